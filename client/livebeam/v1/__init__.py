@@ -1,0 +1,1 @@
+"""Stubs generated from protos/livebeam/v1 by `make stubs`."""

@@ -1,0 +1,95 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class StopRule(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    STOP_RULE_UNSPECIFIED: _ClassVar[StopRule]
+    STOP_RULE_COUNT: _ClassVar[StopRule]
+    STOP_RULE_CONVERGED: _ClassVar[StopRule]
+    STOP_RULE_CERTAIN: _ClassVar[StopRule]
+STOP_RULE_UNSPECIFIED: StopRule
+STOP_RULE_COUNT: StopRule
+STOP_RULE_CONVERGED: StopRule
+STOP_RULE_CERTAIN: StopRule
+
+class TextOptions(_message.Message):
+    __slots__ = ("model", "source_language", "target_language", "split", "raw")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
+    RAW_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    source_language: str
+    target_language: str
+    split: bool
+    raw: bool
+    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ...) -> None: ...
+
+class SearchOptions(_message.Message):
+    __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias")
+    PRESET_FIELD_NUMBER: _ClassVar[int]
+    BEAM_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    N_BEST_FIELD_NUMBER: _ClassVar[int]
+    MIN_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_PENALTY_FIELD_NUMBER: _ClassVar[int]
+    STOP_RULE_FIELD_NUMBER: _ClassVar[int]
+    STOP_COUNT_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_EMPTY_FIELD_NUMBER: _ClassVar[int]
+    MAX_LAG_FIELD_NUMBER: _ClassVar[int]
+    MARGIN_FIELD_NUMBER: _ClassVar[int]
+    MARGIN_TAPER_FIELD_NUMBER: _ClassVar[int]
+    NO_REPEAT_NGRAM_SIZE_FIELD_NUMBER: _ClassVar[int]
+    REPETITION_PENALTY_FIELD_NUMBER: _ClassVar[int]
+    EXHAUSTIVE_FIELD_NUMBER: _ClassVar[int]
+    EXHAUSTIVE_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_BIAS_FIELD_NUMBER: _ClassVar[int]
+    preset: str
+    beam_width: int
+    n_best: int
+    min_tokens: int
+    max_tokens: int
+    length_penalty: float
+    stop_rule: StopRule
+    stop_count: int
+    allow_empty: bool
+    max_lag: int
+    margin: float
+    margin_taper: float
+    no_repeat_ngram_size: int
+    repetition_penalty: float
+    exhaustive: bool
+    exhaustive_budget: int
+    previous_bias: float
+    def __init__(self, preset: _Optional[str] = ..., beam_width: _Optional[int] = ..., n_best: _Optional[int] = ..., min_tokens: _Optional[int] = ..., max_tokens: _Optional[int] = ..., length_penalty: _Optional[float] = ..., stop_rule: _Optional[_Union[StopRule, str]] = ..., stop_count: _Optional[int] = ..., allow_empty: _Optional[bool] = ..., max_lag: _Optional[int] = ..., margin: _Optional[float] = ..., margin_taper: _Optional[float] = ..., no_repeat_ngram_size: _Optional[int] = ..., repetition_penalty: _Optional[float] = ..., exhaustive: _Optional[bool] = ..., exhaustive_budget: _Optional[int] = ..., previous_bias: _Optional[float] = ...) -> None: ...
+
+class Steering(_message.Message):
+    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary")
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    REQUIRED_PHRASES_FIELD_NUMBER: _ClassVar[int]
+    BANNED_PHRASES_FIELD_NUMBER: _ClassVar[int]
+    GLOSSARY_FIELD_NUMBER: _ClassVar[int]
+    prefix: str
+    previous: str
+    source_incomplete: bool
+    required_phrases: _containers.RepeatedScalarFieldContainer[str]
+    banned_phrases: _containers.RepeatedScalarFieldContainer[str]
+    glossary: _containers.RepeatedCompositeFieldContainer[GlossaryEntry]
+    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ...) -> None: ...
+
+class GlossaryEntry(_message.Message):
+    __slots__ = ("source", "target")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    target: str
+    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ...) -> None: ...

@@ -1,0 +1,1 @@
+"""The livebeam server. Run it with `livebeam serve`; nothing here is a public API."""

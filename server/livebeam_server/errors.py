@@ -1,0 +1,39 @@
+"""The one exception whose message a client may see."""
+
+from enum import Enum, auto
+
+
+class Reason(Enum):
+    """Mirrors livebeam.v1.ErrorReason, which says what each means."""
+
+    INVALID_FIELD = auto()
+    UNKNOWN_MODEL = auto()
+    UNKNOWN_LANGUAGE = auto()
+    TOO_LARGE = auto()
+    UNSATISFIABLE = auto()
+    BUSY = auto()
+    UNAVAILABLE = auto()
+    MISSING_EXTRA = auto()
+    INTERNAL = auto()
+
+
+class RequestError(Exception):
+    """Fails one request, and no other."""
+
+    def __init__(self, reason: Reason, message: str, field: str = "") -> None:
+        super().__init__(reason, message, field)  # all three, so that it survives pickling
+        self.reason = reason
+        self.message = message
+        self.field = field
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class StartupError(Exception):
+    """The server cannot start. The message is one line, for its operator."""
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """A user's text for a message: short, and with control characters escaped."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")

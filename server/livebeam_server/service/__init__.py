@@ -1,0 +1,1 @@
+"""gRPC: validates and admits requests, and turns messages into domain values and back."""
