@@ -24,15 +24,41 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19livebeam/v1/scoring.proto\x12\x0blivebeam.v1\"\x0e\n\x0cScoreRequest\"\x0f\n\rScoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19livebeam/v1/scoring.proto\x12\x0blivebeam.v1\"\xec\x01\n\x0cScoreRequest\x12$\n\x07systems\x18\x01 \x03(\x0b\x32\x13.livebeam.v1.System\x12+\n\nreferences\x18\x02 \x03(\x0b\x32\x17.livebeam.v1.References\x12\x0f\n\x07metrics\x18\x03 \x03(\t\x12*\n\x07options\x18\x04 \x01(\x0b\x32\x19.livebeam.v1.ScoreOptions\x12\x13\n\x0bper_segment\x18\x05 \x01(\x08\x12\x17\n\x0fsegment_indices\x18\x06 \x03(\x05\x12\r\n\x05worst\x18\x07 \x01(\x05\x12\x0f\n\x07\x65xplain\x18\x08 \x01(\x08\"*\n\x06System\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ncandidates\x18\x02 \x03(\t\"\x1b\n\nReferences\x12\r\n\x05texts\x18\x01 \x03(\t\"\xa7\x04\n\x0cScoreOptions\x12\x11\n\ttokenizer\x18\x01 \x01(\t\x12\x17\n\x0ftarget_language\x18\x02 \x01(\t\x12\x11\n\tlowercase\x18\x03 \x01(\x08\x12\x11\n\tnormalize\x18\x04 \x01(\t\x12\x16\n\tmax_order\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07\x62revity\x18\x06 \x01(\t\x12\x11\n\tsmoothing\x18\x07 \x01(\t\x12\x1c\n\x0fsmoothing_value\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x1c\n\x0f\x65\x66\x66\x65\x63tive_order\x18\t \x01(\x08H\x02\x88\x01\x01\x12\x1c\n\x0f\x63hrf_char_order\x18\n \x01(\x05H\x03\x88\x01\x01\x12\x1c\n\x0f\x63hrf_word_order\x18\x0b \x01(\x05H\x04\x88\x01\x01\x12\x16\n\tchrf_beta\x18\x0c \x01(\x05H\x05\x88\x01\x01\x12\x16\n\x0e\x63hrf_lowercase\x18\r \x01(\x08\x12\x17\n\x0f\x63hrf_whitespace\x18\x0e \x01(\x08\x12\x1a\n\x12\x63hrf_eps_smoothing\x18\x0f \x01(\x08\x12\x16\n\tresamples\x18\x10 \x01(\x05H\x06\x88\x01\x01\x12\x11\n\x04seed\x18\x11 \x01(\x04H\x07\x88\x01\x01\x42\x0c\n\n_max_orderB\x12\n\x10_smoothing_valueB\x12\n\x10_effective_orderB\x12\n\x10_chrf_char_orderB\x12\n\x10_chrf_word_orderB\x0c\n\n_chrf_betaB\x0c\n\n_resamplesB\x07\n\x05_seed\";\n\rScoreResponse\x12*\n\x07systems\x18\x01 \x03(\x0b\x32\x19.livebeam.v1.SystemScores\"\xa1\x01\n\x0cSystemScores\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x06scores\x18\x02 \x03(\x0b\x32\x18.livebeam.v1.MetricScore\x12,\n\x08segments\x18\x03 \x03(\x0b\x32\x1a.livebeam.v1.SegmentScores\x12+\n\x08warnings\x18\x04 \x03(\x0b\x32\x19.livebeam.v1.ScoreWarning\"w\n\rSegmentScores\x12\r\n\x05index\x18\x01 \x01(\x05\x12(\n\x06scores\x18\x02 \x03(\x0b\x32\x18.livebeam.v1.MetricScore\x12-\n\x0b\x65xplanation\x18\x03 \x01(\x0b\x32\x18.livebeam.v1.Explanation\"\xa9\x03\n\x0bMetricScore\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x11\n\tsignature\x18\x03 \x01(\t\x12\x31\n\x08interval\x18\x04 \x01(\x0b\x32\x1f.livebeam.v1.ConfidenceInterval\x12\x14\n\x07p_value\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07matches\x18\x06 \x03(\x03\x12\x0e\n\x06totals\x18\x07 \x03(\x03\x12\x12\n\nprecisions\x18\x08 \x03(\x01\x12\x1c\n\x0f\x62revity_penalty\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x63\x61ndidate_length\x18\n \x01(\x03H\x02\x88\x01\x01\x12\x1d\n\x10reference_length\x18\x0b \x01(\x03H\x03\x88\x01\x01\x12\x16\n\tprecision\x18\x0c \x01(\x01H\x04\x88\x01\x01\x12\x13\n\x06recall\x18\r \x01(\x01H\x05\x88\x01\x01\x42\n\n\x08_p_valueB\x12\n\x10_brevity_penaltyB\x13\n\x11_candidate_lengthB\x13\n\x11_reference_lengthB\x0c\n\n_precisionB\t\n\x07_recall\"=\n\x12\x43onfidenceInterval\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\x12\x0c\n\x04mean\x18\x03 \x01(\x01\"\xc0\x01\n\x0b\x45xplanation\x12-\n\tcandidate\x18\x01 \x01(\x0b\x32\x1a.livebeam.v1.TokenizedText\x12.\n\nreferences\x18\x02 \x03(\x0b\x32\x1a.livebeam.v1.TokenizedText\x12\"\n\x06ngrams\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Ngram\x12\x19\n\x11\x63losest_reference\x18\x04 \x01(\x05\x12\x13\n\x0blength_cost\x18\x05 \x01(\x01\"G\n\rTokenizedText\x12\x0c\n\x04text\x18\x01 \x01(\t\x12(\n\x06tokens\x18\x02 \x03(\x0b\x32\x18.livebeam.v1.ScoredToken\"7\n\x0bScoredToken\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"\xa9\x01\n\x05Ngram\x12\r\n\x05order\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12*\n\x07outcome\x18\x03 \x01(\x0e\x32\x19.livebeam.v1.NgramOutcome\x12\x16\n\treference\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x1c\n\x0freference_start\x18\x05 \x01(\x05H\x01\x88\x01\x01\x42\x0c\n\n_referenceB\x12\n\x10_reference_start\"M\n\x0cScoreWarning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\r\n\x05value\x18\x04 \x01(\t*\x80\x01\n\x0cNgramOutcome\x12\x1d\n\x19NGRAM_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15NGRAM_OUTCOME_MATCHED\x10\x01\x12\x19\n\x15NGRAM_OUTCOME_CLIPPED\x10\x02\x12\x1b\n\x17NGRAM_OUTCOME_UNMATCHED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'livebeam.v1.scoring_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SCOREREQUEST']._serialized_start=42
-  _globals['_SCOREREQUEST']._serialized_end=56
-  _globals['_SCORERESPONSE']._serialized_start=58
-  _globals['_SCORERESPONSE']._serialized_end=73
+  _globals['_NGRAMOUTCOME']._serialized_start=2322
+  _globals['_NGRAMOUTCOME']._serialized_end=2450
+  _globals['_SCOREREQUEST']._serialized_start=43
+  _globals['_SCOREREQUEST']._serialized_end=279
+  _globals['_SYSTEM']._serialized_start=281
+  _globals['_SYSTEM']._serialized_end=323
+  _globals['_REFERENCES']._serialized_start=325
+  _globals['_REFERENCES']._serialized_end=352
+  _globals['_SCOREOPTIONS']._serialized_start=355
+  _globals['_SCOREOPTIONS']._serialized_end=906
+  _globals['_SCORERESPONSE']._serialized_start=908
+  _globals['_SCORERESPONSE']._serialized_end=967
+  _globals['_SYSTEMSCORES']._serialized_start=970
+  _globals['_SYSTEMSCORES']._serialized_end=1131
+  _globals['_SEGMENTSCORES']._serialized_start=1133
+  _globals['_SEGMENTSCORES']._serialized_end=1252
+  _globals['_METRICSCORE']._serialized_start=1255
+  _globals['_METRICSCORE']._serialized_end=1680
+  _globals['_CONFIDENCEINTERVAL']._serialized_start=1682
+  _globals['_CONFIDENCEINTERVAL']._serialized_end=1743
+  _globals['_EXPLANATION']._serialized_start=1746
+  _globals['_EXPLANATION']._serialized_end=1938
+  _globals['_TOKENIZEDTEXT']._serialized_start=1940
+  _globals['_TOKENIZEDTEXT']._serialized_end=2011
+  _globals['_SCOREDTOKEN']._serialized_start=2013
+  _globals['_SCOREDTOKEN']._serialized_end=2068
+  _globals['_NGRAM']._serialized_start=2071
+  _globals['_NGRAM']._serialized_end=2240
+  _globals['_SCOREWARNING']._serialized_start=2242
+  _globals['_SCOREWARNING']._serialized_end=2319
 # @@protoc_insertion_point(module_scope)
