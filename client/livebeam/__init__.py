@@ -1,0 +1,96 @@
+"""The client of livebeam, a gRPC server that streams beam search as it runs.
+
+The public API is what `__all__` lists, and the generated messages in `livebeam.v1`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from livebeam.async_client import AsyncClient
+    from livebeam.client import Client
+    from livebeam.errors import (
+        BusyError,
+        DeadlineExceededError,
+        InternalError,
+        InvalidRequestError,
+        LivebeamError,
+        MissingExtraError,
+        StartupError,
+        TooLargeError,
+        UnavailableError,
+        UnknownLanguageError,
+        UnknownModelError,
+        UnsatisfiableError,
+    )
+    from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
+    from livebeam.private_server import PrivateServer
+    from livebeam.results import Translation
+    from livebeam.scoring import (
+        MetricNotRequestedError,
+        ScoreOptions,
+        Scores,
+        ScoreWarning,
+        SegmentScores,
+    )
+    from livebeam.streams import AsyncStream, Stream, Update
+
+    __version__: str
+
+__all__ = [
+    "AsyncClient",
+    "AsyncStream",
+    "BusyError",
+    "Client",
+    "DeadlineExceededError",
+    "InternalError",
+    "InvalidRequestError",
+    "LikelihoodOptions",
+    "LivebeamError",
+    "MetricNotRequestedError",
+    "MissingExtraError",
+    "PrivateServer",
+    "ScoreOptions",
+    "ScoreWarning",
+    "Scores",
+    "SegmentScores",
+    "StartupError",
+    "Stream",
+    "StreamOptions",
+    "TooLargeError",
+    "TranslateOptions",
+    "Translation",
+    "UnavailableError",
+    "UnknownLanguageError",
+    "UnknownModelError",
+    "UnsatisfiableError",
+    "Update",
+]
+
+# Names load on first use, so that a command can start its server before it pays for importing gRPC,
+# and the server can import livebeam.v1 alone. The modules that need no gRPC come first.
+_MODULES = (
+    "errors",
+    "options",
+    "private_server",
+    "scoring",
+    "results",
+    "streams",
+    "client",
+    "async_client",
+)
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("livebeam")
+        if name in __all__:
+            for module in _MODULES:
+                if value := getattr(import_module(f"livebeam.{module}"), name, None):
+                    globals()[name] = value
+                    return value
+        raise AttributeError(f"module 'livebeam' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,237 @@
+"""The blocking client."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from functools import partial
+from typing import Any, Literal, Self, TypeVar, Unpack, overload
+
+import grpc
+
+from livebeam import _requests
+from livebeam._channel import DEFAULT_ADDRESS, Endpoint
+from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order
+from livebeam._requests import Pair
+from livebeam._status import call_error
+from livebeam.errors import LivebeamError
+from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
+from livebeam.results import Translation, only_likelihood, only_translation
+from livebeam.scoring import ScoringMethods
+from livebeam.streams import Stream
+from livebeam.v1.decoding_pb2 import PairLikelihood
+from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse
+from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
+
+
+class Client(ScoringMethods):
+    """A connection to a livebeam server, which threads may share.
+
+    `timeout`, in seconds, is for each call that gives none. `metadata` goes with every call, under
+    the call's own. A failed call raises a LivebeamError.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        self._endpoint = Endpoint(address, timeout, metadata)
+        self._channel = self._endpoint.channel()
+        self._stub = LivebeamServiceStub(self._channel)  # type: ignore[no-untyped-call]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connection, and cancels the calls in progress."""
+        self._channel.close()
+
+    def translate(
+        self,
+        text: str,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Translation:
+        """Translates one text, of any number of sentences and lines."""
+        request = _requests.translate_request(_requests.translate_template(options), text)
+        return only_translation(self._unary("Translate", request, timeout, metadata))
+
+    def stream(
+        self,
+        text: str,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> Stream:
+        """Translates one text, step by step. Use it in `with`: leaving cancels the search."""
+        request = _requests.decode_request(text, options)
+        call = self._stub.Decode(request, **self._endpoint.call_settings(timeout, metadata))
+        return Stream(call, self._endpoint.address)
+
+    @overload
+    def translate_many(
+        self,
+        texts: Iterable[str],
+        *,
+        return_exceptions: Literal[False] = False,
+        concurrency: int = ...,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Generator[Translation, None, None]: ...
+
+    @overload
+    def translate_many(
+        self,
+        texts: Iterable[str],
+        *,
+        return_exceptions: bool,
+        concurrency: int = ...,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Generator[Translation | LivebeamError, None, None]: ...
+
+    def translate_many(
+        self,
+        texts: Iterable[str],
+        *,
+        return_exceptions: bool = False,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Generator[Translation | LivebeamError, None, None]:
+        """Translates `concurrency` texts at a time, and yields their translations in order.
+
+        `texts` is read lazily, and `timeout` is for each text. With `return_exceptions`, a text
+        that fails yields its error and the rest go on. Closing the generator cancels the rest.
+        """
+        _requests.require_several("texts", texts)
+        check_concurrency(concurrency)
+        build = partial(_requests.translate_request, _requests.translate_template(options))
+        start = self._starter("Translate", build, timeout, metadata)
+        futures = in_order(start, texts, concurrency)
+        return self._outcomes(futures, only_translation, return_exceptions)
+
+    def likelihood(
+        self,
+        source: str,
+        translation: str | Sequence[int],
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[LikelihoodOptions],
+    ) -> PairLikelihood:
+        """The model's log-probability of a translation, given as text or as exact token ids."""
+        template = _requests.likelihood_template(options)
+        request = _requests.likelihood_request(template, (source, translation))
+        return only_likelihood(self._unary("Likelihood", request, timeout, metadata))
+
+    @overload
+    def likelihood_many(
+        self,
+        pairs: Iterable[Pair],
+        *,
+        return_exceptions: Literal[False] = False,
+        concurrency: int = ...,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[LikelihoodOptions],
+    ) -> Generator[PairLikelihood, None, None]: ...
+
+    @overload
+    def likelihood_many(
+        self,
+        pairs: Iterable[Pair],
+        *,
+        return_exceptions: bool,
+        concurrency: int = ...,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[LikelihoodOptions],
+    ) -> Generator[PairLikelihood | LivebeamError, None, None]: ...
+
+    def likelihood_many(
+        self,
+        pairs: Iterable[Pair],
+        *,
+        return_exceptions: bool = False,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[LikelihoodOptions],
+    ) -> Generator[PairLikelihood | LivebeamError, None, None]:
+        """`likelihood` of each (source, translation) pair, in the manner of `translate_many`."""
+        _requests.require_several("pairs", pairs)
+        check_concurrency(concurrency)
+        build = partial(_requests.likelihood_request, _requests.likelihood_template(options))
+        start = self._starter("Likelihood", build, timeout, metadata)
+        futures = in_order(start, pairs, concurrency)
+        return self._outcomes(futures, only_likelihood, return_exceptions)
+
+    def describe(
+        self, *, timeout: float | None = None, metadata: Mapping[str, str] | None = None
+    ) -> DescribeResponse:
+        """The server's models, languages, defaults, presets and limits."""
+        response: DescribeResponse = self._unary("Describe", DescribeRequest(), timeout, metadata)
+        return response
+
+    def _unary(
+        self, method: str, request: Any, timeout: float | None, metadata: Mapping[str, str] | None
+    ) -> Any:
+        settings = self._endpoint.call_settings(timeout, metadata)
+        try:
+            return getattr(self._stub, method)(request, **settings)
+        except grpc.RpcError as error:
+            raise call_error(error, self._endpoint.address) from None
+
+    def _starter(
+        self,
+        method: str,
+        build: Callable[[_Item], Any],
+        timeout: float | None,
+        metadata: Mapping[str, str] | None,
+    ) -> Callable[[_Item], Any]:
+        """A function that starts one item's call and returns its future."""
+        settings = self._endpoint.call_settings(timeout, metadata)
+
+        def start(item: _Item) -> Any:
+            try:
+                return getattr(self._stub, method).future(build(item), **settings)
+            except LivebeamError as error:  # an item that cannot be sent fails in its turn
+                failed: Future[None] = Future()
+                failed.set_exception(error)
+                return failed
+
+        return start
+
+    def _outcomes(
+        self,
+        futures: Generator[Any, None, None],
+        unpack: Callable[[Any], _Value],
+        return_exceptions: bool,
+    ) -> Generator[_Value | LivebeamError, None, None]:
+        with closing(futures):
+            for future in futures:
+                outcome: _Value | LivebeamError
+                try:
+                    outcome = unpack(future.result())
+                except grpc.RpcError as error:
+                    outcome = call_error(error, self._endpoint.address)
+                except LivebeamError as error:
+                    outcome = error
+                if isinstance(outcome, LivebeamError) and not return_exceptions:
+                    raise outcome
+                yield outcome

@@ -1,0 +1,64 @@
+"""The SDK's exceptions: one class for each thing that a caller can do about a failure."""
+
+
+class LivebeamError(Exception):
+    """A call failed, or a private server could not start.
+
+    `reason` is the server's stable name for the cause, such as "TOO_LARGE", `field` the option or
+    argument to blame, and `code` the gRPC status's name. Each is empty where there is none.
+    """
+
+    def __init__(self, message: str, *, reason: str = "", field: str = "", code: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.reason = reason
+        self.field = field
+        self.code = code
+
+
+class InvalidRequestError(LivebeamError, ValueError):
+    """The request is wrong. Sending it again unchanged cannot help."""
+
+
+class UnknownModelError(InvalidRequestError):
+    """The server has no model of that name. `describe` lists those that it has."""
+
+
+class UnknownLanguageError(InvalidRequestError):
+    """No model has the languages, or they leave more than one choice."""
+
+
+class TooLargeError(InvalidRequestError):
+    """The request is past one of the limits that `describe` lists."""
+
+
+class UnsatisfiableError(InvalidRequestError):
+    """The prefix, required phrases, banned phrases and glossary cannot all be honoured."""
+
+
+class BusyError(LivebeamError):
+    """The server is full. Try again shortly."""
+
+
+class UnavailableError(LivebeamError):
+    """The server cannot be reached, or is stopping."""
+
+
+class DeadlineExceededError(LivebeamError):
+    """The call's timeout passed."""
+
+
+class MissingExtraError(LivebeamError):
+    """The server lacks an optional package. The message says how to install it."""
+
+
+class InternalError(LivebeamError):
+    """A fault in the server. Its log has the details."""
+
+
+class StartupError(LivebeamError):
+    """A private server exited, with `exit_code`, before it was ready."""
+
+    def __init__(self, message: str, *, exit_code: int = 1) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code

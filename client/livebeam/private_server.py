@@ -1,0 +1,110 @@
+"""A server that belongs to one program, and does not outlive it.
+
+The server watches its standard input, a pipe whose other end only this process holds. However this
+process ends, the kernel closes that end, and the server then removes its socket and exits.
+"""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, Self
+
+from livebeam.errors import StartupError
+
+# -P keeps the working folder off the import path, where a user's files could shadow real modules.
+SERVER_COMMAND = (sys.executable, "-P", "-m", "livebeam_server")
+
+_EXIT_SECONDS = 5
+# A socket's whole path must fit in about 100 bytes.
+_MAX_TEMP_PATH_BYTES = 70
+
+
+class PrivateServer:
+    """Starts a server on a Unix socket that only this user can open.
+
+    `models` are as for `livebeam serve --model`. None loads the default model, and an empty list
+    none, which is enough for scoring. The server loads in the background until `address` is read.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[str] | None = None,
+        *,
+        precision: Literal["int8", "float32"] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        if isinstance(models, str):
+            raise TypeError("models must be a list, not one str: put it in [ ]")
+        arguments = [f"--model={model}" for model in models or ()]
+        if models is not None and not arguments:
+            arguments.append("--no-model")
+        if precision is not None:
+            arguments.append(f"--precision={precision}")
+        if threads is not None:
+            arguments.append(f"--threads={threads}")
+
+        too_long = len(os.fsencode(tempfile.gettempdir())) > _MAX_TEMP_PATH_BYTES
+        folder = tempfile.mkdtemp(prefix="livebeam-", dir="/tmp" if too_long else None)  # mode 0700
+        try:
+            self._process = subprocess.Popen(
+                [*SERVER_COMMAND, "--private", f"--listen=unix:{folder}/socket", *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C at a prompt must not reach the server
+            )
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        self._address = ""
+        self._stop = weakref.finalize(self, _stop, self._process, folder, os.getpid())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def address(self) -> str:
+        """What to give a client. Waits until the server is ready, or raises StartupError."""
+        if not self._address:
+            assert self._process.stdout is not None
+            self._address = os.fsdecode(self._process.stdout.readline()).strip()
+        if not self._address:
+            code = self._process.wait()
+            cause = f"signal {-code} killed it" if code < 0 else "its reason is on standard error"
+            raise StartupError(f"the private server could not start: {cause}", exit_code=code)
+        return self._address
+
+    def close(self) -> None:
+        """Stops the server, and waits until it has gone."""
+        if not self._address and self._stop.alive:
+            _signal_group(self._process, signal.SIGTERM)  # it may be deep in a download
+        self._stop()
+
+
+def _stop(process: subprocess.Popen[bytes], folder: str, owner: int) -> None:
+    if os.getpid() != owner:  # a forked child is exiting, and its parent still needs the server
+        return
+    assert process.stdin is not None and process.stdout is not None
+    try:
+        process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_EXIT_SECONDS)
+    finally:
+        _signal_group(process, signal.SIGKILL)
+        process.wait()
+        process.stdout.close()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _signal_group(process: subprocess.Popen[bytes], number: signal.Signals) -> None:
+    if process.poll() is None:  # once it is reaped, its id may be another's
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, number)
