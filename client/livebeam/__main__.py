@@ -1,0 +1,5 @@
+import sys
+
+from livebeam.cli import main
+
+sys.exit(main())

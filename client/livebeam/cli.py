@@ -1,0 +1,129 @@
+"""The `livebeam` command: picks a subcommand, and turns its failures into a line and a code."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+import livebeam
+from livebeam import errors
+from livebeam.commands.reporting import ExitCode, report, report_error
+from livebeam.files import FileError
+
+# Each is a module of livebeam.commands.
+COMMANDS = (
+    "translate",
+    "likelihood",
+    "score",
+    "evaluate",
+    "models",
+    "serve",
+)
+
+_EXAMPLES = """\
+examples:
+  livebeam translate --to de "The house is small."
+  livebeam translate --to de -i article.txt > article.de.txt
+  livebeam score reference.de.txt -i article.de.txt
+  livebeam serve --listen 127.0.0.1:50051
+
+`livebeam COMMAND --help` describes one command."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        settings.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        # A later release's new flag would break a script that relies on an abbreviation.
+        settings.setdefault("allow_abbrev", False)
+        super().__init__(**settings)
+
+    def error(self, message: str) -> NoReturn:
+        report(f"error: {message} (see `{self.prog} --help`)")
+        sys.exit(ExitCode.BAD_INPUT)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    _prepare_stdout()
+    # Unwinding restores the terminal and stops the private server.
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitCode.TERMINATED))
+    try:
+        code = _run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return ExitCode.INTERRUPTED
+    except BrokenPipeError:
+        _discard_stdout()
+        return ExitCode.PIPE_CLOSED
+    except errors.StartupError as error:
+        if error.exit_code not in (1, 2):  # with these, the server has said why itself
+            report_error(error)
+        return ExitCode.NO_SERVER
+    except errors.LivebeamError as error:
+        report_error(error)
+        return _exit_code(error)
+    except FileError as error:
+        report(f"error: {error}")
+        return ExitCode.BAD_INPUT
+    except OSError as error:  # such as a full disk under stdout
+        report(f"error: {error}")
+        _discard_stdout()
+        return ExitCode.FAILED
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return code
+
+
+def _run(arguments: list[str]) -> int:
+    parser = _Parser(
+        prog="livebeam",
+        description="Translate with beam search that streams as it runs, and score the result.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    # One command's start does not wait for the others' imports.
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        import_module(f"livebeam.commands.{name}").add_parser(subparsers)
+
+    args, unknown = parser.parse_known_args(arguments)
+    if "passed_on" in args:  # the command hands its arguments to another program
+        args.passed_on = arguments[1:]
+    elif unknown:
+        chosen = subparsers.choices.get(arguments[0], parser)
+        chosen.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if args.version:
+        print(f"livebeam {livebeam.__version__}")
+        return ExitCode.OK
+    if "run" not in args:
+        parser.print_help(sys.stderr)
+        return ExitCode.BAD_INPUT
+    code: int = args.run(args)
+    return code
+
+
+def _exit_code(error: errors.LivebeamError) -> ExitCode:
+    if isinstance(error, errors.InvalidRequestError):
+        return ExitCode.BAD_INPUT
+    if isinstance(error, errors.UnavailableError | errors.BusyError | errors.DeadlineExceededError):
+        return ExitCode.NO_SERVER
+    return ExitCode.FAILED
+
+
+def _prepare_stdout() -> None:
+    """Files and pipes get UTF-8 in any locale. A terminal gets what it can show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def _discard_stdout() -> None:
+    """Python flushes stdout at exit, and would fail there again, noisily."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,148 @@
+"""Reads a glossary of source and target terms, as a spreadsheet saves it."""
+
+import csv
+import io
+import re
+import unicodedata
+from typing import NamedTuple
+
+from livebeam.commands.reporting import report_warning
+from livebeam.files import FileError, read_text
+
+# In order of preference: a term may well hold a comma, but hardly a tab.
+_DELIMITERS = "\t;,|"
+_SEP_LINE = re.compile(r'"?sep=(.)"?[\t;,]*\n', re.IGNORECASE)
+_LANGUAGES = (
+    "english|german|french|romanian|spanish|italian|portuguese|dutch|polish|russian|korean|"
+    "japanese|chinese|en|de|fr|ro|es|it|pt|nl|pl|ru|ko|ja|zh"
+)
+_OWN_NAMES = "deutsch|français|română|español|italiano"
+
+
+def _heading(words: str) -> re.Pattern[str]:
+    return re.compile(rf"#? ?({words})([ _-]?(term|text|phrase|word|language))?s?( ?\(.*\))?:?")
+
+
+_SOURCE_HEADING = _heading("source|src|original|term|from|quelle|begriff")
+_TARGET_HEADING = _heading("target|tgt|trg|translation|translated|to|ziel|übersetzung|traduction")
+_LANGUAGE_HEADING = _heading(rf"({_LANGUAGES}|{_OWN_NAMES})([_-][a-z]{{2}})?")
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        return [column for column, cell in enumerate(self.cells) if cell]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def read_glossary(path: str, encoding: str | None = None) -> list[tuple[str, str]]:
+    """The (source, target) pairs, in the file's order. Raises FileError for a doubtful file."""
+    rows = _rows(path, read_text(path, encoding))
+    start, source_column, target_column = _layout(path, rows)
+    width = max(rows[start - 1].filled) + 1 if start else target_column + 1
+
+    entries: dict[str, tuple[str, str, int]] = {}
+    for row in rows[start:]:
+        source, target = row.cell(source_column), row.cell(target_column)
+        if _is_comment(row) or (start and row.cells == rows[start - 1].cells):
+            continue
+        if max(row.filled) >= width:
+            raise FileError(
+                f"{path}, line {row.line}: has more than {width} columns; put quotes round a term "
+                "that holds the separator, or name the columns in a header row: source, target, ..."
+            )
+        if not source or not target:
+            missing = f"{source!r} has no target" if source else "has no source"
+            raise FileError(f"{path}, line {row.line}: {missing} term; add one, or remove the row")
+        _, earlier, line = entries.setdefault(source.casefold(), (source, target, row.line))
+        if earlier != target:
+            raise FileError(
+                f"{path}, line {row.line}: {source!r} is {target!r} here, but {earlier!r} on line "
+                f"{line}; keep one of them"
+            )
+    if not entries:
+        report_warning(f"the glossary {path} has no terms")
+    return [(source, target) for source, target, _ in entries.values()]
+
+
+def _rows(path: str, text: str) -> list[_Row]:
+    """The rows that are not empty, cut at the delimiter that fits the most of them."""
+    text = re.sub(r"\r\n?", "\n", text)
+    delimiters = _DELIMITERS
+    if declared := _SEP_LINE.match(text):
+        delimiters, text = declared[1], text[declared.end() - 1 :]
+    delimiter = max(
+        delimiters, key=lambda d: sum(len(row.filled) > 1 for row in _parse(path, text, d))
+    )
+    rows = _parse(path, text, delimiter)
+    if rows and all(len(row.cells) == 1 for row in rows):
+        raise FileError(
+            f"{path} has only one column; a glossary has source and target terms, separated by "
+            "a tab, a comma or a semicolon"
+        )
+    return rows
+
+
+def _parse(path: str, text: str, delimiter: str) -> list[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    line = 1
+    try:
+        for cells in reader:
+            if any(re.search(f"\n.*{re.escape(delimiter)}", cell) for cell in cells):
+                raise csv.Error("a quote is opened and not closed")
+            row = _Row(line, [_tidy(cell) for cell in cells])
+            if row.filled:
+                rows.append(row)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise FileError(f"{path}, line {line}: {error}") from None
+    return rows
+
+
+def _tidy(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def _layout(path: str, rows: list[_Row]) -> tuple[int, int, int]:
+    """The index of the first row of terms, and the columns of sources and of targets."""
+    # Titles and comments may stand above a header, so it is the first row with two cells.
+    for index, row in enumerate(rows):
+        if len(row.filled) < 2:
+            continue
+        if columns := _header_columns(path, row):
+            return index + 1, *columns
+        if not row.cells[0].startswith("# "):
+            break
+    first = min((row.filled[0] for row in rows if not _is_comment(row)), default=0)
+    return 0, first, first + 1
+
+
+def _header_columns(path: str, row: _Row) -> tuple[int, int] | None:
+    def matching(heading: re.Pattern[str]) -> list[int]:
+        return [column for column in row.filled if heading.fullmatch(row.cells[column].lower())]
+
+    sources, targets, languages = map(
+        matching, (_SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING)
+    )
+    if len(languages) > 2 and not (sources and targets):
+        raise FileError(
+            f"{path}, line {row.line}: has more than two languages; "
+            "rename the two columns to use as source and target"
+        )
+    columns = [*sources[:1], *([] if sources and targets else languages), *targets[:1]]
+    if len(columns) < 2:
+        return None
+    if row.cells[columns[0]].lower() == "german" and row.cells[columns[1]].lower() == "deutsch":
+        return None  # a term and its translation, not two languages
+    return columns[0], columns[1]
+
+
+def _is_comment(row: _Row) -> bool:
+    """A term can start with '#' too, but not with '# ', and it has a target."""
+    return row.cells[0].startswith("# ") or (row.cells[0].startswith("#") and len(row.filled) == 1)

@@ -1,0 +1,87 @@
+"""`livebeam models`: what a server offers."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from livebeam.commands.connection import add_connection_arguments, connect
+from livebeam.commands.reporting import ExitCode, flag_for, json_line, report, write
+from livebeam.options import OFF_VALUES
+
+if TYPE_CHECKING:
+    from livebeam.v1.options_pb2 import SearchOptions
+    from livebeam.v1.service_pb2 import ModelInfo
+
+_EXAMPLES = """\
+examples:
+  livebeam models --server localhost:50051
+  livebeam models --defaults"""
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser(
+        "models",
+        help="list a server's models and languages",
+        description="List a server's models and their languages.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument(
+        "--defaults", action="store_true", help="also show the defaults, presets and limits"
+    )
+    parser.add_argument("--json", action="store_true", help="write everything as protobuf JSON")
+    add_connection_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    with connect(args) as client:
+        server = client.describe()
+    if args.json:
+        write(json_line(server))
+        return ExitCode.OK
+    if not server.models:
+        report("this server has no model, so it can only score")
+    for model in server.models:
+        _write_section(model.name, _facts(model))
+        if args.defaults:
+            _write_section(f"defaults of {model.name}", _as_flags(model.defaults))
+    if args.defaults:
+        for name, options in sorted(server.presets.items()):
+            _write_section(f"--preset {name}", _as_flags(options))
+        limits = server.limits.ListFields()
+        _write_section("limits", [(field.name, f"{value:,}") for field, value in limits])
+    return ExitCode.OK
+
+
+def _facts(model: ModelInfo) -> list[tuple[str, str]]:
+    languages = [
+        f"{' '.join(pairs.source_languages)} -> {' '.join(pairs.target_languages)}"
+        for pairs in model.language_pairs
+    ]
+    return [
+        *(("languages", pairs) for pairs in languages or ["none: it takes raw text"]),
+        ("architecture", model.architecture),
+        ("back end", f"{model.backend}, {model.precision}"),
+        ("revision", model.revision or "none"),
+        ("tokens", f"up to {model.max_source_tokens} in, {model.max_output_tokens} out"),
+    ]
+
+
+def _as_flags(options: SearchOptions) -> list[tuple[str, str]]:
+    rows = []
+    for field, value in options.ListFields():
+        if field.enum_type is not None:
+            name = field.enum_type.values_by_number[value].name
+            shown = name.lower().removeprefix(f"{field.name}_")
+        elif isinstance(value, bool):
+            shown = "on" if value else "off"
+        else:
+            shown = "off" if value == OFF_VALUES.get(field.name) else str(value)
+        rows.append((flag_for(field.name), shown))
+    return rows
+
+
+def _write_section(title: str, rows: list[tuple[str, str]]) -> None:
+    width = max((len(label) for label, _ in rows), default=0)
+    write(f"{title}\n" + "".join(f"  {label:<{width}}  {value}\n" for label, value in rows))

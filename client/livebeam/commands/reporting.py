@@ -1,0 +1,110 @@
+"""How commands speak: results on stdout, messages on stderr, and an exit code."""
+
+from __future__ import annotations
+
+import re
+import sys
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from livebeam.errors import LivebeamError
+from livebeam.options import StreamOptions
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    NO_SERVER = 3
+    # A shell's codes for SIGINT, SIGPIPE and SIGTERM.
+    INTERRUPTED = 130
+    PIPE_CLOSED = 141
+    TERMINATED = 143
+
+
+_IRREGULAR_FLAGS = {
+    "source_language": "--from",
+    "target_language": "--to",
+    "required_phrases": "--require",
+    "banned_phrases": "--ban",
+    "split": "--no-split",
+    "address": "--server",
+}
+_FLAGGED = StreamOptions.__optional_keys__ | {"address", "concurrency", "timeout"}
+# A quoted stretch is a user's text, and is matched only so that it is left alone.
+_QUOTED_OR_NAME = re.compile(
+    r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
+    r"(?<![\w/-])(?:(?:search|steering|text_options)\.)?(?P<name>[a-z_]+)(?![\w/-])"
+)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LINE_BREAKS = re.compile(r"\r\n?|\n")
+
+
+def flag_for(option: str) -> str:
+    return _IRREGULAR_FLAGS.get(option, "--" + option.replace("_", "-"))
+
+
+def with_flags(message: str, field: str = "") -> str:
+    """A message of the server's, with the options that it names spelt as flags."""
+    blamed = field.rpartition(".")[2]
+
+    def respell(match: re.Match[str]) -> str:
+        name = match["name"]
+        # "margin" or "model" may be a plain word, unless it is the sentence's subject and to blame.
+        is_option = name in _FLAGGED and ("_" in name or (name == blamed and match.start() == 0))
+        return flag_for(name) if is_option else match[0]
+
+    return _QUOTED_OR_NAME.sub(respell, message)
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows and does not obey: ESC becomes the four characters \\x1b."""
+    return _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return _LINE_BREAKS.sub(" ", text)
+
+
+def table_row(*cells: object) -> str:
+    """One line of tab-separated values."""
+    return "\t".join(one_line(str(cell)).replace("\t", " ") for cell in cells) + "\n"
+
+
+def json_line(message: Message) -> str:
+    from google.protobuf.json_format import MessageToJson
+
+    text = MessageToJson(
+        message, indent=None, ensure_ascii=False, always_print_fields_with_no_presence=True
+    )
+    # JSON allows these unescaped, but terminals obey some and line readers split at others.
+    return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", text) + "\n"
+
+
+def json_error_line(error: LivebeamError) -> str:
+    import json
+
+    fields = {"message": error.message, "reason": error.reason or error.code, "field": error.field}
+    return json.dumps({"error": fields}) + "\n"
+
+
+def write(text: str) -> None:
+    """Writes results at once: exactly to a file or pipe, and made harmless to a terminal."""
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
+def report(message: str, line: int | None = None) -> None:
+    place = "" if line is None else f"line {line}: "
+    print(f"livebeam: {place}{printable(one_line(message))}", file=sys.stderr, flush=True)
+
+
+def report_error(error: LivebeamError, line: int | None = None) -> None:
+    report(f"error: {with_flags(error.message, error.field)}", line)
+
+
+def report_warning(message: str, line: int | None = None) -> None:
+    report(f"warning: {with_flags(message)}", line)

@@ -1,0 +1,83 @@
+"""`livebeam translate`: one text, a file, or a prompt."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import get_args
+
+from livebeam.commands.connection import add_connection_arguments, connect
+from livebeam.commands.options import (
+    add_encoding_argument,
+    add_option,
+    add_translation_arguments,
+    translation_options,
+)
+from livebeam.commands.reporting import ExitCode
+from livebeam.commands.translate.file import translate_file
+from livebeam.commands.translate.prompt import run_prompt
+from livebeam.commands.translate.text import translate_text
+from livebeam.errors import InvalidRequestError
+from livebeam.options import Detail, StreamOptions
+
+_DESCRIPTION = """\
+Translate a text, or a file line for line. A terminal shows the search as it runs.
+With neither, read standard input, or open a prompt if that is a terminal."""
+_EXAMPLES = """\
+examples:
+  livebeam translate --to de "The house is small."
+  livebeam translate --to de --preset live
+  livebeam translate --to fr -i article.txt --glossary terms.csv > article.fr.txt
+  livebeam translate --to de --n-best 3 --ban klein "The house is small."
+  livebeam translate --to de --json --detail trace --server localhost:50051 "Hello.\""""
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser(
+        "translate",
+        help="translate a text or a file, or open a prompt",
+        usage="%(prog)s [TEXT | -i FILE] [--to LANGUAGE] [options]",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+    )
+    group = parser.add_argument_group("input and output")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
+    source.add_argument("-i", "--input", metavar="FILE|-", help="translate each line of this file")
+    add_encoding_argument(group)
+    group.add_argument("--concurrency", type=int, metavar="N", help="lines to translate at once")
+    group.add_argument(
+        "--json", action="store_true", help="write each update as one line of protobuf JSON"
+    )
+    group.add_argument(
+        "--detail", choices=get_args(Detail), help="how much of the search an update holds"
+    )
+    add_option(group, "update_interval_ms", "at most one update in this long", int, "MS")
+    add_translation_arguments(parser)
+    add_connection_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.detail == "trace" and not args.json:
+        raise InvalidRequestError("--detail trace needs --json, the only output that shows a trace")
+    path = args.input
+    if args.text == "-" or (args.text is None and path is None and not sys.stdin.isatty()):
+        path = "-"
+    if path == args.glossary == "-":
+        raise InvalidRequestError("the text and --glossary cannot both be standard input")
+
+    options = translation_options(args)
+    streaming: StreamOptions = {
+        **options,
+        "detail": args.detail,
+        "update_interval_ms": args.update_interval_ms,
+    }
+    if path is not None:
+        return translate_file(args, path, options, streaming)
+    with connect(args) as client:
+        if args.text is None:
+            run_prompt(client, streaming, as_json=args.json)
+        else:
+            translate_text(client, args.text, streaming, as_json=args.json)
+    return ExitCode.OK

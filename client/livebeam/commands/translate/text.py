@@ -1,0 +1,70 @@
+"""Streams one text: to a live display on a terminal, and as plain text elsewhere."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from livebeam.commands.reporting import json_line, report, write
+from livebeam.commands.translate.output import n_best_rows, report_warnings, wants_n_best
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from livebeam import Client, StreamOptions, Update
+    from livebeam.v1.decoding_pb2 import Result
+
+
+def translate_text(client: Client, text: str, options: StreamOptions, *, as_json: bool) -> None:
+    is_live = not as_json and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    if is_live:
+        from livebeam.commands.translate import display  # before the search, to show all of it
+    elif not as_json:
+        options = {**options, "detail": "settled"}
+
+    results: list[Result] = []
+    with client.stream(text, **options) as stream:
+        updates = _collecting(stream, results)
+        if as_json:
+            for update in updates:
+                write(json_line(update.message))
+        elif is_live:
+            display.show_search(updates)
+            if wants_n_best(options):
+                display.show_n_best(results)
+        elif wants_n_best(options):
+            for update in updates:
+                if update.result is not None:
+                    write(n_best_rows([update.result], _line_of(update.result, text)))
+        else:
+            _write_settled(updates, text)
+    _report(results, text)
+
+
+def _collecting(updates: Iterable[Update], results: list[Result]) -> Iterator[Update]:
+    for update in updates:
+        if update.result is not None:
+            results.append(update.result)
+        yield update
+
+
+def _write_settled(updates: Iterable[Update], text: str) -> None:
+    for update in updates:
+        write(update.settled)
+    if not text.endswith("\n"):  # otherwise the translation has that line break too
+        write("\n")
+
+
+def _line_of(result: Result, text: str) -> int:
+    return text.count("\n", 0, result.segment.start) + 1
+
+
+def _report(results: list[Result], text: str) -> None:
+    from livebeam.v1.decoding_pb2 import STOP_REASON_BLANK_SOURCE, STOP_REASON_PROVEN_BEST
+
+    for result in results:
+        report_warnings(result, _line_of(result, text) if "\n" in text else None)
+    reasons = {result.stop_reason for result in results} - {STOP_REASON_BLANK_SOURCE}
+    if reasons == {STOP_REASON_PROVEN_BEST}:
+        report("proven best: no other translation has a higher score")
