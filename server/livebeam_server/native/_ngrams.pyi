@@ -1,0 +1,9 @@
+def space_out(text: str, classes: bytes, /) -> str: ...
+def count(
+    candidates: list[str],
+    references: list[str],
+    counts: list[int],
+    order: int,
+    by_character: bool,
+    /,
+) -> tuple[bytearray, bytearray]: ...

@@ -1,0 +1,1 @@
+"""Scores candidates against references. `scorer.py` is the way in."""

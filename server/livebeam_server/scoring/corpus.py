@@ -1,0 +1,60 @@
+"""The texts of a job, each tokenized once however many metrics and systems read it."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+from livebeam_server.scoring.ngrams import Matches, count_matches
+
+Reading = Callable[[str], str]
+_FORMS: dict[str, Literal["NFC", "NFKC"]] = {"nfc": "NFC", "nfkc": "NFKC"}
+
+
+def normalized(text: str, form: str) -> str:
+    return unicodedata.normalize(_FORMS[form], text) if form else text
+
+
+def is_blank(text: str) -> bool:
+    return not text or text.isspace()
+
+
+class Texts:
+    def __init__(self, texts: list[str], form: str = "") -> None:
+        self.texts = [normalized(text, form) for text in texts] if form else texts
+        self._readings: dict[Reading, list[str]] = {}
+
+    def through(self, reading: Reading) -> list[str]:
+        if reading not in self._readings:
+            self._readings[reading] = list(map(reading, self.texts))
+        return self._readings[reading]
+
+
+class References(Texts):
+    """All segments' references, end to end. Blank ones are absent; a segment with none has ""."""
+
+    def __init__(self, segments: Iterable[Sequence[str]], form: str = "") -> None:
+        texts: list[str] = []
+        self.counts: list[int] = []
+        for segment in segments:
+            present = [text for text in segment if text and not text.isspace()] or [""]
+            texts += present
+            self.counts.append(len(present))
+        super().__init__(texts, form)
+        self._bounds = [0, *accumulate(self.counts)]
+
+    def of(self, segment: int) -> list[str]:
+        return self.texts[self._bounds[segment] : self._bounds[segment + 1]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """One system's candidates, and the references."""
+
+    candidates: Texts
+    references: References
+
+    def matches(self, reading: Reading, order: int, *, by_character: bool = False) -> Matches:
+        candidates, references = self.candidates.through(reading), self.references.through(reading)
+        return count_matches(candidates, references, self.references.counts, order, by_character)

@@ -1,0 +1,144 @@
+"""Finds the common mistakes that make a score misleading, though it can be computed."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from livebeam_server.scoring.corpus import Corpus, is_blank
+from livebeam_server.scoring.metrics.base import Figures
+from livebeam_server.scoring.settings import Settings
+
+# Habits of a whole file show in a sample of it.
+_SAMPLED_TEXTS = 500
+_MIN_RESAMPLED_SEGMENTS = 30
+_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
+_KANA = re.compile("[\u3041-\u30fa\uff66-\uff9f]")
+_HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Mirrors livebeam.v1.ScoreWarning."""
+
+    reason: str
+    message: str
+    field: str = ""
+    value: str = ""
+
+
+def find_doubts(
+    corpus: Corpus, settings: Settings, figures: Mapping[str, Figures], resampled: bool
+) -> Iterator[Doubt]:
+    """`figures` has the corpus's, for each metric asked for."""
+    if figures.keys() - {"chrf", "chrf++"}:
+        yield from _wrong_tokenizer(corpus, settings)
+        yield from _already_tokenized(corpus, settings)
+    if not settings.normalize:
+        yield from _mixed_normal_forms(corpus)
+    yield from _blank_texts(corpus)
+    if "bleu" in figures:
+        yield from _no_ngrams(figures["bleu"], settings)
+    segments = len(corpus.candidates.texts)
+    if resampled and segments < _MIN_RESAMPLED_SEGMENTS:
+        yield Doubt(
+            "FEW_SEGMENTS",
+            f"Intervals and p-values mean little under {_MIN_RESAMPLED_SEGMENTS} segments, and the "
+            f"corpus has {segments}.",
+        )
+
+
+def _sample(texts: list[str]) -> list[str]:
+    return texts[:: 1 + len(texts) // _SAMPLED_TEXTS]
+
+
+def _where(segments: Sequence[int]) -> str:
+    if len(segments) == 1:
+        return f"segment {segments[0] + 1}"
+    return f"{len(segments):,} segments (the first is number {segments[0] + 1})"
+
+
+def _wrong_tokenizer(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
+    if settings.tokenizer_name not in ("13a", "intl"):
+        return
+    text = "".join(text[:200] for text in _sample(corpus.references.texts))
+    han, kana, hangul = (len(script.findall(text)) for script in (_HAN, _KANA, _HANGUL))
+    if 4 * (han + kana + hangul) <= len(text):
+        return
+    if hangul > han + kana:
+        language, tokenizer = "Korean", "ko-mecab"
+    elif 10 * kana > han:
+        language, tokenizer = "Japanese", "ja-mecab"
+    else:
+        language, tokenizer = "Chinese", "zh"
+    yield Doubt(
+        "WRONG_TOKENIZER",
+        f"The references look {language}, whose words {settings.tokenizer_name} cannot find, so "
+        "the scores will be too low.",
+        "tokenizer",
+        tokenizer,
+    )
+
+
+def _already_tokenized(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
+    if settings.tokenizer_name == "none":
+        return
+    for side, texts in (("candidates", corpus.candidates), ("references", corpus.references)):
+        stopped = [text for text in map(str.rstrip, _sample(texts.texts)) if text.endswith(".")]
+        if 2 * sum(text.endswith(" .") for text in stopped) > len(stopped):
+            yield Doubt(
+                "ALREADY_TOKENIZED",
+                f"The {side} look tokenized already: they have a space before the full stop. "
+                "Detokenize them for a score that can be compared with published ones.",
+            )
+
+
+def _mixed_normal_forms(corpus: Corpus) -> Iterator[Doubt]:
+    candidates, references = corpus.candidates.texts, corpus.references
+    if all(unicodedata.is_normalized("NFC", text) for text in (*candidates, *references.texts)):
+        return
+    mixed = [
+        index
+        for index, candidate in enumerate(candidates)
+        if any(_spell_differently(candidate, reference) for reference in references.of(index))
+    ]
+    if mixed:
+        yield Doubt(
+            "MIXED_NORMAL_FORMS",
+            f"Candidate and reference are in different Unicode normal forms in {_where(mixed)}, "
+            "so letters that look the same do not match.",
+            "normalize",
+            "nfc",
+        )
+
+
+def _spell_differently(first: str, second: str) -> bool:
+    """Whether one has a character that the other has only as other code points."""
+    for text, other in ((first, second), (second, first)):
+        # Composed again, since "ê" is the start of a decomposed "ế" but no spelling of it.
+        composed = unicodedata.normalize("NFC", other)
+        if composed != other and (set(text) - set(other)) & set(composed):
+            return True
+    return False
+
+
+def _blank_texts(corpus: Corpus) -> Iterator[Doubt]:
+    candidates, references = corpus.candidates.texts, corpus.references
+    empty = {index for index, candidate in enumerate(candidates) if is_blank(candidate)}
+    unreferenced = set()
+    if "" in references.texts:
+        unreferenced = {index for index in range(len(candidates)) if references.of(index) == [""]}
+    # A line that is blank on both sides is a paragraph break, unless all are.
+    if segments := sorted(empty - unreferenced):
+        yield Doubt("EMPTY_CANDIDATES", f"The candidate is empty in {_where(segments)}.")
+    if segments := sorted(unreferenced - empty if len(empty) < len(candidates) else unreferenced):
+        message = f"There is no reference in {_where(segments)}, so nothing can match there."
+        yield Doubt("NO_REFERENCES", message)
+
+
+def _no_ngrams(bleu: Figures, settings: Settings) -> Iterator[Doubt]:
+    too_short = bleu["totals"][0, -1] == 0 and bleu["matches"][0, 0] > 0
+    if too_short and bleu["score"][0] == 0 and not settings.effective_order:
+        order = settings.max_order
+        message = f"No candidate has {order} words, so there is no {order}-gram and BLEU is 0."
+        yield Doubt("NO_NGRAMS", message, "effective_order", "true")

@@ -1,0 +1,44 @@
+"""A metric is a row of counts for each segment, and a formula over any sum of such rows.
+
+So a corpus, a segment and a bootstrap resample are all scored by the same code.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from livebeam_server.scoring.corpus import Corpus
+from livebeam_server.scoring.ngrams import Floats, Ints
+from livebeam_server.scoring.settings import Settings
+
+# By the field of MetricScore that each fills: [rows] or [rows, orders]. "score" is always there.
+Figures = dict[str, Floats | Ints]
+
+
+class Metric(ABC):
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def statistics(self, corpus: Corpus) -> Ints:
+        """[segments, width] counts that add up."""
+
+    @abstractmethod
+    def figures(self, statistics: Ints) -> Figures:
+        """The score of each row, from 0 to 100, and what it was made from."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The counts in a row."""
+
+    def signature(self) -> dict[str, object]:
+        """The settings that change the score. These suit a metric of words."""
+        words = self.settings.words
+        return {"case": "lc" if words.lowercase else "mixed", "tok": words.tokenizer.signature}
+
+
+def ratio(above: Floats | Ints, below: Floats | Ints, otherwise: float = 0.0) -> Floats:
+    quotient: Floats = np.full(np.broadcast(above, below).shape, otherwise)
+    np.divide(above, below, out=quotient, where=below > 0)
+    return quotient

@@ -1,0 +1,101 @@
+"""Turns a ScoreRequest into a job, and its reports into a ScoreResponse. Runs in a worker."""
+
+from dataclasses import asdict
+
+from google.protobuf.message import DecodeError
+
+from livebeam.v1 import scoring_pb2
+from livebeam_server.errors import Reason, RequestError
+from livebeam_server.scoring.explanation import Explanation, TokenizedText
+from livebeam_server.scoring.job import Job
+from livebeam_server.scoring.scorer import Report, Score, score
+from livebeam_server.scoring.settings import Settings
+from livebeam_server.service.scoring import MAX_SCORE_SEGMENTS
+
+# As much as the SDK will receive.
+MAX_RESPONSE_BYTES = 256 << 20
+
+
+def answer(serialized: bytes) -> bytes:
+    names, job = _parse(serialized)
+    # Messages that are joined are merged, so each system is serialized and freed in its turn.
+    parts: list[bytes] = []
+    for name, report in zip(names, score(job), strict=True):
+        parts.append(_serialize(name, report, MAX_RESPONSE_BYTES - sum(map(len, parts))))
+    return b"".join(parts)
+
+
+def _parse(serialized: bytes) -> tuple[list[str], Job]:
+    try:
+        request = scoring_pb2.ScoreRequest.FromString(serialized)
+    except DecodeError:
+        raise RequestError(Reason.INVALID_FIELD, "the message is not a ScoreRequest") from None
+    segments = max([len(request.references), *(len(s.candidates) for s in request.systems)])
+    if segments > MAX_SCORE_SEGMENTS:
+        raise RequestError(
+            Reason.TOO_LARGE,
+            f"one Score call takes at most {MAX_SCORE_SEGMENTS:,} segments, not {segments:,}",
+            "references",
+        )
+    job = Job(
+        systems=[system.candidates[:] for system in request.systems],
+        references=[references.texts[:] for references in request.references],
+        metrics=request.metrics[:] or ["bleu"],
+        settings=Settings(**{field.name: value for field, value in request.options.ListFields()}),
+        per_segment=request.per_segment,
+        segment_indices=request.segment_indices[:],
+        worst=request.worst,
+        explain=request.explain,
+    )
+    return [system.name for system in request.systems], job
+
+
+def _serialize(name: str, report: Report, room: int) -> bytes:
+    response = scoring_pb2.ScoreResponse()
+    system = response.systems.add(name=name)
+    for result in report.scores:
+        _add_score(system, result)
+    for doubt in report.doubts:
+        system.warnings.add(**asdict(doubt))
+    room -= response.ByteSize()
+    for segment in report.segments:
+        message = system.segments.add(index=segment.index)
+        for result in segment.scores:
+            _add_score(message, result)
+        if segment.explanation:
+            _fill_explanation(message.explanation, segment.explanation)
+        room -= message.ByteSize() + 8  # with its tag and length
+        if room < 0:
+            raise RequestError(
+                Reason.TOO_LARGE,
+                f"the segments' scores would pass the limit of {MAX_RESPONSE_BYTES >> 20} MiB for "
+                "a response; ask for fewer segments, systems or metrics",
+                "per_segment",
+            )
+    return response.SerializeToString()
+
+
+def _add_score(parent: scoring_pb2.SystemScores | scoring_pb2.SegmentScores, result: Score) -> None:
+    parent.scores.add(
+        metric=result.metric,
+        signature=result.signature,
+        interval=asdict(result.interval) if result.interval else None,
+        p_value=result.p_value,
+        **result.figures,
+    )
+
+
+def _fill_explanation(message: scoring_pb2.Explanation, explanation: Explanation) -> None:
+    _fill_text(message.candidate, explanation.candidate)
+    for reference in explanation.references:
+        _fill_text(message.references.add(), reference)
+    for ngram in explanation.ngrams:
+        message.ngrams.add(**ngram._asdict() | {"outcome": f"NGRAM_OUTCOME_{ngram.outcome.name}"})
+    message.closest_reference = explanation.closest_reference
+    message.length_cost = explanation.length_cost
+
+
+def _fill_text(message: scoring_pb2.TokenizedText, text: TokenizedText) -> None:
+    message.text = text.text
+    for token in text.tokens:
+        message.tokens.add(**token._asdict())
