@@ -1,0 +1,192 @@
+"""`livebeam evaluate`: translates a test set at several widths, and scores each."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from livebeam.commands import score_display as display
+from livebeam.commands.connection import add_connection_arguments, connect
+from livebeam.commands.options import add_translation_arguments, translation_options
+from livebeam.commands.progress import LineTally
+from livebeam.commands.reporting import ExitCode, json_line, one_line, report, write
+from livebeam.commands.score import read_segments
+from livebeam.commands.score_options import (
+    add_scoring_arguments,
+    compare,
+    positive_number,
+    report_doubts,
+)
+from livebeam.errors import LivebeamError
+from livebeam.files import FileError, display_name
+
+if TYPE_CHECKING:
+    from livebeam import Client
+    from livebeam.scoring import Scores
+
+_DESCRIPTION = """\
+Translate a test set and score it, with speed beside quality. Each file has one line for each
+segment. Several widths get confidence intervals, and p-values against the first."""
+_EXAMPLES = """\
+examples:
+  livebeam evaluate reference.de.txt -i source.en.txt --to de
+  livebeam evaluate reference.de.txt -i source.en.txt --to de --beam-width 1 4 10 -m bleu chrf
+  livebeam evaluate reference.de.txt -i source.en.txt --to de --no-split --keep out --json"""
+
+
+@dataclass
+class _Run:
+    """The test set at one width."""
+
+    beam_width: int
+    candidates: list[str] = field(default_factory=list)
+    tokens: int = 0
+    seconds: float = 0.0
+    failed_lines: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"width {self.beam_width}"
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser(
+        "evaluate",
+        help="translate a test set and score it, at several widths",
+        usage="%(prog)s REF [REF ...] -i SOURCE [--to LANGUAGE] [--beam-width K [K ...]] [options]",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+    )
+    group = parser.add_argument_group("test set")
+    group.add_argument("references", nargs="+", metavar="REF", help="a file of references")
+    group.add_argument(
+        "-i", "--input", required=True, metavar="SOURCE|-", help="the lines to translate"
+    )
+    group.add_argument(
+        "-e", "--encoding", metavar="NAME", help="of the files that are not Unicode, such as cp1252"
+    )
+    group.add_argument(
+        "--beam-width",
+        dest="beam_widths",
+        nargs="+",
+        action="extend",
+        type=positive_number,
+        metavar="K",
+        help="the widths to compare (default: the server's)",
+    )
+    group.add_argument(
+        "--concurrency", type=positive_number, metavar="N", help="lines to translate at once"
+    )
+    add_scoring_arguments(parser).add_argument(
+        "--keep", type=Path, metavar="FOLDER", help="save translations as FOLDER/width-K.txt"
+    )
+    add_translation_arguments(parser, beam_width=False)
+    add_connection_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    (sources,), references = read_segments([args.input], args.references, args.encoding)
+    options: dict[str, Any] = dict(translation_options(args))
+    if args.keep:
+        _save(args.keep, None)
+    with connect(args) as client:
+        runs, language = _rehearse(client, args, options)
+        for one in runs:
+            _translate(client, args, options, sources, one)
+            if args.keep:
+                _save(args.keep, one)
+        systems = [(one.name, one.candidates) for one in runs]
+        results = compare(client, args, systems, references, target_language=language)
+    write(_json(runs, results) if args.format == "json" else _text(runs, results, args.width))
+    report_doubts(args, results)
+    return ExitCode.FAILED if any(one.failed_lines for one in runs) else ExitCode.OK
+
+
+def _rehearse(
+    client: Client, args: argparse.Namespace, options: dict[str, Any]
+) -> tuple[list[_Run], str]:
+    """Meets a bad option before the long work, and learns the widths and the target language."""
+    widths: dict[int, None] = {}
+    for width in args.beam_widths or [None]:
+        result = client.translate("Hello.", **options, beam_width=width).results[0]
+        widths[result.search.beam_width] = None
+    language = result.text_options.target_language
+    compare(client, args, [("", ["a"])], [["a"]], target_language=language)
+    return [_Run(width) for width in widths], language
+
+
+def _translate(
+    client: Client, args: argparse.Namespace, options: dict[str, Any], sources: list[str], one: _Run
+) -> None:
+    from livebeam.v1.decoding_pb2 import WARNING_KIND_TRUNCATED, WARNING_KIND_UNREADABLE_CHARACTERS
+
+    problems = {
+        WARNING_KIND_TRUNCATED: "were cut at --max-tokens",
+        WARNING_KIND_UNREADABLE_CHARACTERS: "have characters that the model cannot read",
+    }
+    lines: dict[str, list[int]] = {}
+    if args.concurrency:
+        options = options | {"concurrency": args.concurrency}
+    with LineTally(len(sources)) as tally:
+        start = time.perf_counter()
+        outcomes = client.translate_many(
+            sources, return_exceptions=True, beam_width=one.beam_width, **options
+        )
+        with closing(outcomes):
+            for outcome in outcomes:
+                if isinstance(outcome, LivebeamError):
+                    tally.fail(outcome)
+                    one.failed_lines += 1
+                    one.candidates.append("")
+                else:
+                    one.candidates.append(one_line(outcome.text))
+                    one.tokens += sum(result.output_token_count for result in outcome.results)
+                    for kind in problems.keys() & {warning.kind for warning in outcome.warnings}:
+                        lines.setdefault(problems[kind], []).append(tally.line)
+                tally.advance()
+        one.seconds = time.perf_counter() - start
+    for problem, numbers in () if args.quiet else lines.items():
+        share = f"{len(numbers)} of {len(sources)} lines"
+        report(f"warning: {one.name}: {share} {problem}; the first is line {numbers[0]}")
+
+
+def _save(folder: Path, one: _Run | None) -> None:
+    """Makes the folder, and writes the run's translations there if there is one."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if one is not None:
+            text = "".join(f"{candidate}\n" for candidate in one.candidates)
+            (folder / f"width-{one.beam_width}.txt").write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise FileError(f"cannot write in {display_name(str(folder))}: {error.strerror}") from None
+
+
+def _text(runs: Sequence[_Run], results: Sequence[Scores], digits: int) -> str:
+    labels = [["width", "seconds", "lines/s", "tokens/s"]]
+    for one in runs:
+        rates = f"{len(one.candidates) / one.seconds:.1f}", f"{one.tokens / one.seconds:.0f}"
+        labels.append([str(one.beam_width), f"{one.seconds:.1f}", *rates])
+    return f"{display.comparison(results, digits, labels)}\n{display.signatures(results[0])}"
+
+
+def _json(runs: Sequence[_Run], results: Sequence[Scores]) -> str:
+    """As `score` writes it, with each system's speed added."""
+    systems = [
+        json.loads(json_line(scores.message))
+        | {
+            "beamWidth": one.beam_width,
+            "seconds": one.seconds,
+            "linesPerSecond": len(one.candidates) / one.seconds,
+            "tokensPerSecond": one.tokens / one.seconds,
+            "failedLines": one.failed_lines,
+        }
+        for one, scores in zip(runs, results, strict=True)
+    ]
+    return json.dumps({"systems": systems}) + "\n"

@@ -1,0 +1,135 @@
+"""Lays scores out for people, in plain text that reads the same in a terminal and in a file."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from livebeam.commands.reporting import one_line, printable
+
+if TYPE_CHECKING:
+    from livebeam.scoring import Scores, SegmentScores
+    from livebeam.v1.scoring_pb2 import Explanation, MetricScore
+
+Row = Sequence[str]
+
+
+def table(rows: Sequence[Row], indent: str = "") -> str:
+    """Rows of equal length in columns. A cell's control characters are shown, not obeyed."""
+    cells = [[printable(one_line(cell)).replace("\t", " ") for cell in row] for row in rows]
+    widths = [max(map(_columns, column)) for column in list(zip(*cells, strict=True))[:-1]]
+    lines = []
+    for *first, last in cells:
+        padded = (cell + " " * (w - _columns(cell)) for cell, w in zip(first, widths, strict=True))
+        lines.append((indent + "  ".join([*padded, last])).rstrip() + "\n")
+    return "".join(lines)
+
+
+def summary(scores: Scores, digits: int) -> str:
+    """One system, with what each score was made from."""
+    rows = [(name, cell(score, digits), _details(score)) for name, score in scores.items()]
+    return table([("metric", _heading("score", next(iter(scores.values()))), ""), *rows])
+
+
+def comparison(results: Sequence[Scores], digits: int, labels: Sequence[Row]) -> str:
+    """A row for each system. `labels` has the first columns' headings, then each system's cells."""
+    rows = [[_heading(name, score) for name, score in results[0].items()]]
+    rows += [[cell(score, digits) for score in scores.values()] for scores in results]
+    text = table([[*first, *rest] for first, rest in zip(labels, rows, strict=True)])
+    if any(score.HasField("p_value") for score in results[-1].values()):
+        text += "\np is the chance of so large a difference from the first row by luck alone.\n"
+    return text
+
+
+def signatures(scores: Scores) -> str:
+    return table([(name, score.signature) for name, score in scores.items()])
+
+
+def cell(score: MetricScore, digits: int) -> str:
+    text = f"{score.score:.{digits}f}"
+    if score.HasField("interval"):
+        text += f" [{score.interval.low:.{digits}f}, {score.interval.high:.{digits}f}]"
+    if score.HasField("p_value"):
+        text += f" p={score.p_value:.3g}"
+    return text
+
+
+def segment_list(scores: Scores, candidates: Sequence[str], digits: int) -> str:
+    rows = [
+        (
+            str(segment.index + 1),
+            *(cell(score, digits) for score in segment.values()),
+            candidates[segment.index],
+        )
+        for segment in scores.segments
+    ]
+    return table([("segment", *scores, "candidate"), *rows])
+
+
+def explained(segment: SegmentScores, digits: int) -> str:
+    explanation = segment.explanation
+    assert explanation is not None
+    texts = [("candidate", explanation.candidate.text)]
+    for number, reference in enumerate(explanation.references, 1):
+        texts.append((f"reference {number}", reference.text if reference.tokens else "(absent)"))
+    scores = {name: score.score for name, score in segment.items()}
+    scores |= {"precision": segment.prf.precision, "recall": segment.prf.recall}
+    blocks = [
+        texts,
+        [list(scores), [f"{score:.{digits}f}" for score in scores.values()]],
+        [*_ngram_rows(explanation, segment.bleu)],
+        [("length", _length(explanation, segment.bleu, digits))],
+    ]
+    return f"segment {segment.index + 1}\n" + "\n".join(table(b, "  ") for b in blocks if b)
+
+
+def _ngram_rows(explanation: Explanation, bleu: MetricScore) -> Iterator[Row]:
+    from livebeam.v1.scoring_pb2 import NgramOutcome
+
+    words = [token.text for token in explanation.candidate.tokens]
+    groups: dict[tuple[int, int], list[str]] = {}
+    for ngram in explanation.ngrams:
+        text = " ".join(words[ngram.start : ngram.start + ngram.order])
+        groups.setdefault((ngram.order, ngram.outcome), []).append(text)
+    previous = 0
+    for (order, outcome), ngrams in sorted(groups.items()):
+        share = f"{bleu.matches[order - 1]}/{bleu.totals[order - 1]}"
+        label = (f"{order}-grams", share) if order != previous else ("", "")
+        name = NgramOutcome.Name(outcome).removeprefix("NGRAM_OUTCOME_").lower()
+        yield (*label, name, " | ".join(ngrams))
+        previous = order
+
+
+def _length(explanation: Explanation, bleu: MetricScore, digits: int) -> str:
+    text = f"{bleu.candidate_length} against {bleu.reference_length}"
+    if len(explanation.references) > 1:
+        text += f" (reference {explanation.closest_reference + 1})"
+    if bleu.brevity_penalty == 1:
+        return f"{text}: no brevity penalty"
+    cost = f"{explanation.length_cost:.{digits}f}"
+    return f"{text}: a brevity penalty of {bleu.brevity_penalty:.3f} cost {cost} BLEU points"
+
+
+def _heading(name: str, score: MetricScore) -> str:
+    return f"{name} [95% interval]" if score.HasField("interval") else name
+
+
+def _details(score: MetricScore) -> str:
+    if score.HasField("brevity_penalty"):
+        precisions = "/".join(f"{precision:.1f}" for precision in score.precisions)
+        return (
+            f"precisions {precisions}, brevity penalty {score.brevity_penalty:.3f}, "
+            f"length {score.candidate_length} against {score.reference_length}"
+        )
+    if score.HasField("precision"):
+        return f"precision {score.precision:.1f}, recall {score.recall:.1f}"
+    return f"{score.matches[0]} of {score.totals[0]} positions" if score.totals else ""
+
+
+def _columns(text: str) -> int:
+    """How wide a terminal shows it."""
+    if text.isascii():
+        return len(text)
+    shown = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in shown)
