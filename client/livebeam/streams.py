@@ -9,7 +9,7 @@ import grpc
 from livebeam._status import call_error
 from livebeam.v1.decoding_pb2 import DecodeResponse, Hypothesis, Result, Segment, TraceStep
 
-_EOF = grpc.aio.EOF  # type: ignore[attr-defined]
+_EOF = grpc.aio.EOF
 
 
 class _Transcript:

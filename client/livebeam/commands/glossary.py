@@ -7,7 +7,7 @@ import unicodedata
 from typing import NamedTuple
 
 from livebeam.commands.reporting import report_warning
-from livebeam.files import FileError, read_text
+from livebeam.files import FileError, display_name, read_aligned
 
 # In order of preference: a term may well hold a comma, but hardly a tab.
 _DELIMITERS = "\t;,|"
@@ -42,7 +42,9 @@ class _Row(NamedTuple):
 
 def read_glossary(path: str, encoding: str | None = None) -> list[tuple[str, str]]:
     """The (source, target) pairs, in the file's order. Raises FileError for a doubtful file."""
-    rows = _rows(path, read_text(path, encoding))
+    (lines,) = read_aligned([path], encoding)  # `encoding` may be meant for another file
+    path = display_name(path)
+    rows = _rows(path, "\n".join(lines))
     start, source_column, target_column = _layout(path, rows)
     width = max(rows[start - 1].filled) + 1 if start else target_column + 1
 
@@ -72,7 +74,7 @@ def read_glossary(path: str, encoding: str | None = None) -> list[tuple[str, str
 
 def _rows(path: str, text: str) -> list[_Row]:
     """The rows that are not empty, cut at the delimiter that fits the most of them."""
-    text = re.sub(r"\r\n?", "\n", text)
+    text = text.replace("\r", "\n") + "\n"
     delimiters = _DELIMITERS
     if declared := _SEP_LINE.match(text):
         delimiters, text = declared[1], text[declared.end() - 1 :]

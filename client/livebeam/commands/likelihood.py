@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _DESCRIPTION = """\
 Give the model's log-probability of translations that you supply, to rank them or
 to filter a corpus. Each pair gets one line of tab-separated values: the
-log-probability, the score (the same for each token), and the translation."""
+log-probability, the score (its mean over the tokens), and the translation."""
 _EXAMPLES = """\
 examples:
   livebeam likelihood --to de "It is small." "Es ist klein." "Es ist groß."

@@ -21,6 +21,7 @@ from livebeam.v1.decoding_pb2 import Hypothesis, Result
 
 _FRAMES_PER_SECOND = 30
 _TAB_SIZE = 4
+_MIN_WIDTH_FOR_SCORES = 24
 
 
 def show_search(updates: Iterable[Update]) -> None:
@@ -102,6 +103,8 @@ class _Display:
 
 def _beam_row(hypothesis: Hypothesis, width: int) -> Text:
     label = f"{hypothesis.score:7.3f} {'✓' if hypothesis.finished else ' '} "
+    if width < _MIN_WIDTH_FOR_SCORES:
+        label = "  "
     tail = _elided(_shown(one_line(hypothesis.tail)).strip(), width - len(label))
     return Text.assemble((label, "cyan"), (tail, "dim"), no_wrap=True, overflow="crop")
 

@@ -15,7 +15,7 @@ from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_error_line, json_line, one_line, write
 from livebeam.commands.translate.output import n_best_rows, report_warnings, wants_n_best
 from livebeam.errors import LivebeamError
-from livebeam.files import iter_lines, read_lines
+from livebeam.files import _decode, _read, _read_preferring_utf8, _split
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -28,9 +28,12 @@ def translate_file(
     args: argparse.Namespace, path: str, options: TranslateOptions, streaming: StreamOptions
 ) -> int:
     # A pipe may never end, so it is answered as it arrives. A file is checked whole, beforehand.
+    # Unlike in scoring, blank lines at the end count: every line in gets a line out.
     is_pipe = path == "-" or Path(path).is_fifo()
-    known = None if is_pipe else read_lines(path, args.encoding)
-    lines = _as_they_arrive(iter_lines(path, args.encoding)) if known is None else known
+    known = None if is_pipe else list(_split([_read_preferring_utf8(path, args.encoding)]))
+    lines: list[str] | AsyncIterator[str] | None = known
+    if lines is None:
+        lines = _as_they_arrive(_split(_decode(_read(path), path, args.encoding)))
     is_typed = path == "-" and sys.stdin.isatty()
     tally = LineTally(None if known is None else len(known), show_progress=not is_typed)
 
