@@ -31,8 +31,8 @@ class Matches:
     def best_pairs(self, merits: Floats | Ints) -> Ints:
         """For each segment, the first of its pairs that has the highest merit."""
         firsts = np.flatnonzero(np.diff(self.segment_of, prepend=-1))
-        ranked: Ints = np.lexsort((-merits, self.segment_of))
-        return ranked[firsts]
+        best: Ints = np.lexsort((-merits, self.segment_of))[firsts]
+        return best
 
 
 def ngram_totals(lengths: Ints, order: int) -> Ints:

@@ -1,0 +1,138 @@
+import codecs
+import gzip
+import io
+import os
+import sys
+
+import pytest
+
+from livebeam import files
+from livebeam.files import FileError, iter_lines, read_aligned, read_lines, read_text
+
+LINES = ["Grüße, 世界", "", "  indented 😀", "last"]
+TEXT = "\n".join(LINES) + "\n"
+SAVED = {
+    "clean": TEXT.encode(),
+    "bom": TEXT.encode("utf-8-sig"),
+    "crlf": TEXT.replace("\n", "\r\n").encode(),
+    "crcrlf": TEXT.replace("\n", "\r\r\n").encode(),
+    "cr": TEXT.replace("\n", "\r").encode(),
+    "mixed ends": TEXT.replace("\n", "\r\n", 1).encode(),
+    "utf-16-le": codecs.BOM_UTF16_LE + TEXT.replace("\n", "\r\n").encode("utf-16-le"),
+    "utf-16-be": codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
+    "utf-32": TEXT.encode("utf-32"),
+    "gzip": gzip.compress(TEXT.encode()),
+    "gzip of utf-16": gzip.compress(TEXT.encode("utf-16")),
+    "joined gzips": gzip.compress(TEXT.encode()[:3]) + gzip.compress(TEXT.encode()[3:]) + bytes(9),
+    "no final newline": TEXT.rstrip().encode(),
+    "empty lines at the end": (TEXT + "\n \r\n\n").encode(),
+}
+
+
+@pytest.fixture(params=[1, 1 << 20], ids=["byte by byte", "whole"])
+def save(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_CHUNK_BYTES", request.param)
+    monkeypatch.chdir(tmp_path)
+
+    def save(data: bytes, name: str = "file.txt") -> str:
+        (tmp_path / name).write_bytes(data)
+        return name
+
+    return save
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_each_form_gives_the_clean_lines(save, monkeypatch, form):
+    path = save(SAVED[form])
+    assert read_lines(path) == list(iter_lines(path)) == LINES
+    assert read_aligned([path, save(SAVED["clean"], "other.txt")]) == [LINES, LINES]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAVED[form])))
+    assert list(iter_lines("-")) == LINES
+
+
+@pytest.mark.parametrize("inner", ["\u2028", "\u2029", "\f", "\v", "\r", "\x85", "\x1c"])
+def test_only_a_line_end_ends_a_line(save, inner):
+    assert read_lines(save(f"a{inner}b\nc{inner}d".encode())) == [f"a{inner}b", f"c{inner}d"]
+
+
+@pytest.mark.parametrize("data", [b"", b"\n\n", codecs.BOM_UTF8, gzip.compress(b"")])
+def test_an_empty_file_has_no_lines(save, data):
+    assert read_lines(save(data)) == []
+
+
+def test_read_text_keeps_line_ends(save):
+    assert read_text(save(gzip.compress("a\r\nb\n\n".encode("utf-16")))) == "a\r\nb\n\n"
+
+
+def test_a_pipe_yields_each_line_as_it_arrives(monkeypatch):
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)  # so that reading too far fails, and does not hang
+    with os.fdopen(reader) as stdin, os.fdopen(writer, "wb", buffering=0) as pipe:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        lines = iter_lines("-")
+        pipe.write(b"a\n")
+        assert next(lines) == "a"
+        pipe.write(b"\nb\r\n\n")
+        assert [next(lines), next(lines)] == ["", "b"]
+        pipe.close()
+        assert list(lines) == []
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_another_encoding_is_refused_with_its_line(save, end):
+    path = save(end.join(["one", "two", "café", "four"]).encode("cp1252"))
+    for read in (read_lines, iter_lines):
+        with pytest.raises(FileError, match=r"^file\.txt, line 3: not UTF-8.*--encoding"):
+            read(path)
+    assert read_lines(path, "cp1252")[2] == "café"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_bom_is_not_misread(save, encoding):
+    path = save("one\ntwo\n".encode(encoding))
+    with pytest.raises(FileError, match=f"--encoding {encoding}"):
+        read_lines(path)
+    assert read_aligned([path], encoding) == [["one", "two"]]
+
+
+def test_an_encoding_leaves_unicode_files_alone(save):
+    paths = [save("café".encode(name), name) for name in ("cp1252", "utf-8", "utf-16")]
+    assert read_aligned(paths, "cp1252") == [["café"]] * 3
+    assert read_aligned([save("猫".encode("iso2022_jp"))], "iso2022_jp") == [["猫"]]
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "says"),
+    [
+        (b"a", "klingon", "'klingon' is unknown"),
+        (b"a", "hex", "'hex' is unknown"),
+        (b"a\0", "utf-16", "line 1: not UTF-16"),
+        (SAVED["gzip"][:-5], None, "incomplete gzip"),
+        (SAVED["gzip"] + b"junk", None, "damaged"),
+        (SAVED["utf-16-be"][:-1], None, "line 4: not UTF-16-BE text; the file is damaged"),
+    ],
+)
+def test_a_file_that_cannot_be_decoded(save, data, encoding, says):
+    with pytest.raises(FileError, match=says):
+        read_lines(save(data), encoding)
+
+
+def test_a_file_that_cannot_be_opened(tmp_path):
+    with pytest.raises(FileError, match=r"cannot read 'no\\x1b\\n': No such file"):
+        read_lines("no\x1b\n")
+    with pytest.raises(FileError, match="Is a directory"):
+        read_lines(str(tmp_path))
+    with pytest.raises(FileError, match="only one"):
+        read_aligned(["-", "-"])
+
+
+def test_a_last_line_may_really_be_empty(save):
+    paths = [save(b"a\n\n\n\n", "candidates"), save(b"a\nb\n\n", "references")]
+    assert read_aligned(paths) == [["a", ""], ["a", "b"]]
+
+
+def test_unequal_files_are_both_named_with_their_counts(save):
+    paths = [save(b"a\nb\n", "short.txt"), save(b"a\nb\nc\n\n", "long.txt")]
+    for order in (paths, paths[::-1]):
+        with pytest.raises(FileError, match=r"short\.txt has 2 lines, but long\.txt has 3"):
+            read_aligned(order)

@@ -1,0 +1,13 @@
+import pytest
+
+from livebeam_server.scoring import ngrams, spacing, tokenizers
+
+
+@pytest.fixture(params=["native", "python"])
+def either_path(request, monkeypatch):
+    """Runs a test on the C extension, and again on the Python that stands in for it."""
+    if request.param == "python":
+        monkeypatch.setattr(ngrams, "count", ngrams.count_in_python)
+        monkeypatch.setattr(tokenizers, "space_out", spacing.space_out_in_python)
+    else:
+        assert ngrams.count is not ngrams.count_in_python, "the extension is not built"
