@@ -30,7 +30,7 @@ def oracle_tokenizer(name):
 def assert_same_tokens(name, texts):
     ours, theirs = Settings(tokenizer=name).words, oracle_tokenizer(name)
     for text in texts:
-        assert ours(text).split() == theirs(text.rstrip()).split(), ascii(text[:200])
+        assert ours([text])[0].split() == theirs(text.rstrip()).split(), ascii(text[:200])
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)

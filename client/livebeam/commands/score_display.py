@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from livebeam.v1.scoring_pb2 import Explanation, MetricScore
 
 Row = Sequence[str]
+# The columns before a list of n-grams, such as "  1-grams  30/38  unmatched  ".
+_NGRAM_MARGIN = 32
 
 
 def table(rows: Sequence[Row], indent: str = "") -> str:
@@ -97,8 +100,21 @@ def _ngram_rows(explanation: Explanation, bleu: MetricScore) -> Iterator[Row]:
         share = f"{bleu.matches[order - 1]}/{bleu.totals[order - 1]}"
         label = (f"{order}-grams", share) if order != previous else ("", "")
         name = NgramOutcome.Name(outcome).removeprefix("NGRAM_OUTCOME_").lower()
-        yield (*label, name, " | ".join(ngrams))
+        first, *rest = _wrap(ngrams, shutil.get_terminal_size((100, 0)).columns - _NGRAM_MARGIN)
+        yield (*label, name, first)
+        yield from (("", "", "", line) for line in rest)
         previous = order
+
+
+def _wrap(ngrams: Sequence[str], width: int) -> list[str]:
+    """Lines that break only between n-grams."""
+    lines = [ngrams[0]]
+    for ngram in ngrams[1:]:
+        if _columns(joined := f"{lines[-1]} | {ngram}") <= width:
+            lines[-1] = joined
+        else:
+            lines.append(ngram)
+    return lines
 
 
 def _length(explanation: Explanation, bleu: MetricScore, digits: int) -> str:

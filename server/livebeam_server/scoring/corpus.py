@@ -8,16 +8,13 @@ from typing import Literal
 
 from livebeam_server.scoring.ngrams import Matches, count_matches
 
-Reading = Callable[[str], str]
+# How a metric reads texts, such as by tokenizing them.
+Reading = Callable[[list[str]], list[str]]
 _FORMS: dict[str, Literal["NFC", "NFKC"]] = {"nfc": "NFC", "nfkc": "NFKC"}
 
 
 def normalized(text: str, form: str) -> str:
     return unicodedata.normalize(_FORMS[form], text) if form else text
-
-
-def is_blank(text: str) -> bool:
-    return not text or text.isspace()
 
 
 class Texts:
@@ -27,7 +24,7 @@ class Texts:
 
     def through(self, reading: Reading) -> list[str]:
         if reading not in self._readings:
-            self._readings[reading] = list(map(reading, self.texts))
+            self._readings[reading] = reading(self.texts)
         return self._readings[reading]
 
 
@@ -38,7 +35,7 @@ class References(Texts):
         texts: list[str] = []
         self.counts: list[int] = []
         for segment in segments:
-            present = [text for text in segment if text and not text.isspace()] or [""]
+            present = [*filter(str.strip, segment)] or [""]
             texts += present
             self.counts.append(len(present))
         super().__init__(texts, form)

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
-from livebeam_server.scoring.corpus import Corpus, is_blank
+from livebeam_server.scoring.corpus import Corpus
 from livebeam_server.scoring.metrics.base import Figures
 from livebeam_server.scoring.settings import Settings
 
@@ -74,7 +75,7 @@ def _wrong_tokenizer(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
     yield Doubt(
         "WRONG_TOKENIZER",
         f"The references look {language}, whose words {settings.tokenizer_name} cannot find, so "
-        "the scores will be too low.",
+        "the scores mean little.",
         "tokenizer",
         tokenizer,
     )
@@ -95,7 +96,7 @@ def _already_tokenized(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
 
 def _mixed_normal_forms(corpus: Corpus) -> Iterator[Doubt]:
     candidates, references = corpus.candidates.texts, corpus.references
-    if all(unicodedata.is_normalized("NFC", text) for text in (*candidates, *references.texts)):
+    if all(map(unicodedata.is_normalized, repeat("NFC"), chain(candidates, references.texts))):
         return
     mixed = [
         index
@@ -124,7 +125,7 @@ def _spell_differently(first: str, second: str) -> bool:
 
 def _blank_texts(corpus: Corpus) -> Iterator[Doubt]:
     candidates, references = corpus.candidates.texts, corpus.references
-    empty = {index for index, candidate in enumerate(candidates) if is_blank(candidate)}
+    empty = {index for index, candidate in enumerate(candidates) if not candidate.strip()}
     unreferenced = set()
     if "" in references.texts:
         unreferenced = {index for index in range(len(candidates)) if references.of(index) == [""]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from livebeam_server.scoring.corpus import is_blank, normalized
+from livebeam_server.scoring.corpus import normalized
 from livebeam_server.scoring.settings import Settings
 
 
@@ -64,14 +64,14 @@ def explain(
     closest = (
         index
         for index, other in enumerate(others)
-        if len(other.tokens) == reference_length and not is_blank(references[index])
+        if len(other.tokens) == reference_length and references[index].strip()
     )
     cost = bleu / brevity_penalty - bleu if brevity_penalty else 0.0
     return Explanation(tokenized, others, ngrams, next(closest, 0), cost)
 
 
 def _tokenize(text: str, settings: Settings) -> TokenizedText:
-    words = settings.words(normalized(text, settings.normalize)).split()
+    words = settings.words([normalized(text, settings.normalize)])[0].split()
     searched = text.lower() if settings.lowercase else text
     if len(searched) != len(text) or "".join(words) != "".join(searched.split()):
         text = searched = " ".join(words)

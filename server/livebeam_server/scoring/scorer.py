@@ -10,7 +10,7 @@ import numpy as np
 
 from livebeam_server.errors import Reason, RequestError
 from livebeam_server.scoring import bootstrap
-from livebeam_server.scoring.corpus import Corpus, References, Texts, is_blank
+from livebeam_server.scoring.corpus import Corpus, References, Texts
 from livebeam_server.scoring.doubts import Doubt, find_doubts
 from livebeam_server.scoring.explanation import Explanation, explain
 from livebeam_server.scoring.job import Job
@@ -137,7 +137,7 @@ def _report_segments(
 
 def _weakest(indices: Sequence[int], metric: Metric, table: Ints, corpus: Corpus) -> list[int]:
     """Lowest score first. A segment with no reference cannot be judged, and is left out."""
-    judged = [index for index in indices if not is_blank(corpus.references.of(index)[0])]
+    judged = [index for index in indices if corpus.references.of(index) != [""]]
     scores = metric.figures(table[judged])["score"]
     return [judged[position] for position in np.argsort(scores, kind="stable")]
 

@@ -136,5 +136,6 @@ class Words:
     tokenizer: Tokenizer
     lowercase: bool
 
-    def __call__(self, text: str) -> str:
-        return self.tokenizer.separate((text.lower() if self.lowercase else text).rstrip())
+    def __call__(self, texts: list[str]) -> list[str]:
+        cased = map(str.lower, texts) if self.lowercase else texts
+        return list(map(self.tokenizer.separate, map(str.rstrip, cased)))

@@ -11,10 +11,14 @@ size_t space_out(const uint32_t *text, size_t length, const uint8_t *classes, si
     bool holds = true; /* whether the previous character holds on to a mark that follows it */
     for (size_t i = 0; i < length; i++) {
         int class = class_of(text[i], classes, class_count);
-        bool alone = false;
         if (class == PLAIN) {
+            out[written++] = text[i];
             holds = false;
-        } else if (class == MARK) {
+            previous = PLAIN;
+            continue;
+        }
+        bool alone;
+        if (class == MARK) {
             alone = !holds ||
                     (i + 1 < length && class_of(text[i + 1], classes, class_count) != DIGIT);
             holds = !holds;

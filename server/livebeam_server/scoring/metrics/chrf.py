@@ -18,25 +18,28 @@ class _Characters:
     lowercase: bool
     whitespace: bool
 
-    def __call__(self, text: str) -> str:
-        text = text.lower() if self.lowercase else text
-        return text if self.whitespace else "".join(text.split())
+    def __call__(self, texts: list[str]) -> list[str]:
+        cased = map(str.lower, texts) if self.lowercase else texts
+        return list(cased) if self.whitespace else ["".join(text.split()) for text in cased]
 
 
 @dataclass(frozen=True)
 class _Words:
-    """A word gives up one punctuation mark at most: its last character, or else its first."""
-
     lowercase: bool
 
-    def __call__(self, text: str) -> str:
-        words = (text.lower() if self.lowercase else text).split()
-        for i, word in enumerate(words):
-            if word[-1] in _PUNCTUATION:
-                words[i] = f"{word[:-1]} {word[-1]}"
-            elif word[0] in _PUNCTUATION:
-                words[i] = f"{word[0]} {word[1:]}"
-        return " ".join(words)
+    def __call__(self, texts: list[str]) -> list[str]:
+        return list(map(_detach_punctuation, map(str.lower, texts) if self.lowercase else texts))
+
+
+def _detach_punctuation(text: str) -> str:
+    """A word gives up one punctuation mark at most: its last character, or else its first."""
+    words = text.split()
+    for i, word in enumerate(words):
+        if word[-1] in _PUNCTUATION:
+            words[i] = f"{word[:-1]} {word[-1]}"
+        elif word[0] in _PUNCTUATION:
+            words[i] = f"{word[0]} {word[1:]}"
+    return " ".join(words)
 
 
 class Chrf(Metric):

@@ -1,0 +1,143 @@
+import gzip
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from sacrebleu.metrics import BLEU, CHRF
+
+REFERENCES = [
+    "The cat sat on the mat.",
+    "It was a warm day, and quiet.",
+    "Nobody came to the café.",
+]
+CANDIDATES = ["the cat sat on the mat.", "It was quiet.", "Nobody came to the the café."]
+
+
+@pytest.fixture
+def score(command, server_address, tmp_path, monkeypatch):
+    """Runs `livebeam score` in a folder that has the files ref and sys."""
+    monkeypatch.chdir(tmp_path)
+    save("ref", REFERENCES)
+    save("sys", CANDIDATES)
+    return lambda arguments: command("score", *arguments.split(" "), "--server", server_address)
+
+
+def save(name, lines):
+    Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def rows(text):
+    return [line.split() for line in text.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("flags", "oracle"),
+    [
+        ("-m bleu", BLEU()),
+        ("-lc -tok char -s add-k -sv 2", BLEU(True, False, "char", "add-k", 2)),
+        ("-l en-zh --max-order 2", BLEU(trg_lang="zh", max_ngram_order=2)),
+        ("-m chrf -cc 3 -cw 1 --chrf-beta 1 --chrf-lowercase", CHRF(3, 1, 1, True)),
+        ("-m chrF++ --chrf-whitespace --chrf-eps-smoothing", CHRF(6, 2, 2, False, True, True)),
+    ],
+)
+def test_sacrebleus_flags_give_its_numbers(score, flags, oracle):
+    expected = oracle.corpus_score(CANDIDATES, [REFERENCES]).score
+    assert score(f"ref -i sys -b -w 6 {flags}") == (0, f"{expected:.6f}\n", "")
+
+
+def test_starts_its_own_server_and_reads_standard_input(score, command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("ref").read_bytes())))
+    assert command("score", "ref", "-b") == (0, "100.0\n", "")
+
+
+def test_the_table_has_details_and_signatures(score):
+    out = score("ref -i ref -m bleu prf accuracy").out
+    assert "precisions 100.0/100.0/100.0/100.0, brevity penalty 1.000, length 22 against 22" in out
+    assert "22 of 22 positions" in out
+    assert "nrefs:1|case:mixed|eff:no|tok:13a|smooth:exp|livebeam:" in out
+
+
+@pytest.mark.parametrize("pair", ["en-zh", "en-zh_TW", "en-US-zh-Hans", "zh", "zh-CN", "EN-ZH"])
+def test_the_target_language_is_found_in_a_pair(score, pair):
+    assert "tok:zh" in score(f"ref -i sys -l {pair}").out
+    assert "tok:13a" in score("ref -i sys -l zh-en").out
+
+
+def test_several_systems(score):
+    table = rows(score("ref -i sys sys ref").out)
+    assert [row[0] for row in table[:4]] == ["system", "sys", "sys", "ref"]
+    assert table[2][-1] == "p=1"
+    first, second = json.loads(score("ref -i sys ref --json").out)["systems"]
+    assert (first["name"], "pValue" in first["scores"][0]) == ("sys", False)
+    assert second["scores"][0]["interval"] == {"low": 100, "high": 100, "mean": 100}
+    assert "[95% interval]" in score("ref -i sys --confidence").out
+
+
+def test_segment_scores(score):
+    oracle = BLEU(effective_order=True)
+    pairs = zip(CANDIDATES, REFERENCES, strict=True)
+    expected = [[f"{oracle.sentence_score(c, [r]).score:.1f}", "100.0"] for c, r in pairs]
+    assert rows(score("ref -i sys ref -sl -b").out) == expected
+
+
+def test_worst_and_explain(score):
+    listed = rows(score("ref -i sys --worst 2").out)
+    assert [listed[1][0], listed[2][0], listed[3]] == ["2", "3", []]
+
+    out = score("ref -i sys --explain 3").out
+    assert ["clipped", "the"] in rows(out)
+    assert ["bleu", "chrf", "chrf++", "accuracy", "prf", "precision", "recall"] in rows(out)
+    assert "7 against 6: no brevity penalty" in out
+    out = score("ref -i sys --worst 1 --explain").out
+    assert out.startswith("segment 2\n") and "segment 3" not in out
+    assert "4 against 9: a brevity penalty of 0.287 cost" in out
+
+
+def test_text_cannot_control_the_terminal(score):
+    save("sys", ["\x1b[2J[bold]a\rb \x9b", "", "x"])
+    for flag in ("-sl", "--explain", "--explain --json"):
+        out = score(f"ref -i sys {flag}").out
+        assert "[bold]" in out and not set(out) & set("\x1b\x9b\r")
+
+
+def test_files_as_people_save_them(score):
+    Path("saved").write_bytes(gzip.compress("\r\n".join([*CANDIDATES, "", ""]).encode("utf-16")))
+    assert score("ref -i saved") == score("ref -i sys")
+    Path("saved").write_bytes("\n".join(CANDIDATES).encode("cp1252"))
+    assert "saved, line 3" in score("ref -i saved").err
+    assert score("ref -i saved --encoding cp1252") == score("ref -i sys")
+
+
+def test_a_warning_names_the_flag_that_mends_it(score):
+    save("nfd", [line.replace("é", "e\u0301") for line in REFERENCES])
+    code, out, err = score("ref -i nfd -b")
+    assert (code, float(out) < 100) == (0, True)
+    assert "segment 3" in err and "--normalize nfc" in err
+    assert score("ref -i nfd -b -q").err == ""
+    assert score("ref -i nfd -b --normalize nfc") == (0, "100.0\n", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ("ref -i short", "short has 1 line, but ref has 3"),
+        ("empty -i empty", "nothing to score"),
+        ("missing -i sys", "cannot read missing"),
+        ("ref -i sys -m ter", "--metrics must be among bleu"),
+        ("ref -i sys -tok spm", "--tokenize must be among 13a"),
+        ("ref -i sys --max-order 0", "--max-order must be from 1 to 100"),
+        ("ref -i sys --seed 99999999999999999999999", "--seed"),
+        ("ref -i sys -w 99", "from 0 to 17"),
+        ("ref -i sys -l german", "such as en-de"),
+        ("ref -i sys --explain 4", "the last line is 3"),
+        ("ref -i sys --worst 1 -b", "leave out"),
+    ],
+)
+def test_bad_input_gets_one_line(score, arguments, says):
+    save("short", ["a"])
+    save("empty", [])
+    code, out, err = score(arguments)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert says in err
