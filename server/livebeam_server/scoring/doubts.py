@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from functools import partial
+from itertools import chain
 
 from livebeam_server.scoring.corpus import Corpus
 from livebeam_server.scoring.metrics.base import Figures
@@ -96,7 +97,7 @@ def _already_tokenized(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
 
 def _mixed_normal_forms(corpus: Corpus) -> Iterator[Doubt]:
     candidates, references = corpus.candidates.texts, corpus.references
-    if all(map(unicodedata.is_normalized, repeat("NFC"), chain(candidates, references.texts))):
+    if all(map(partial(unicodedata.is_normalized, "NFC"), chain(candidates, references.texts))):
         return
     mixed = [
         index

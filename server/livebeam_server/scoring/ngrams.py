@@ -31,8 +31,7 @@ class Matches:
     def best_pairs(self, merits: Floats | Ints) -> Ints:
         """For each segment, the first of its pairs that has the highest merit."""
         firsts = np.flatnonzero(np.diff(self.segment_of, prepend=-1))
-        best: Ints = np.lexsort((-merits, self.segment_of))[firsts]
-        return best
+        return np.asarray(np.lexsort((-merits, self.segment_of))[firsts], np.int64)
 
 
 def ngram_totals(lengths: Ints, order: int) -> Ints:
