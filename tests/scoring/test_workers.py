@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -28,9 +29,12 @@ async def handler():
 
 
 def workers(parent=None):
-    children = psutil.Process(parent).children()
-    living = (child for child in children if child.status() != psutil.STATUS_ZOMBIE)
-    return [child for child in living if child.cmdline()[-1].endswith("score_worker")]
+    found = []
+    for child in psutil.Process(parent).children():
+        with suppress(psutil.NoSuchProcess):
+            if "livebeam_server.service.score_worker" in child.cmdline():
+                found.append(child)
+    return found
 
 
 async def bleu(handler):

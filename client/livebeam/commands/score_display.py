@@ -78,7 +78,7 @@ def explained(segment: SegmentScores, digits: int) -> str:
         texts.append((f"reference {number}", reference.text if reference.tokens else "(absent)"))
     scores = {name: score.score for name, score in segment.items()}
     scores |= {"precision": segment.prf.precision, "recall": segment.prf.recall}
-    blocks = [
+    blocks: list[Sequence[Row]] = [
         texts,
         [list(scores), [f"{score:.{digits}f}" for score in scores.values()]],
         [*_ngram_rows(explanation, segment.bleu)],

@@ -31,12 +31,13 @@ class Matches:
     def best_pairs(self, merits: Floats | Ints) -> Ints:
         """For each segment, the first of its pairs that has the highest merit."""
         firsts = np.flatnonzero(np.diff(self.segment_of, prepend=-1))
-        return np.asarray(np.lexsort((-merits, self.segment_of))[firsts], np.int64)
+        return np.lexsort((-merits, self.segment_of))[firsts]
 
 
 def ngram_totals(lengths: Ints, order: int) -> Ints:
     """[texts, order] how many n-grams texts of these lengths have."""
-    return np.maximum(lengths[:, None] - np.arange(order), 0)
+    totals: Ints = np.maximum(lengths[:, None] - np.arange(order), 0)
+    return totals
 
 
 def count_matches(
