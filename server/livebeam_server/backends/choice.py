@@ -1,0 +1,23 @@
+"""Picks the back end for a precision."""
+
+import logging
+
+from livebeam_server.backends.base import Backend
+from livebeam_server.backends.reference import ReferenceBackend
+
+log = logging.getLogger(__name__)
+
+
+def choose_backend(precision: str, threads: int) -> Backend:
+    if precision == "float32":
+        return ReferenceBackend()
+    try:
+        from livebeam_server.backends.native import NativeBackend
+    except ImportError:
+        log.warning(
+            "on the slow path (NumPy, float32), since the C extension was not built. Install a C"
+            " compiler and Python's headers (on Debian, build-essential and python3-dev), then"
+            " install livebeam again with pip's --force-reinstall --no-cache-dir."
+        )
+        return ReferenceBackend()
+    return NativeBackend(threads)

@@ -1,0 +1,129 @@
+"""The native back end: int8 weights and activations, and a float16 cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livebeam_server.backends.base import Activation, Context, Norm
+from livebeam_server.native import _kernels
+from livebeam_server.protocol import Floats, Ints, Prediction, Query
+
+_CACHE_LINE = 64
+# NumPy asks for huge pages for large arrays, so the layers are packed side by side into such.
+_ARENA_BYTES = 64 << 20
+_LOGIT_BYTES = 9 << 20
+
+
+def _aligned(size: int) -> NDArray[np.uint8]:
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
+
+
+def _normalize(norm: Norm, x: Floats) -> Floats:
+    out = np.empty_like(x)
+    _kernels.normalize(norm, x, out)
+    return out
+
+
+@dataclass(slots=True)
+class _Linear:
+    packed: object
+    outputs: int
+
+    def __call__(self, x: Floats, add_to: Floats | None = None) -> Floats:
+        out = np.empty((len(x), self.outputs), np.float32) if add_to is None else add_to
+        _kernels.linear(self.packed, x, out, add_to is not None)
+        return out
+
+
+class _Table:
+    def __init__(self, weight: Floats) -> None:
+        self.halves = np.empty(weight.shape, np.float16)
+        every_row = np.arange(len(weight), dtype=np.int32)
+        _kernels.store(self.halves, every_row, np.ascontiguousarray(weight), 0)
+
+    def __call__(self, indices: Ints) -> Floats:
+        return self.halves.take(indices, axis=0).astype(np.float32)
+
+
+class _OutputLayer:
+    def __init__(self, linear: _Linear, table: _Table) -> None:
+        self.table = table
+        self._packed = linear.packed
+        rows = min(max(_LOGIT_BYTES // (4 * linear.outputs), 48), 256)
+        self._logits = _aligned(4 * rows * linear.outputs).view(np.float32).reshape(rows, -1)
+
+    def __call__(self, x: Floats, query: Query) -> Prediction:
+        shape = (len(x), query.count)
+        outputs = (
+            np.empty(shape, np.int32),
+            np.empty(shape, np.float32),
+            np.empty(len(query.extra.tokens) if query.extra else 0, np.float32),
+            np.empty(len(x), np.float32),
+        )
+        _kernels.best_tokens(
+            self._packed, self.table.halves, x, self._logits, query.excluded, query.extra, *outputs
+        )
+        return Prediction(*outputs)
+
+
+class _Cache:
+    def __init__(self, slots: int, heads: int, head_size: int) -> None:
+        self._heads = heads
+        self._width = heads * head_size
+        self._entries = _aligned(4 * slots * self._width).view(np.float16).reshape(slots, -1)
+
+    def store(self, slots: Ints, x: Floats, column: int) -> None:
+        _kernels.store(self._entries, slots, x, column)
+
+    def attend(self, x: Floats, context: Context, bias: Floats | None = None) -> Floats:
+        out = np.empty((len(x), self._width), np.float32)
+        _kernels.attend(x, self._entries, self._heads, context, bias, out)
+        return out
+
+
+class NativeBackend:
+    precision = "int8"
+    cache_item_bytes = 2
+
+    def __init__(self, threads: int, instruction_set: str | None = None) -> None:
+        instruction_set = instruction_set or _kernels.instruction_sets()[0]
+        _kernels.configure(instruction_set, threads)
+        self.name = f"native-{instruction_set}"
+        self._arena = _aligned(0)
+
+    def linear(
+        self,
+        weight: Floats,
+        bias: Floats | None = None,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = Activation.NONE,
+        gated: bool = False,
+    ) -> _Linear:
+        size = _kernels.packed_size(*weight.shape)
+        if size > len(self._arena):
+            self._arena = _aligned(max(size, _ARENA_BYTES))
+        storage, self._arena = self._arena[:size], self._arena[size:]
+        packed = _kernels.pack(storage, np.ascontiguousarray(weight), bias, norm, activation, gated)
+        return _Linear(packed, len(weight))
+
+    def norm(self, norm: Norm) -> Callable[[Floats], Floats]:
+        return partial(_normalize, norm)
+
+    def table(self, weight: Floats) -> _Table:
+        return _Table(weight)
+
+    def output_layer(
+        self, weight: Floats, bias: Floats | None = None, *, norm: Norm | None = None
+    ) -> _OutputLayer:
+        return _OutputLayer(self.linear(weight, bias, norm=norm), _Table(weight))
+
+    def cache(self, slots: int, heads: int, head_size: int) -> _Cache:
+        return _Cache(slots, heads, head_size)
+
+    def context(self, context: Context) -> Context:
+        return context

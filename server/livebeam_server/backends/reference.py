@@ -1,0 +1,176 @@
+"""The NumPy float32 back end: slow, plain, and the measure of the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livebeam_server.backends.base import Activation, Context, Norm
+from livebeam_server.protocol import Floats, Ints, Prediction, Query
+
+
+def normalize(norm: Norm | None, x: Floats) -> Floats:
+    if norm is None:
+        return x
+    if norm.centered:
+        x = x - x.mean(axis=1, keepdims=True)
+    x = x / np.sqrt((x * x).mean(axis=1, keepdims=True) + norm.epsilon) * norm.gain
+    return x if norm.bias is None else x + norm.bias
+
+
+def _gelu(x: Floats) -> Floats:
+    # NumPy has no erfc. Abramowitz and Stegun's formula 7.1.26 is within float32's rounding.
+    z = np.abs(x) * 0.5**0.5
+    t = 1 / (1 + 0.3275911 * z)
+    series = 0.254829592 + t * (
+        -0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))
+    )
+    result: Floats = np.maximum(x, 0) - 0.5 * np.abs(x) * t * series * np.exp(-z * z)
+    return result
+
+
+_ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
+    Activation.NONE: lambda x: x,
+    Activation.RELU: lambda x: np.maximum(x, 0),
+    Activation.GELU: _gelu,
+    Activation.GELU_TANH: lambda x: x * (1 + np.tanh(0.79788456 * (x + 0.044715 * x * x * x))) / 2,
+    Activation.SILU: lambda x: x * (1 + np.tanh(x / 2)) / 2,
+}
+
+
+def predict(logits: Floats, query: Query) -> Prediction:
+    """Answers a query from whole rows of logits [rows, vocabulary], which it overwrites."""
+    peaks = logits.max(axis=1)
+    normalizers = peaks + np.log(np.exp(logits - peaks[:, None]).sum(axis=1))
+    extra = np.empty(0, np.float32)
+    if query.extra:
+        rows = query.extra.rows()
+        extra = logits[rows, query.extra.tokens] - normalizers[rows]
+    if query.excluded:
+        logits[query.excluded.rows(), query.excluded.tokens] = -np.inf
+
+    tokens = np.zeros((len(logits), query.count), np.int32)
+    log_probs = np.full(tokens.shape, -np.inf, np.float32)
+    count = min(query.count, logits.shape[1])
+    floors = np.partition(logits, -count, axis=1)[:, -count]
+    for row, values in enumerate(logits):
+        # Ties go to the lowest token, however many tokens were asked for.
+        best = np.flatnonzero(values >= floors[row])
+        best = best[np.argsort(-values[best], kind="stable")[:count]]
+        tokens[row, :count] = best
+        log_probs[row, :count] = values[best] - normalizers[row]
+    return Prediction(tokens, log_probs, extra, normalizers)
+
+
+@dataclass
+class _Linear:
+    weight: Floats
+    bias: Floats | None
+    norm: Norm | None
+    activation: Activation = Activation.NONE
+    gated: bool = False
+
+    def __call__(self, x: Floats, add_to: Floats | None = None) -> Floats:
+        inputs = self.weight.shape[1]
+        active = _ACTIVATIONS[self.activation](x[:, :inputs])
+        y = normalize(self.norm, active * x[:, inputs:] if self.gated else active) @ self.weight.T
+        if self.bias is not None:
+            y += self.bias
+        return y if add_to is None else add_to + y
+
+
+@dataclass
+class _Table:
+    weight: Floats
+
+    def __call__(self, indices: Ints) -> Floats:
+        return self.weight[indices]
+
+
+@dataclass
+class _OutputLayer:
+    logits: _Linear
+    table: _Table
+
+    def __call__(self, x: Floats, query: Query) -> Prediction:
+        return predict(self.logits(x), query)
+
+
+@dataclass
+class _Group:
+    """Rows that attend to the same slots."""
+
+    rows: NDArray[np.intp]
+    slots: Ints  # [length]
+    offsets: NDArray[np.intp]  # [rows, length]: key position less query position
+
+
+class _Cache:
+    def __init__(self, slots: int, heads: int, head_size: int) -> None:
+        self._entries = np.empty((slots, 2, heads, head_size), np.float32)
+        self._shape = (heads, head_size)
+        self._width = heads * head_size
+
+    def store(self, slots: Ints, x: Floats, column: int) -> None:
+        self._entries[slots] = x[:, column : column + 2 * self._width].reshape(-1, 2, *self._shape)
+
+    def attend(self, x: Floats, context: list[_Group], bias: Floats | None = None) -> Floats:
+        queries = x[:, : self._width].reshape(-1, *self._shape)
+        out = np.empty(queries.shape, np.float32)
+        for group in context:
+            keys, values = self._entries[group.slots].transpose(1, 2, 0, 3)  # [heads, length, size]
+            scores = queries[group.rows].transpose(1, 0, 2) @ keys.mT  # [heads, rows, length]
+            if bias is not None:
+                reach = len(bias) // 2
+                scores += bias.T.take(group.offsets + reach, axis=1, mode="clip")
+            weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+            weights /= weights.sum(axis=2, keepdims=True)
+            out[group.rows] = (weights @ values).transpose(1, 0, 2)
+        return out.reshape(len(x), -1)
+
+
+class ReferenceBackend:
+    name = "numpy"
+    precision = "float32"
+    cache_item_bytes = 4
+
+    def linear(
+        self,
+        weight: Floats,
+        bias: Floats | None = None,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = Activation.NONE,
+        gated: bool = False,
+    ) -> _Linear:
+        return _Linear(weight, bias, norm, activation, gated)
+
+    def norm(self, norm: Norm) -> Callable[[Floats], Floats]:
+        return partial(normalize, norm)
+
+    def table(self, weight: Floats) -> _Table:
+        return _Table(weight)
+
+    def output_layer(
+        self, weight: Floats, bias: Floats | None = None, *, norm: Norm | None = None
+    ) -> _OutputLayer:
+        return _OutputLayer(_Linear(weight, bias, norm), _Table(weight))
+
+    def cache(self, slots: int, heads: int, head_size: int) -> _Cache:
+        return _Cache(slots, heads, head_size)
+
+    def context(self, context: Context) -> list[_Group]:
+        slots, firsts = np.unique(context.last, return_index=True)
+        backwards = np.empty((context.lengths.max(), len(slots)), np.int32)
+        for steps_back in range(len(backwards)):
+            backwards[steps_back] = slots
+            slots = context.links[slots]
+        groups = []
+        for path, first in zip(backwards.T, firsts, strict=True):
+            rows = np.flatnonzero(context.last == context.last[first])
+            length = context.lengths[first]
+            offsets = np.arange(length) - context.positions[rows, None]
+            groups.append(_Group(rows, path[:length][::-1], offsets))
+        return groups

@@ -1,0 +1,51 @@
+/* The kernels for 64-bit Arm processors with the dot-product instructions. */
+#include "kernels.h"
+
+#if defined(__aarch64__) && (defined(__ARM_FEATURE_DOTPROD) || (defined(__linux__) && !defined(__clang__)))
+#include <arm_neon.h>
+
+#define KERNELS_NAME "arm-dot"
+#if defined(__ARM_FEATURE_DOTPROD)
+#define TARGET
+#define HAS_DOT_PRODUCT true
+#else
+#include <sys/auxv.h>
+#define TARGET __attribute__((target("arch=armv8.2-a+dotprod")))
+#define HAS_DOT_PRODUCT (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+#endif
+#include "plain_vectors.h"
+
+INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, int stride,
+                      floats sums[][2]) {
+    int32x4_t totals[TILE_ROWS][4];
+    for (int r = 0; r < count; r++)
+        for (int part = 0; part < 4; part++) totals[r][part] = vdupq_n_s32(0);
+    for (int i = 0; i < BLOCK; i += 4) {
+        int8x16_t parts[4];
+        for (int part = 0; part < 4; part++) {
+            uint8x16_t raised = vld1q_u8(weights + i * PANEL + 16 * part);
+            parts[part] = vreinterpretq_s8_u8(veorq_u8(raised, vdupq_n_u8(128)));
+        }
+        for (int r = 0; r < count; r++) {
+            int32_t four;
+            memcpy(&four, rows[r * stride].values + i, 4);
+            int8x16_t activations = vreinterpretq_s8_s32(vdupq_n_s32(four));
+            for (int part = 0; part < 4; part++)
+                totals[r][part] = vdotq_s32(totals[r][part], parts[part], activations);
+        }
+    }
+    for (int r = 0; r < count; r++) {
+        float outputs[PANEL];
+        for (int part = 0; part < 4; part++)
+            vst1q_f32(outputs + 4 * part, vcvtq_f32_s32(totals[r][part]));
+        for (int side = 0; side < 2; side++)
+            sums[r][side] += load(outputs + 8 * side) * rows[r * stride].scale;
+    }
+}
+
+#include "generic.h"
+
+const Kernels *arm_dot_kernels(void) { return HAS_DOT_PRODUCT ? &kernels : NULL; }
+#else
+const Kernels *arm_dot_kernels(void) { return NULL; }
+#endif

@@ -1,0 +1,315 @@
+/* The kernels, written once over vectors.h. Each instruction set's file includes this last, having
+ * defined KERNELS_NAME, the vector primitives and the integer product:
+ *
+ *   INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, int stride,
+ *                         floats sums[][2]);
+ *
+ * which adds one block of one panel, times rows[r * stride], to sums[r] for each r below `count`.
+ */
+#define KERNEL static TARGET
+
+KERNEL void to_half(const float *values, half *out, size_t count) {
+    const floats limit = splat(65504.0f);
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8)
+        store_halves(out + i, maximum(minimum(load(values + i), limit), -limit));
+    if (i == count) return;
+    half rest[8];
+    floats last = load_up_to(values + i, (int)(count - i), 0);
+    store_halves(rest, maximum(minimum(last, limit), -limit));
+    memcpy(out + i, rest, (count - i) * sizeof(half));
+}
+
+/* Left unsummed, so that several can be summed at once. */
+INLINE floats products(const float *values, const half *others, int count) {
+    floats total = {0};
+    for (int i = 0; i < count; i += 8)
+        total = multiply_add(load_up_to(values + i, count - i, 0),
+                             load_halves_up_to(others + i, count - i), total);
+    return total;
+}
+
+KERNEL float dot_half(const float *values, const half *others, int count) {
+    return sum(products(values, others, count));
+}
+
+KERNEL void normalize(const Norm *norm, const float *row, float *out, int width) {
+    float mean = 0;
+    if (norm->centered) {
+        floats total = {0};
+        for (int i = 0; i < width; i += 8) total += load_up_to(row + i, width - i, 0);
+        mean = sum(total) / (float)width;
+    }
+    floats squares = {0};
+    for (int i = 0; i < width; i += 8) {
+        floats x = load_up_to(row + i, width - i, mean) - mean;
+        squares += x * x;
+    }
+    float factor = 1.0f / sqrtf(sum(squares) / (float)width + norm->epsilon);
+    for (int i = 0; i < width; i += 8) {
+        int left = width - i;
+        floats x = (load_up_to(row + i, left, 0) - mean) * factor;
+        x *= load_up_to(norm->gain + i, left, 0);
+        store_up_to(out + i, left, norm->bias ? x + load_up_to(norm->bias + i, left, 0) : x);
+    }
+}
+
+INLINE floats sigmoid(floats x) { return 1.0f / (1.0f + exponential(minimum(-x, splat(80.0f)))); }
+
+INLINE floats activate(Activation activation, floats x) {
+    switch (activation) {
+    case ACT_RELU:
+        return maximum(x, splat(0));
+    case ACT_SILU:
+        return x * sigmoid(x);
+    case ACT_GELU_TANH:
+        return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x));
+    case ACT_GELU: {
+        /* erfc by Abramowitz and Stegun's formula 7.1.26. */
+        floats z = magnitude(x) * 0.707106781f, t = 1.0f / (1.0f + 0.3275911f * z);
+        floats series = -0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f));
+        floats erfc = t * (0.254829592f + t * series) * exponential(-z * z);
+        return maximum(x, splat(0)) - 0.5f * magnitude(x) * erfc;
+    }
+    default:
+        return x;
+    }
+}
+
+KERNEL void prepare(const Linear *layer, const float *row, float *out) {
+    const int width = layer->inputs;
+    if (layer->activation != ACT_NONE || !layer->norm.gain) {
+        for (int i = 0; i < width; i += 8) {
+            floats x = activate(layer->activation, load_up_to(row + i, width - i, 0));
+            store(out + i, layer->gated ? x * load_up_to(row + width + i, width - i, 0) : x);
+        }
+        row = out;
+    }
+    if (layer->norm.gain) normalize(&layer->norm, row, out, width);
+    for (int i = width; i < layer->blocks * BLOCK; i++) out[i] = 0;
+}
+
+/* Lanes 0 and 2 of the result are the sums over a block's first and second half. */
+INLINE floats sum_halves(floats x) {
+    x += swap4(x);
+    return x + swap1(x);
+}
+
+/* The least scale that keeps a block's halves within `norm`, and its values within a byte. With
+ * `paired`, the sums of neighbours stay within a byte too, so that AVX2's maddubs cannot saturate. */
+INLINE float block_scale(const floats block[8], float norm, bool paired) {
+    floats squares = {0}, peak = {0};
+    for (int i = 0; i < 8; i++) {
+        squares += block[i] * block[i];
+        peak = maximum(peak, magnitude(block[i]));
+        if (paired) peak = maximum(peak, magnitude(block[i] + swap1(block[i])));
+    }
+    squares = sum_halves(squares);
+    float scale = larger(sqrtf(larger(squares[0], squares[2])) * (1.0f / norm),
+                         largest_lane(peak) * (1.0f / 127));
+    return larger(scale, 1e-18f); /* below this, the squares would underflow */
+}
+
+/* Returns the halves' sums, as sum_halves does. */
+INLINE floats round_block(const floats block[8], float scale, int8_t out[BLOCK]) {
+    const float inverse = 1.0f / scale;
+    ints rounded[8], total = {0};
+    for (int i = 0; i < 8; i++) total += rounded[i] = nearest(block[i] * inverse);
+    store_bytes(out, rounded);
+    store_bytes(out + 32, rounded + 4);
+    return sum_halves(__builtin_convertvector(total, floats));
+}
+
+KERNEL void quantize(const Linear *layer, const float *prepared, Quantized *out) {
+    for (int b = 0; b < layer->blocks; b++, out++) {
+        floats block[8];
+        for (int i = 0, at = b * BLOCK; i < 8; i++, at += 8)
+            block[i] = load(prepared + at) * load(layer->balance + at);
+        out->scale = block_scale(block, ACTIVATION_NORM, true);
+        ints sums = nearest(round_block(block, out->scale, out->values));
+        out->offsets[0] = (int16_t)(-128u * (uint32_t)sums[0]);
+        out->offsets[1] = (int16_t)(-128u * (uint32_t)sums[2]);
+    }
+}
+
+KERNEL void pack(const Linear *layer, const float *weights, int panel, float *scratch) {
+    const int width = layer->blocks * BLOCK;
+    uint8_t *packed = layer->weights + (size_t)panel * width * PANEL;
+    for (int lane = 0; lane < PANEL; lane++) {
+        int output = panel * PANEL + lane;
+        const float *row = weights + (size_t)output * layer->inputs;
+        int present = output < layer->outputs ? layer->inputs : 0, i = 0;
+        for (; i < present; i += 8)
+            store(scratch + i, load_up_to(row + i, present - i, 0) / load(layer->balance + i));
+        for (; i < width; i += 8) store(scratch + i, splat(0));
+
+        floats block[8];
+        float scale = 0;
+        for (i = 0; i < width; i += BLOCK) {
+            memcpy(block, scratch + i, sizeof block);
+            scale = larger(scale, block_scale(block, WEIGHT_NORM, false));
+        }
+        layer->scales[output] = scale;
+        for (i = 0; i < width; i += BLOCK) {
+            uint32_t quads[BLOCK / 4];
+            memcpy(block, scratch + i, sizeof block);
+            round_block(block, scale, (int8_t *)quads);
+            for (int q = 0; q < BLOCK / 4; q++) {
+                quads[q] ^= 0x80808080u;
+                memcpy(packed + (i + 4 * q) * PANEL + 4 * lane, &quads[q], 4);
+            }
+        }
+    }
+}
+
+/* While it works, a tile fetches `lines` cache lines a block of the weights from `ahead`. */
+INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
+                          float *out, size_t stride, bool accumulate, uintptr_t ahead, int lines) {
+    const int blocks = layer->blocks, column = panel * PANEL;
+    const uint8_t *weights = layer->weights + (size_t)column * blocks * BLOCK;
+    floats sums[TILE_ROWS][2];
+    for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
+    for (int b = 0; b < blocks; b++) {
+        for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
+        add_block(count, weights + b * BLOCK * PANEL, rows + b, blocks, sums);
+    }
+    for (int side = 0; side < 2; side++) {
+        int at = column + 8 * side, left = layer->outputs - at;
+        if (left <= 0) break;
+        floats scales = load(layer->scales + at), bias = load(layer->bias + at);
+        for (int r = 0; r < count; r++) {
+            float *to = out + r * stride + at;
+            floats y = multiply_add(sums[r][side], scales, bias);
+            store_up_to(to, left, accumulate ? y + load_up_to(to, left, 0) : y);
+        }
+    }
+}
+
+KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int first_panel,
+                     int end_panel, float *out, size_t stride, bool accumulate) {
+    const size_t panel_bytes = (size_t)layer->blocks * BLOCK * PANEL;
+    const int tiles = (count + TILE_ROWS - 1) / TILE_ROWS;
+    const int share = (BLOCK * PANEL / 64 + tiles - 1) / tiles;
+    for (int panel = first_panel; panel < end_panel; panel++) {
+        /* Many rows fetch the next panel between them. A lone tile only looks a little ahead. */
+        uintptr_t ahead = (uintptr_t)layer->weights + panel * panel_bytes;
+        ahead += tiles > 1 ? panel_bytes : 2048;
+        for (int tile = 0, row = 0; tile < tiles; tile++) {
+            int size = (count - row + tiles - tile - 1) / (tiles - tile);
+            int lines = tile * share < BLOCK * PANEL / 64 ? share : 0;
+#define TILE(SIZE)                                                                                 \
+    case SIZE:                                                                                     \
+        multiply_tile(layer, SIZE, rows + (size_t)row * layer->blocks, panel, out + row * stride,  \
+                      stride, accumulate, ahead, lines);                                           \
+        break;
+            switch (size) { TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) }
+#undef TILE
+            ahead += (size_t)lines * layer->blocks * 64;
+            row += size;
+        }
+    }
+}
+
+/* Up to eight heads, one in each lane of the softmax. */
+INLINE void attend_heads(const Context *context, int first, int heads, int size, const float *query,
+                         float *out, float *weights) {
+    const int length = context->length, values_at = context->heads * size;
+    floats peak = splat(-INFINITY), total = {0};
+    for (int t = 0; t < length; t++) {
+        const half *entry = context->entries[t] + first * size;
+        const half *later = context->entries[t + 2 < length ? t + 2 : t] + first * size;
+        floats dots[8];
+        for (int h = 0; h < 8; h++) {
+            dots[h] = h < heads ? products(query + h * size, entry + h * size, size) : splat(0);
+            __builtin_prefetch(later + h * size);
+            __builtin_prefetch(entry + values_at + h * size, 0, 2);
+        }
+        floats scores = sum_each(dots);
+        if (context->bias) {
+            int reach = context->reach, offset = t - context->position;
+            offset = offset < -reach ? -reach : offset > reach ? reach : offset;
+            scores += load_up_to(context->bias + (offset + reach) * context->heads + first, heads, 0);
+        }
+        peak = maximum(peak, scores);
+        store(weights + 8 * t, scores);
+    }
+    for (int t = 0; t < length; t++) {
+        /* The floor keeps the products below clear of denormals, which are slow. */
+        floats weight = exponential(maximum(load(weights + 8 * t) - peak, splat(-50.0f)));
+        total += weight;
+        store(weights + 8 * t, weight);
+    }
+    for (int h = 0; h < heads; h++) {
+        for (int start = 0; start < size; start += 64) {
+            const int left = size - start, at = values_at + (first + h) * size + start;
+            floats sums[8] = {{0}};
+            for (int t = 0; t < length; t++) {
+                floats weight = splat(weights[8 * t + h]);
+                for (int i = 0; i < 8 && 8 * i < left; i++) {
+                    floats value = load_halves_up_to(context->entries[t] + at + 8 * i, left - 8 * i);
+                    sums[i] = multiply_add(weight, value, sums[i]);
+                }
+            }
+            for (int i = 0; i < 8 && 8 * i < left; i++)
+                store_up_to(out + h * size + start + 8 * i, left - 8 * i, sums[i] * (1 / total[h]));
+        }
+    }
+}
+
+KERNEL void attend(const Context *context, const float *query, float *out, float *scratch) {
+    const int size = context->head_size;
+    for (int first = 0; first < context->heads; first += 8) {
+        int heads = context->heads - first < 8 ? context->heads - first : 8, at = first * size;
+        /* Nearly every model has heads of 64, and constants let the compiler unroll. */
+        if (size == 64 && heads == 8)
+            attend_heads(context, first, 8, 64, query + at, out + at, scratch);
+        else if (size == 64)
+            attend_heads(context, first, heads, 64, query + at, out + at, scratch);
+        else
+            attend_heads(context, first, heads, size, query + at, out + at, scratch);
+    }
+}
+
+INLINE floats peaks_of_32(const float *at) {
+    return maximum(maximum(load(at), load(at + 8)), maximum(load(at + 16), load(at + 24)));
+}
+
+KERNEL int largest(const float *values, int size, int count, float *best, int32_t *indices) {
+    int found = 0;
+    float floor = -INFINITY;
+    for (int start = 0; start < size && count > 0; start += 32) {
+        int end = start + 32 < size ? start + 32 : size;
+        if (end - start == 32 && !any(peaks_of_32(values + start) > floor)) continue;
+        for (int i = start; i < end; i++) {
+            if (!(values[i] > floor)) continue;
+            int place = found < count ? found++ : count - 1;
+            for (; place > 0 && best[place - 1] < values[i]; place--) {
+                best[place] = best[place - 1];
+                indices[place] = indices[place - 1];
+            }
+            best[place] = values[i];
+            indices[place] = i;
+            if (found == count) floor = best[count - 1];
+        }
+    }
+    return found;
+}
+
+/* `shift` is the largest value, or near it. */
+KERNEL float log_sum_exp(const float *values, int size, float shift) {
+    floats total = {0};
+    int i = 0;
+    for (; i + 32 <= size; i += 32) {
+        /* Summed by themselves first, since small terms vanish one by one beside a large total. */
+        floats part = {0};
+        for (int j = i; j < i + 32; j += 8) part += exponential(load(values + j) - shift);
+        total += part;
+    }
+    for (; i < size; i += 8) total += exponential(load_up_to(values + i, size - i, -INFINITY) - shift);
+    return shift + logf(sum(total));
+}
+
+static const Kernels kernels = {
+    KERNELS_NAME, to_half, dot_half, normalize, pack, prepare,
+    quantize,     multiply, attend,  largest,   log_sum_exp,
+};

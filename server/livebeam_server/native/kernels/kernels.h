@@ -1,0 +1,92 @@
+/* The int8 format, and the table of kernels that each instruction set fills in.
+ *
+ * A product is summed in blocks of 64 input columns. Within a block, the columns 0, 1 (mod 4) form
+ * one half and 2, 3 (mod 4) the other. Weights and activations are scaled so that the Euclidean
+ * norms of any two halves multiply to less than 2^15. By Cauchy-Schwarz each half's dot product then
+ * fits 16 bits, so AVX2 can add sixteen multiplications in a 16-bit lane before it widens, where
+ * plain int8 must widen after each. Partial sums may wrap around on the way; the total is exact.
+ *
+ * Every scale belongs to one row, and every row's sums run in a fixed order. So a row's result
+ * depends neither on the other rows nor on the number of threads.
+ */
+#ifndef LIVEBEAM_KERNELS_H
+#define LIVEBEAM_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    BLOCK = 64,    /* input columns that share an activation scale */
+    PANEL = 16,    /* outputs that are packed, and computed, together */
+    TILE_ROWS = 6, /* rows that are computed together */
+    RESCORED = 16, /* best logits that are computed again from unquantised values */
+};
+
+/* Rounding adds at most sqrt(32) / 2 to a half's norm: (200 + 2.83) * (158 + 2.83) < 2^15. */
+#define WEIGHT_NORM 200.0f
+#define ACTIVATION_NORM 158.0f
+
+typedef uint16_t half;
+
+typedef enum { ACT_NONE, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_SILU, ACT_COUNT } Activation;
+
+typedef struct {
+    const float *gain; /* [width], or NULL for no normalisation */
+    const float *bias; /* [width], or NULL */
+    float epsilon;
+    bool centered; /* layer norm, not RMS norm */
+} Norm;
+
+/* One block of one row of activations. */
+typedef struct {
+    int8_t values[BLOCK];
+    int16_t offsets[2]; /* -128 * each half's sum, mod 2^16: undoes the weights' 128 */
+    float scale;
+} Quantized;
+
+typedef struct {
+    int inputs, outputs, blocks, panels;
+    uint8_t *weights; /* [panels, blocks, BLOCK / 4, PANEL, 4], each 128 above its value */
+    float *scales;    /* [panels * PANEL] */
+    float *bias;      /* [panels * PANEL] */
+    float *balance;   /* [blocks * BLOCK]: each column's factor, moved from weights to activations */
+    Norm norm;
+    Activation activation;
+    bool gated; /* the input is [2 * inputs]: activation(first half) * second half */
+} Linear;
+
+/* One row's keys and values, and its place among them. */
+typedef struct {
+    const half *const *entries; /* [length], each [2, heads, head_size]: a key, then a value */
+    int length, heads, head_size;
+    const float *bias; /* [2 * reach + 1, heads] by key position - query position, or NULL */
+    int reach, position;
+} Context;
+
+typedef struct {
+    const char *name;
+    void (*to_half)(const float *values, half *out, size_t count);
+    float (*dot_half)(const float *values, const half *others, int count);
+    void (*normalize)(const Norm *norm, const float *row, float *out, int width);
+    /* Packs up to PANEL rows of weights. scratch: [blocks * BLOCK] */
+    void (*pack)(const Linear *layer, const float *weights, int panel, float *scratch);
+    /* Activation, then norm. out: [blocks * BLOCK], zero-padded */
+    void (*prepare)(const Linear *layer, const float *row, float *out);
+    void (*quantize)(const Linear *layer, const float *prepared, Quantized *out);
+    /* rows: [count, blocks]; out: [count, stride], of which the panels' columns are written */
+    void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_panel,
+                     int end_panel, float *out, size_t stride, bool accumulate);
+    /* scratch: [length * 8] */
+    void (*attend)(const Context *context, const float *query, float *out, float *scratch);
+    /* The `count` largest, best first, ties to the lowest index. Returns how many exceed -inf. */
+    int (*largest)(const float *values, int size, int count, float *best, int32_t *indices);
+    float (*log_sum_exp)(const float *values, int size, float shift);
+} Kernels;
+
+/* Each is NULL where this processor cannot run it. */
+const Kernels *avx2_kernels(void);
+const Kernels *arm_dot_kernels(void);
+const Kernels *portable_kernels(void);
+
+#endif

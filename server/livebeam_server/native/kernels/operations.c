@@ -1,0 +1,214 @@
+#include "operations.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pool.h"
+
+/* The quantised rows that meet each panel should stay in a core's L2 cache. */
+#define GROUP_BYTES (320 * 1024)
+
+static int divide_up(int a, int b) { return (a + b - 1) / b; }
+static int smaller(int a, int b) { return a < b ? a : b; }
+
+/* Each task takes a run of the job's items: rows or panels. */
+typedef struct Job {
+    Outcome (*run)(const struct Job *job, int first, int end);
+    int items, tasks;
+    atomic_int outcome;
+    const Kernels *kernels;
+    const Linear *layer;
+    const Selection *selection;
+    const Attention *attention;
+    const float *input;
+    float *out;
+    size_t stride;
+    Quantized *quantized; /* [rows, blocks] */
+    int rows, first_row;
+    bool accumulate;
+} Job;
+
+static void run_task(void *argument, int index) {
+    Job *job = argument;
+    int first = (int)((int64_t)job->items * index / job->tasks);
+    int end = (int)((int64_t)job->items * (index + 1) / job->tasks);
+    Outcome outcome = job->run(job, first, end);
+    if (outcome != OK) atomic_store(&job->outcome, outcome);
+}
+
+/* Tasks hold about `grain` items, and come in a number that the threads divide. */
+static Outcome share_out(Job *job, Outcome (*run)(const Job *, int, int), int items, int grain) {
+    int tasks = divide_up(items, grain), threads = pool_size();
+    job->run = run, job->items = items;
+    job->tasks = tasks > 1 ? smaller(items, divide_up(tasks, threads) * threads) : tasks;
+    pool_run(run_task, job, job->tasks);
+    return atomic_load(&job->outcome);
+}
+
+static float *allocate_row(const Linear *layer) {
+    return malloc(sizeof(float) * layer->blocks * BLOCK);
+}
+
+static Outcome pack_panels(const Job *job, int first, int end) {
+    float *scratch = allocate_row(job->layer);
+    if (!scratch) return NO_MEMORY;
+    for (int panel = first; panel < end; panel++)
+        job->kernels->pack(job->layer, job->input, panel, scratch);
+    free(scratch);
+    return OK;
+}
+
+Outcome pack_linear(const Kernels *kernels, Linear *layer, const float *weights) {
+    /* A column of large weights would coarsen its neighbours' scale. Moving the square root of its
+     * size into the activations shares the rounding error between the two. */
+    float *restrict balance = layer->balance;
+    const int inputs = layer->inputs, step = 1 + layer->outputs / 2048; /* a sample is enough */
+    memset(balance, 0, sizeof(float) * layer->blocks * BLOCK);
+    for (int output = 0; output < layer->outputs; output += step) {
+        const float *row = weights + (size_t)output * inputs;
+        for (int i = 0; i < inputs; i++) balance[i] += row[i] * row[i];
+    }
+    double mean = 1e-30;
+    for (int i = 0; i < inputs; i++) mean += balance[i] / inputs;
+    for (int i = 0; i < layer->blocks * BLOCK; i++)
+        balance[i] = (float)sqrt(sqrt(balance[i] / mean + 1e-3));
+    Job job = {.kernels = kernels, .layer = layer, .input = weights};
+    return share_out(&job, pack_panels, layer->panels, 8);
+}
+
+static const float *input_row(const Job *job, int row) {
+    return job->input + (size_t)row * job->layer->inputs * (job->layer->gated ? 2 : 1);
+}
+
+static Outcome quantize_rows(const Job *job, int first, int end) {
+    float *prepared = allocate_row(job->layer);
+    if (!prepared) return NO_MEMORY;
+    for (int row = first; row < end; row++) {
+        job->kernels->prepare(job->layer, input_row(job, row), prepared);
+        job->kernels->quantize(job->layer, prepared, job->quantized + row * job->layer->blocks);
+    }
+    free(prepared);
+    return OK;
+}
+
+static Outcome multiply_panels(const Job *job, int first, int end) {
+    job->kernels->multiply(job->layer, job->quantized, job->rows, first, end, job->out,
+                           (size_t)job->layer->outputs, job->accumulate);
+    return OK;
+}
+
+/* The size of the fewest equal groups of at most `limit` rows. */
+static int group_size(int rows, int limit) { return divide_up(rows, divide_up(rows, limit)); }
+
+Outcome apply_linear(const Kernels *kernels, const Linear *layer, const float *input, int rows,
+                     float *out, bool accumulate) {
+    if (rows == 0) return OK;
+    const int row_bytes = layer->blocks * (int)sizeof(Quantized);
+    const int group = group_size(rows, TILE_ROWS + GROUP_BYTES / row_bytes);
+    Job job = {.kernels = kernels, .layer = layer, .input = input, .accumulate = accumulate};
+    job.quantized = malloc((size_t)group * row_bytes);
+    Outcome outcome = job.quantized ? OK : NO_MEMORY;
+    for (int first = 0; first < rows && outcome == OK; first += group) {
+        job.rows = smaller(group, rows - first);
+        job.out = out + (size_t)first * layer->outputs;
+        /* Long runs of panels stream best from memory, and short ones even out the threads. */
+        int grain = smaller(divide_up(layer->panels, 4 * pool_size()), 64);
+        outcome = share_out(&job, quantize_rows, job.rows, 1 + 64 / layer->blocks);
+        if (outcome == OK) outcome = share_out(&job, multiply_panels, layer->panels, grain);
+        job.input = input_row(&job, job.rows);
+    }
+    free(job.quantized);
+    return outcome;
+}
+
+/* Returns the log of the softmax's denominator. Nearly all of int8's error lies in the best logits,
+ * so a fixed number of them, whatever the request asked for, are first computed again. */
+static float rescore(const Job *job, const float *prepared, float *logits) {
+    const Linear *layer = job->layer;
+    float best[RESCORED], peak = -INFINITY;
+    int32_t tokens[RESCORED];
+    int found = job->kernels->largest(logits, layer->outputs, RESCORED, best, tokens);
+    for (int i = 0; i < found; i++) {
+        const half *weights = job->selection->table + (size_t)tokens[i] * layer->inputs;
+        float logit = job->kernels->dot_half(prepared, weights, layer->inputs);
+        logits[tokens[i]] = logit += layer->bias[tokens[i]];
+        peak = logit > peak ? logit : peak;
+    }
+    return job->kernels->log_sum_exp(logits, layer->outputs, peak);
+}
+
+static Outcome select_rows(const Job *job, int first, int end) {
+    const Selection *s = job->selection;
+    const int size = job->layer->outputs;
+    float *prepared = allocate_row(job->layer);
+    if (!prepared) return NO_MEMORY;
+    for (int row = job->first_row + first; row < job->first_row + end; row++) {
+        float *logits = s->logits + (size_t)(row - job->first_row) * size;
+        job->kernels->prepare(job->layer, input_row(job, row), prepared);
+        const float normalizer = s->normalizers[row] = rescore(job, prepared, logits);
+        if (s->extra.starts)
+            for (int i = s->extra.starts[row]; i < s->extra.starts[row + 1]; i++)
+                s->extra_log_probs[i] = logits[s->extra.tokens[i]] - normalizer;
+        if (s->excluded.starts)
+            for (int i = s->excluded.starts[row]; i < s->excluded.starts[row + 1]; i++)
+                logits[s->excluded.tokens[i]] = -INFINITY;
+
+        float *log_probs = s->log_probs + (size_t)row * s->count;
+        int32_t *tokens = s->tokens + (size_t)row * s->count;
+        int found = job->kernels->largest(logits, size, s->count, log_probs, tokens);
+        for (int i = 0; i < found; i++) log_probs[i] -= normalizer;
+        for (int i = found; i < s->count; i++) log_probs[i] = -INFINITY, tokens[i] = 0;
+    }
+    free(prepared);
+    return OK;
+}
+
+Outcome select_tokens(const Kernels *kernels, const Linear *layer, const float *input, int rows,
+                      const Selection *selection) {
+    if (rows == 0) return OK;
+    const int group = group_size(rows, selection->logit_rows);
+    Job job = {.kernels = kernels, .layer = layer, .input = input, .selection = selection};
+    Outcome outcome = OK;
+    for (; job.first_row < rows && outcome == OK; job.first_row += group) {
+        int count = smaller(group, rows - job.first_row);
+        outcome = apply_linear(kernels, layer, input_row(&job, job.first_row), count,
+                               selection->logits, false);
+        if (outcome == OK) outcome = share_out(&job, select_rows, count, 1);
+    }
+    return outcome;
+}
+
+static Outcome attend_rows(const Job *job, int first, int end) {
+    const Attention *a = job->attention;
+    const size_t width = (size_t)a->heads * a->head_size;
+    int longest = 0;
+    for (int row = first; row < end; row++) {
+        if (a->lengths[row] < 1 || a->lengths[row] > a->slots) return BAD_INDEX;
+        if (a->positions[row] < 0) return BAD_INDEX;
+        if (a->lengths[row] > longest) longest = a->lengths[row];
+    }
+    const half **entries = malloc((size_t)longest * (sizeof(half *) + 8 * sizeof(float)));
+    if (!entries) return NO_MEMORY;
+    for (int row = first; row < end; row++) {
+        Context context = {entries, a->lengths[row], a->heads, a->head_size,
+                           a->bias, a->reach,        a->positions[row]};
+        for (int t = context.length - 1, slot = a->last[row]; t >= 0; t--, slot = a->links[slot]) {
+            if (slot < 0 || slot >= a->slots) return free(entries), BAD_INDEX;
+            entries[t] = a->cache + 2 * width * slot;
+        }
+        job->kernels->attend(&context, job->input + row * job->stride, job->out + row * width,
+                             (float *)(entries + longest));
+    }
+    free(entries);
+    return OK;
+}
+
+Outcome apply_attention(const Kernels *kernels, const Attention *attention, const float *queries,
+                        size_t stride, int rows, float *out) {
+    Job job = {.kernels = kernels, .attention = attention, .input = queries, .out = out};
+    job.stride = stride;
+    /* Neighbouring rows share most of their keys, so they should share a core's cache too. */
+    return share_out(&job, attend_rows, rows, 1 + rows / (4 * pool_size()));
+}

@@ -1,0 +1,71 @@
+"""All that a search knows of a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+NO_TOKENS: Ints = np.empty(0, np.int32)
+
+
+class TokenLists(NamedTuple):
+    """A list of tokens for each row: row r has tokens[starts[r] : starts[r + 1]]."""
+
+    starts: Ints  # [rows + 1]
+    tokens: Ints
+
+    @classmethod
+    def of(cls, lists: dict[int, Ints], rows: int) -> Self | None:
+        """From the lists of the rows that have one, in row order. None if all are empty."""
+        if not any(map(len, lists.values())):
+            return None
+        sizes = np.zeros(rows + 1, np.int32)
+        sizes[[row + 1 for row in lists]] = [len(tokens) for tokens in lists.values()]
+        tokens = np.concatenate(list(lists.values()), dtype=np.int32)
+        return cls(sizes.cumsum(dtype=np.int32), tokens)
+
+    def rows(self) -> Ints:
+        """The row of each token."""
+        return np.arange(len(self.starts) - 1, dtype=np.int32).repeat(np.diff(self.starts))
+
+
+@dataclass(slots=True)
+class Query:
+    """What a step should report of each row's distribution over the next token."""
+
+    count: int  # the most probable tokens to return
+    excluded: TokenLists | None = None  # left out of those, though not of the softmax
+    extra: TokenLists | None = None  # further tokens to score
+
+
+@dataclass(slots=True)
+class Prediction:
+    tokens: Ints  # [rows, count], best first
+    log_probs: Floats  # [rows, count], -inf where the tokens ran out
+    extra_log_probs: Floats  # one for each of the query's extra tokens
+    normalizers: Floats  # [rows]: a logit less its log-probability
+
+
+class Model(Protocol):
+    """A state is a number that stands for a source and the output tokens so far.
+
+    It stays valid until its source is released, and can be extended any number of times. So
+    hypotheses share their common past, and reordering a beam moves nothing but these numbers.
+    """
+
+    @property
+    def vocabulary_size(self) -> int: ...
+
+    def encode(self, sources: Sequence[Sequence[int]]) -> Ints:
+        """Returns each source's root: the state with no output yet."""
+
+    def step(self, states: Ints, tokens: Ints, query: Query) -> tuple[Ints, Prediction]:
+        """Extends each state [rows] by its token [rows]. Returns the new states, and what next."""
+
+    def release(self, root: int) -> None:
+        """Frees a source, and every state that grew from it."""
