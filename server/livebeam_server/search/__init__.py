@@ -1,0 +1,1 @@
+"""The searches, on NumPy arrays. beam.py holds the algorithm."""

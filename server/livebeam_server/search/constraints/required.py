@@ -1,0 +1,109 @@
+"""Phrases that must appear. The beam keeps its width, however many there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livebeam_server.protocol import Ints
+from livebeam_server.search.constraints.phrase import Phrase
+from livebeam_server.search.steering import Constraint, Doubles, Indices, Offer, Row
+from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.words import WholeWords, joins
+
+# What a phrase's token is worth, in log-probability, when candidates compete for the beam.
+_REWARD = 4.0
+
+
+@dataclass(slots=True)
+class _Standing:
+    met: int  # tokens of the phrases that are in the text
+    begun: int  # tokens of the phrase that the text ends inside
+    steps: dict[int, int]  # each token that helps, and the progress that it makes
+    word_is_open: bool  # the text ends with a phrase, which another letter would spoil
+
+
+class RequiredPhrases(Constraint):
+    """Progress is the number of required tokens in place. The beam always holds the candidate with
+    the best sum and the one with the most progress, after dynamic beam allocation (Post and Vilar,
+    2018). The rest go by their sum plus a reward for progress.
+    """
+
+    def __init__(
+        self, phrases: Sequence[Phrase], vocabulary: Vocabulary, max_tokens: int, *, greedy: bool
+    ) -> None:
+        self._phrases = [(phrase, WholeWords(phrase.text.decode())) for phrase in phrases]
+        self._total = sum(len(phrase.tokens) for phrase in phrases)
+        self._vocabulary = vocabulary
+        self._max_tokens = max_tokens
+        self._greedy = greedy
+        self._standing = lru_cache(maxsize=256)(self._assess)
+
+    def advise(self, row: Row) -> None:
+        standing = self._standing(row.text)
+        if standing.word_is_open:
+            row.banned.append(_word_continuations(self._vocabulary))
+        if standing.met == self._total:
+            return
+        row.may_end = False
+        row.wanted.append(np.array(list(standing.steps), np.int32))
+        # From here on, abandoning a begun phrase could leave too little room.
+        if self._max_tokens - row.length <= self._total - standing.met:
+            most = max(standing.steps.values())
+            best = [token for token, progress in standing.steps.items() if progress == most]
+            row.only = np.array(best, np.int32)
+
+    def weigh(self, row: Row, offer: Offer) -> None:
+        standing = self._standing(row.text)
+        offer.progress[:] = [standing.steps.get(t, standing.met) for t in offer.tokens.tolist()]
+        # A model that has nothing left to say would only ramble until the phrases were forced.
+        wants_to_end = self._vocabulary.is_end[offer.tokens[offer.log_probs.argmax()]]
+        if standing.steps and (wants_to_end or (self._greedy and standing.begun)):
+            helps = offer.progress > standing.met + standing.begun
+            if (offer.gains[helps] > -np.inf).any():
+                offer.gains[~helps] = -np.inf
+
+    def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
+        if progress[0] == self._total:
+            return None
+        priority = sums + _REWARD * progress
+        if not self._greedy:
+            priority[[0, progress.argmax()]] = np.inf
+        return np.argsort(-priority, kind="stable")
+
+    def accepts(self, text: bytes) -> bool:
+        return self._standing(text).met == self._total
+
+    def _assess(self, encoded: bytes) -> _Standing:
+        text = encoded.decode(errors="ignore")
+        met, word_is_open, missing = 0, False, []
+        for phrase, pattern in self._phrases:
+            if found := pattern.find(text):
+                met += len(phrase.tokens)
+                word_is_open |= found.end() == len(text) and joins(text, "a")
+            else:
+                missing.append((phrase, self._stage(phrase, encoded)))
+        steps: dict[int, int] = {}
+        for phrase, stage in missing:
+            token = phrase.tokens[stage]
+            steps[token] = max(steps.get(token, 0), met + stage + 1)
+        return _Standing(met, max((stage for _, stage in missing), default=0), steps, word_is_open)
+
+    def _stage(self, phrase: Phrase, text: bytes) -> int:
+        """How many of the phrase's tokens the text ends with."""
+        for stage in range(len(phrase.tokens) - 1, 0, -1):
+            begun = phrase.stages[stage] or b" "
+            if text.endswith(begun):
+                before = text[: -len(begun)][-4:].decode(errors="ignore")
+                if not joins(before, begun.decode(errors="ignore") or "a"):
+                    return stage
+        return 0
+
+
+@lru_cache(maxsize=1)
+def _word_continuations(vocabulary: Vocabulary) -> Ints:
+    # A piece that starts with part of a character may well be part of a letter.
+    starts = (piece.decode(errors="replace").replace("\ufffd", "a") for piece in vocabulary.pieces)
+    return np.flatnonzero([joins("a", start) for start in starts]).astype(np.int32)

@@ -1,0 +1,160 @@
+"""Exhaustive search: the true best hypothesis, by branch and bound.
+
+No token raises a sum, so a hypothesis's sum bounds the score of everything that extends it. Beam
+search runs first, for a score to beat. Then the most promising hypotheses are extended, a few each
+step, until none is left that could beat it, or the budget is spent.
+"""
+
+import heapq
+import itertools
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from livebeam_server.protocol import NO_TOKENS, Ints
+from livebeam_server.search.outcome import Finished, Shown, StopReason
+from livebeam_server.search.steering import Offer, Row, Steering
+from livebeam_server.search.task import Answer, Rows, Task
+from livebeam_server.search.vocabulary import Vocabulary
+
+ROWS_A_STEP = 16
+_CHILDREN = 16  # asked for at once; a node is asked again if even its worst child was promising
+
+
+@dataclass(slots=True)
+class _Node:
+    parent: "_Node | None"
+    state: int  # the model's, before `token`
+    token: int
+    token_log_prob: float = 0.0
+    sum: float = 0.0
+    log_prob: float = 0.0
+    length: int = 0
+    seen: Ints = field(default_factory=lambda: NO_TOKENS)  # its children so far
+    ceiling: float = 0.0  # on the gain of any other child
+
+    def path(self) -> list["_Node"]:
+        nodes = [self]
+        while parent := nodes[-1].parent:
+            nodes.append(parent)
+        return nodes[::-1]
+
+
+class ExhaustiveSearch:
+    def __init__(self, vocabulary: Vocabulary, task: Task) -> None:
+        self.task = task
+        self._vocabulary = vocabulary
+        self._options = task.options
+        self._steering = task.steering or Steering(vocabulary, [])
+        self._count = max(_CHILDREN, task.options.beam_width + vocabulary.spare)
+        self._batch = [_Node(None, task.root, vocabulary.start_token)]
+        self._frontier: list[tuple[bool, float, int, _Node]] = []
+        self._arrivals = itertools.count()
+        self._beam_must_finish = task.options.beam_width
+        self._budget = task.options.exhaustive_budget
+
+    def rows(self) -> Rows:
+        advice = {}
+        for index, node in enumerate(self._batch):
+            tokens = [ancestor.token for ancestor in node.path()]
+            text = self._text(tokens)
+            may_end = self._options.allow_empty or bool(text.strip())
+            may_end &= node.length >= self._options.min_tokens
+            row = Row(tokens, text, node.length, may_end, banned=[node.seen])
+            advice[index] = self._steering.advise(row, self._count)
+        states = np.array([node.state for node in self._batch], np.int32)
+        last_tokens = np.array([node.token for node in self._batch], np.int32)
+        return Rows(states, last_tokens, self._count, advice)
+
+    def advance(self, answer: Answer) -> list[Task]:
+        task, width = self.task, self._options.beam_width
+        task.steps += 1
+        task.rows += len(self._batch)
+        children = []
+        for index, node in enumerate(self._batch):
+            children += self._children(node, int(answer.states[index]), answer.offers[index])
+        children.sort(key=lambda child: -child.sum)
+
+        live = []
+        for rank, child in enumerate(children):
+            if self._vocabulary.is_end[child.token] or child.length >= self._options.max_tokens:
+                self._finish(child)
+                self._beam_must_finish -= rank < width
+            else:
+                live.append(child)
+        self._batch = live[:width] if self._beam_must_finish > 0 else []
+        for node in live[len(self._batch) :]:
+            self._push(node)
+        if not self._batch:
+            self._beam_must_finish = 0
+            self._refill()
+        return [] if self._batch else [task]
+
+    def show(self) -> list[Shown]:
+        shown: list[Shown] = []
+        for node in self._batch[: self._options.beam_width - bool(self.task.finished)]:
+            text = self._text([ancestor.token for ancestor in node.path()])
+            shown.append((self._score(node.sum, node.length), node.log_prob, text, False))
+        return self.task.show(shown)
+
+    def _children(self, node: _Node, state: int, offer: Offer) -> list[_Node]:
+        if offer.counted and offer.log_probs[self._count - 1] > -np.inf:
+            gains = offer.gains[: self._count]
+            ceiling = gains[gains > -np.inf].min(initial=node.ceiling)
+            seen = np.concatenate((node.seen, offer.tokens))
+            self._push(replace(node, seen=seen, ceiling=float(ceiling)))
+        length = node.length + offer.counted
+        columns = (offer.tokens.tolist(), offer.log_probs.tolist(), offer.gains.tolist())
+        return [
+            _Node(node, state, token, own, node.sum + gain, node.log_prob + own, length)
+            for token, own, gain in zip(*columns, strict=True)
+            if gain > -np.inf
+        ]
+
+    def _finish(self, node: _Node) -> None:
+        score = self._score(node.sum, node.length)
+        if score > self._score_to_beat(self._options.n_best):
+            path = node.path()[1:]
+            tokens = [ancestor.token for ancestor in path]
+            log_probs = [ancestor.token_log_prob for ancestor in path]
+            text = self._text([self._vocabulary.start_token, *tokens])
+            self.task.finish(Finished(score, node.log_prob, text, tokens, log_probs, node.length))
+
+    def _push(self, node: _Node, *, for_runners_up: bool = False) -> None:
+        if self._bound(node) > self._score_to_beat(self._options.n_best):
+            promise = self._score(node.sum + node.ceiling, node.length + bool(len(node.seen)))
+            heapq.heappush(self._frontier, (for_runners_up, -promise, next(self._arrivals), node))
+
+    def _refill(self) -> None:
+        """Takes the most promising nodes. Those that could only be runners-up come last."""
+        while self._frontier and len(self._batch) < ROWS_A_STEP:
+            for_runners_up, _, _, node = heapq.heappop(self._frontier)
+            bound = self._bound(node)
+            if bound <= self._score_to_beat(self._options.n_best):
+                continue
+            if bound <= self._score_to_beat(1) and not for_runners_up:
+                self._push(node, for_runners_up=True)
+            elif self._budget == 0:
+                self.task.stop_reason = StopReason.BUDGET_SPENT
+                self._push(node, for_runners_up=for_runners_up)
+                return
+            else:
+                self._budget -= 1
+                self._batch.append(node)
+        self.task.stop_reason = StopReason.PROVEN_BEST
+
+    def _bound(self, node: _Node) -> float:
+        """The best score that any extension could have."""
+        grows = self._options.length_penalty > 0
+        length = self._options.max_tokens if grows else node.length + 1
+        return self._score(node.sum + node.ceiling, length)
+
+    def _score_to_beat(self, place: int) -> float:
+        finished = self.task.finished
+        return finished[place - 1].score if len(finished) >= place else -np.inf
+
+    def _score(self, total: float, length: int) -> float:
+        return float(total / max(length, 1) ** self._options.length_penalty)
+
+    def _text(self, tokens: list[int]) -> bytes:
+        return b"".join(self._vocabulary.pieces[tokens[1:]].tolist())

@@ -1,0 +1,47 @@
+"""What a search reports, in plain values that cross between processes."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class StopReason(IntEnum):
+    """Numbered as in the proto."""
+
+    STOP_RULE = 1
+    MAX_TOKENS = 2
+    BEAM_EMPTY = 3
+    BLANK_SOURCE = 4
+    PROVEN_BEST = 5
+    BUDGET_SPENT = 6
+
+
+class Fate(IntEnum):
+    """Numbered as in the proto."""
+
+    KEPT = 1
+    FINISHED = 2
+    DROPPED = 3
+
+
+class Finished(NamedTuple):
+    score: float
+    log_prob: float
+    text: bytes
+    tokens: list[int]
+    token_log_probs: list[float]
+    length: int  # the tokens that count in its score
+
+
+# One hypothesis of a beam on show: its score, log-probability, text, and whether it has finished.
+Shown = tuple[float, float, bytes, bool]
+
+
+class Traced(NamedTuple):
+    parent: int  # among the previous step's
+    token: int
+    token_log_prob: float
+    log_prob: float
+    score: float
+    fate: int
+    text_before: bytes  # the last few bytes, which may hold the start of a character
+    piece: bytes

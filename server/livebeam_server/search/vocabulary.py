@@ -1,0 +1,62 @@
+"""What a search knows of tokens: which start and end an output, and what text each adds."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livebeam_server.protocol import Ints
+
+
+class PieceIndex:
+    """Finds tokens by the text that they start with."""
+
+    def __init__(self, pieces: Sequence[bytes]) -> None:
+        self._tokens = sorted(range(len(pieces)), key=pieces.__getitem__)
+        self._sorted = [pieces[token] for token in self._tokens]
+
+    def starting_with(self, text: bytes) -> Iterator[tuple[int, bytes]]:
+        """Each such token, with the rest of its piece."""
+        for at in range(bisect_left(self._sorted, text), len(self._sorted)):
+            if not self._sorted[at].startswith(text):
+                break
+            yield self._tokens[at], self._sorted[at][len(text) :]
+
+    def exactly(self, text: bytes) -> Iterator[int]:
+        for token, rest in self.starting_with(text):
+            if rest:
+                break
+            yield token
+
+
+class Vocabulary:
+    def __init__(
+        self,
+        pieces: Sequence[bytes],
+        start_token: int,
+        end_tokens: Iterable[int],
+        suppressed: Iterable[int] = (),
+    ) -> None:
+        """pieces: the UTF-8 that each token adds to a text, which is none for a control token."""
+        self.size = len(pieces)
+        self.start_token = start_token
+        self.pieces: NDArray[np.object_] = np.array(pieces, object)
+        self.is_visible = np.array([bool(piece.strip()) for piece in pieces])
+        self.is_end = self._mask(end_tokens)
+        self.is_allowed = ~self._mask(suppressed)
+        # A row must offer this many candidates beyond the width, as these cannot live on.
+        self.spare = int((self.is_end | ~self.is_allowed).sum())
+
+    @cached_property
+    def index(self) -> PieceIndex:
+        return PieceIndex(self.pieces.tolist())
+
+    def all_but(self, tokens: Ints) -> Ints:
+        return np.flatnonzero(~self._mask(tokens)).astype(np.int32)
+
+    def _mask(self, tokens: Iterable[int]) -> NDArray[np.bool_]:
+        mask = np.zeros(self.size, bool)
+        mask[tokens if isinstance(tokens, np.ndarray) else list(tokens)] = True
+        return mask
