@@ -1,0 +1,41 @@
+"""`livebeam serve`."""
+
+import logging
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from livebeam_server.engine.launch import launch
+from livebeam_server.errors import StartupError
+from livebeam_server.logs import configure_logging
+from livebeam_server.settings import parse_settings
+
+
+def main() -> int:
+    settings = parse_settings()
+    configure_logging(quiet=settings.private)
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we say ourselves what went wrong
+    processes = [launch(engine) for engine in settings.models.values()]
+    try:
+        # Imported only now, so that the models load meanwhile.
+        from livebeam_server.service.server import serve
+
+        return serve(settings, processes)
+    except StartupError as error:
+        logging.getLogger("livebeam_server").error("%s", error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        for process in processes:
+            process.stop()
+        if settings.private and settings.listen.startswith("unix:"):
+            path = Path(settings.listen.removeprefix("unix:"))
+            with suppress(OSError):
+                path.unlink(missing_ok=True)
+                path.parent.rmdir()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,88 @@
+"""The server's end of an engine: sends it jobs, and sorts its reports into mailboxes."""
+
+import asyncio
+import itertools
+import socket
+from typing import Self
+
+from livebeam_server.engine.mailbox import Mailbox
+from livebeam_server.engine.messages import (
+    Activity,
+    Cancel,
+    Job,
+    Ready,
+    Report,
+    Submit,
+    Unframer,
+    frame,
+)
+from livebeam_server.errors import Reason, RequestError, StartupError
+
+
+class Engine(asyncio.Protocol):
+    ready: Ready
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.activity = Activity()
+        self.gone = asyncio.Event()
+        self._started: asyncio.Future[Ready] = asyncio.get_running_loop().create_future()
+        self._mailboxes: dict[int, Mailbox] = {}
+        self._ids = itertools.count()
+        self._unframer = Unframer()
+
+    @classmethod
+    async def connect(cls, connection: socket.socket) -> Self:
+        """Returns once its model is loaded."""
+        engine = cls()
+        loop = asyncio.get_running_loop()
+        engine._transport, _ = await loop.create_unix_connection(lambda: engine, sock=connection)
+        engine.ready = await engine._started
+        return engine
+
+    def new_call(self) -> int:
+        return next(self._ids)
+
+    def submit(self, call: int, job: Job) -> Mailbox:
+        if self.gone.is_set():
+            raise _unavailable()
+        mailbox = Mailbox(next(self._ids))
+        self._mailboxes[mailbox.job_id] = mailbox
+        self._transport.write(frame(Submit(mailbox.job_id, call, job)))
+        return mailbox
+
+    def cancel(self, mailbox: Mailbox) -> None:
+        """Does nothing if the job has ended."""
+        if self._mailboxes.pop(mailbox.job_id, None) and not self._transport.is_closing():
+            self._transport.write(frame(Cancel(mailbox.job_id)))
+
+    def data_received(self, data: bytes) -> None:
+        for message in self._unframer.feed(data):
+            if isinstance(message, Report):
+                self._deliver(message)
+            elif self._started.done():
+                continue  # the server gave up waiting
+            elif isinstance(message, Ready):
+                self._started.set_result(message)
+            else:
+                self._started.set_exception(message)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.gone.set()
+        if not self._started.done():
+            self._started.set_exception(StartupError("the engine died while it loaded its model"))
+        while self._mailboxes:
+            self._mailboxes.popitem()[1].close(_unavailable())
+
+    def _deliver(self, report: Report) -> None:
+        self.activity = report.activity
+        for progress in report.progress:
+            if mailbox := self._mailboxes.get(progress[0]):
+                mailbox.post(progress)
+        for job_id, outcome in report.outcomes:
+            if mailbox := self._mailboxes.pop(job_id, None):
+                mailbox.close(outcome)
+
+
+def _unavailable() -> RequestError:
+    return RequestError(Reason.UNAVAILABLE, "the model's engine has stopped")

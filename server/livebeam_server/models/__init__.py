@@ -1,0 +1,1 @@
+"""Checkpoints, and one file for each architecture."""

@@ -1,0 +1,135 @@
+"""Turns the engine's values into messages."""
+
+from dataclasses import fields
+from functools import lru_cache
+from typing import Any
+
+from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
+from livebeam_server.engine.decoding import Update
+from livebeam_server.engine.messages import Answer, Result
+from livebeam_server.search.options import SearchOptions, resolve_options
+from livebeam_server.search.outcome import Traced
+from livebeam_server.service.requests import Plan
+from livebeam_server.service.routing import ServedModel
+
+
+def update_message(update: Update, plan: Plan, *, with_beam: bool) -> decoding_pb2.DecodeResponse:
+    message = decoding_pb2.DecodeResponse(step=update.step, settled=update.settled)
+    _fill_segment(message.segment, update)
+    if with_beam:
+        add = message.hypotheses.add
+        for (score, log_prob, _, finished), tail in zip(update.beam, update.tails, strict=True):
+            add(tail=tail, log_probability=log_prob, score=score, finished=finished)
+    for step, candidates in update.trace:
+        _fill_trace_step(message.trace.add(step=step), candidates)
+    if update.result:
+        fill_result(message.result, update, plan)
+    return message
+
+
+def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan) -> None:
+    result, job, ready = update.result, plan.template, plan.model.engine.ready
+    assert result
+    _fill_segment(message.segment, update)
+    for answer in result.answers:
+        _fill_answer(message.hypotheses.add(text=answer.text, truncated=answer.truncated), answer)
+    _fill_warnings(message, result)
+    source_language, target_language = job.languages or ("", "")
+    message.MergeFrom(
+        decoding_pb2.Result(
+            stop_reason=f"STOP_REASON_{result.stop_reason.name}",
+            source_token_count=result.source_tokens,
+            output_token_count=len(result.answers[0].tokens),
+            step_count=result.steps,
+            row_count=result.rows,
+            queue_seconds=result.queue_seconds,
+            search_seconds=result.search_seconds,
+            text_options=options_pb2.TextOptions(
+                model=plan.model.name,
+                source_language=source_language,
+                target_language=target_language,
+                split=job.divisible,
+                raw=not job.languages,
+            ),
+            search=_options_message(job.options),
+            model_revision=ready.revision,
+            precision=ready.precision,
+        )
+    )
+
+
+def likelihood_message(result: Result) -> decoding_pb2.PairLikelihood:
+    answer = result.answers[0]
+    message = decoding_pb2.PairLikelihood()
+    _fill_answer(message, answer._replace(score=answer.log_prob / len(answer.tokens)))
+    _fill_warnings(message, result)
+    return message
+
+
+def model_message(model: ServedModel) -> service_pb2.ModelInfo:
+    ready = model.engine.ready
+    card = ready.card
+    targets: dict[str, list[str]] = {}
+    for source, target in sorted(card.prompts):
+        targets.setdefault(source, []).append(target)
+    sources: dict[tuple[str, ...], list[str]] = {}
+    for source, own in targets.items():
+        sources.setdefault(tuple(own), []).append(source)
+    return service_pb2.ModelInfo(
+        name=model.name,
+        revision=ready.revision,
+        architecture=card.architecture,
+        backend=ready.backend,
+        precision=ready.precision,
+        language_pairs=[
+            service_pb2.LanguagePairs(source_languages=froms, target_languages=tos)
+            for tos, froms in sources.items()
+        ],
+        defaults=_options_message(resolve_options({}, model.defaults, card.max_output_tokens)),
+        max_source_tokens=card.max_source_tokens,
+        max_output_tokens=card.max_output_tokens,
+        activity=service_pb2.Activity(**model.engine.activity._asdict()),
+    )
+
+
+@lru_cache(maxsize=64)
+def _options_message(options: SearchOptions) -> options_pb2.SearchOptions:
+    return options_pb2.SearchOptions(**{f.name: getattr(options, f.name) for f in fields(options)})
+
+
+def _fill_segment(message: decoding_pb2.Segment, update: Update) -> None:
+    message.index = update.segment
+    message.start, message.end = update.span
+
+
+def _fill_answer(
+    message: decoding_pb2.FinishedHypothesis | decoding_pb2.PairLikelihood, answer: Answer
+) -> None:
+    message.log_probability, message.score = answer.log_prob, answer.score
+    add_token, add_word = message.tokens.add, message.words.add
+    tokens = zip(answer.tokens, answer.token_texts, answer.token_log_probs, strict=True)
+    for token, text, log_prob in tokens:
+        add_token(id=token, text=text, log_probability=log_prob)
+    for start, end, probability in answer.words:
+        add_word(text=answer.text[start:end], start=start, end=end, probability=probability)
+
+
+def _fill_warnings(message: Any, result: Result) -> None:
+    for kind, text in result.warnings:
+        message.warnings.add(kind=kind, message=text)
+
+
+def _fill_trace_step(message: decoding_pb2.TraceStep, candidates: list[Traced]) -> None:
+    for one in candidates:
+        before = one.text_before.decode(errors="ignore")
+        text = (one.text_before + one.piece).decode(errors="ignore")[len(before) :]
+        if not one.text_before.strip():
+            text = text.lstrip()
+        token = decoding_pb2.Token(id=one.token, text=text, log_probability=one.token_log_prob)
+        message.candidates.add(
+            parent=one.parent,
+            token=token,
+            log_probability=one.log_prob,
+            score=one.score,
+            fate=one.fate,
+        )

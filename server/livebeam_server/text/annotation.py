@@ -1,0 +1,43 @@
+"""A finished hypothesis as people read it: its text, its tokens' texts, and its words."""
+
+import codecs
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import NamedTuple
+
+from livebeam_server.words import WORD
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    probability: float
+
+
+def token_texts(pieces: Iterable[bytes]) -> list[str]:
+    """What each adds to the text, which starts and ends with no space."""
+    decode = _Decoder("ignore").decode
+    texts = [decode(piece) for piece in pieces]
+    for at, strip in ((range(len(texts)), str.lstrip), (range(len(texts))[::-1], str.rstrip)):
+        for index in at:
+            texts[index] = strip(texts[index])
+            if texts[index]:
+                break
+    return texts
+
+
+def words_of(texts: list[str], log_probs: list[float]) -> list[Word]:
+    """A word's tokens are those that overlap it, and any blank ones that lead up to it."""
+    ends = list(accumulate(map(len, texts)))
+    words, previous_end = [], 0
+    for found in WORD.finditer("".join(texts)):
+        first = bisect_left(ends, previous_end) + 1 if words else 0
+        first = min(first, bisect_right(ends, found.start()))
+        previous_end = found.end()
+        last = bisect_left(ends, previous_end)
+        words.append(Word(*found.span(), math.exp(sum(log_probs[first : last + 1]))))
+    return words
