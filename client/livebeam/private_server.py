@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, Self
 
-from livebeam.errors import StartupError
+from livebeam.errors import InvalidRequestError, StartupError
 
 # -P keeps the working folder off the import path, where a user's files could shadow real modules.
 SERVER_COMMAND = (sys.executable, "-P", "-m", "livebeam_server")
@@ -36,16 +36,21 @@ class PrivateServer:
         self,
         models: Sequence[str] | None = None,
         *,
-        precision: Literal["int8", "float32"] | None = None,
+        precision: Literal["int8", "float32", "float16", "bfloat16"] | None = None,
+        device: str | None = None,
         threads: int | None = None,
     ) -> None:
         if isinstance(models, str):
             raise TypeError("models must be a list, not one str: put it in [ ]")
+        if threads is not None and threads < 1:
+            raise InvalidRequestError(f"threads must be at least 1, not {threads}", field="threads")
         arguments = [f"--model={model}" for model in models or ()]
         if models is not None and not arguments:
             arguments.append("--no-model")
         if precision is not None:
             arguments.append(f"--precision={precision}")
+        if device is not None:
+            arguments.append(f"--device={device}")
         if threads is not None:
             arguments.append(f"--threads={threads}")
 

@@ -32,6 +32,9 @@ class Settings:
 def parse_settings(arguments: Sequence[str] | None = None) -> Settings:
     parser = _parser()
     args = parser.parse_args(arguments)
+    precision = args.precision or ("int8" if args.device == "cpu" else "bfloat16")
+    if precision == "int8" and args.device != "cpu":
+        parser.error(f"--precision int8 runs only on the CPU, not on {args.device}")
     models = {}
     for given in [] if args.no_model else args.model or [DEFAULT_MODEL]:
         name, named, location = given.partition("=")
@@ -40,7 +43,7 @@ def parse_settings(arguments: Sequence[str] | None = None) -> Settings:
         if not (name and location) or name in models:
             parser.error(f"--model {given}: each model needs a name of its own, and a location")
         models[name] = EngineSettings(
-            location, args.precision, args.threads, args.cache_mb << 20, args.max_rows
+            location, precision, args.threads, args.cache_mb << 20, args.max_rows, args.device
         )
     return Settings(args.listen, models, dict(args.default), args.max_requests, args.private)
 
@@ -65,14 +68,22 @@ def _parser() -> argparse.ArgumentParser:
         "--model",
         action="append",
         metavar="[NAME=]ID|FOLDER",
-        help=f"a hub id or a folder; repeat it to serve several (default: {DEFAULT_MODEL})",
+        help="a hub id (ID@REVISION pins it), a folder, or package.module:factory; repeat it to"
+        f" serve several (default: {DEFAULT_MODEL})",
     )
     choice.add_argument("--no-model", action="store_true", help="only score")
     add(
         "--precision",
-        choices=["int8", "float32"],
-        default="int8",
-        help="int8 runs on the native kernels, float32 on NumPy (default: %(default)s)",
+        choices=["int8", "float32", "float16", "bfloat16"],
+        help="on the CPU, int8 runs on the native kernels, float32 on NumPy, and the others on"
+        " PyTorch (default: int8, or bfloat16 on a GPU)",
+    )
+    add(
+        "--device",
+        type=_device,
+        default="cpu",
+        metavar="cpu|cuda[:N]",
+        help="where the models run; a GPU needs PyTorch (default: %(default)s)",
     )
     add(
         "--default",
@@ -99,6 +110,12 @@ def _address(text: str) -> str:
     found = re.fullmatch(r"unix:.+|.+:(\d{1,5})", text)
     if not found or int(found[1] or 0) > 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is neither HOST:PORT nor unix:PATH")
+    return text
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not cpu, cuda or cuda:N")
     return text
 
 

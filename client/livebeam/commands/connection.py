@@ -36,8 +36,11 @@ def add_connection_arguments(parser: argparse.ArgumentParser, *, models: bool = 
             help="the private server's model; with --server, the name of one that it serves",
         )
         group.add_argument(
-            "--precision", choices=("int8", "float32"), help="of the private server's model"
+            "--precision",
+            choices=("int8", "float32", "float16", "bfloat16"),
+            help="of the private server's model",
         )
+        group.add_argument("--device", metavar="cpu|cuda[:N]", help="for the private server")
         group.add_argument("--threads", type=int, metavar="N", help="for the private server")
 
 
@@ -62,7 +65,7 @@ def _new_client(
     args: argparse.Namespace, load_class: Callable[[], Callable[..., _Client]]
 ) -> Iterator[_Client]:
     if args.server is not None:
-        for flag in ("precision", "threads"):
+        for flag in ("precision", "device", "threads"):
             if getattr(args, flag, None) is not None:
                 raise InvalidRequestError(
                     f"--{flag} is for a private server: leave out either it or --server"
@@ -78,4 +81,4 @@ def _private_server(args: argparse.Namespace) -> PrivateServer:
     if not args.needs_model:
         return PrivateServer([])
     models = None if args.model is None else [args.model]
-    return PrivateServer(models, precision=args.precision, threads=args.threads)
+    return PrivateServer(models, precision=args.precision, device=args.device, threads=args.threads)

@@ -16,11 +16,12 @@ from livebeam_server.text.annotation import Word
 
 @dataclass(frozen=True)
 class EngineSettings:
-    location: str  # a hub id or a folder
+    location: str  # a hub id, a folder, or package.module:factory
     precision: str
     threads: int
     cache_bytes: int
     max_rows: int
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
