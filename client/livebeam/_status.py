@@ -48,7 +48,9 @@ def call_error(error: grpc.RpcError, address: str) -> LivebeamError:
         )
     if code == "DEADLINE_EXCEEDED":
         return errors.DeadlineExceededError(
-            "the server did not finish in time; allow a longer timeout", field="timeout", code=code
+            "timeout passed before the server had finished; allow more time",
+            field="timeout",
+            code=code,
         )
     if code == "RESOURCE_EXHAUSTED" and "larger than max" in details:
         return errors.TooLargeError(f"{details}; send less in one call", code=code)

@@ -49,6 +49,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     _prepare_stdout()
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would tear the display
     # Unwinding restores the terminal and stops the private server.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitCode.TERMINATED))
     try:
@@ -84,7 +85,7 @@ def _run(arguments: list[str]) -> int:
         description="Translate with beam search that streams as it runs, and score the result.",
         epilog=_EXAMPLES,
     )
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser.add_argument("-V", "--version", action="store_true", help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
     # One command's start does not wait for the others' imports.
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:

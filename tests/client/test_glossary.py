@@ -26,7 +26,7 @@ def read(tmp_path):
         "\ufeffsep=;\r\nSource;Target\r\nhouse;Gebäude\r\n;\r\n\r\nsmall, tidy;klein\r\n",
         '"English";"German"\n"house";"Gebäude"\n"small,\ntidy";"klein"\n',
         "en-US\tde-DE\t\nhouse \t Geba\u0308ude\t\nsmall,\u00a0tidy\tklein\t\n",
-        "Terms for the brochure;;\n;;\nNote;Target term;Source term\n;Gebäude;house\nx;klein;small, tidy",
+        "Our terms;;\n;;\nNote;Target term;Source term\n;Gebäude;house\nx;klein;small, tidy",
         "# agreed in May\n;house;Gebäude\n;small, tidy;klein\n;house;Gebäude\n",
         "house\tGebäude\r\nsmall, tidy\tklein\r\n".encode("utf-16"),
     ],
@@ -46,6 +46,7 @@ def test_a_first_term_is_not_mistaken_for_a_header_or_comment(read, first):
 
 
 def test_a_quote_inside_a_term_is_kept(read):
+    assert read('say, "hi\tgrüßen\nyes, sir\tjawohl')[0] == ('say, "hi', "grüßen")
     assert read('5" disk\t5-Zoll-Diskette\n"the ""Act"""\tGesetz') == [
         ('5" disk', "5-Zoll-Diskette"),
         ('the "Act"', "Gesetz"),

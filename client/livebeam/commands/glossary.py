@@ -78,16 +78,20 @@ def _rows(path: str, text: str) -> list[_Row]:
     delimiters = _DELIMITERS
     if declared := _SEP_LINE.match(text):
         delimiters, text = declared[1], text[declared.end() - 1 :]
-    delimiter = max(
-        delimiters, key=lambda d: sum(len(row.filled) > 1 for row in _parse(path, text, d))
+    delimiter, rows = max(
+        ((each, _parse(path, text, each)) for each in delimiters),
+        key=lambda parsed: sum(len(row.filled) > 1 for row in parsed[1]),
     )
-    rows = _parse(path, text, delimiter)
+    for row in rows:
+        # An open quote swallows the rows after it into one cell.
+        if any(delimiter in cell.partition("\n")[2] for cell in row.cells):
+            raise FileError(f"{path}, line {row.line}: a quote is opened and not closed")
     if rows and all(len(row.cells) == 1 for row in rows):
         raise FileError(
             f"{path} has only one column; a glossary has source and target terms, separated by "
             "a tab, a comma or a semicolon"
         )
-    return rows
+    return [_Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows]
 
 
 def _parse(path: str, text: str, delimiter: str) -> list[_Row]:
@@ -96,11 +100,8 @@ def _parse(path: str, text: str, delimiter: str) -> list[_Row]:
     line = 1
     try:
         for cells in reader:
-            if any(re.search(f"\n.*{re.escape(delimiter)}", cell) for cell in cells):
-                raise csv.Error("a quote is opened and not closed")
-            row = _Row(line, [_tidy(cell) for cell in cells])
-            if row.filled:
-                rows.append(row)
+            if any(map(str.strip, cells)):
+                rows.append(_Row(line, [cell.strip() for cell in cells]))
             line = reader.line_num + 1
     except csv.Error as error:
         raise FileError(f"{path}, line {line}: {error}") from None

@@ -41,7 +41,7 @@ class LineTally:
     def fail(self, error: LivebeamError) -> None:
         """Reports this line's error, or raises it where every later line would fail too."""
         if isinstance(error, UnavailableError):
-            report(f"stopped after {self.line - 1} lines")
+            report(f"stopped at line {self.line}; the output is complete up to the line before")
             raise error
         self._failures += 1
         report_error(error, self.line)

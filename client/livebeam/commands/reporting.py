@@ -33,7 +33,7 @@ _IRREGULAR_FLAGS = {
     "split": "--no-split",
     "address": "--server",
 }
-_FLAGGED = StreamOptions.__optional_keys__ | {"address", "concurrency", "timeout"}
+_FLAGGED = StreamOptions.__optional_keys__ | {"address", "concurrency", "threads", "timeout"}
 # A quoted stretch is a user's text, and is matched only so that it is left alone.
 _QUOTED_OR_NAME = re.compile(
     r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import sys
+import os
 from typing import get_args
 
 from livebeam.commands.connection import add_connection_arguments, connect
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if args.detail == "trace" and not args.json:
         raise InvalidRequestError("--detail trace needs --json, the only output that shows a trace")
     path = args.input
-    if args.text == "-" or (args.text is None and path is None and not sys.stdin.isatty()):
+    if args.text == "-" or (args.text is None and path is None and not os.isatty(0)):
         path = "-"
     if path == args.glossary == "-":
         raise InvalidRequestError("the text and --glossary cannot both be standard input")

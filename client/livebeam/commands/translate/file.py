@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import sys
+import os
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, suppress
@@ -29,13 +29,13 @@ def translate_file(
 ) -> int:
     # A pipe may never end, so it is answered as it arrives. A file is checked whole, beforehand.
     # Unlike in scoring, blank lines at the end count: every line in gets a line out.
-    is_pipe = path == "-" or Path(path).is_fifo()
-    known = None if is_pipe else list(_split([_read_preferring_utf8(path, args.encoding)]))
-    lines: list[str] | AsyncIterator[str] | None = known
-    if lines is None:
+    lines: list[str] | AsyncIterator[str]
+    if path == "-" or Path(path).is_fifo():
         lines = _as_they_arrive(_split(_decode(_read(path), path, args.encoding)))
-    is_typed = path == "-" and sys.stdin.isatty()
-    tally = LineTally(None if known is None else len(known), show_progress=not is_typed)
+    else:
+        lines = list(_split([_read_preferring_utf8(path, args.encoding)]))
+    is_typed = path == "-" and os.isatty(0)
+    tally = LineTally(len(lines) if isinstance(lines, list) else None, show_progress=not is_typed)
 
     async def translate(client: AsyncClient) -> None:
         async with client:
