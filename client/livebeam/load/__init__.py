@@ -1,0 +1,5 @@
+"""The load generator behind `livebeam load`.
+
+`workload` says what to send, `generator` sends it and fills a `recording`, `statistics` sums that
+up, `thresholds` judges the summary, and `report` and `plot` show it.
+"""

@@ -1,0 +1,140 @@
+"""Sends a workload to a server, and records what comes back. No request is sent twice."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from contextlib import suppress
+from time import perf_counter, process_time
+from typing import TYPE_CHECKING
+
+from livebeam.errors import BusyError, DeadlineExceededError, LivebeamError
+from livebeam.load.recording import Recording
+from livebeam.load.workload import Concurrency, Rate, Reader, Request, Workload
+
+if TYPE_CHECKING:
+    from livebeam import AsyncClient
+
+_LAG_PROBE_SECONDS = 0.05
+# The event loop's timers count whole milliseconds, and a shorter sleep would spin.
+_TICK_SECONDS = 0.001
+# How long after the run's duration a generator that is behind may still catch up.
+_CATCH_UP_SECONDS = 1.0
+
+
+async def check_options(client: AsyncClient, workload: Workload) -> None:
+    """Opens the connection, and raises what would fail every request. Blank text costs no step."""
+    for options in workload.option_sets():
+        with suppress(BusyError, DeadlineExceededError):  # these are for the run to count
+            async with client.stream("", **options) as updates:
+                async for _ in updates:
+                    pass
+
+
+async def run(client: AsyncClient, workload: Workload, recording: Recording) -> None:
+    """Warms up, then fills the recording, which holds the part that ran if this is cancelled."""
+    if workload.warmup_requests:
+        await _Run(client, workload.warmup(), Recording(recording.load)).measure()
+    await _Run(client, workload, recording).measure()
+
+
+class _Run:
+    def __init__(self, client: AsyncClient, workload: Workload, recording: Recording) -> None:
+        self._client = client
+        self._workload = workload
+        self._recording = recording
+        self._script = workload.script()
+        self._start = perf_counter()
+        self._stop = self._start + (workload.duration or math.inf)
+
+    async def measure(self) -> None:
+        recording, cpu_before = self._recording, process_time()
+        probe = asyncio.create_task(self._probe_lag())
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                match recording.load:
+                    case Concurrency(streams):
+                        for _ in range(min(streams, self._workload.requests or streams)):
+                            tasks.create_task(self._send_in_turn())
+                    case Rate() as rate:
+                        await self._send_on_schedule(rate, tasks)
+        except asyncio.CancelledError:
+            recording.interrupted = True
+            raise
+        finally:
+            probe.cancel()
+            recording.seconds = perf_counter() - self._start
+            recording.cpu_seconds = process_time() - cpu_before
+
+    async def _send_in_turn(self) -> None:
+        while (now := perf_counter()) < self._stop and (request := next(self._script, None)):
+            await self._send(request, now)
+
+    async def _send_on_schedule(self, rate: Rate, tasks: asyncio.TaskGroup) -> None:
+        for request, offset in zip(self._script, rate.arrivals(self._workload.seed), strict=False):
+            due = self._start + offset
+            # The quiet time after the last arrival is part of the run.
+            self._recording.lag.append(await _sleep_until(min(due, self._stop)))
+            if due >= self._stop or perf_counter() > self._stop + _CATCH_UP_SECONDS:
+                return
+            # Timed from when it was due, so that sending late cannot hide a wait.
+            tasks.create_task(self._send(request, due))
+
+    async def _probe_lag(self) -> None:
+        """An update waits about as long to be read as this timer does to be served."""
+        while True:
+            self._recording.lag.append(await _sleep_until(perf_counter() + _LAG_PROBE_SECONDS))
+
+    async def _send(self, request: Request, start: float) -> None:
+        recording, workload = self._recording, self._workload
+        pause = workload.slow_pause_ms / 1000 if request.reader is Reader.SLOW else 0
+        limit = workload.cancel_after_updates if request.reader is Reader.CANCELLING else None
+        times: list[float] = []
+        first_settled = None
+        segments = tokens = 0
+
+        recording.sent += 1
+        try:
+            async with self._client.stream(request.source, **request.options) as updates:
+                # This loop runs for every step of every stream, on cores that the server may need.
+                async for update in updates:
+                    times.append(perf_counter())
+                    if first_settled is None and update.settled:
+                        first_settled = times[-1]
+                    if update.message.HasField("result"):
+                        segments += 1
+                        tokens += update.message.result.output_token_count
+                    if len(times) == limit:
+                        break
+                    if pause:
+                        await asyncio.sleep(pause)
+        except LivebeamError as error:
+            status = error.code or "UNKNOWN"
+            recording.errors[status] += 1
+            recording.error_messages.setdefault(status, error.message)
+            return
+        finally:
+            recording.updates += len(times)
+
+        completed = len(times) != limit
+        if completed:
+            recording.completed += 1
+            recording.segments += segments
+            recording.tokens += tokens
+        else:
+            recording.cancelled += 1
+        if times and not pause:  # a slow reader's times would measure its own pauses
+            recording.first_update.append(times[0] - start)
+            recording.between_updates.extend(map(float.__sub__, times[1:], times))
+            if first_settled is not None:
+                recording.first_settled.append(first_settled - start)
+            if completed:
+                recording.end.append(times[-1] - start)
+
+
+async def _sleep_until(due: float) -> float:
+    """Returns how late it woke. It lets other tasks run even if `due` has passed."""
+    await asyncio.sleep(0)
+    while (early := due - perf_counter()) > 0:
+        await asyncio.sleep(max(early, _TICK_SECONDS))
+    return -early

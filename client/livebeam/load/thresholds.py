@@ -1,0 +1,62 @@
+"""The limits that a user sets on a run's figures, each named by its path in the JSON report."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Literal, Self
+
+from livebeam.load.statistics import Distribution, Summary
+
+Side = Literal["above", "below"]
+
+_NUMBERS = [field.name for field in fields(Summary) if field.type in (int, float)]
+_DISTRIBUTIONS = [field.name for field in fields(Summary) if field.type is Distribution]
+_STATISTICS = [field.name for field in fields(Distribution)]
+
+
+@dataclass(frozen=True)
+class Threshold:
+    figure: str
+    fails: Side
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str, fails: Side) -> Self:
+        """Reads FIGURE=LIMIT, or raises a ValueError for the user to read."""
+        figure, _, number = (part.strip() for part in text.partition("="))
+        try:
+            limit = float(number)
+        except ValueError:
+            limit = math.nan
+        if not math.isfinite(limit):
+            raise ValueError(f"must be FIGURE=NUMBER, such as end_ms.p95=500, not {text!r}")
+        name, _, statistic = figure.partition(".")
+        if figure not in _NUMBERS and not (name in _DISTRIBUTIONS and statistic in _STATISTICS):
+            raise ValueError(
+                f"there is no figure {figure!r}; choose from {', '.join(_NUMBERS)}, or from "
+                f"{', '.join(_DISTRIBUTIONS)} followed by .{', .'.join(_STATISTICS)}"
+            )
+        if figure == "failed_share" and not 0 <= limit <= 1:
+            raise ValueError(f"failed_share is from 0 to 1 (0.01 is 1%), not {number}")
+        return cls(figure, fails, limit)
+
+
+@dataclass(frozen=True)
+class Miss(Threshold):
+    """A threshold that a run missed. `value` is None where it had no samples."""
+
+    value: float | None
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"{self.figure} has no samples to hold to its threshold of {self.limit:g}"
+        return f"{self.figure} is {self.value:g}, {self.fails} its threshold of {self.limit:g}"
+
+
+def misses(summary: Summary, thresholds: list[Threshold]) -> Iterator[Miss]:
+    for threshold in thresholds:
+        value, limit = attrgetter(threshold.figure)(summary), threshold.limit
+        # A server that answers nothing must not pass for a fast one.
+        if value is None or (value > limit if threshold.fails == "above" else value < limit):
+            yield Miss(threshold.figure, threshold.fails, limit, value)
