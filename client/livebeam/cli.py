@@ -20,6 +20,7 @@ COMMANDS = (
     "likelihood",
     "score",
     "evaluate",
+    "load",
     "models",
     "serve",
 )
