@@ -128,7 +128,7 @@ def _positive(text: str) -> int:
 def _default(text: str) -> tuple[str, Any]:
     name, _, value = text.partition("=")
     name = name.replace("-", "_")
-    kinds = {option.name: type(option.default) for option in fields(SearchOptions)}
+    kinds: dict[str, Any] = {option.name: type(option.default) for option in fields(SearchOptions)}
     if name not in kinds:
         raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(kinds)}")
     try:

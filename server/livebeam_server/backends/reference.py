@@ -16,8 +16,8 @@ def normalize(norm: Norm | None, x: Floats) -> Floats:
         return x
     if norm.centered:
         x = x - x.mean(axis=1, keepdims=True)
-    x = x / np.sqrt((x * x).mean(axis=1, keepdims=True) + norm.epsilon) * norm.gain
-    return x if norm.bias is None else x + norm.bias
+    scaled: Floats = x / np.sqrt((x * x).mean(axis=1, keepdims=True) + norm.epsilon) * norm.gain
+    return scaled if norm.bias is None else scaled + norm.bias
 
 
 def _gelu(x: Floats) -> Floats:
@@ -104,7 +104,7 @@ class _Group:
 
     rows: NDArray[np.intp]
     slots: Ints  # [length]
-    offsets: NDArray[np.intp]  # [rows, length]: key position less query position
+    offsets: NDArray[np.signedinteger]  # [rows, length]: key position less query position
 
 
 class _Cache:
@@ -171,6 +171,6 @@ class ReferenceBackend:
         for path, first in zip(backwards.T, firsts, strict=True):
             rows = np.flatnonzero(context.last == context.last[first])
             length = context.lengths[first]
-            offsets = np.arange(length) - context.positions[rows, None]
+            offsets = np.arange(int(length)) - context.positions[rows, None]
             groups.append(_Group(rows, path[:length][::-1], offsets))
         return groups

@@ -33,7 +33,8 @@ def token_texts(pieces: Iterable[bytes]) -> list[str]:
 def words_of(texts: list[str], log_probs: list[float]) -> list[Word]:
     """A word's tokens are those that overlap it, and any blank ones that lead up to it."""
     ends = list(accumulate(map(len, texts)))
-    words, previous_end = [], 0
+    words: list[Word] = []
+    previous_end = 0
     for found in WORD.finditer("".join(texts)):
         first = bisect_left(ends, previous_end) + 1 if words else 0
         first = min(first, bisect_right(ends, found.start()))

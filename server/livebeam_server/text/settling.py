@@ -23,7 +23,7 @@ class Settler:
     def advance(self, texts: list[bytes]) -> tuple[str, list[str]]:
         """Given all hypotheses on show, returns the newly settled text, and their tails."""
         tails = [readable(text)[self._length :] for text in texts]
-        shared = commonprefix(tails)
+        shared = commonprefix(tails)  # noqa: RUF071 (by characters, as meant)
         if len(shared) == self._shared:
             return "", tails
         ends = [word.end() for word in WORD.finditer(shared)]

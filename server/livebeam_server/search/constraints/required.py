@@ -70,7 +70,7 @@ class RequiredPhrases(Constraint):
             return None
         priority = sums + _REWARD * progress
         if not self._greedy:
-            priority[[0, progress.argmax()]] = np.inf
+            priority[0] = priority[progress.argmax()] = np.inf
         return np.argsort(-priority, kind="stable")
 
     def accepts(self, text: bytes) -> bool:
