@@ -23,6 +23,7 @@ COMMANDS = (
     "load",
     "models",
     "serve",
+    "web",
 )
 
 _EXAMPLES = """\

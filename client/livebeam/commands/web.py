@@ -1,0 +1,110 @@
+"""`livebeam web`: the search in a browser, and an HTTP bridge to the gRPC server."""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from livebeam.commands.connection import add_connection_arguments, connect_async
+from livebeam.commands.reporting import ExitCode, report
+
+_HOST = r"[\w.-]+|\[[0-9a-f:.]+\]"
+_EXAMPLES = """\
+examples:
+  livebeam web
+  livebeam web --server localhost:50051 --listen 127.0.0.1:9000
+  livebeam web --allow-origin http://localhost:5173
+  curl -N localhost:8050/v1/decode -d '{"text": "Hello.", "target_language": "de"}'"""
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser(
+        "web",
+        help="watch the search in a browser",
+        description="Serve a page that shows the search live, and an HTTP bridge to the server.",
+        epilog=_EXAMPLES,
+    )
+    group = parser.add_argument_group("bridge")
+    group.add_argument(
+        "--listen",
+        type=_address,
+        default="127.0.0.1:8050",
+        metavar="HOST:PORT",
+        help="port 0 takes a free one (default: %(default)s)",
+    )
+    group.add_argument(
+        "--allow-host",
+        type=_host,
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also answer to this host name, or * for any (repeatable)",
+    )
+    group.add_argument(
+        "--allow-origin",
+        type=_origin,
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="let pages from this origin call the bridge, or * for any (repeatable)",
+    )
+    group.add_argument(
+        "--max-body-bytes",
+        type=_size,
+        default=8 * 2**20,
+        metavar="N",
+        help="refuse a larger request (default: %(default)s)",
+    )
+    add_connection_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from livebeam.web import serving
+    from livebeam.web.settings import Settings
+
+    host, port = args.listen
+    settings = Settings(
+        hosts=frozenset([host, *args.allow_host]),
+        origins=frozenset(args.allow_origin),
+        max_body_bytes=args.max_body_bytes,
+        # Without --server, --model says what the private server loads, which then has only that.
+        model=args.model if args.server else None,
+    )
+    # The port comes first, so that a taken one is reported before a model is downloaded.
+    with serving.listen(host, port) as listener, connect_async(args) as client:
+        if not serving.is_loopback(listener):
+            report("warning: anyone who can reach this address can use the server through it")
+        serving.serve(
+            listener, client, settings, lambda: print(serving.url_of(listener), flush=True)
+        )
+    return ExitCode.OK
+
+
+def _address(text: str) -> tuple[str, int]:
+    found = re.fullmatch(rf"({_HOST}):(\d{{1,5}})", text.lower(), re.ASCII)
+    if not found or int(found[2]) > 65535:
+        raise argparse.ArgumentTypeError(f"must be HOST:PORT, as in 127.0.0.1:8050, not {text!r}")
+    return found[1].strip("[]"), int(found[2])
+
+
+def _host(text: str) -> str:
+    if not re.fullmatch(r"\*|[\w.-]+", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"must be a name with no scheme or port, not {text!r}")
+    return text.lower()
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it: in lower case, with no final slash and no default port."""
+    origin = text.lower().removesuffix("/")
+    if not re.fullmatch(rf"\*|[a-z][a-z0-9+.-]*://({_HOST})(:\d+)?", origin, re.ASCII):
+        raise argparse.ArgumentTypeError(
+            f"must be SCHEME://HOST[:PORT], as in http://localhost:5173, not {text!r}"
+        )
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.split(":")[0], ""))
+
+
+def _size(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    return int(text)

@@ -1,0 +1,1 @@
+"""The browser display: a static page, and an HTTP bridge from it to the gRPC server."""

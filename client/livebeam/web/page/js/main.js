@@ -1,0 +1,27 @@
+// Shows the view that the address names. Each view has `enter` and `leave`.
+
+import { clearFailure } from "./notice.js";
+import * as score from "./scorer.js";
+import * as translate from "./translator.js";
+import * as tree from "./tree.js";
+
+const VIEWS = new Map(Object.entries({ translate, tree, score }));
+let current;
+
+function route() {
+  const asked = location.hash.slice(1);
+  const name = VIEWS.has(asked) ? asked : "translate";
+  for (const element of document.querySelectorAll("[data-views]")) {
+    element.hidden = !element.dataset.views.split(" ").includes(name);
+  }
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  }
+  current?.leave();
+  clearFailure();
+  current = VIEWS.get(name);
+  current.enter();
+}
+
+addEventListener("hashchange", route);
+route();

@@ -1,0 +1,82 @@
+// One segment of the translation: what the server has said of it, and its element.
+
+import { html, withSpans } from "./dom.js";
+import { percent } from "./format.js";
+
+const DOUBTFUL = 0.5;
+const VERY_DOUBTFUL = 0.25;
+
+export class Segment {
+  settled = ""; // with the space around it
+  tail = "";
+  result = undefined;
+  #onWord;
+
+  /** `start` is the source's place in the text area. `prefix` is what the user has picked. */
+  constructor(source, start, prefix, onWord) {
+    Object.assign(this, { source, start, end: start + source.length, prefix });
+    this.#onWord = onWord;
+    this.element = html("span", { class: "segment" });
+  }
+
+  get best() {
+    return this.result.hypotheses[0];
+  }
+
+  apply(update) {
+    this.settled += update.settled;
+    this.tail = update.hypotheses[0]?.tail ?? "";
+    this.result = update.result;
+    if (this.result) this.#showWords();
+    else this.element.replaceChildren(html("span", { class: "settled" }, this.settled), provisional(this.tail));
+  }
+
+  /** Empties it for a new search, and returns the space that followed its text. */
+  restart(prefix) {
+    const [before, after] = this.#surroundings();
+    Object.assign(this, { prefix, settled: before, result: undefined });
+    return after;
+  }
+
+  #surroundings() {
+    const start = this.settled.indexOf(this.best.text);
+    return [this.settled.slice(0, start), this.settled.slice(start + this.best.text.length)];
+  }
+
+  #showWords() {
+    const { text, words } = this.best;
+    const [before, after] = this.#surroundings();
+    const nodes = withSpans(text, words, (piece, index) => {
+      const { probability } = words[index];
+      const attributes = {
+        class: "word",
+        role: "button", // a real one would not let the text be selected
+        tabindex: index ? -1 : 0,
+        title: `Probability ${percent(probability)}`,
+        "aria-haspopup": "dialog",
+        onclick: () => getSelection().isCollapsed && this.#onWord(this, index, word),
+        onkeydown: (event) => onKey(event, () => this.#onWord(this, index, word)),
+      };
+      const word = html("span", attributes, piece);
+      word.classList.toggle("doubtful", probability < DOUBTFUL);
+      word.classList.toggle("very", probability < VERY_DOUBTFUL);
+      return word;
+    });
+    this.element.replaceChildren(html("span", { class: "settled" }, before, ...nodes, after));
+  }
+}
+
+/** Screen readers are not told of text that may be taken back. */
+export function provisional(text) {
+  return html("span", { class: "tail", "aria-hidden": true }, text);
+}
+
+// Tab stops once in a sentence, and the arrow keys go from word to word.
+function onKey(event, open) {
+  const words = [...event.target.closest("#translation").querySelectorAll(".word")];
+  const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (move) words[words.indexOf(event.target) + move]?.focus();
+  else if (event.key === "Enter" || event.key === " ") open();
+  else return;
+  event.preventDefault();
+}

@@ -1,0 +1,82 @@
+"""Runs one call for one HTTP request, for as long as someone is there to read the answer."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope, Send
+
+from livebeam.commands.reporting import json_error_line, json_line
+from livebeam.errors import LivebeamError, UnavailableError
+from livebeam.web.body import read_object
+from livebeam.web.calls import Messages
+from livebeam.web.failures import error_response
+
+
+@dataclass
+class Relay:
+    """An ASGI endpoint that writes each of a call's messages as a line of JSON.
+
+    Starlette's StreamingResponse would send its status before the server has accepted the call.
+    """
+
+    call: Callable[[dict[str, Any]], Messages]
+    media_type: str
+    max_body_bytes: int
+    stopping: asyncio.Event
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, reply = Request(scope, receive), _Reply(send, self.media_type)
+        try:
+            has_body = request.method == "POST"
+            body = await read_object(request, self.max_body_bytes) if has_body else {}
+            await self._run(self.call(body), reply, receive)
+        except ClientDisconnect:
+            return
+        except LivebeamError as error:
+            if not reply.started:
+                await error_response(error)(scope, receive, send)
+                return
+            await reply.write(json_error_line(error))
+        await reply.write("", last=True)
+
+    async def _run(self, messages: Messages, reply: "_Reply", receive: Receive) -> None:
+        answering = asyncio.create_task(reply.write_all(messages))
+        # With the body read, all that is left to receive is the client's going.
+        leaving = asyncio.ensure_future(receive())
+        tasks = (answering, leaving, asyncio.create_task(self.stopping.wait()))
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()  # which cancels the search
+            await asyncio.wait(tasks)
+        if answering in done:
+            return answering.result()
+        if leaving in done:
+            raise ClientDisconnect
+        raise UnavailableError("the bridge is stopping", reason="UNAVAILABLE")
+
+
+@dataclass
+class _Reply:
+    send: Send
+    media_type: str
+    started: bool = False
+
+    async def write_all(self, messages: Messages) -> None:
+        async with aclosing(messages):
+            async for message in messages:
+                await self.write(json_line(message))
+
+    async def write(self, text: str, *, last: bool = False) -> None:
+        if not self.started:
+            # The second asks nginx not to hold a stream back.
+            headers = [(b"content-type", self.media_type.encode()), (b"x-accel-buffering", b"no")]
+            await self.send({"type": "http.response.start", "status": 200, "headers": headers})
+            self.started = True
+        body = text.encode()
+        await self.send({"type": "http.response.body", "body": body, "more_body": not last})

@@ -1,0 +1,86 @@
+"""Runs the bridge on a socket, until a signal stops it."""
+
+import asyncio
+import ipaddress
+import socket
+import warnings
+from collections.abc import Callable
+
+import uvicorn
+
+from livebeam import AsyncClient, ScoreWarning, UnknownModelError
+from livebeam.web.app import create_app
+from livebeam.web.settings import Settings
+
+# For a client that has stalled in the middle of a request.
+_STOP_SECONDS = 2
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise OSError(f"cannot listen on {host}:{port} ({cause}); change --listen") from None
+    # Connections inherit this. Without it, small updates wait for one another.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = "localhost"
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def serve(
+    listener: socket.socket, client: AsyncClient, settings: Settings, on_ready: Callable[[], None]
+) -> None:
+    async def run() -> None:
+        async with client:
+            if settings.model is not None:
+                await _check_model(client, settings.model)
+            await _Server(client, settings, on_ready).serve([listener])
+
+    # They are in the response, for the caller to read, and are no concern of the operator's.
+    with warnings.catch_warnings(action="ignore", category=ScoreWarning):
+        asyncio.run(run())
+
+
+async def _check_model(client: AsyncClient, name: str) -> None:
+    names = [model.name for model in (await client.describe()).models]
+    if name not in names:
+        served = ", ".join(names) or "none"
+        raise UnknownModelError(f"the server has no model {name!r}; it has {served}", field="model")
+
+
+class _Server(uvicorn.Server):
+    def __init__(
+        self, client: AsyncClient, settings: Settings, on_ready: Callable[[], None]
+    ) -> None:
+        self._stopping = asyncio.Event()
+        self._on_ready = on_ready
+        config = uvicorn.Config(
+            create_app(client, settings, self._stopping),
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_STOP_SECONDS,
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping.set()  # or it would wait for every stream to end
+        await super().shutdown(sockets)
