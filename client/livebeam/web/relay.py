@@ -45,8 +45,7 @@ class Relay:
 
     async def _run(self, messages: Messages, reply: "_Reply", receive: Receive) -> None:
         answering = asyncio.create_task(reply.write_all(messages))
-        # With the body read, all that is left to receive is the client's going.
-        leaving = asyncio.ensure_future(receive())
+        leaving = asyncio.create_task(_disconnection(receive))
         tasks = (answering, leaving, asyncio.create_task(self.stopping.wait()))
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -59,6 +58,11 @@ class Relay:
         if leaving in done:
             raise ClientDisconnect
         raise UnavailableError("the bridge is stopping", reason="UNAVAILABLE")
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 @dataclass
