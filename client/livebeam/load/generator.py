@@ -20,6 +20,8 @@ _LAG_PROBE_SECONDS = 0.05
 _TICK_SECONDS = 0.001
 # How long after the run's duration a generator that is behind may still catch up.
 _CATCH_UP_SECONDS = 1.0
+# Overdue arrivals that it starts in one go, before it lets the open streams be read.
+_BURST = 32
 
 
 async def check_options(client: AsyncClient, workload: Workload) -> None:
@@ -71,7 +73,10 @@ class _Run:
             await self._send(request, now)
 
     async def _send_on_schedule(self, rate: Rate, tasks: asyncio.TaskGroup) -> None:
-        for request, offset in zip(self._script, rate.arrivals(self._workload.seed), strict=False):
+        schedule = zip(self._script, rate.arrivals(self._workload.seed), strict=False)
+        for number, (request, offset) in enumerate(schedule, 1):
+            if number % _BURST == 0:
+                await asyncio.sleep(0)
             due = self._start + offset
             # The quiet time after the last arrival is part of the run.
             self._recording.lag.append(await _sleep_until(min(due, self._stop)))
@@ -133,8 +138,7 @@ class _Run:
 
 
 async def _sleep_until(due: float) -> float:
-    """Returns how late it woke. It lets other tasks run even if `due` has passed."""
-    await asyncio.sleep(0)
+    """Returns how late it woke."""
     while (early := due - perf_counter()) > 0:
         await asyncio.sleep(max(early, _TICK_SECONDS))
     return -early

@@ -79,7 +79,8 @@ def draw(summaries: Sequence[Summary]) -> Figure:
         panel.set_xticks(loads, [f"{_load(run):g}{'*' * run.generator_limited}" for run in runs])
         panel.minorticks_off()
         panel.set_xlabel("streams" if runs[0].rate is None else "arrivals a second")
-        panel.set_ylim(0, max(1, 1.08 * panel.dataLim.ymax))
+        highest = panel.dataLim.ymax  # not finite in a panel with no samples
+        panel.set_ylim(0, max(1, 1.08 * highest) if math.isfinite(highest) else 1)
         panel.grid(alpha=0.3)
     if any(run.generator_limited for run in runs):
         figure.supxlabel("* The load generator may have been the bottleneck.", fontsize="medium")
