@@ -1,7 +1,7 @@
 """A gRPC server that needs no model, so that a test knows every count in advance.
 
 Decode sends an update with nothing settled, one for each word, and one with the result. A text that
-starts with "busy" or "down" is refused, "meet" waits at `barrier`, and "hold" never ends.
+starts with "busy" or "down" is refused, "meet" waits at `barrier`, and "hold" waits to be left.
 """
 
 import threading
@@ -23,7 +23,7 @@ REFUSALS = {
 class EchoServer(service_pb2_grpc.LivebeamServiceServicer):
     def __init__(self):
         self.requests = []
-        self.released = []
+        self.held = []
         self.barrier = None
         self.grpc = grpc.server(ThreadPoolExecutor(16))
         service_pb2_grpc.add_LivebeamServiceServicer_to_server(self, self.grpc)
@@ -42,13 +42,15 @@ class EchoServer(service_pb2_grpc.LivebeamServiceServicer):
                 _refuse(context, *REFUSALS[words[0]])
             if words[0] == "meet":
                 self.barrier.wait(PATIENCE)
+            # Before the first update, since gRPC may not resume this once its client has gone.
+            gone = threading.Event()
+            context.add_callback(gone.set)
+            if words[0] == "hold":
+                self.held.append(gone)
             for settled in ["", *words]:
                 yield pb.DecodeResponse(settled=settled)
             if words[0] == "hold":
-                gone = threading.Event()
-                if not context.add_callback(gone.set) or gone.wait(PATIENCE):
-                    self.released.append(request.text)
-                return
+                gone.wait(PATIENCE)
         yield pb.DecodeResponse(result=pb.Result(output_token_count=len(words)))
 
 

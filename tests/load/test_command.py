@@ -112,7 +112,7 @@ def test_cancelling_clients_leave_the_server(measure, echo):
     run = measure(["hold on", "a"], "--requests 4 --cancel-share 0.5 --cancel-after-updates 3")
     assert (run["completed"], run["cancelled"], run["failed"]) == (2, 2, 0)
     assert samples(run) == [4, 4, 8, 2]
-    wait_until(lambda: len(echo.released) == 2)
+    assert [gone.wait(PATIENCE / 3) for gone in echo.held] == [True, True]
 
 
 def test_slow_readers_pause_and_stay_out_of_the_latencies(measure):
