@@ -22,6 +22,7 @@ COMMANDS = (
     "evaluate",
     "load",
     "models",
+    "export",
     "serve",
     "web",
 )

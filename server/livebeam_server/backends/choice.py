@@ -1,14 +1,20 @@
-"""Picks the back end for a precision."""
+"""Picks the back end for a device and a precision."""
 
 import logging
 
 from livebeam_server.backends.base import Backend
 from livebeam_server.backends.reference import ReferenceBackend
+from livebeam_server.torch_extra import require_torch
 
 log = logging.getLogger(__name__)
 
 
-def choose_backend(precision: str, threads: int) -> Backend:
+def choose_backend(precision: str, threads: int, device: str = "cpu") -> Backend:
+    if device != "cpu" or precision in ("float16", "bfloat16"):
+        require_torch(f"--precision {precision}" if device == "cpu" else f"--device {device}")
+        from livebeam_server.backends.pytorch import TorchBackend
+
+        return TorchBackend(device, precision, threads)
     if precision == "float32":
         return ReferenceBackend()
     try:

@@ -1,7 +1,12 @@
 """What a model needs around its text, and what a server tells its clients of it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
 from typing import Any
+
+Pair = tuple[str, str]  # BCP 47 tags: the source language, and the target language
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,23 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class PromptGrid(Mapping[Pair, Prompt]):
+    """Any source language with any target language, without storing NLLB's 40,000 pairs."""
+
+    sources: dict[str, Prompt]
+    targets: dict[str, int]  # the token that the output starts with
+
+    def __getitem__(self, pair: Pair) -> Prompt:
+        return replace(self.sources[pair[0]], forced_start=(self.targets[pair[1]],))
+
+    def __iter__(self) -> Iterator[Pair]:
+        return product(self.sources, self.targets)
+
+    def __len__(self) -> int:
+        return len(self.sources) * len(self.targets)
+
+
+@dataclass(frozen=True)
 class Card:
     architecture: str
     start_token: int
@@ -20,10 +42,21 @@ class Card:
     max_source_tokens: int
     max_output_tokens: int
     raw_prompt: Prompt
-    prompts: dict[tuple[str, str], Prompt]  # by source and target language
+    prompts: Mapping[Pair, Prompt]
     defaults: dict[str, Any] = field(default_factory=dict)  # search options, by name
     forced_end: int | None = None  # the token at max_tokens
     banned_sequences: tuple[tuple[int, ...], ...] = ()
 
-    def prompt(self, languages: tuple[str, str] | None) -> Prompt:
+    def prompt(self, languages: Pair | None) -> Prompt:
         return self.prompts[languages] if languages else self.raw_prompt
+
+    @cached_property
+    def language_groups(self) -> list[tuple[list[str], list[str]]]:
+        """Sorted sources and targets, where each source can be translated into each target."""
+        targets: dict[str, list[str]] = {}
+        for source, target in sorted(self.prompts):
+            targets.setdefault(source, []).append(target)
+        sources: dict[tuple[str, ...], list[str]] = {}
+        for source, own in targets.items():
+            sources.setdefault(tuple(own), []).append(source)
+        return [(sharing, list(own)) for own, sharing in sources.items()]

@@ -1,80 +1,71 @@
-"""Finds a model's files, in a folder or on the hub, and reads them."""
+"""A model's folder, as transformers saves it."""
 
-import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from livebeam_server.errors import StartupError
+from livebeam_server.model_files import Fields, read_json
+from livebeam_server.models.weights import Readers, open_weights
 from livebeam_server.protocol import Floats
 
-_WEIGHTS = "model.safetensors"
-_NEEDED = ("config.json", "tokenizer.json", _WEIGHTS)
+# The files of each kind of tokenizer. The first kind that is complete is used.
+TOKENIZER_FILES = {
+    "marian": ("source.spm", "target.spm", "vocab.json"),
+    "json": ("tokenizer.json",),
+    "m2m100": ("sentencepiece.bpe.model", "vocab.json"),
+    "byte-level": ("vocab.json", "merges.txt"),
+    "sentencepiece": ("spiece.model",),
+}
+# All that is worth fetching or exporting, apart from the weights.
+SMALL_FILES = sorted(
+    {
+        "config.json",
+        "generation_config.json",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+        "added_tokens.json",
+        "target_vocab.json",
+    }.union(*TOKENIZER_FILES.values())
+)
 
 
 @dataclass
 class Checkpoint:
     folder: Path
-    revision: str  # empty unless it came from the hub
+    revision: str = ""  # empty unless it came from the hub
 
-    def json(self, name: str, *, required: bool = True) -> dict[str, Any]:
-        path = self.folder / name
-        if not required and not path.exists():
-            return {}
-        try:
-            return dict(json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise StartupError(f"cannot read {path}: {error}") from error
+    @cached_property
+    def config(self) -> Fields:
+        return read_json(self.folder / "config.json")
 
-    def has(self, name: str) -> bool:
-        with self._open() as file:
-            return name in file.keys()  # noqa: SIM118 (not a dict)
+    @cached_property
+    def tokenizer_config(self) -> Fields:
+        return read_json(self.folder / "tokenizer_config.json", required=False)
 
-    def tensor(self, name: str) -> Floats:
-        # Opened for each tensor, or the whole file would stay mapped, and count as resident memory.
-        with self._open() as file:
-            try:
-                return np.asarray(file.get_tensor(name), np.float32)
-            except (SafetensorError, TypeError) as error:
-                raise StartupError(f"cannot read {name} from {self.folder}: {error}") from error
+    @cached_property
+    def readers(self) -> Readers:
+        return open_weights(self.folder)
 
-    def _open(self) -> Any:
-        try:
-            return safe_open(self.folder / _WEIGHTS, "numpy")
-        except (OSError, SafetensorError) as error:
-            raise StartupError(f"cannot read {self.folder / _WEIGHTS}: {error}") from error
+    def tokenizer_kind(self) -> str:
+        lacking = {
+            kind: [name for name in names if not (self.folder / name).exists()]
+            for kind, names in TOKENIZER_FILES.items()
+        }
+        for kind, names in lacking.items():
+            if not names:
+                return kind
+        begun = [names for kind, names in lacking.items() if names[0] != TOKENIZER_FILES[kind][0]]
+        missing = " and ".join(min(begun, key=len, default=lacking["json"]))
+        raise StartupError(f"{self.folder} has no whole tokenizer: it lacks {missing}")
 
-
-def find_checkpoint(location: str) -> Checkpoint:
-    """A folder, or a hub id. A model that is already in the hub's cache needs no network."""
-    if Path(location).is_dir():
-        return Checkpoint(Path(location), "")
-    folder = _cached(location) or _download(location)
-    return Checkpoint(folder, folder.name)
-
-
-def _cached(hub_id: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        config = try_to_load_from_cache(hub_id, "config.json")
-    except ValueError:
-        raise StartupError(f"{hub_id} is neither a folder nor a hub id") from None
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    return folder if all((folder / name).exists() for name in _NEEDED) else None
-
-
-def _download(hub_id: str) -> Path:
-    from huggingface_hub import snapshot_download
-
-    try:
-        files = [*_NEEDED, "generation_config.json"]
-        return Path(snapshot_download(hub_id, allow_patterns=files))
-    except Exception as error:  # the hub's client raises errors of many unrelated kinds
-        cause = str(error).strip().partition("\n")[0]
-        raise StartupError(f"{hub_id} is not a folder, and cannot be fetched: {cause}") from error
+    def tensor(self, name: str, *shape: int) -> Floats:
+        """`shape` is what the config implies."""
+        if name not in self.readers:
+            raise StartupError(f"the weights in {self.folder} lack {name}")
+        tensor = self.readers[name]()
+        if tensor.shape != shape:
+            raise StartupError(
+                f"{name} has the shape {tensor.shape}, and {self.config.path} implies {shape}"
+            )
+        return tensor

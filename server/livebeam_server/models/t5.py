@@ -1,14 +1,17 @@
-"""T5 (Raffel et al., 2020), with its gated and untied variants."""
+"""T5 (Raffel et al., 2020), with its gated and untied variants: FLAN-T5 and mT5."""
 
 import re
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from livebeam_server.backends.base import Activation, Backend, Norm
+from livebeam_server.backends.base import Activation, Backend, Norm, Table
 from livebeam_server.errors import StartupError
-from livebeam_server.models.card import Card, Prompt
+from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.embeddings import load_embeddings
+from livebeam_server.models.generation import Generation
+from livebeam_server.models.languages import language_tag
 from livebeam_server.models.transformer import Block, Layer, Network, Stack
 from livebeam_server.protocol import Floats
 
@@ -16,28 +19,24 @@ _FEED_FORWARDS = {
     "relu": Activation.RELU,
     "gelu": Activation.GELU,
     "gated-gelu": Activation.GELU_TANH,
+    "gated-gelu_new": Activation.GELU_TANH,
     "gated-relu": Activation.RELU,
     "gated-silu": Activation.SILU,
 }
 
 
-def describe(checkpoint: Checkpoint) -> Card:
-    config = checkpoint.json("config.json")
-    generation = config | checkpoint.json("generation_config.json", required=False)
-    ends = tuple(np.atleast_1d(generation.get("eos_token_id", 1)).tolist())
+def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+    config, generation = checkpoint.config, Generation(checkpoint, start=0, end=1)
     prompts = {
-        (task[1], task[2]): Prompt(settings["prefix"], tokens_after=ends[:1])
-        for name, settings in (config.get("task_specific_params") or {}).items()
+        (language_tag(task[1]), language_tag(task[2])): generation.prompt(settings["prefix"])
+        for name, settings in config.get("task_specific_params", {}).items()
         if (task := re.fullmatch(r"translation_(\w+)_to_(\w+)", name)) and "prefix" in settings
     }
-    return Card(
-        architecture="t5",
-        start_token=generation.get("decoder_start_token_id") or 0,
-        end_tokens=ends,
+    return generation.card(
+        generation.prompt(),
+        prompts,
         max_source_tokens=config.get("n_positions", 512),
         max_output_tokens=1024,
-        raw_prompt=Prompt(tokens_after=ends[:1]),
-        prompts=prompts,
     )
 
 
@@ -56,67 +55,72 @@ def position_bias(table: Floats, reach: int, *, bidirectional: bool) -> Floats:
 
 
 def build(checkpoint: Checkpoint, backend: Backend) -> Network:
-    config: dict[str, Any] = checkpoint.json("config.json")
-    kind = config.get("feed_forward_proj", "relu")
+    config = checkpoint.config
+    multilingual = config["model_type"] == "mt5"
+    kind = config.get("feed_forward_proj", "gated-gelu" if multilingual else "relu")
     if kind not in _FEED_FORWARDS:
-        raise StartupError(f"T5's feed_forward_proj {kind!r} is not supported")
+        raise StartupError(f"{config.path}: feed_forward_proj {kind!r} is not supported")
     gated = kind.startswith("gated-")
+    model, hidden, heads = config["d_model"], config["d_ff"], config["num_heads"]
+    width = heads * config["d_kv"]
 
-    def weight(name: str, *parts: str) -> Floats:
-        if not parts:
-            return checkpoint.tensor(f"{name}.weight")
-        return np.concatenate([weight(f"{name}.{part}") for part in parts])
+    def weight(name: str, *shape: int) -> Floats:
+        return checkpoint.tensor(f"{name}.weight", *shape)
+
+    def fused(name: str, parts: Iterable[str], outputs: int) -> Floats:
+        return np.concatenate([weight(f"{name}.{part}", outputs, model) for part in parts])
 
     def norm(name: str, scale: float = 1.0) -> Norm:
-        return Norm(weight(name) * scale, None, config.get("layer_norm_epsilon", 1e-6), False)
+        epsilon = config.get("layer_norm_epsilon", 1e-6)
+        return Norm(weight(name, model) * scale, None, epsilon, False)
 
-    def attention(name: str, kind: str, *parts: str) -> Block:
-        enter = backend.linear(weight(f"{name}.{kind}", *parts), norm=norm(f"{name}.layer_norm"))
-        return Block(enter, backend.linear(weight(f"{name}.{kind}.o")))
+    def attention(name: str, kind: str, parts: str) -> Block:
+        return Block(
+            backend.linear(fused(f"{name}.{kind}", parts, width), norm=norm(f"{name}.layer_norm")),
+            backend.linear(weight(f"{name}.{kind}.o", model, width)),
+        )
 
     def feed_forward(name: str) -> Block:
-        up = weight(f"{name}.DenseReluDense", *(("wi_0", "wi_1") if gated else ("wi",)))
-        down = weight(f"{name}.DenseReluDense.wo")
+        up = fused(f"{name}.DenseReluDense", ("wi_0", "wi_1") if gated else ("wi",), hidden)
+        down = weight(f"{name}.DenseReluDense.wo", model, hidden)
         return Block(
             backend.linear(up, norm=norm(f"{name}.layer_norm")),
             backend.linear(down, activation=_FEED_FORWARDS[kind], gated=gated),
         )
 
     def encoder_layer(name: str) -> Layer:
-        return Layer(attention(f"{name}.0", "SelfAttention", *"qkv"), feed_forward(f"{name}.1"))
+        return Layer(attention(f"{name}.0", "SelfAttention", "qkv"), feed_forward(f"{name}.1"))
 
     def decoder_layer(name: str) -> Layer:
-        keys_and_values = weight(f"{name}.1.EncDecAttention", *"kv")
+        keys_and_values = fused(f"{name}.1.EncDecAttention", "kv", width)
         return Layer(
-            attention(f"{name}.0", "SelfAttention", *"qkv"),
+            attention(f"{name}.0", "SelfAttention", "qkv"),
             feed_forward(f"{name}.2"),
             attention(f"{name}.1", "EncDecAttention", "q"),
             backend.linear(keys_and_values, norm=norm("encoder.final_layer_norm")),
         )
 
-    def stack(side: str, count: int) -> Stack:
+    def stack(side: str, count: int, table: Table) -> Stack:
         make_layer = encoder_layer if side == "encoder" else decoder_layer
+        buckets = config.get("relative_attention_num_buckets", 32)
         bias = position_bias(
-            weight(f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias"),
+            weight(f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias", buckets, heads),
             config.get("relative_attention_max_distance", 128),
             bidirectional=side == "encoder",
         )
         layers = [make_layer(f"{side}.block.{index}.layer") for index in range(count)]
-        return Stack(lambda tokens, _positions: embeddings(tokens), layers, bias)
+        return Stack(lambda tokens, _positions: table(tokens), layers, bias)
 
-    tied = config.get("tie_word_embeddings", True)
-    scale = config["d_model"] ** -0.5 if config.get("scale_decoder_outputs", tied) else 1.0
-    shares_table = not checkpoint.has("lm_head.weight")
-    output_layer = backend.output_layer(
-        weight("shared" if shares_table else "lm_head"),
-        norm=norm("decoder.final_layer_norm", scale),
-    )
-    embeddings = output_layer.table if shares_table else backend.table(weight("shared"))
+    # Only the original T5 scales its output. Older configs say so by tying the embeddings.
+    original = config.get("tie_word_embeddings", True) and not multilingual
+    scale = model**-0.5 if config.get("scale_decoder_outputs", original) else 1.0
+    tables = load_embeddings(checkpoint, backend, "", None, norm("decoder.final_layer_norm", scale))
+    depth = config["num_layers"]
     return Network(
-        encoder=stack("encoder", config["num_layers"]),
-        decoder=stack("decoder", config.get("num_decoder_layers") or config["num_layers"]),
-        output_layer=output_layer,
-        vocabulary_size=config["vocab_size"],
-        heads=config["num_heads"],
+        encoder=stack("encoder", depth, tables.encoder),
+        decoder=stack("decoder", config.get("num_decoder_layers", depth), tables.decoder),
+        output_layer=tables.output_layer,
+        vocabulary_size=tables.target_size,
+        heads=heads,
         head_size=config["d_kv"],
     )

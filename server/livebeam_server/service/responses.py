@@ -69,12 +69,6 @@ def likelihood_message(result: Result) -> decoding_pb2.PairLikelihood:
 def model_message(model: ServedModel) -> service_pb2.ModelInfo:
     ready = model.engine.ready
     card = ready.card
-    targets: dict[str, list[str]] = {}
-    for source, target in sorted(card.prompts):
-        targets.setdefault(source, []).append(target)
-    sources: dict[tuple[str, ...], list[str]] = {}
-    for source, own in targets.items():
-        sources.setdefault(tuple(own), []).append(source)
     return service_pb2.ModelInfo(
         name=model.name,
         revision=ready.revision,
@@ -83,7 +77,7 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
         precision=ready.precision,
         language_pairs=[
             service_pb2.LanguagePairs(source_languages=froms, target_languages=tos)
-            for tos, froms in sources.items()
+            for froms, tos in card.language_groups
         ],
         defaults=_options_message(resolve_options({}, model.defaults, card.max_output_tokens)),
         max_source_tokens=card.max_source_tokens,

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from livebeam.v1 import options_pb2
 from livebeam_server.engine.handle import Engine
 from livebeam_server.errors import Reason, RequestError, quoted
+from livebeam_server.models.card import Pair
+from livebeam_server.models.languages import ANY_LANGUAGE, fallbacks
 
-Pair = tuple[str, str]
+_MAX_TAG_LENGTH = 64
+_MAX_LISTED = 24
 
 
 @dataclass(eq=False)
@@ -18,11 +22,17 @@ class ServedModel:
     defaults: dict[str, Any]  # the operator's, over the model's own
 
 
+class _Offer(NamedTuple):
+    model: ServedModel
+    sources: list[str]
+    targets: list[str]
+
+
 def route(
     models: Sequence[ServedModel], asked: options_pb2.TextOptions
 ) -> tuple[ServedModel, Pair | None]:
     """The pair is None for raw text."""
-    named = [model for model in models if asked.model in ("", model.name)]
+    named = tuple(model for model in models if asked.model in ("", model.name))
     if not named:
         names = ", ".join(model.name for model in models)
         message = f"model must be one of {names}, not {quoted(asked.model)}"
@@ -33,30 +43,58 @@ def route(
     unprompted = not (source or target or named[0].engine.ready.card.prompts)
     if asked.raw or (unprompted and not asked.HasField("raw")):
         return named[0], None
+    return _by_languages(named, source[:_MAX_TAG_LENGTH], target[:_MAX_TAG_LENGTH])
 
-    offers = [(model, pair) for model in named for pair in model.engine.ready.card.prompts]
+
+@lru_cache(maxsize=1024)
+def _by_languages(
+    models: tuple[ServedModel, ...], source: str, target: str
+) -> tuple[ServedModel, Pair]:
+    offers = [
+        _Offer(model, *group)
+        for model in models
+        for group in model.engine.ready.card.language_groups
+    ]
     if not offers:
-        message = f"{named[0].name} has no language pairs: name no language, and send raw text"
+        message = f"{models[0].name} has no language pairs: name no language, and send raw text"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "target_language")
-    for side, field, tag in ((0, "source_language", source), (1, "target_language", target)):
-        known = sorted({pair[side] for _, pair in offers})
-        if tag and not (tag := _lookup(tag, known)):
-            message = (
-                f"{field} must be one of {', '.join(known)}, not {quoted(getattr(asked, field))}"
-            )
-            raise RequestError(Reason.UNKNOWN_LANGUAGE, message, field)
-        offers = [(model, pair) for model, pair in offers if tag in ("", pair[side])]
-    for side, field in ((1, "target_language"), (0, "source_language")):
-        if len(known := sorted({pair[side] for _, pair in offers})) > 1:
-            message = f"{field} is needed: one of {', '.join(known)}"
-            raise RequestError(Reason.UNKNOWN_LANGUAGE, message, field)
-    return offers[0]
+
+    froms = [*fallbacks(source), ANY_LANGUAGE] if source else [""]
+    readers = [offer for offer in offers if any(_narrowed(offer.sources, tag) for tag in froms)]
+    if not readers:
+        raise _refusal("source_language", [offer.sources for offer in offers], source)
+    for to in fallbacks(target) if target else [""]:  # the closest target, then the closest source
+        for tag in froms:
+            narrowed = [
+                _Offer(offer.model, _narrowed(offer.sources, tag), _narrowed(offer.targets, to))
+                for offer in readers
+            ]
+            if fitting := [offer for offer in narrowed if offer.sources and offer.targets]:
+                only_target = _only("target_language", [offer.targets for offer in fitting])
+                only_source = _only("source_language", [offer.sources for offer in fitting])
+                return fitting[0].model, (only_source, only_target)
+    raise _refusal("target_language", [offer.targets for offer in readers], target)
 
 
-def _lookup(tag: str, known: list[str]) -> str:
-    """The known tag that fits best, as in RFC 4647: de-CH falls back to de."""
-    by_lower_case = {name.lower(): name for name in known}
-    tag = tag[:64].lower().replace("_", "-")
-    while tag and tag not in by_lower_case:
-        tag = tag.rpartition("-")[0]
-    return by_lower_case.get(tag, "")
+def _narrowed(tags: list[str], tag: str) -> list[str]:
+    return tags if not tag else [tag] if tag in tags else []
+
+
+def _only(field: str, choices: list[list[str]]) -> str:
+    if len(set().union(*choices)) > 1:
+        raise _refusal(field, choices, "")
+    return choices[0][0]
+
+
+def _refusal(field: str, choices: list[list[str]], asked: str) -> RequestError:
+    known = sorted(set().union(*choices))
+    listed = ", ".join(known)
+    if len(known) > _MAX_LISTED:
+        listed = f"the {len(known)} that `livebeam models` lists"
+        if close := [tag for tag in known if tag.partition("-")[0] in fallbacks(asked)]:
+            listed += f", such as {' or '.join(close)}"
+    if asked:
+        message = f"{field} must be one of {listed}, not {quoted(asked)}"
+    else:
+        message = f"{field} is needed: one of {listed}"
+    return RequestError(Reason.UNKNOWN_LANGUAGE, message, field)

@@ -1,0 +1,267 @@
+"""The PyTorch back end, for GPUs and half precision.
+
+Weights, the cache and the products are in the chosen precision. Residuals, norms and the softmax
+over the vocabulary stay in float32. Nothing between a step's uploads and its download of the best
+tokens waits for the device or branches on its data, and keys are padded to a few lengths.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from livebeam_server.backends.base import Activation, Context, Norm, Tensor
+from livebeam_server.errors import StartupError
+from livebeam_server.protocol import Floats, Ints, Prediction, Query
+
+_KEY_PADDING = 16
+# Groups of up to this many rows, as all beams are, attend in one batch.
+_ROWS_A_GROUP = 64
+
+_ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    Activation.NONE: lambda x: x,
+    Activation.RELU: functional.relu,
+    Activation.GELU: functional.gelu,
+    Activation.GELU_TANH: partial(functional.gelu, approximate="tanh"),
+    Activation.SILU: functional.silu,
+}
+
+
+class _Device:
+    def __init__(self, name: str, dtype: Any) -> None:
+        self.name = name
+        self.dtype = dtype
+        self._latest: tuple[object, Tensor] = (None, None)
+
+    def floats(self, values: Floats, dtype: Any = None) -> Tensor:
+        with self.allocating():
+            return torch.from_numpy(values).to(self.name, dtype or self.dtype)
+
+    def indices(self, values: NDArray[np.integer]) -> Tensor:
+        """Every layer stores to the same slots, so the latest upload is kept."""
+        if values is not self._latest[0]:
+            uploaded = torch.from_numpy(values.astype(np.int64)).to(self.name, non_blocking=True)
+            self._latest = (values, uploaded)
+        return self._latest[1]
+
+    @contextmanager
+    def allocating(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(self.name) from error
+
+
+@dataclass(slots=True)
+class _Linear:
+    weight: Tensor  # [outputs, inputs]
+    bias: Tensor | None
+    norm: Callable[[Tensor], Tensor] | None
+    activation: Activation = Activation.NONE
+    gated: bool = False
+
+    def __call__(self, x: Tensor, add_to: Tensor | None = None) -> Tensor:
+        inputs, dtype = self.weight.shape[1], self.weight.dtype
+        active = _ACTIVATIONS[self.activation](x[:, :inputs])
+        if self.gated:
+            active = active.to(dtype) * x[:, inputs:]
+        if self.norm:
+            active = self.norm(active)
+        y = functional.linear(active.to(dtype), self.weight, self.bias)
+        return y if add_to is None else add_to + y
+
+
+@dataclass(slots=True)
+class _Table:
+    device: _Device
+    weight: Tensor
+
+    def __call__(self, indices: Ints) -> Tensor:
+        return self.weight[self.device.indices(indices)].float()
+
+
+@dataclass(slots=True)
+class _OutputLayer:
+    logits: _Linear
+    table: _Table
+
+    def __call__(self, x: Tensor, query: Query) -> Prediction:
+        upload = self.table.device.indices
+        logits = self.logits(x).float()  # [rows, vocabulary]
+        normalizers = logits.logsumexp(1)
+        extra = normalizers[:0]
+        if query.extra:
+            rows = upload(query.extra.rows())
+            extra = logits[rows, upload(query.extra.tokens)] - normalizers[rows]
+        if query.excluded:
+            places = (
+                query.excluded.rows().astype(np.int64) * logits.shape[1] + query.excluded.tokens
+            )
+            logits.view(-1).index_fill_(0, upload(places), -np.inf)
+        count = min(query.count, logits.shape[1])
+        best, best_tokens = logits.topk(count)
+
+        # One download. A float32 holds any token's number exactly.
+        parts = (best_tokens.float(), best - normalizers[:, None], extra, normalizers)
+        flat = torch.cat([part.flatten() for part in parts]).cpu().numpy()
+        host = np.split(flat, np.cumsum([part.numel() for part in parts[:-1]]))
+        tokens = np.zeros((len(x), query.count), np.int32)
+        log_probs = np.full(tokens.shape, -np.inf, np.float32)
+        tokens[:, :count] = host[0].reshape(len(x), count)
+        log_probs[:, :count] = host[1].reshape(len(x), count)
+        return Prediction(tokens, log_probs, host[2], host[3])
+
+
+@dataclass(slots=True)
+class _Batch:
+    """Groups of rows, padded to one size. A group's rows attend to the same slots."""
+
+    rows: Tensor  # [groups, rows]
+    slots: Tensor  # [groups, keys], newest first
+    lengths: Tensor  # [groups, 1, 1]
+    positions: Tensor  # [groups, rows, 1]
+    masks: dict[int, Tensor] = field(default_factory=dict)  # by the id of the position bias
+
+    def mask(self, bias: Floats | None, device: _Device) -> Tensor:
+        """What to add to the scores: [groups, heads or 1, rows or 1, keys]."""
+        if id(bias) not in self.masks:
+            places = self.lengths - 1 - torch.arange(self.slots.shape[1], device=device.name)
+            added = torch.zeros(places.shape, dtype=device.dtype, device=device.name)[:, None]
+            if bias is not None:
+                reach = len(bias) // 2
+                offsets = (places - self.positions).clamp(-reach, reach) + reach
+                table = torch.from_numpy(bias).to(device.name, device.dtype, non_blocking=True)
+                added = table[offsets].permute(0, 3, 1, 2)
+            self.masks[id(bias)] = added.masked_fill(places[:, None] < 0, -np.inf).contiguous()
+        return self.masks[id(bias)]
+
+
+@dataclass(slots=True)
+class _Plan:
+    batches: list[_Batch]
+    order: Tensor  # [rows]: each row's place among all batches' padded rows
+
+
+class _Cache:
+    def __init__(self, device: _Device, slots: int, heads: int, head_size: int) -> None:
+        self._device = device
+        self._shape = (heads, head_size)
+        self._width = heads * head_size
+        with device.allocating():
+            self._entries = torch.empty(
+                (slots, 2, heads, head_size), dtype=device.dtype, device=device.name
+            )
+
+    def store(self, slots: Ints, x: Tensor, column: int) -> None:
+        entries = x[:, column : column + 2 * self._width].reshape(-1, 2, *self._shape)
+        self._entries.index_copy_(0, self._device.indices(slots), entries.to(self._device.dtype))
+
+    def attend(self, x: Tensor, context: _Plan, bias: Floats | None = None) -> Tensor:
+        queries = x[:, : self._width].reshape(-1, *self._shape).to(self._device.dtype)
+        outputs = []
+        for batch in context.batches:
+            # Each is [groups, heads, keys, head size].
+            keys, values = self._entries[batch.slots].permute(2, 0, 3, 1, 4)
+            mask = batch.mask(bias, self._device)
+            attended = functional.scaled_dot_product_attention(
+                queries[batch.rows].transpose(1, 2), keys, values, mask, scale=1.0
+            )
+            outputs.append(attended.transpose(1, 2).reshape(-1, self._width))
+        return torch.cat(outputs)[context.order]
+
+
+class TorchBackend:
+    def __init__(self, device: str, precision: str, threads: int) -> None:
+        if device.startswith("cuda"):
+            _check_gpu(device)
+        torch.set_num_threads(threads)
+        self._device = _Device(device, getattr(torch, precision))
+        self.name = f"pytorch-{device}"
+        self.precision = precision
+        self.cache_item_bytes: int = self._device.dtype.itemsize
+
+    def linear(
+        self,
+        weight: Floats,
+        bias: Floats | None = None,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = Activation.NONE,
+        gated: bool = False,
+    ) -> _Linear:
+        # What leaves T5's feed-forward blocks, the only ones with no bias, can overflow float16.
+        overflows = self.precision == "float16" and activation and bias is None
+        place = partial(self._device.floats, dtype=torch.float32 if overflows else None)
+        return _Linear(
+            place(weight),
+            None if bias is None else place(bias),
+            self.norm(norm) if norm else None,
+            activation,
+            gated,
+        )
+
+    def norm(self, norm: Norm) -> Callable[[Tensor], Tensor]:
+        gain = self._device.floats(norm.gain, torch.float32)
+        bias = None if norm.bias is None else self._device.floats(norm.bias, torch.float32)
+
+        def normalize(x: Tensor) -> Tensor:
+            if norm.centered:
+                return functional.layer_norm(x.float(), gain.shape, gain, bias, norm.epsilon)
+            x = functional.rms_norm(x.float(), gain.shape, gain, norm.epsilon)
+            return x if bias is None else x + bias
+
+        return normalize
+
+    def table(self, weight: Floats) -> _Table:
+        return _Table(self._device, self._device.floats(weight))
+
+    def output_layer(
+        self, weight: Floats, bias: Floats | None = None, *, norm: Norm | None = None
+    ) -> _OutputLayer:
+        logits = self.linear(weight, bias, norm=norm)
+        return _OutputLayer(logits, _Table(self._device, logits.weight))
+
+    def cache(self, slots: int, heads: int, head_size: int) -> _Cache:
+        return _Cache(self._device, slots, heads, head_size)
+
+    def context(self, context: Context) -> _Plan:
+        by_last = np.argsort(context.last, kind="stable")
+        _, starts, sizes = np.unique(context.last[by_last], return_index=True, return_counts=True)
+        # The encoder's groups are whole sources: a long one must not pad all the short ones.
+        size_classes = np.ceil(np.log2(np.maximum(sizes / _ROWS_A_GROUP, 1)))
+        batches, order, taken = [], np.empty(len(by_last), np.int64), 0
+        for size_class in np.unique(size_classes):
+            own = size_classes == size_class
+            # [groups, rows]. A smaller group repeats its last row.
+            places = np.minimum(np.arange(sizes[own].max()), sizes[own, None] - 1)
+            rows = by_last[starts[own, None] + places]
+            order[rows.ravel()] = taken + np.arange(rows.size)
+            taken += rows.size
+            batches.append(self._batch(context, rows))
+        return _Plan(batches, self._device.indices(order))
+
+    def _batch(self, context: Context, rows: NDArray[np.intp]) -> _Batch:
+        last, lengths = context.last[rows[:, 0]], context.lengths[rows[:, 0]]
+        keys = -(-int(lengths.max()) // _KEY_PADDING) * _KEY_PADDING
+        slots = np.empty((keys, len(rows)), np.int32)
+        slots[0] = last
+        for back in range(1, keys):
+            slots[back] = context.links[slots[back - 1]]
+        # Padding is masked, but must not be a slot that was never written: NaN times 0 is NaN.
+        slots = np.where(np.arange(keys)[:, None] < lengths, slots, last)
+        arrays = (rows, slots.T, lengths[:, None, None], context.positions[rows][..., None])
+        return _Batch(*map(self._device.indices, arrays))
+
+
+def _check_gpu(device: str) -> None:
+    if (count := torch.cuda.device_count()) <= int(device.partition(":")[2] or 0):
+        build = "" if torch.version.cuda or torch.version.hip else ", as it is a CPU-only build"
+        raise StartupError(
+            f"--device {device}: PyTorch {torch.__version__} sees {count} GPUs{build}"
+        )

@@ -1,0 +1,51 @@
+"""Opens the files of a model's folder, and says in one line what is wrong with a bad one."""
+
+import json
+from pathlib import Path
+from typing import Any, NoReturn
+
+from livebeam_server.errors import StartupError
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class Fields(dict[str, Any]):
+    """A JSON file's object. A null counts as absent, and an absent field names its file."""
+
+    def __init__(self, path: Path, fields: dict[str, Any]) -> None:
+        super().__init__({name: value for name, value in fields.items() if value is not None})
+        self.path = path
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise StartupError(f"{self.path} has no {name}")
+
+
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(most)
+    except FileNotFoundError:
+        raise StartupError(f"{path} is missing") from None
+    except OSError as error:
+        raise StartupError(f"cannot read {path}: {error.strerror}") from None
+    if data.startswith(_LFS_POINTER):
+        raise StartupError(f"{path} is a Git LFS pointer, not the file itself: run `git lfs pull`")
+    if not data:
+        raise StartupError(f"{path} is empty")
+    return data
+
+
+def read_json(path: Path, *, required: bool = True) -> Fields:
+    if not required and not path.exists():
+        return Fields(path, {})
+    try:
+        fields = json.loads(read_bytes(path))  # given bytes, it allows for a byte order mark
+    except ValueError as error:
+        raise StartupError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise StartupError(f"{path} does not hold a JSON object")
+    return Fields(path, fields)
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

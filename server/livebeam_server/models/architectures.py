@@ -1,0 +1,36 @@
+"""The architectures that can be served. To add one, write its file and list it here."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from livebeam_server.backends.base import Backend
+from livebeam_server.errors import StartupError
+from livebeam_server.models import bart, m2m100, marian, t5
+from livebeam_server.models.card import Card
+from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.transformer import Network
+
+
+class Architecture(Protocol):
+    def describe(self, checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+        """controls: the tokenizer's control tokens by name, language codes among them."""
+
+    def build(self, checkpoint: Checkpoint, backend: Backend) -> Network: ...
+
+
+# By config.json's model_type.
+_ARCHITECTURES: dict[str, Architecture] = {
+    "bart": bart,
+    "m2m_100": m2m100,
+    "marian": marian,
+    "mt5": t5,
+    "t5": t5,
+}
+
+
+def architecture_of(checkpoint: Checkpoint) -> Architecture:
+    kind = str(checkpoint.config["model_type"])
+    if kind not in _ARCHITECTURES:
+        known = ", ".join(_ARCHITECTURES)
+        raise StartupError(f"{checkpoint.folder} is a {kind!r} model, and livebeam runs {known}")
+    return _ARCHITECTURES[kind]

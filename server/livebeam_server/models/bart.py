@@ -1,0 +1,31 @@
+"""BART (Lewis et al., 2020): learned positions, and a norm on the embeddings."""
+
+from collections.abc import Mapping
+
+from livebeam_server.backends.base import Backend
+from livebeam_server.models.card import Card
+from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.classic import build_classic, stacks_root
+from livebeam_server.models.generation import Generation
+from livebeam_server.models.transformer import Network
+from livebeam_server.protocol import Floats
+
+_UNUSED_POSITIONS = 2  # its tables' first rows
+
+
+def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+    generation = Generation(checkpoint, start=2, end=2)
+    limit = checkpoint.config["max_position_embeddings"]
+    prompt = generation.prompt(before=(checkpoint.config.get("bos_token_id", 0),))
+    return generation.card(prompt, {}, max_source_tokens=limit, max_output_tokens=limit)
+
+
+def build(checkpoint: Checkpoint, backend: Backend) -> Network:
+    config = checkpoint.config
+
+    def positions(side: str) -> Floats:
+        name = f"{stacks_root(checkpoint)}{side}.embed_positions.weight"
+        rows = config["max_position_embeddings"] + _UNUSED_POSITIONS
+        return checkpoint.tensor(name, rows, config["d_model"])[_UNUSED_POSITIONS:]
+
+    return build_classic(checkpoint, backend, positions, norm_embeddings=True)

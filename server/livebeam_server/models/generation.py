@@ -1,0 +1,106 @@
+"""Reads the settings that transformers' generate() would take from a checkpoint."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from livebeam_server.errors import StartupError
+from livebeam_server.model_files import read_json
+from livebeam_server.models.card import Card, Pair, Prompt
+from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.embeddings import vocabulary_sizes
+
+log = logging.getLogger(__name__)
+
+# Each setting's search option, its type, and what to add: transformers counts the start token in
+# the older lengths. Of two settings for one option, the later wins.
+_OPTIONS: dict[str, tuple[str, type, int]] = {
+    "num_beams": ("beam_width", int, 0),
+    "max_length": ("max_tokens", int, -1),
+    "max_new_tokens": ("max_tokens", int, 0),
+    "min_length": ("min_tokens", int, -1),
+    "min_new_tokens": ("min_tokens", int, 0),
+    "length_penalty": ("length_penalty", float, 0),
+    "no_repeat_ngram_size": ("no_repeat_ngram_size", int, 0),
+    "repetition_penalty": ("repetition_penalty", float, 0),
+}
+# early_stopping's values, with the stop rules numbered as in the proto.
+_STOP_RULES = {True: 1, False: 2, "never": 3}
+# What the search has no counterpart for, with the value at which each does nothing.
+_IGNORED = {
+    "do_sample": False,
+    "num_beam_groups": 1,
+    "encoder_no_repeat_ngram_size": 0,
+    "encoder_repetition_penalty": 1,
+    "begin_suppress_tokens": [],
+    "forced_decoder_ids": [],
+    "force_words_ids": [],
+    "sequence_bias": [],
+    "exponential_decay_length_penalty": [],
+}
+
+
+class Generation:
+    def __init__(self, checkpoint: Checkpoint, *, start: int, end: int) -> None:
+        """`start` and `end` are the architecture's usual tokens, for files that name none."""
+        config = self._config = checkpoint.config
+        self._size = vocabulary_sizes(checkpoint)[1]
+        # Older checkpoints keep these settings in config.json.
+        path = checkpoint.folder / "generation_config.json"
+        self._settings = read_json(path) if path.exists() else config
+        names = ("decoder_start_token_id", "eos_token_id")
+        starts, ends = (self._tokens(self._settings.get(name, config.get(name))) for name in names)
+        self.start_token = (starts or (start,))[0]
+        self.end_tokens = ends or (end,)
+        self.source_end = (self._tokens(config.get("eos_token_id")) or (end,))[:1]
+        self.forced_start = self._tokens(self._settings.get("forced_bos_token_id"))
+
+    def prompt(self, text: str = "", before: tuple[int, ...] = ()) -> Prompt:
+        return Prompt(text, before, self.source_end, self.forced_start)
+
+    def card(
+        self,
+        raw_prompt: Prompt,
+        prompts: Mapping[Pair, Prompt],
+        *,
+        max_source_tokens: int,
+        max_output_tokens: int,
+    ) -> Card:
+        settings = self._settings
+        if ignored := [name for name, idle in _IGNORED.items() if settings.get(name, idle) != idle]:
+            log.warning("ignoring %s in %s", ", ".join(ignored), settings.path)
+        banned = [self._tokens(sequence) for sequence in settings.get("bad_words_ids", [])]
+        banned += [(token,) for token in self._tokens(settings.get("suppress_tokens"))]
+        ends = [(token,) for token in self.end_tokens]
+        return Card(
+            architecture=self._config["model_type"],
+            start_token=self.start_token,
+            end_tokens=self.end_tokens,
+            max_source_tokens=max_source_tokens,
+            max_output_tokens=max_output_tokens,
+            raw_prompt=raw_prompt,
+            prompts=prompts,
+            defaults=self._defaults(),
+            forced_end=min(self._tokens(settings.get("forced_eos_token_id")), default=None),
+            banned_sequences=tuple(tokens for tokens in banned if tokens and tokens not in ends),
+        )
+
+    def _defaults(self) -> dict[str, Any]:
+        settings, defaults = self._settings, {}
+        for name, (option, kind, shift) in _OPTIONS.items():
+            if name in settings:
+                if not isinstance(value := settings[name], int | float):
+                    raise StartupError(f"{settings.path}: {name} must be a number, not {value!r}")
+                defaults[option] = kind(max(value + shift, 0) if shift else value)
+        if (stopping := settings.get("early_stopping")) is not None:
+            if stopping not in tuple(_STOP_RULES):
+                raise StartupError(f'{settings.path}: early_stopping must be a boolean or "never"')
+            defaults["stop_rule"] = _STOP_RULES[stopping]
+        return defaults
+
+    def _tokens(self, value: object) -> tuple[int, ...]:
+        """A setting may be one token, or a list of them."""
+        tokens = value if isinstance(value, list) else [] if value is None else [value]
+        if not all(isinstance(token, int) and 0 <= token < self._size for token in tokens):
+            raise StartupError(f"{self._settings.path}: {value!r} is not a token of this model")
+        return tuple(tokens)

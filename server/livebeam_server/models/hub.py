@@ -1,0 +1,87 @@
+"""Finds a checkpoint: in a folder, in the hub's local cache, or on the hub."""
+
+import os
+import re
+from pathlib import Path
+
+from livebeam_server.errors import StartupError
+from livebeam_server.model_files import first_line
+from livebeam_server.models.architectures import architecture_of
+from livebeam_server.models.checkpoint import SMALL_FILES, Checkpoint
+from livebeam_server.models.weights import (
+    PICKLED,
+    SAFETENSORS,
+    index_of,
+    require_unpickler,
+    weight_files,
+)
+
+_HUB_ID = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(\w[\w./-]*))?", re.ASCII)
+
+
+def find_checkpoint(location: str) -> Checkpoint:
+    """A folder, or a hub id with an optional @revision. A cached model needs no network."""
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 (Path's raises for an unknown user)
+    if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
+        return Checkpoint(path)
+    if os.path.isfile(path):  # noqa: PTH113
+        raise StartupError(f"{location} is a file: name the model's folder")
+    if not (named := _HUB_ID.fullmatch(location)):
+        raise StartupError(f"{location} is neither a folder nor a hub id")
+    hub_id, revision = named[1], named[2] or "main"
+    folder = _cached(hub_id, revision) or _download(hub_id, revision)
+    return Checkpoint(folder, folder.name)
+
+
+def cache_folder() -> Path:
+    """As huggingface_hub finds it. Importing that would slow every start."""
+    variable = os.environ.get
+    home = variable("HF_HOME", f"{variable('XDG_CACHE_HOME', '~/.cache')}/huggingface")
+    folder = variable("HF_HUB_CACHE", variable("HUGGINGFACE_HUB_CACHE", f"{home}/hub"))
+    return Path(os.path.expandvars(folder)).expanduser()
+
+
+def _cached(hub_id: str, revision: str) -> Path | None:
+    repository = cache_folder() / f"models--{hub_id.replace('/', '--')}"
+    try:
+        reference = repository / "refs" / revision
+        commit = reference.read_text().strip() if reference.is_file() else revision
+        folder = repository / "snapshots" / commit
+        architecture_of(checkpoint := Checkpoint(folder))
+        checkpoint.tokenizer_kind()
+        weights = weight_files(folder, SAFETENSORS) or weight_files(folder, PICKLED)
+    except (OSError, StartupError):
+        return None
+    return folder if weights and all(path.exists() for path in weights) else None
+
+
+def _download(hub_id: str, revision: str) -> Path:
+    """The weights come last: they are wasted on a model that cannot run, and once they are there,
+    the cached folder is known to be whole."""
+    folder = _fetch(hub_id, revision, [*SMALL_FILES, index_of(SAFETENSORS), index_of(PICKLED)])
+    architecture_of(checkpoint := Checkpoint(folder))
+    checkpoint.tokenizer_kind()
+    for name in (SAFETENSORS, PICKLED):
+        if name == PICKLED:
+            require_unpickler(hub_id)
+        shards = [path.name for path in weight_files(folder, name)]
+        folder = _fetch(hub_id, revision, shards or [name])
+        if weight_files(folder, name):
+            break
+    return folder
+
+
+def _fetch(hub_id: str, revision: str, names: list[str]) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        return Path(snapshot_download(hub_id, revision=revision, allow_patterns=names))
+    except errors.RevisionNotFoundError:
+        raise StartupError(f"{hub_id} has no revision {revision}") from None
+    except errors.RepositoryNotFoundError:
+        cause = "the hub has no such model, or it is private or gated (set HF_TOKEN)"
+    except errors.LocalEntryNotFoundError as error:
+        cause = f"is neither cached nor within reach: {first_line(error.__cause__ or error)}"
+    except Exception as error:  # the hub's client raises errors of many unrelated kinds
+        cause = f"it cannot be fetched: {first_line(error)}"
+    raise StartupError(f"{hub_id} is not a folder, and {cause}")

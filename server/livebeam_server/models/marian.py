@@ -1,0 +1,48 @@
+"""Marian (Junczys-Dowmunt et al., 2018), as OPUS-MT publishes it."""
+
+import re
+from collections.abc import Mapping
+
+from livebeam_server.backends.base import Backend
+from livebeam_server.models.card import Card
+from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.classic import build_classic, sinusoids
+from livebeam_server.models.generation import Generation
+from livebeam_server.models.languages import ANY_LANGUAGE, language_tag, tokens_by_tag
+from livebeam_server.models.transformer import Network
+
+
+def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+    config = checkpoint.config
+    generation = Generation(checkpoint, start=config.get("pad_token_id", 58100), end=0)
+    # A model with several targets is told which by a token such as >>fra<< before the source.
+    tagged = tokens_by_tag(controls, re.compile(r">>(\w+)<<"))
+    targets = {tag: generation.prompt(before=(token,)) for tag, token in tagged.items()}
+    for tag in _declared(checkpoint, "target_lang"):
+        # Beside such tokens, a longer code names their family, which is not a target.
+        if not tagged or (len(tag) == 2 and not any(t.split("-")[0] == tag for t in tagged)):
+            targets[tag] = generation.prompt()
+    sources = _declared(checkpoint, "source_lang") or [ANY_LANGUAGE]
+    return generation.card(
+        generation.prompt(),
+        {(source, tag): prompt for source in sources for tag, prompt in targets.items()},
+        max_source_tokens=config["max_position_embeddings"],
+        max_output_tokens=_max_output_tokens(checkpoint),
+    )
+
+
+def _declared(checkpoint: Checkpoint, name: str) -> list[str]:
+    # The field was cut from a folder's name, so it may read "tc-big-en" or "da+sv".
+    codes = str(checkpoint.tokenizer_config.get(name, "")).rpartition("-")[2]
+    return [language_tag(code) for code in codes.split("+") if code]
+
+
+def _max_output_tokens(checkpoint: Checkpoint) -> int:
+    """Its default max_tokens takes every trained position, which would leave none for a prefix."""
+    return 2 * int(checkpoint.config["max_position_embeddings"])
+
+
+def build(checkpoint: Checkpoint, backend: Backend) -> Network:
+    width = checkpoint.config["d_model"]
+    table = sinusoids(0, _max_output_tokens(checkpoint), width, width // 2)
+    return build_classic(checkpoint, backend, lambda _side: table)

@@ -1,0 +1,121 @@
+"""Tokenizers that the tokenizers library runs: a tokenizer.json, or BART's older pair of files."""
+
+import json
+from collections.abc import Callable
+from functools import lru_cache, partial
+from itertools import filterfalse
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from livebeam_server.errors import StartupError
+from livebeam_server.model_files import first_line, read_bytes, read_json
+from livebeam_server.text.tokenizer import sentencepiece_bytes
+
+# A byte-level vocabulary writes a printable byte as itself, and the others from U+0100 on.
+_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+_BYTES = {0x100 + index: byte for index, byte in enumerate(_UNPRINTABLE)}
+
+
+class JsonTokenizer:
+    def __init__(self, settings: dict[str, Any], path: Path) -> None:
+        """settings: a tokenizer.json's, which it alters. path: for messages."""
+        try:
+            self._load(settings)
+        except StartupError:
+            raise
+        except Exception as error:  # tokenizers raises plain Exception
+            raise StartupError(f"{path} is not a usable tokenizer: {first_line(error)}") from error
+
+    def _load(self, settings: dict[str, Any]) -> None:
+        model, added = settings["model"], settings["added_tokens"]
+        vocabulary = model["vocab"]
+        if model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
+            raise ValueError("only SentencePiece and byte-level vocabularies are supported")
+        self.controls = {one["content"]: one["id"] for one in added if one["special"]}
+        if isinstance(vocabulary, dict):
+            self.unknown_token: int | None = vocabulary.get(model.get("unk_token"))
+            names = {token: name for name, token in vocabulary.items()}
+        else:
+            self.unknown_token = model.get("unk_id")
+            names = {token: name for token, (name, _) in enumerate(vocabulary)}
+            _hide_control_tokens(added, vocabulary)
+        self._encode = _encoder(settings)
+        self._readable = lru_cache(maxsize=4096)(self._is_readable)
+
+        byte_level = '"ByteLevel"' in json.dumps(settings.get("pre_tokenizer"))
+        to_bytes = _byte_level_bytes if byte_level else sentencepiece_bytes
+        size = max([max(names), *(one["id"] for one in added)]) + 1
+        self.pieces = [to_bytes(names.get(token, "")) for token in range(size)]
+        for one in added:
+            if one["special"]:
+                self.pieces[one["id"]] = b""
+            elif one["id"] not in names:  # written as plain text, in any kind of vocabulary
+                self.pieces[one["id"]] = sentencepiece_bytes(one["content"])
+
+    def encode_source(self, text: str) -> tuple[list[int], str]:
+        tokens = self.encode_target(text)
+        if self.unknown_token not in tokens:
+            return tokens, ""
+        return tokens, "".join(filterfalse(self._readable, text))
+
+    def encode_target(self, text: str) -> list[int]:
+        tokens: list[int] = self._encode(text).ids
+        return tokens
+
+    def _is_readable(self, character: str) -> bool:
+        return self.unknown_token not in self.encode_target(character)
+
+
+def _encoder(settings: dict[str, Any]) -> Callable[[str], Any]:
+    unwanted = dict.fromkeys(("truncation", "padding", "post_processor", "decoder"))
+    tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings | unwanted))
+    if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on
+        return partial(tokenizer.compile().encode, encode_special_tokens=True)
+    tokenizer.encode_special_tokens = True
+    return partial(tokenizer.encode)
+
+
+def read_tokenizer_json(folder: Path) -> JsonTokenizer:
+    settings = read_json(folder / "tokenizer.json")
+    return JsonTokenizer(settings, settings.path)
+
+
+def read_byte_level(folder: Path) -> JsonTokenizer:
+    vocabulary, path = read_json(folder / "vocab.json"), folder / "merges.txt"
+    lines = read_bytes(path).decode("utf-8-sig", "replace").splitlines()
+    merges = [line.split(" ") for line in lines if line and not line.startswith("#version")]
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    controls = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+    added = {name: vocabulary[name] for name in controls if name in vocabulary}
+    added |= read_json(folder / "added_tokens.json", required=False)
+    spaced = read_json(folder / "tokenizer_config.json", required=False).get("add_prefix_space")
+    settings = {
+        "version": "1.0",
+        "added_tokens": [
+            {"id": token, "content": name, "special": name in controls, **flags}
+            for name, token in added.items()
+        ],
+        "pre_tokenizer": {
+            "type": "ByteLevel",
+            "add_prefix_space": bool(spaced),
+            "trim_offsets": True,
+        },
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},
+    }
+    return JsonTokenizer(settings, path)
+
+
+def _byte_level_bytes(name: str) -> bytes:
+    return name.translate(_BYTES).encode("latin-1", "ignore")
+
+
+def _hide_control_tokens(added: list[dict[str, Any]], vocabulary: list[list[Any]]) -> None:
+    """A Unigram model would match their names in a text like any other piece, so they get names
+    that cannot occur once spaces are replaced."""
+    for one in added:
+        if one["special"]:
+            one["content"] = f"\t{one['content']} \t"
+            if one["id"] < len(vocabulary):
+                vocabulary[one["id"]][0] = one["content"]
