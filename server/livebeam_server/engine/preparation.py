@@ -112,8 +112,8 @@ def _constraints(job: Job, loaded: LoadedModel) -> tuple[list[Constraint], int]:
         _check_not_banned(banned, required, prefix)
         constraints.append(BannedPhrases(banned, vocabulary))
     if phrases := _phrases_to_require(required, prefix, room, loaded):
-        last = room + len(forced)
-        constraints.append(RequiredPhrases(phrases, vocabulary, last, greedy=greedy))
+        width = None if options.exhaustive else options.beam_width
+        constraints.append(RequiredPhrases(phrases, vocabulary, room + len(forced), width))
     return constraints, prefix_tokens
 
 
@@ -122,7 +122,8 @@ def _tidy(phrase: str) -> str:
 
 
 def _spell(text: str, field: str, loaded: LoadedModel) -> Phrase:
-    tokens = loaded.tokenizer.encode_target(text)
+    # In a byte-level vocabulary, only the output's first word comes without a space.
+    tokens = loaded.tokenizer.encode_target(text if field == "prefix" else f" {text}")
     phrase = Phrase(
         [token for token in tokens if token < loaded.vocabulary.size], loaded.vocabulary
     )
@@ -177,7 +178,7 @@ def _dictated_tokens(job: Job, loaded: LoadedModel) -> list[int]:
 
 
 def _check_tokens(tokens: list[int], loaded: LoadedModel, field: str) -> None:
-    size = loaded.vocabulary.size
+    size = (field == "text" and loaded.source_size) or loaded.vocabulary.size
     if not tokens or min(tokens) < 0 or max(tokens) >= size:
         message = f"{field} must make one or more tokens, with ids from 0 to {size - 1}"
         raise RequestError(Reason.INVALID_FIELD, message, field)

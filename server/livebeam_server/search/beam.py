@@ -12,7 +12,7 @@ from livebeam_server.search.pruning import prune
 from livebeam_server.search.state import Beams, Bools, Candidates, Hypotheses
 from livebeam_server.search.steering import Advice, Doubles, Indices, Row
 from livebeam_server.search.task import Answer, Rows, Task
-from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.search.vocabulary import Vocabulary, is_visible
 
 _SPARE_POSITIONS = 32
 
@@ -99,9 +99,11 @@ class BeamSearch:
             if not steering.applies(length):
                 continue
             count = int(self._beams.width[beam]) + self._vocabulary.spare
+            likeliest = max((one.log_prob for one in self.tasks[beam].finished), default=-np.inf)
             for index in range(*self._live.beam.searchsorted([beam, beam + 1])):
                 tokens = self._live.tokens[index, : steps + 1].tolist()
                 row = Row(tokens, self._live.text[index], length, self._may_end[index])
+                row.outdone = self._live.log_prob[index] < likeliest
                 advice[index] = steering.advise(row, count)
         return advice
 
@@ -158,6 +160,8 @@ class BeamSearch:
         grown.log_prob += log_probs
         grown.text += self._vocabulary.pieces[tokens]
         grown.visible |= self._vocabulary.is_visible[tokens]
+        if not grown.visible.all():  # a character may span several tokens
+            grown.visible[~grown.visible] = list(map(is_visible, grown.text[~grown.visible]))
         newest = np.arange(len(chosen)), self._beams.steps[grown.beam]
         grown.tokens[newest] = tokens
         grown.token_log_probs[newest] = log_probs

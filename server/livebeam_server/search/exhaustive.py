@@ -15,7 +15,7 @@ from livebeam_server.protocol import NO_TOKENS, Ints
 from livebeam_server.search.outcome import Finished, Shown, StopReason
 from livebeam_server.search.steering import Offer, Row, Steering
 from livebeam_server.search.task import Answer, Rows, Task
-from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.search.vocabulary import Vocabulary, is_visible
 
 ROWS_A_STEP = 16
 _CHILDREN = 16  # asked for at once; a node is asked again if even its worst child was promising
@@ -58,7 +58,7 @@ class ExhaustiveSearch:
         for index, node in enumerate(self._batch):
             tokens = [ancestor.token for ancestor in node.path()]
             text = self._text(tokens)
-            may_end = self._options.allow_empty or bool(text.strip())
+            may_end = self._options.allow_empty or is_visible(text)
             may_end &= node.length >= self._options.min_tokens
             row = Row(tokens, text, node.length, may_end, banned=[node.seen])
             advice[index] = self._steering.advise(row, self._count)

@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 from livebeam_server.protocol import Ints
 
 
+def is_visible(text: bytes) -> bool:
+    return bool(text.decode(errors="ignore").strip())
+
+
 class PieceIndex:
     """Finds tokens by the text that they start with."""
 
@@ -43,7 +47,7 @@ class Vocabulary:
         self.size = len(pieces)
         self.start_token = start_token
         self.pieces: NDArray[np.object_] = np.array(pieces, object)
-        self.is_visible = np.array([bool(piece.strip()) for piece in pieces])
+        self.is_visible = np.array([is_visible(piece) for piece in pieces])
         self.is_end = self._mask(end_tokens)
         self.is_allowed = ~self._mask(suppressed)
         # A row must offer this many candidates beyond the width, as these cannot live on.

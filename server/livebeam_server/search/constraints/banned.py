@@ -1,5 +1,7 @@
 """Phrases that must not appear, however they are cut into tokens."""
 
+import codecs
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -38,12 +40,13 @@ class BannedPhrases(Constraint):
 
     def advise(self, row: Row) -> None:
         row.banned.append(self._always)
-        text = row.text[-self._longest - 8 :].lower()
-        # Spaces in the output may be doubled, where a phrase has one.
-        for recent in {text, b" ".join(text.split())} if text.endswith(b" ") else (text,):
+        text, used = codecs.utf_8_decode(row.text, "ignore")
+        whole = re.sub(r"\s+", " ", text).encode().lower()
+        # The next token may finish a character, or abandon it.
+        for recent in {whole + row.text[used:], whole}:
             for cut in range(max(len(recent) - self._longest, 0), len(recent) + 1):
                 if recent[cut:] in self._rests:
-                    before = recent[:cut].decode(errors="ignore")[-1:]
+                    before = recent[:cut][-4:].decode(errors="ignore")[-1:]
                     row.banned.append(self._tokens_completing(recent[cut:], before))
 
     def accepts(self, text: bytes) -> bool:
@@ -57,7 +60,8 @@ class BannedPhrases(Constraint):
                 token
                 for phrase, rest in self._rests[begun]
                 if not joins(before, phrase)
-                for token, after in self._index.starting_with(rest)
+                for text in ((rest, b" " + rest) if begun.endswith(b" ") else (rest,))
+                for token, after in self._index.starting_with(text)
                 if not joins(phrase, after.decode(errors="ignore"))
             ]
             self._completing[key] = np.array(tokens, np.int32)

@@ -7,14 +7,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.protocol import Ints
+from livebeam_server.protocol import NO_TOKENS, Ints
 from livebeam_server.search.constraints.phrase import Phrase
 from livebeam_server.search.steering import Constraint, Doubles, Indices, Offer, Row
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.words import WholeWords, joins
 
 # What a phrase's token is worth, in log-probability, when candidates compete for the beam.
-_REWARD = 4.0
+_REWARD = 2.5
 
 
 @dataclass(slots=True)
@@ -32,13 +32,15 @@ class RequiredPhrases(Constraint):
     """
 
     def __init__(
-        self, phrases: Sequence[Phrase], vocabulary: Vocabulary, max_tokens: int, *, greedy: bool
+        self, phrases: Sequence[Phrase], vocabulary: Vocabulary, max_tokens: int, width: int | None
     ) -> None:
+        """width: None for exhaustive search, which takes no short cuts."""
         self._phrases = [(phrase, WholeWords(phrase.text.decode())) for phrase in phrases]
         self._total = sum(len(phrase.tokens) for phrase in phrases)
         self._vocabulary = vocabulary
         self._max_tokens = max_tokens
-        self._greedy = greedy
+        self._greedy = width == 1
+        self._hurries = width is not None
         self._standing = lru_cache(maxsize=256)(self._assess)
 
     def advise(self, row: Row) -> None:
@@ -49,8 +51,10 @@ class RequiredPhrases(Constraint):
             return
         row.may_end = False
         row.wanted.append(np.array(list(standing.steps), np.int32))
+        if row.outdone:  # and it has yet to pay for a phrase
+            row.only = NO_TOKENS
         # From here on, abandoning a begun phrase could leave too little room.
-        if self._max_tokens - row.length <= self._total - standing.met:
+        elif self._max_tokens - row.length <= self._total - standing.met:
             most = max(standing.steps.values())
             best = [token for token, progress in standing.steps.items() if progress == most]
             row.only = np.array(best, np.int32)
@@ -60,7 +64,7 @@ class RequiredPhrases(Constraint):
         offer.progress[:] = [standing.steps.get(t, standing.met) for t in offer.tokens.tolist()]
         # A model that has nothing left to say would only ramble until the phrases were forced.
         wants_to_end = self._vocabulary.is_end[offer.tokens[offer.log_probs.argmax()]]
-        if standing.steps and (wants_to_end or (self._greedy and standing.begun)):
+        if self._hurries and standing.steps and (wants_to_end or (self._greedy and standing.begun)):
             helps = offer.progress > standing.met + standing.begun
             if (offer.gains[helps] > -np.inf).any():
                 offer.gains[~helps] = -np.inf
