@@ -1,0 +1,89 @@
+import math
+
+import pytest
+
+from livebeam_server.text.annotation import Word, token_texts, words_of
+from livebeam_server.text.glossary import Glossary
+from livebeam_server.text.holding import shown_length
+from livebeam_server.text.settling import Settler
+from livebeam_server.words import WORD, WholeWords
+
+
+def advance(settler, *texts):
+    return settler.advance([text if isinstance(text, bytes) else text.encode() for text in texts])
+
+
+def test_the_contracts_worked_stream():
+    settler = Settler()
+    assert advance(settler, " Das", " Die") == ("", ["Das", "Die"])
+    assert advance(settler, " Das Haus", " Das Gebäude") == ("Das", [" Haus", " Gebäude"])
+    assert advance(settler, " Das Haus ist", " Das Haustier") == ("", [" Haus ist", " Haustier"])
+    assert advance(settler, " Das Haus ist klein", " Das Haus ist sehr") == (
+        " Haus ist",
+        [" klein", " sehr"],
+    )
+    assert settler.finish("Das Haus ist klein.") == " klein."
+
+
+@pytest.mark.parametrize(
+    ("text", "settled"),
+    [
+        ("家は小", "家は小"),
+        ("家はabc", "家は"),
+        ("집이 작", "집이"),  # Korean has spaces
+        ("บ้านเล", "บ้านเ"),  # the last Thai letter may yet get a mark
+        ("家は".encode()[:-1], "家"),
+    ],
+)
+def test_scripts_without_spaces_settle_by_character(text, settled):
+    assert advance(Settler(), text)[0] == settled
+
+
+def test_words_take_their_tokens_probabilities():
+    texts = token_texts(
+        [b" ", b"Ja", b" ", b"gr\xc3", b"\xbcn", b".", b" \xe6\x97", b"\xa5", b" ", b""]
+    )
+    assert texts == ["", "Ja", " ", "gr", "ün", ".", " ", "日", "", ""]
+    words = words_of(texts, [math.log(0.5)] * len(texts))
+    assert words == [
+        (0, 2, pytest.approx(1 / 4)),
+        (3, 8, pytest.approx(1 / 16)),
+        (9, 10, pytest.approx(1 / 4)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "found"),
+    [
+        ("Haus", "(Haus)", True),
+        ("Haus", "Hausboot Rathaus", False),
+        ("Haus", "Hause Haus", True),
+        ("C++", "C++17", True),
+        ("e", "cafe\u0301 e\u0301", False),
+        ("東京", "は東京に", True),
+        ("New York", "New\u00a0 York", True),
+    ],
+)
+def test_whole_words(phrase, text, found):
+    assert bool(WholeWords(phrase).find(text)) == found
+
+
+def test_the_longest_glossary_term_wins():
+    glossary = Glossary([("house", "Haus"), ("White House", "Weißes Haus"), ("cat's", "Katze")])
+    assert glossary.targets_for("The WHITE  HOUSE's household") == ["Weißes Haus"]
+    assert glossary.targets_for("A cat’s house") == ["Haus", "Katze"]
+
+
+def shown(text, source="It is", previous="", doubtful=""):
+    words = [Word(*w.span(), 0.1 if w[0] == doubtful else 0.9) for w in WORD.finditer(text)]
+    return text[: shown_length(text, words, source, previous)]
+
+
+def test_what_a_growing_source_holds_back():
+    assert shown("a b c d e f g h.") == "a b c d e f"
+    assert shown("a b c d e f g h.", doubtful="e") == "a b c d"
+    assert shown("a b c d e f g h.", doubtful="b") == "a b c d e f"
+    assert shown("a b c d e f g h.", doubtful="e", previous="a b c d e f g") == "a b c d e f g"
+    assert shown("a.") == ""
+    assert shown("a b.", previous="a b.") == "a b"
+    assert shown("a b.", source="It is.", previous="a b.") == "a b."
