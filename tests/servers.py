@@ -24,7 +24,7 @@ def running_server(*arguments, **popen):
         **popen,
     ) as process:
         address = process.stdout.readline().strip()
-        assert address, "the server did not start"
+        assert address and not address.startswith("error: "), f"the server did not start: {address}"
         yield Server(address, process)
 
 

@@ -21,6 +21,8 @@ from livebeam.errors import InvalidRequestError, StartupError
 SERVER_COMMAND = (sys.executable, "-P", "-m", "livebeam_server")
 
 _EXIT_SECONDS = 5
+# Its one client may be suspended, or piped into a pager, for as long as it likes.
+_PATIENT = ("--stall-timeout=off", "--keepalive=off", "--max-connection-age=off")
 # A socket's whole path must fit in about 100 bytes.
 _MAX_TEMP_PATH_BYTES = 70
 
@@ -58,7 +60,13 @@ class PrivateServer:
         folder = tempfile.mkdtemp(prefix="livebeam-", dir="/tmp" if too_long else None)  # mode 0700
         try:
             self._process = subprocess.Popen(
-                [*SERVER_COMMAND, "--private", f"--listen=unix:{folder}/socket", *arguments],
+                [
+                    *SERVER_COMMAND,
+                    "--private",
+                    *_PATIENT,
+                    f"--listen=unix:{folder}/socket",
+                    *arguments,
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,  # Ctrl-C at a prompt must not reach the server
@@ -66,7 +74,7 @@ class PrivateServer:
         except BaseException:
             shutil.rmtree(folder)
             raise
-        self._address = ""
+        self._line = ""  # the server's address, or "error: " and why it has none
         self._stop = weakref.finalize(self, _stop, self._process, folder, os.getpid())
 
     def __enter__(self) -> Self:
@@ -78,18 +86,19 @@ class PrivateServer:
     @property
     def address(self) -> str:
         """What to give a client. Waits until the server is ready, or raises StartupError."""
-        if not self._address:
+        if not self._line:
             assert self._process.stdout is not None
-            self._address = os.fsdecode(self._process.stdout.readline()).strip()
-        if not self._address:
-            code = self._process.wait()
-            cause = f"signal {-code} killed it" if code < 0 else "its reason is on standard error"
-            raise StartupError(f"the private server could not start: {cause}", exit_code=code)
-        return self._address
+            self._line = os.fsdecode(self._process.stdout.readline()).strip()
+        if self._line.startswith("unix:"):
+            return self._line
+        code = self._process.wait()
+        cause = f"signal {-code} killed it" if code < 0 else "its reason is on standard error"
+        cause = self._line.removeprefix("error: ") or cause
+        raise StartupError(f"the private server could not start: {cause}", exit_code=code)
 
     def close(self) -> None:
         """Stops the server, and waits until it has gone."""
-        if not self._address and self._stop.alive:
+        if not self._line and self._stop.alive:
             _signal_group(self._process, signal.SIGTERM)  # it may be deep in a download
         self._stop()
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from livebeam_server.engine.launch import launch
 from livebeam_server.errors import StartupError
-from livebeam_server.logs import configure_logging
+from livebeam_server.logs import configure_logging, tell_owner
 from livebeam_server.settings import parse_settings
 
 
 def main() -> int:
-    settings = parse_settings()
-    configure_logging(quiet=settings.private)
+    settings = parse_settings(sys.argv[1:])
+    configure_logging(settings.log_level, settings.log_format, text=settings.log_text)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we say ourselves what went wrong
     processes = [launch(engine) for engine in settings.models.values()]
     try:
@@ -24,6 +24,8 @@ def main() -> int:
         return serve(settings, processes)
     except StartupError as error:
         logging.getLogger("livebeam_server").error("%s", error)
+        if settings.private:
+            tell_owner(f"error: {error}")
         return 1
     except KeyboardInterrupt:
         return 130

@@ -15,6 +15,9 @@ class Reason(Enum):
     UNAVAILABLE = auto()
     MISSING_EXTRA = auto()
     INTERNAL = auto()
+    UNAUTHENTICATED = auto()
+    DEADLINE_EXCEEDED = auto()
+    READER_STALLED = auto()
 
 
 class RequestError(Exception):

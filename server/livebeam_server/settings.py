@@ -1,37 +1,132 @@
-"""The server's command line."""
+"""The server's settings, from its command line and its environment."""
 
 import argparse
+import ipaddress
+import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from livebeam_server.cores import usable_cores
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.search.options import OFF, SearchOptions, StopRule
+from livebeam_server.flags import DEFAULT_MODEL, add_flags
+from livebeam_server.logs import tell_owner
+from livebeam_server.service.limits import Limits
 
-DEFAULT_MODEL = "google-t5/t5-small"
+_EPILOG = """\
+Each flag is also an environment variable: --max-rows is LIVEBEAM_MAX_ROWS. The flag wins.
 
-_EXAMPLES = """examples:
+examples:
   livebeam serve
   livebeam serve --listen 127.0.0.1:6000 --model small=google-t5/t5-small --model ./my-model
   livebeam serve --default beam_width=4 --default preset=live
+  livebeam serve --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file tokens
 """
+_SWITCH = {"1": True, "true": True, "0": False, "false": False}
 
 
 @dataclass(frozen=True)
 class Settings:
-    listen: str
     models: dict[str, EngineSettings]  # by name
     defaults: dict[str, Any]
-    max_requests: int
+    limits: Limits
+    tokens: list[str] = field(repr=False)
+    # The rest are the flags of the same names.
+    listen: str
+    tls_cert: Path | None
+    tls_key: Path | None
+    tls_client_ca: Path | None
+    stall_timeout: float
+    engine_timeout: float
+    keepalive: float
+    max_connection_age: float
+    drain_delay: float
+    grace_period: float
+    admin_listen: str | None
+    log_format: str
+    log_level: str
+    log_text: bool
     private: bool
 
 
-def parse_settings(arguments: Sequence[str] | None = None) -> Settings:
-    parser = _parser()
+class _Parser(argparse.ArgumentParser):
+    private = False
+    blamed = ""  # the variable being read
+
+    def error(self, message: str) -> NoReturn:
+        if self.private:
+            tell_owner(f"error: {message}")
+        self.exit(2, f"livebeam: error: {self.blamed}{message} (see `livebeam serve --help`)\n")
+
+
+def parse_settings(
+    arguments: Sequence[str], environment: Mapping[str, str] = os.environ
+) -> Settings:
+    parser = _Parser(
+        prog="livebeam serve",
+        usage="%(prog)s [options]",
+        description="Serve beam search and scoring over gRPC.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add_flags(parser)
+    parser.private = "--private" in arguments
+    if parser.private:
+        environment = {}  # what is set there is meant for a shared server, or for its clients
     args = parser.parse_args(arguments)
+    if inherited := list(_from_environment(parser, environment, arguments)):
+        args = parser.parse_args([*inherited, *arguments])
+
+    tokens = _tokens(parser, args.token_file, environment)
+    _check_access(parser, args, tokens)
+    # A private server shares its owner's terminal.
+    args.log_format = args.log_format or ("brief" if args.private else "text")
+    args.log_level = args.log_level or ("warning" if args.private else "info")
+    args.log_text |= args.log_format == "brief"
+    limits = Limits(**{limit.name: getattr(args, limit.name) for limit in fields(Limits)})
+    plain = {each.name: getattr(args, each.name) for each in fields(Settings) if each.name in args}
+    return Settings(_models(parser, args), dict(args.default), limits, tokens, **plain)
+
+
+def is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return address.startswith("unix:") or host.lower() == "localhost"
+
+
+def _from_environment(
+    parser: _Parser, environment: Mapping[str, str], arguments: Sequence[str]
+) -> Iterator[str]:
+    """The variables as arguments, without those whose flags are given."""
+    given = {argument.partition("=")[0] for argument in arguments} | {"--help", "--private"}
+    if given & {"--model", "--no-model"}:
+        given |= {"--model", "--no-model"}
+    for action in parser._actions:
+        flag, name = action.option_strings[-1], f"LIVEBEAM_{action.dest.upper()}"
+        if flag in given or not (value := environment.get(name)):
+            continue
+        parser.blamed = f"{name}: "
+        if action.nargs == 0:
+            if value.lower() not in _SWITCH:
+                parser.error(f"{value!r} is neither true nor false")
+            own = [flag] * _SWITCH[value.lower()]
+        else:
+            try:
+                values = shlex.split(value) if flag in ("--model", "--default") else [value]
+            except ValueError as error:
+                parser.error(str(error).lower())
+            own = [f"{flag}={each}" for each in values]
+        parser.parse_args(own)  # alone, so that an error can name its variable
+        parser.blamed = ""
+        yield from own
+
+
+def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettings]:
     precision = args.precision or ("int8" if args.device == "cpu" else "bfloat16")
     if precision == "int8" and args.device != "cpu":
         parser.error(f"--precision int8 runs only on the CPU, not on {args.device}")
@@ -43,99 +138,39 @@ def parse_settings(arguments: Sequence[str] | None = None) -> Settings:
         if not (name and location) or name in models:
             parser.error(f"--model {given}: each model needs a name of its own, and a location")
         models[name] = EngineSettings(
-            location, precision, args.threads, args.cache_mb << 20, args.max_rows, args.device
+            location,
+            precision,
+            args.threads,
+            args.cache_mb << 20,
+            args.max_rows,
+            args.device,
+            max_source_tokens=args.max_source_tokens,
         )
-    return Settings(args.listen, models, dict(args.default), args.max_requests, args.private)
+    return models
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="livebeam serve",
-        description="Serve beam search and scoring over gRPC.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    add = parser.add_argument
-    add(
-        "--listen",
-        type=_address,
-        default="127.0.0.1:50051",
-        metavar="HOST:PORT",
-        help="or unix:PATH; port 0 takes any free one (default: %(default)s)",
-    )
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--model",
-        action="append",
-        metavar="[NAME=]ID|FOLDER",
-        help="a hub id (ID@REVISION pins it), a folder, or package.module:factory; repeat it to"
-        f" serve several (default: {DEFAULT_MODEL})",
-    )
-    choice.add_argument("--no-model", action="store_true", help="only score")
-    add(
-        "--precision",
-        choices=["int8", "float32", "float16", "bfloat16"],
-        help="on the CPU, int8 runs on the native kernels, float32 on NumPy, and the others on"
-        " PyTorch (default: int8, or bfloat16 on a GPU)",
-    )
-    add(
-        "--device",
-        type=_device,
-        default="cpu",
-        metavar="cpu|cuda[:N]",
-        help="where the models run; a GPU needs PyTorch (default: %(default)s)",
-    )
-    add(
-        "--default",
-        type=_default,
-        action="append",
-        default=[],
-        metavar="OPTION=VALUE",
-        help="a search option for the requests that leave it unset; may be repeated",
-    )
-    for flag, default, meaning in (
-        ("--threads", usable_cores(), "threads for each model"),
-        ("--max-rows", 256, "live hypotheses in one step of a model"),
-        ("--cache-mb", 2048, "the most memory for each model's keys and values"),
-        ("--max-requests", 1024, "calls running or waiting, past which more are refused"),
-    ):
-        text = f"{meaning} (default: %(default)s)"
-        add(flag, type=_positive, default=default, metavar="N", help=text)
-    # For livebeam.PrivateServer: print the address when ready, and stop when stdin closes.
-    add("--private", action="store_true", help=argparse.SUPPRESS)
-    return parser
+def _tokens(parser: _Parser, path: Path | None, environment: Mapping[str, str]) -> list[str]:
+    source, text = "LIVEBEAM_TOKEN", environment.get("LIVEBEAM_TOKEN")
+    if path:
+        source = f"--token-file {path}"
+        try:
+            text = path.read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            parser.error(f"{source}: {error.strerror}")
+    if text is None:
+        return []
+    tokens = [line.strip() for line in text.splitlines() if line.strip()]
+    # An empty secret must not open the server.
+    if not tokens or not all(re.fullmatch(r"[!-~]+", token) for token in tokens):
+        parser.error(f"{source} must hold a token on each line, of printable ASCII without spaces")
+    return tokens
 
 
-def _address(text: str) -> str:
-    found = re.fullmatch(r"unix:.+|.+:(\d{1,5})", text)
-    if not found or int(found[1] or 0) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither HOST:PORT nor unix:PATH")
-    return text
-
-
-def _device(text: str) -> str:
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not cpu, cuda or cuda:N")
-    return text
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
-
-
-def _default(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
-    name = name.replace("-", "_")
-    kinds: dict[str, Any] = {option.name: type(option.default) for option in fields(SearchOptions)}
-    if name not in kinds:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(kinds)}")
-    try:
-        if kinds[name] is bool:
-            return name, {"true": True, "false": False}[value.lower()]
-        if kinds[name] is StopRule:
-            return name, StopRule[value.upper()]
-        return name, kinds[name](OFF if value == "off" and name != "preset" else value)
-    except (KeyError, ValueError):
-        raise argparse.ArgumentTypeError(f"{value!r} is not a value of {name}") from None
+def _check_access(parser: _Parser, args: argparse.Namespace, tokens: list[str]) -> None:
+    if bool(args.tls_cert) != bool(args.tls_key) or (args.tls_client_ca and not args.tls_cert):
+        parser.error("TLS needs both --tls-cert and --tls-key")
+    if not (tokens or args.tls_client_ca or args.allow_unauthenticated or is_loopback(args.listen)):
+        parser.error(
+            f"anybody who can reach {args.listen} could use the server: give --token-file or"
+            " --tls-client-ca, or else --allow-unauthenticated"
+        )

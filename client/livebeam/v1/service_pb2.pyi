@@ -65,21 +65,25 @@ class LanguagePairs(_message.Message):
     def __init__(self, source_languages: _Optional[_Iterable[str]] = ..., target_languages: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Activity(_message.Message):
-    __slots__ = ("queued_segments", "running_segments", "rows", "reserved_cache_bytes", "steps")
+    __slots__ = ("queued_segments", "running_segments", "rows", "reserved_cache_bytes", "steps", "step_rows", "step_seconds")
     QUEUED_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     RUNNING_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     RESERVED_CACHE_BYTES_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    STEP_ROWS_FIELD_NUMBER: _ClassVar[int]
+    STEP_SECONDS_FIELD_NUMBER: _ClassVar[int]
     queued_segments: int
     running_segments: int
     rows: int
     reserved_cache_bytes: int
     steps: int
-    def __init__(self, queued_segments: _Optional[int] = ..., running_segments: _Optional[int] = ..., rows: _Optional[int] = ..., reserved_cache_bytes: _Optional[int] = ..., steps: _Optional[int] = ...) -> None: ...
+    step_rows: int
+    step_seconds: float
+    def __init__(self, queued_segments: _Optional[int] = ..., running_segments: _Optional[int] = ..., rows: _Optional[int] = ..., reserved_cache_bytes: _Optional[int] = ..., steps: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_seconds: _Optional[float] = ...) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("max_beam_width", "max_text_length", "max_texts", "max_requests", "max_phrases", "max_glossary_entries", "max_exhaustive_budget", "max_score_segments", "max_message_bytes")
+    __slots__ = ("max_beam_width", "max_text_length", "max_texts", "max_requests", "max_phrases", "max_glossary_entries", "max_exhaustive_budget", "max_score_segments", "max_message_bytes", "max_total_length", "max_phrase_length", "max_queued_rows")
     MAX_BEAM_WIDTH_FIELD_NUMBER: _ClassVar[int]
     MAX_TEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_TEXTS_FIELD_NUMBER: _ClassVar[int]
@@ -89,6 +93,9 @@ class Limits(_message.Message):
     MAX_EXHAUSTIVE_BUDGET_FIELD_NUMBER: _ClassVar[int]
     MAX_SCORE_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOTAL_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    MAX_PHRASE_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    MAX_QUEUED_ROWS_FIELD_NUMBER: _ClassVar[int]
     max_beam_width: int
     max_text_length: int
     max_texts: int
@@ -98,4 +105,7 @@ class Limits(_message.Message):
     max_exhaustive_budget: int
     max_score_segments: int
     max_message_bytes: int
-    def __init__(self, max_beam_width: _Optional[int] = ..., max_text_length: _Optional[int] = ..., max_texts: _Optional[int] = ..., max_requests: _Optional[int] = ..., max_phrases: _Optional[int] = ..., max_glossary_entries: _Optional[int] = ..., max_exhaustive_budget: _Optional[int] = ..., max_score_segments: _Optional[int] = ..., max_message_bytes: _Optional[int] = ...) -> None: ...
+    max_total_length: int
+    max_phrase_length: int
+    max_queued_rows: int
+    def __init__(self, max_beam_width: _Optional[int] = ..., max_text_length: _Optional[int] = ..., max_texts: _Optional[int] = ..., max_requests: _Optional[int] = ..., max_phrases: _Optional[int] = ..., max_glossary_entries: _Optional[int] = ..., max_exhaustive_budget: _Optional[int] = ..., max_score_segments: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_total_length: _Optional[int] = ..., max_phrase_length: _Optional[int] = ..., max_queued_rows: _Optional[int] = ...) -> None: ...

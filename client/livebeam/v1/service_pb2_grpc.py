@@ -33,6 +33,10 @@ class LivebeamServiceStub:
     A failed call has a status code, a sentence for people, and a google.rpc.ErrorInfo detail with
     domain "livebeam". Its reason is the name of an ErrorReason without the "ERROR_REASON_" prefix,
     and its metadata has "field" when one field of the request is to blame.
+
+    Every call's trailers have "x-request-id", its name in the server's log. That is the client's own
+    header of that name, if it has from 1 to 128 ASCII letters, digits and characters of "_.:=/+-".
+    No call changes anything on the server, so each is safe to send again.
     """
 
     def __init__(self, channel):
@@ -74,6 +78,10 @@ class LivebeamServiceServicer:
     A failed call has a status code, a sentence for people, and a google.rpc.ErrorInfo detail with
     domain "livebeam". Its reason is the name of an ErrorReason without the "ERROR_REASON_" prefix,
     and its metadata has "field" when one field of the request is to blame.
+
+    Every call's trailers have "x-request-id", its name in the server's log. That is the client's own
+    header of that name, if it has from 1 to 128 ASCII letters, digits and characters of "_.:=/+-".
+    No call changes anything on the server, so each is safe to send again.
     """
 
     def Decode(self, request, context):
@@ -166,6 +174,10 @@ class LivebeamService:
     A failed call has a status code, a sentence for people, and a google.rpc.ErrorInfo detail with
     domain "livebeam". Its reason is the name of an ErrorReason without the "ERROR_REASON_" prefix,
     and its metadata has "field" when one field of the request is to blame.
+
+    Every call's trailers have "x-request-id", its name in the server's log. That is the client's own
+    header of that name, if it has from 1 to 128 ASCII letters, digits and characters of "_.:=/+-".
+    No call changes anything on the server, so each is safe to send again.
     """
 
     @staticmethod

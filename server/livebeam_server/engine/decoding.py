@@ -18,7 +18,6 @@ from livebeam_server.text.settling import Settler, readable
 from livebeam_server.text.splitting import Span, divide, is_blank, sentences
 from livebeam_server.words import is_unspaced
 
-MAX_PHRASES = 64
 # A text has about this many rows in the engine, or done and unread. That bounds its memory, and a
 # client that stops reading stops only its own text.
 _WINDOW_ROWS = 128
@@ -30,6 +29,7 @@ class TextRequest:
     whole: Job  # the whole text, as if it were one segment
     glossary: Glossary
     update_interval: float = 0.0
+    max_phrases: int = 64
 
 
 class Update(NamedTuple):
@@ -120,10 +120,8 @@ class Decoding:
     def _submit(self, span: Span, job: Job, *, divided: bool) -> _Segment:
         source = self._text[span[0] : span[1]]
         required = (*job.required_phrases, *self._request.glossary.targets_for(source))
-        if len(required) > MAX_PHRASES:
-            message = (
-                f"a segment may have from 0 to {MAX_PHRASES} required phrases, glossary included"
-            )
+        if len(required) > (most := self._request.max_phrases):
+            message = f"a segment may have from 0 to {most} required phrases, glossary included"
             raise RequestError(Reason.TOO_LARGE, message, "glossary")
         own = replace(job, source=source, required_phrases=required)
         return _Segment(span, job, self._engine.submit(self._call, own), divided)

@@ -9,6 +9,7 @@ from livebeam_server.engine.mailbox import Mailbox
 from livebeam_server.engine.messages import (
     Activity,
     Cancel,
+    EngineSettings,
     Job,
     Ready,
     Report,
@@ -23,18 +24,21 @@ class Engine(asyncio.Protocol):
     ready: Ready
     _transport: asyncio.Transport
 
-    def __init__(self) -> None:
+    def __init__(self, settings: EngineSettings) -> None:
+        self.max_rows, self.cache_bytes = settings.max_rows, settings.cache_bytes
         self.activity = Activity()
         self.gone = asyncio.Event()
         self._started: asyncio.Future[Ready] = asyncio.get_running_loop().create_future()
         self._mailboxes: dict[int, Mailbox] = {}
         self._ids = itertools.count()
         self._unframer = Unframer()
+        self._owes_report = False
+        self._silent_seconds = 0.0
 
     @classmethod
-    async def connect(cls, connection: socket.socket) -> Self:
+    async def connect(cls, connection: socket.socket, settings: EngineSettings) -> Self:
         """Returns once its model is loaded."""
-        engine = cls()
+        engine = cls(settings)
         loop = asyncio.get_running_loop()
         engine._transport, _ = await loop.create_unix_connection(lambda: engine, sock=connection)
         engine.ready = await engine._started
@@ -48,6 +52,7 @@ class Engine(asyncio.Protocol):
             raise _unavailable()
         mailbox = Mailbox(next(self._ids))
         self._mailboxes[mailbox.job_id] = mailbox
+        self._owes_report = True
         self._transport.write(frame(Submit(mailbox.job_id, call, job)))
         return mailbox
 
@@ -55,6 +60,15 @@ class Engine(asyncio.Protocol):
         """Does nothing if the job has ended."""
         if self._mailboxes.pop(mailbox.job_id, None) and not self._transport.is_closing():
             self._transport.write(frame(Cancel(mailbox.job_id)))
+
+    def silent_after(self, seconds: float) -> float:
+        """How long it has had work and made no step, given the time since this was last asked."""
+        self._silent_seconds = self._silent_seconds + seconds if self._owes_report else 0.0
+        return self._silent_seconds
+
+    def abandon(self) -> None:
+        """Treats it as dead."""
+        self._transport.abort()
 
     def data_received(self, data: bytes) -> None:
         for message in self._unframer.feed(data):
@@ -69,6 +83,7 @@ class Engine(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.gone.set()
+        self._owes_report = False
         if not self._started.done():
             self._started.set_exception(StartupError("the engine died while it loaded its model"))
         while self._mailboxes:
@@ -82,6 +97,7 @@ class Engine(asyncio.Protocol):
         for job_id, outcome in report.outcomes:
             if mailbox := self._mailboxes.pop(job_id, None):
                 mailbox.close(outcome)
+        self._owes_report, self._silent_seconds = bool(self._mailboxes), 0.0
 
 
 def _unavailable() -> RequestError:

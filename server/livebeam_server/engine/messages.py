@@ -1,5 +1,6 @@
 """What passes between the server's process and an engine's. Nothing here imports NumPy."""
 
+import math
 import pickle
 import struct
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ class EngineSettings:
     cache_bytes: int
     max_rows: int
     device: str = "cpu"
+    max_source_tokens: int | None = None  # where it is to be below the model's own
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Ready:
     revision: str
     backend: str
     precision: str
+    cache_slots: int = 1
 
 
 @dataclass(slots=True)
@@ -48,6 +51,7 @@ class Job:
     required_phrases: tuple[str, ...] = ()
     banned_phrases: tuple[str, ...] = ()
     dictation: str | tuple[int, ...] | None = None  # the whole output, whose likelihood is wanted
+    deadline: float = math.inf  # on the monotonic clock, which a machine's processes share
 
 
 class Submit(NamedTuple):
@@ -112,6 +116,8 @@ class Activity(NamedTuple):
     rows: int = 0
     reserved_cache_bytes: int = 0
     steps: int = 0
+    step_rows: int = 0  # in all steps, counted as each segment leaves
+    step_seconds: float = 0.0
 
 
 class Report(NamedTuple):

@@ -40,6 +40,7 @@ class Scheduler:
         self._beams = BeamSearch(loaded.vocabulary)
         self._exhaustive: dict[Task, ExhaustiveSearch] = {}
         self._rows = self._slots = self._steps = 0  # rows and slots are those set aside
+        self._step_rows, self._step_seconds = 0, 0.0
         self._outcomes: list[tuple[int, Outcome]] = []
 
     @property
@@ -62,11 +63,13 @@ class Scheduler:
 
     def step(self) -> Report:
         progress: list[Progress] = []
+        started = time.monotonic()
         try:
             self._start(self._admit())
             if self._running:
                 self._advance()
                 progress = self._progress()
+                self._step_seconds += time.monotonic() - started
         except Exception:
             # No one request can be blamed for a shared step. Those that wait are spared.
             log.exception("a step failed")
@@ -76,9 +79,8 @@ class Scheduler:
         outcomes, self._outcomes = self._outcomes, []
         running = len(self._running)
         reserved = self._slots * self._loaded.slot_bytes
-        activity = Activity(
-            len(self._entries) - running, running, self._rows, reserved, self._steps
-        )
+        totals = self._steps, self._step_rows, self._step_seconds
+        activity = Activity(len(self._entries) - running, running, self._rows, reserved, *totals)
         return Report(progress, outcomes, activity)
 
     def _admit(self) -> list[Prepared]:
@@ -89,7 +91,10 @@ class Scheduler:
         while turns and tokens < _SOURCE_TOKENS_A_STEP:
             call = turns.popleft()
             entry = self._queues[call][0]
-            if prepared := entry.prepared or self._prepare(entry):
+            if entry.submit.job.deadline <= time.monotonic():
+                self._dequeue(entry)
+                self._end(entry, RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has passed"))
+            elif prepared := entry.prepared or self._prepare(entry):
                 if prepared.task.options.exhaustive and not self._has_share(prepared):
                     continue
                 if self._running and not self._fits(prepared):
@@ -179,6 +184,7 @@ class Scheduler:
         entry, prepared = self._running.pop(task)
         self._exhaustive.pop(task, None)
         self._rows -= prepared.rows
+        self._step_rows += task.rows
         self._slots -= prepared.slots
         if task.root >= 0:
             self._loaded.model.release(task.root)

@@ -8,13 +8,14 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import Submit, Unframer, frame
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.errors import StartupError
-from livebeam_server.logs import configure_logging
+from livebeam_server.logs import inherit_logging
 
 
 class _Channel:
@@ -53,9 +54,11 @@ def _serve(channel: _Channel) -> None:
     except StartupError as error:
         channel.send(error)
         return
+    most = min(loaded.card.max_source_tokens, settings.max_source_tokens or sys.maxsize)
+    loaded.card = replace(loaded.card, max_source_tokens=most)
     scheduler = Scheduler(loaded, settings.max_rows)
     gc.freeze()
-    channel.send(ready)
+    channel.send(replace(ready, card=loaded.card, cache_slots=loaded.slots))
     while True:
         for message in channel.receive(wait=scheduler.idle):
             if isinstance(message, Submit):
@@ -69,7 +72,7 @@ def main() -> None:
     # A signal to the whole process group is for the server, which may want running calls finished.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    configure_logging(quiet=True)
+    inherit_logging()
     try:
         _serve(_Channel(int(sys.argv[1])))
     except ConnectionError:

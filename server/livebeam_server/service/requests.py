@@ -1,25 +1,25 @@
 """Checks requests, and turns them into the engine's values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2
-from livebeam_server.engine.decoding import MAX_PHRASES, TextRequest
+from livebeam_server.engine.decoding import TextRequest
 from livebeam_server.engine.messages import Job
 from livebeam_server.errors import Reason, RequestError
 from livebeam_server.search.options import resolve_options
+from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel, route
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.splitting import is_blank
 
-MAX_TEXT_LENGTH = 2_000_000
-MAX_TEXTS = 4096
-MAX_GLOSSARY_ENTRIES = 20_000
-_MAX_PHRASE_LENGTH = 200
 _MAX_TRACE_CELLS = 16384
 _MAX_UPDATE_INTERVAL_MS = 60_000
 # Beyond any real text's ratio. It spares the engine from tokenizing what it would only refuse.
 _CHARACTERS_A_TOKEN = 32
+_NO_GLOSSARY = Glossary([])
 
 
 @dataclass
@@ -29,15 +29,16 @@ class Plan:
     model: ServedModel
     template: Job
     glossary: Glossary
+    limits: Limits
     update_interval: float = 0.0
 
     def for_text(self, text: str, field: str = "text") -> TextRequest:
         most = self.model.engine.ready.card.max_source_tokens * _CHARACTERS_A_TOKEN
-        if self.template.divisible:
-            check_size(field, len(text), MAX_TEXT_LENGTH, "characters")
-        else:
+        if not self.template.divisible:
             check_size(field, len(text), most, "characters when it is not split")
-        return TextRequest(replace(self.template, source=text), self.glossary, self.update_interval)
+        check_size(field, len(text), self.limits.max_text_length, "characters")
+        whole = replace(self.template, source=text)
+        return TextRequest(whole, self.glossary, self.update_interval, self.limits.max_phrases)
 
     def for_pair(self, pair: decoding_pb2.LikelihoodPair) -> Job:
         most = self.model.engine.ready.card.max_output_tokens
@@ -57,8 +58,18 @@ def check_size(field: str, size: int, most: int, unit: str) -> None:
         raise RequestError(Reason.TOO_LARGE, message, field)
 
 
+def check_options(asked: Mapping[str, Any], limits: Limits) -> None:
+    """Against the limits that the operator has set below an option's own range."""
+    for option in ("beam_width", "exhaustive_budget"):
+        most = getattr(limits, f"max_{option}")
+        if most < getattr(Limits, f"max_{option}") and asked.get(option, 0) > most:
+            message = f"{option} must be from 1 to {most} on this server, not {asked[option]}"
+            raise RequestError(Reason.TOO_LARGE, message, option)
+
+
 def plan_texts(
     models: Sequence[ServedModel],
+    limits: Limits,
     text_options: options_pb2.TextOptions,
     search: options_pb2.SearchOptions,
     steering: options_pb2.Steering,
@@ -68,18 +79,18 @@ def plan_texts(
     asked = {field.name: value for field, value in search.ListFields()}
     if not asked.get("stop_rule"):
         asked.pop("stop_rule", None)
+    check_options(asked, limits)
     options = resolve_options(asked, model.defaults, card.max_output_tokens)
 
     split = bool(languages) and (text_options.split or not text_options.HasField("split"))
     most = card.max_output_tokens * _CHARACTERS_A_TOKEN
     check_size("prefix", len(steering.prefix), most, "characters")
-    check_size("previous", len(steering.previous), MAX_TEXT_LENGTH if split else most, "characters")
-    check_size("glossary", len(steering.glossary), MAX_GLOSSARY_ENTRIES, "entries")
-    entries = [(entry.source, entry.target) for entry in steering.glossary]
-    _check_phrases("glossary", [term for entry in entries for term in entry])
+    most = limits.max_text_length if split else most
+    check_size("previous", len(steering.previous), most, "characters")
+    check_size("glossary", len(steering.glossary), limits.max_glossary_entries, "entries")
     for field in ("required_phrases", "banned_phrases"):
-        check_size(field, len(getattr(steering, field)), MAX_PHRASES, "phrases")
-        _check_phrases(field, getattr(steering, field))
+        check_size(field, len(getattr(steering, field)), limits.max_phrases, "phrases")
+        _check_phrases(field, getattr(steering, field), limits)
     job = Job(
         source="",
         languages=languages,
@@ -91,11 +102,19 @@ def plan_texts(
         required_phrases=tuple(steering.required_phrases),
         banned_phrases=tuple(steering.banned_phrases),
     )
-    return Plan(model, job, Glossary(entries))
+    if not steering.glossary:
+        return Plan(model, job, _NO_GLOSSARY, limits)
+    # What changes from call to call must not be part of the key.
+    steering.prefix = steering.previous = ""
+    steering.source_incomplete = False
+    steering.DiscardUnknownFields()
+    return Plan(model, job, _glossary(steering.SerializeToString(), limits), limits)
 
 
-def plan_stream(models: Sequence[ServedModel], request: decoding_pb2.DecodeRequest) -> Plan:
-    plan = plan_texts(models, request.text_options, request.search, request.steering)
+def plan_stream(
+    models: Sequence[ServedModel], limits: Limits, request: decoding_pb2.DecodeRequest
+) -> Plan:
+    plan = plan_texts(models, limits, request.text_options, request.search, request.steering)
     _check_range("detail", request.detail, max(decoding_pb2.Detail.values()))
     _check_range("update_interval_ms", request.update_interval_ms, _MAX_UPDATE_INTERVAL_MS)
     job = plan.template
@@ -111,8 +130,12 @@ def plan_stream(models: Sequence[ServedModel], request: decoding_pb2.DecodeReque
     return plan
 
 
-def plan_likelihoods(models: Sequence[ServedModel], text_options: options_pb2.TextOptions) -> Plan:
-    plan = plan_texts(models, text_options, options_pb2.SearchOptions(), options_pb2.Steering())
+def plan_likelihoods(
+    models: Sequence[ServedModel], limits: Limits, text_options: options_pb2.TextOptions
+) -> Plan:
+    plan = plan_texts(
+        models, limits, text_options, options_pb2.SearchOptions(), options_pb2.Steering()
+    )
     plan.template.divisible = False
     return plan
 
@@ -123,8 +146,18 @@ def _check_range(field: str, value: int, most: int) -> None:
         raise RequestError(Reason.INVALID_FIELD, message, field)
 
 
-def _check_phrases(field: str, phrases: Sequence[str]) -> None:
+@lru_cache(maxsize=4)
+def _glossary(steering: bytes, limits: Limits) -> Glossary:
+    """Each line of a file brings the same glossary, which is slow to check and compile."""
+    entries = [
+        (one.source, one.target) for one in options_pb2.Steering.FromString(steering).glossary
+    ]
+    _check_phrases("glossary", [term for entry in entries for term in entry], limits)
+    return Glossary(entries)
+
+
+def _check_phrases(field: str, phrases: Sequence[str], limits: Limits) -> None:
     for phrase in phrases:
-        check_size(field, len(phrase), _MAX_PHRASE_LENGTH, "characters in a phrase")
+        check_size(field, len(phrase), limits.max_phrase_length, "characters in a phrase")
         if is_blank(phrase):
             raise RequestError(Reason.INVALID_FIELD, f"{field} must have no blank phrase", field)

@@ -10,14 +10,15 @@ from livebeam_server.scoring.explanation import Explanation, TokenizedText
 from livebeam_server.scoring.job import Job
 from livebeam_server.scoring.scorer import Report, Score, score
 from livebeam_server.scoring.settings import Settings
-from livebeam_server.service.scoring import MAX_SCORE_SEGMENTS
+from livebeam_server.service.limits import Limits
+from livebeam_server.service.score_size import check_segments
 
 # As much as the SDK will receive.
 MAX_RESPONSE_BYTES = 256 << 20
 
 
-def answer(serialized: bytes) -> bytes:
-    names, job = _parse(serialized)
+def answer(serialized: bytes, max_segments: int = Limits.max_score_segments) -> bytes:
+    names, job = _parse(serialized, max_segments)
     # Messages that are joined are merged, so each system is serialized and freed in its turn.
     parts: list[bytes] = []
     for name, report in zip(names, score(job), strict=True):
@@ -25,18 +26,13 @@ def answer(serialized: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _parse(serialized: bytes) -> tuple[list[str], Job]:
+def _parse(serialized: bytes, max_segments: int) -> tuple[list[str], Job]:
     try:
         request = scoring_pb2.ScoreRequest.FromString(serialized)
     except DecodeError:
         raise RequestError(Reason.INVALID_FIELD, "the message is not a ScoreRequest") from None
     segments = max([len(request.references), *(len(s.candidates) for s in request.systems)])
-    if segments > MAX_SCORE_SEGMENTS:
-        raise RequestError(
-            Reason.TOO_LARGE,
-            f"one Score call takes at most {MAX_SCORE_SEGMENTS:,} segments, not {segments:,}",
-            "references",
-        )
+    check_segments(segments, max_segments)
     job = Job(
         systems=[system.candidates[:] for system in request.systems],
         references=[references.texts[:] for references in request.references],

@@ -3,12 +3,14 @@
 import gc
 import logging
 import os
+import signal
 import sys
 import threading
 from queue import SimpleQueue
 from typing import IO
 
 from livebeam_server.errors import Reason, RequestError
+from livebeam_server.logs import inherit_logging
 from livebeam_server.service.score_messages import answer
 from livebeam_server.service.scoring import read_frame, write_error, write_frame
 
@@ -18,6 +20,9 @@ log = logging.getLogger(__name__)
 def main() -> None:
     # Where cores are short, streams come first.
     os.nice(10)
+    # A supervisor may signal every process, while the server lets running calls finish.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    inherit_logging()
     # Whatever a library prints must not land among the frames.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -28,7 +33,7 @@ def main() -> None:
     gc.freeze()
     while True:
         try:
-            _serve(requests.get(), replies)
+            _serve(requests.get(), replies, int(sys.argv[1]))
         except BrokenPipeError:
             os._exit(0)
         gc.collect()
@@ -43,9 +48,9 @@ def _receive(requests: SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def _serve(request: bytes, replies: IO[bytes]) -> None:
+def _serve(request: bytes, replies: IO[bytes], max_segments: int) -> None:
     try:
-        response = answer(request)
+        response = answer(request, max_segments)
     except RequestError as error:
         write_error(replies, error)
     except MemoryError:

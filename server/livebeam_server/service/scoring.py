@@ -5,13 +5,15 @@ import os
 import struct
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO
 
 from livebeam_server.errors import Reason, RequestError
+from livebeam_server.service.limits import Limits
+from livebeam_server.service.score_size import check_segments, count_segments
 
-MAX_SCORE_SEGMENTS = 500_000
-MAX_WORKERS = 2
+MAX_WORKERS = Limits.score_workers
 # Calls that are running or waiting for a worker, and their requests' size in all.
 MAX_CALLS = 256
 MAX_HELD_BYTES = 1 << 30
@@ -50,10 +52,10 @@ def read_frame(pipe: IO[bytes]) -> bytes:
 class _Worker:
     """One process, which serves one job at a time and exits when its input closes."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_segments: int = Limits.max_score_segments) -> None:
         self.process = subprocess.Popen(
             # -P keeps files in the working directory from shadowing modules.
-            [sys.executable, "-P", "-m", "livebeam_server.service.score_worker"],
+            [sys.executable, "-P", "-m", "livebeam_server.service.score_worker", str(max_segments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
@@ -84,8 +86,13 @@ class _Worker:
 class ScoreHandler:
     """Answers Score calls. Messages stay serialized here: parsing a large one takes too long."""
 
-    def __init__(self) -> None:
-        self._places = asyncio.Semaphore(MAX_WORKERS)
+    def __init__(
+        self, workers: int = MAX_WORKERS, max_segments: int = Limits.max_score_segments
+    ) -> None:
+        self._max_segments = max_segments
+        self._places = asyncio.Semaphore(workers)
+        # The loop's own pool is small, and a job holds a thread for as long as it runs.
+        self._threads = ThreadPoolExecutor(workers)
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._calls = 0
@@ -94,13 +101,19 @@ class ScoreHandler:
 
     async def score(self, request: bytes) -> bytes:
         """Turns a serialized ScoreRequest into a serialized ScoreResponse."""
-        if self._calls >= MAX_CALLS or self._held_bytes + len(request) > MAX_HELD_BYTES:
+        if self._calls >= MAX_CALLS or (
+            self._calls and self._held_bytes + len(request) > MAX_HELD_BYTES
+        ):
             raise RequestError(
                 Reason.BUSY, f"the server is busy with {self._calls} Score calls; try again shortly"
             )
         self._calls += 1
         self._held_bytes += len(request)
         try:
+            if self._places.locked():  # or it would wait for a worker only to be refused
+                check_segments(
+                    await count_segments(request, self._max_segments), self._max_segments
+                )
             async with self._places:
                 return await self._run(request)
         finally:
@@ -117,14 +130,14 @@ class ScoreHandler:
             await asyncio.to_thread(worker.stop)
 
     async def _run(self, request: bytes) -> bytes:
-        worker = self._take_worker()
+        worker, loop = self._take_worker(), asyncio.get_running_loop()
         self._busy.add(worker)
         try:
-            return await asyncio.to_thread(worker.exchange, request)
+            return await loop.run_in_executor(self._threads, worker.exchange, request)
         except asyncio.CancelledError:
             self._busy.remove(worker)
             worker.process.kill()
-            asyncio.get_running_loop().run_in_executor(None, worker.stop)
+            loop.run_in_executor(None, worker.stop)
             raise
         finally:
             if worker in self._busy:
@@ -139,4 +152,4 @@ class ScoreHandler:
             if worker.process.poll() is None:
                 return worker
             worker.stop()
-        return _Worker()
+        return _Worker(self._max_segments)

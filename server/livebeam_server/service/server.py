@@ -1,4 +1,4 @@
-"""The gRPC server's life: listen, serve, and stop."""
+"""The gRPC server's life: listen, load, serve, drain and stop."""
 
 import asyncio
 import gc
@@ -9,105 +9,171 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from livebeam_server.engine.handle import Engine
 from livebeam_server.engine.launch import EngineProcess
-from livebeam_server.errors import RequestError, StartupError
-from livebeam_server.search.options import resolve_options
+from livebeam_server.errors import Reason, RequestError
+from livebeam_server.logs import tell_owner
+from livebeam_server.service.listening import listen
+from livebeam_server.service.loading import load_models
 from livebeam_server.service.routing import ServedModel
-from livebeam_server.service.servicer import MAX_MESSAGE_BYTES, SERVICE, Servicer
+from livebeam_server.service.servicer import METHODS, SERVICE, Servicer
 from livebeam_server.settings import Settings
+
+if TYPE_CHECKING:
+    from livebeam_server.service.admin import Admin
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 10
-_OPTIONS = [
-    ("grpc.so_reuseport", 0),  # or two servers would share a port in silence
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
-]
+# For the last statuses to reach their clients.
+_FAREWELL_SECONDS = 1.0
+_DRAIN_POLL_SECONDS = 0.02
 
 
 def serve(settings: Settings, processes: Sequence[EngineProcess]) -> int:
     """Returns the exit status."""
-    return uvloop.run(_serve(settings, processes))
+
+    async def run() -> int:
+        return await _Server(settings).run(processes)
+
+    return uvloop.run(run())
 
 
-async def _serve(settings: Settings, processes: Sequence[EngineProcess]) -> int:
-    server = grpc.aio.server(options=_OPTIONS)
-    address = _bind(server, settings.listen)
-    stopping = asyncio.create_task(_asked_to_stop(settings).wait())
-    loading = asyncio.create_task(_models(settings, processes))
-    await asyncio.wait([stopping, loading], return_when=asyncio.FIRST_COMPLETED)
-    if not loading.done():
-        return 0
-    models = loading.result()
+class _Server:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._server, self._address = listen(settings)
+        self._admin = _open_admin(settings.admin_listen) if settings.admin_listen else None
+        self._health = health.aio.HealthServicer()
+        self._engines: list[Engine] = []
+        self._servicer: Servicer | None = None
+        self._stopping = asyncio.Event()
+        self._hurrying = asyncio.Event()  # running calls are no longer waited for
+        self._drain_delay = 0.0
 
-    servicer = Servicer(models, settings.max_requests)
-    checker = health.aio.HealthServicer()
-    server.add_generic_rpc_handlers([servicer.handler()])
-    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
-    reflection.enable_server_reflection(
-        [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server
-    )
-    await checker.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
-    await server.start()
-    gc.freeze()
-    log.info("listening on %s", address)
-    if settings.private:
-        print(address, flush=True)
+    async def run(self, processes: Sequence[EngineProcess]) -> int:
+        self._watch_for_stop()
+        sweeping = asyncio.create_task(self._sweep())
+        loading = asyncio.create_task(load_models(self._settings, processes, self._engines))
+        await _first(self._stopping, loading)
+        if not loading.done():
+            return 0
+        servicer = await self._start(loading.result())
+        await _first(self._stopping, *(engine.gone for engine in self._engines))
+        if not self._stopping.is_set():
+            log.error("an engine has died, so the server stops")
+        await self._drain(servicer)
+        sweeping.cancel()
+        return int(any(engine.gone.is_set() for engine in self._engines))
 
-    deaths = [asyncio.create_task(model.engine.gone.wait()) for model in models]
-    await asyncio.wait([stopping, *deaths], return_when=asyncio.FIRST_COMPLETED)
-    if not stopping.done():
-        log.error("an engine has died, so the server stops")
-    status = 0 if stopping.done() else 1
-    await checker.enter_graceful_shutdown()
-    await server.stop(0 if settings.private and not status else _GRACE_SECONDS)
-    await servicer.close()
-    return status
+    async def _start(self, models: Sequence[ServedModel]) -> Servicer:
+        settings, server = self._settings, self._server
+        self._servicer = servicer = Servicer(models, settings.limits, log_text=settings.log_text)
+        if settings.tokens:
+            from livebeam_server.service.access import TokenGate
+
+            server.add_generic_rpc_handlers([TokenGate(settings.tokens, servicer.calls, METHODS)])
+        server.add_generic_rpc_handlers([servicer.handler()])
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, server)
+        await self._health.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        if self._admin:
+            from livebeam_server.service.metrics import Metrics
+
+            metrics = Metrics(models, servicer.calls)
+            servicer.calls.observe, self._admin.metrics = metrics.observe, metrics.exposition
+        await server.start()
+        gc.freeze()
+        if self._admin:
+            self._admin.ready = True
+        log.info("listening", extra={"fields": {"address": self._address}})
+        if settings.private:
+            tell_owner(self._address)
+        return servicer
+
+    async def _drain(self, servicer: Servicer) -> None:
+        log.info("draining", extra={"fields": {"calls": len(servicer.calls.active)}})
+        await self._health.enter_graceful_shutdown()
+        if self._admin:
+            self._admin.ready = False
+        # Balancers take a while to notice, and what they send meanwhile is still served.
+        await _first(self._hurrying, timeout=self._drain_delay)
+
+        # gRPC's own wait would last as long as anybody watches the health service.
+        grace = self._settings.grace_period
+        closing = asyncio.create_task(self._server.stop(grace + 2 * _FAREWELL_SECONDS))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                while servicer.calls.active and not self._hurrying.is_set():
+                    await asyncio.sleep(_DRAIN_POLL_SECONDS)
+        for call in servicer.calls.active:
+            call.interrupt(RequestError(Reason.UNAVAILABLE, "the server is stopping"))
+        await self._server.stop(0 if self._hurrying.is_set() else _FAREWELL_SECONDS)
+        await closing
+        await servicer.close()
+        log.info("stopped")
+
+    async def _sweep(self) -> None:
+        """One timer finds all that is stuck, so that no update or step needs its own.
+
+        It counts its rounds, not the clock: a machine that wakes from sleep has nothing stuck.
+        """
+        stall, hang = self._settings.stall_timeout, self._settings.engine_timeout
+        period = min(1.0, stall / 4, hang / 4)
+        while True:
+            await asyncio.sleep(period)
+            if self._servicer:
+                self._servicer.calls.drop_stalled(period, stall)
+            for engine in self._engines:
+                if engine.silent_after(period) >= hang:
+                    log.error("an engine has not finished a step in %g s", hang)
+                    engine.abandon()
+
+    def _watch_for_stop(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._terminate)
+        loop.add_signal_handler(signal.SIGINT, self._interrupt)
+
+        def wait_for_owner() -> None:
+            while os.read(sys.stdin.fileno(), 4096):
+                pass
+            with suppress(RuntimeError):  # the loop has already closed
+                loop.call_soon_threadsafe(self._hurrying.set)
+                loop.call_soon_threadsafe(self._stopping.set)
+
+        if self._settings.private:
+            threading.Thread(target=wait_for_owner, daemon=True).start()
+
+    def _terminate(self) -> None:
+        self._drain_delay = self._settings.drain_delay
+        self._stopping.set()
+
+    def _interrupt(self) -> None:
+        """A second Ctrl-C ends the wait. A second SIGTERM does not, as wrappers often send two."""
+        if self._stopping.is_set():
+            self._hurrying.set()
+        self._stopping.set()
 
 
-def _bind(server: grpc.aio.Server, listen: str) -> str:
-    try:
-        port = server.add_insecure_port(listen)
-    except RuntimeError:
-        message = f"cannot listen on {listen}: it is in use, or is not an address of this machine"
-        raise StartupError(message) from None
-    return listen if listen.startswith("unix:") else f"{listen.rpartition(':')[0]}:{port}"
+def _open_admin(address: str) -> "Admin":
+    from livebeam_server.service.admin import Admin
+
+    admin = Admin(address)
+    log.info("admin listening", extra={"fields": {"address": admin.address}})
+    return admin
 
 
-def _asked_to_stop(settings: Settings) -> asyncio.Event:
-    asked, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, asked.set)
-
-    def wait_for_parent() -> None:
-        while os.read(sys.stdin.fileno(), 4096):
-            pass
-        with suppress(RuntimeError):  # the loop has already closed
-            loop.call_soon_threadsafe(asked.set)
-
-    if settings.private:
-        threading.Thread(target=wait_for_parent, daemon=True).start()
-    return asked
-
-
-async def _models(settings: Settings, processes: Sequence[EngineProcess]) -> list[ServedModel]:
-    models = []
-    for name, process in zip(settings.models, processes, strict=True):
-        engine = await Engine.connect(process.socket)
-        ready = engine.ready
-        defaults = ready.card.defaults | settings.defaults
-        try:
-            resolve_options(settings.defaults, defaults, ready.card.max_output_tokens)
-        except RequestError as error:
-            raise StartupError(f"--default: {error}") from None
-        log.info("loaded %s (%s, %s)", name, ready.backend, ready.precision)
-        models.append(ServedModel(name, engine, defaults))
-    return models
+async def _first(
+    *awaited: "asyncio.Event | asyncio.Task[Any]", timeout: float | None = None
+) -> None:
+    waits = [asyncio.create_task(one.wait()) for one in awaited if isinstance(one, asyncio.Event)]
+    tasks = [one for one in awaited if isinstance(one, asyncio.Task)]
+    await asyncio.wait(waits + tasks, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    for wait in waits:
+        wait.cancel()

@@ -1,9 +1,6 @@
-"""Turns failures into gRPC statuses, without leaking what an unexpected exception says."""
+"""Turns failures into gRPC statuses."""
 
-import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
@@ -13,7 +10,7 @@ from livebeam_server.errors import Reason, RequestError
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
-log = logging.getLogger(__name__)
+REQUEST_ID = "x-request-id"
 
 _CODES = {
     Reason.INVALID_FIELD: grpc.StatusCode.INVALID_ARGUMENT,
@@ -25,6 +22,9 @@ _CODES = {
     Reason.UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
     Reason.MISSING_EXTRA: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.INTERNAL: grpc.StatusCode.INTERNAL,
+    Reason.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,
+    Reason.DEADLINE_EXCEEDED: grpc.StatusCode.DEADLINE_EXCEEDED,
+    Reason.READER_STALLED: grpc.StatusCode.ABORTED,
 }
 # The message travels twice in the trailers, once percent-encoded, and clients drop them past 8 KiB.
 _MAX_MESSAGE_BYTES = 1200
@@ -41,23 +41,20 @@ def error_message(error: RequestError) -> errors_pb2.Error:
     )
 
 
-@asynccontextmanager
-async def reporting_errors(context: Context) -> AsyncIterator[None]:
-    """Ends the call with the fitting status if the body raises."""
-    try:
-        yield
-    except RequestError as error:
-        await _abort(context, error)
-    except Exception:
-        log.exception("a call failed")
-        await _abort(context, RequestError(Reason.INTERNAL, "internal error; see the server's log"))
-
-
-async def _abort(context: Context, error: RequestError) -> None:
+async def abort(
+    context: Context, error: RequestError, request_id: str, retry_seconds: float
+) -> NoReturn:
     item = error_message(error)
     status = status_pb2.Status(code=item.code, message=item.message)
     metadata = {"field": item.field} if item.field else {}
     info = error_details_pb2.ErrorInfo(reason=item.reason, domain="livebeam", metadata=metadata)
     status.details.add().Pack(info)
-    trailers = (("grpc-status-details-bin", status.SerializeToString()),)
-    await context.abort(_CODES[error.reason], item.message, trailers)
+    trailers: list[tuple[str, str | bytes]] = [(REQUEST_ID, request_id)]
+    if error.reason is Reason.BUSY:
+        milliseconds = round(retry_seconds * 1000)
+        hint = error_details_pb2.RetryInfo()
+        hint.retry_delay.FromMilliseconds(milliseconds)
+        status.details.add().Pack(hint)
+        trailers.append(("grpc-retry-pushback-ms", str(milliseconds)))  # for gRPC's own retries
+    trailers.append(("grpc-status-details-bin", status.SerializeToString()))
+    await context.abort(_CODES[error.reason], item.message, tuple(trailers))

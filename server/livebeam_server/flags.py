@@ -1,0 +1,193 @@
+"""The flags of `livebeam serve`, and the form of each one's value."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from livebeam_server.cores import usable_cores
+from livebeam_server.search.options import OFF, SearchOptions, StopRule
+from livebeam_server.service.limits import Limits
+
+DEFAULT_MODEL = "google-t5/t5-small"
+
+Add = Callable[..., argparse.Action]
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    _add_model_flags(parser.add_argument_group("models"))
+    _add_access_flags(parser.add_argument_group("access").add_argument)
+    _add_limit_flags(parser.add_argument_group("limits").add_argument)
+    _add_time_flags(parser.add_argument_group("times, in seconds").add_argument)
+    _add_watching_flags(parser.add_argument_group("probes, metrics and logs").add_argument)
+    # For livebeam.PrivateServer: print the address when ready, and stop when stdin closes.
+    parser.add_argument("--private", action="store_true", help=argparse.SUPPRESS)
+
+
+def _add_model_flags(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    choice = group.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--model",
+        action="append",
+        metavar="[NAME=]ID|FOLDER",
+        help="a hub id (ID@REVISION pins it), a folder, or package.module:factory; repeat it to"
+        f" serve several (default: {DEFAULT_MODEL})",
+    )
+    choice.add_argument("--no-model", action="store_true", help="only score")
+    add(
+        "--precision",
+        choices=["int8", "float32", "float16", "bfloat16"],
+        help="on the CPU, int8 runs on the native kernels, float32 on NumPy, and the others on"
+        " PyTorch (default: int8, or bfloat16 on a GPU)",
+    )
+    add(
+        "--device",
+        type=_device,
+        default="cpu",
+        metavar="cpu|cuda[:N]",
+        help="where the models run; a GPU needs PyTorch (default: %(default)s)",
+    )
+    add(
+        "--default",
+        type=_default,
+        action="append",
+        default=[],
+        metavar="OPTION=VALUE",
+        help="a search option for the requests that leave it unset; may be repeated",
+    )
+    for flag, default, meaning in (
+        ("--threads", usable_cores(), "threads for each model"),
+        ("--max-rows", 256, "live hypotheses in one step of a model"),
+        ("--cache-mb", 2048, "the most memory for each model's keys and values"),
+    ):
+        text = f"{meaning} (default: %(default)s)"
+        add(flag, type=_count(), default=default, metavar="N", help=text)
+
+
+def _add_access_flags(add: Add) -> None:
+    add(
+        "--listen",
+        type=_address,
+        default="127.0.0.1:50051",
+        metavar="HOST:PORT",
+        help="or unix:PATH; port 0 takes any free one (default: %(default)s)",
+    )
+    for flag, meaning in (
+        ("--tls-cert", "serve TLS with this PEM certificate chain"),
+        ("--tls-key", "the certificate's PEM key"),
+        ("--tls-client-ca", "require a client certificate that one of these authorities signed"),
+        ("--token-file", "require one of these bearer tokens, one a line; or set LIVEBEAM_TOKEN"),
+    ):
+        add(flag, type=_file, metavar="FILE", help=meaning)
+    add(
+        "--allow-unauthenticated",
+        action="store_true",
+        help="listen beyond loopback with neither tokens nor client certificates",
+    )
+
+
+def _add_limit_flags(add: Add) -> None:
+    for limit in fields(Limits):
+        default = "%(default)s" if limit.default else "the model's"
+        add(
+            f"--{limit.name.replace('_', '-')}",
+            type=_count(limit.metadata["most"]),
+            default=limit.default,
+            metavar="N",
+            help=f"{limit.metadata['meaning']} (default: {default})",
+        )
+
+
+def _add_time_flags(add: Add) -> None:
+    for flag, kind, default, meaning in (
+        ("--stall-timeout", _period, 60, "drop a stream whose client has read nothing for so long"),
+        ("--engine-timeout", _period, 60, "exit if one step of a model takes so long"),
+        ("--keepalive", _period, 60, "ping a connection that has been silent for so long"),
+        ("--max-connection-age", _period, 300, "ask clients to connect afresh after so long"),
+        ("--drain-delay", _seconds, 0, "on SIGTERM, fail health checks but serve on for so long"),
+        ("--grace-period", _seconds, 25, "then give running calls so long to finish"),
+    ):
+        metavar = "S|off" if kind is _period else "S"
+        text = f"{meaning} (default: %(default)s)"
+        add(flag, type=kind, default=default, metavar=metavar, help=text)
+
+
+def _add_watching_flags(add: Add) -> None:
+    add(
+        "--admin-listen",
+        type=_tcp_address,
+        metavar="HOST:PORT",
+        help="serve /livez, /readyz and /metrics here, in plain HTTP",
+    )
+    add("--log-format", choices=["text", "json"], help="(default: text)")
+    add(
+        "--log-level",
+        choices=["info", "warning", "error"],
+        help="info has a line for each call (default: info)",
+    )
+    add("--log-text", action="store_true", help="let the log quote users' text")
+
+
+def _address(text: str) -> str:
+    return text if re.fullmatch(r"unix:.+", text) else _tcp_address(text, " or unix:PATH")
+
+
+def _tcp_address(text: str, alternative: str = "") -> str:
+    found = re.fullmatch(r"(?!unix:).+:([0-9]{1,5})", text)
+    if not found or int(found[1]) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not HOST:PORT{alternative}")
+    return text
+
+
+def _file(text: str) -> Path:
+    if not Path(text).exists() or Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file")
+    return Path(text)
+
+
+def _count(most: int = 2**31 - 1) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or not 1 <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most}")
+        return int(text)
+
+    return count
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,7}(\.[0-9]*)?|\.[0-9]+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 30 or 0.5")
+    return float(text)
+
+
+def _period(text: str) -> float:
+    seconds = math.inf if text == "off" else _seconds(text)
+    if seconds < 0.1:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither off nor at least 0.1 seconds")
+    return seconds
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not cpu, cuda or cuda:N")
+    return text
+
+
+def _default(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    name = name.replace("-", "_")
+    kinds: dict[str, Any] = {option.name: type(option.default) for option in fields(SearchOptions)}
+    if name not in kinds:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(kinds)}")
+    try:
+        if kinds[name] is bool:
+            return name, {"true": True, "false": False}[value.lower()]
+        if kinds[name] is StopRule:
+            return name, StopRule[value.upper()]
+        return name, kinds[name](OFF if value == "off" and name != "preset" else value)
+    except (KeyError, ValueError):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a value of {name}") from None

@@ -1,0 +1,136 @@
+"""What every call goes through: it gets an id, can be ended from outside, and is accounted for."""
+
+import asyncio
+import logging
+import math
+import os
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from livebeam_server.errors import Reason, RequestError
+from livebeam_server.service.status import REQUEST_ID, Context, abort
+
+log = logging.getLogger(__name__)
+
+_is_usable_id = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII).fullmatch
+# A client's clock passes the deadline a little before ours, and it then cancels the call.
+_DEADLINE_SLACK = 0.05
+_LOGGED_CHARACTERS = 200
+
+
+class Call:
+    def __init__(self, method: str, context: Context) -> None:
+        self.method = method
+        self.context = context
+        self.request_id = _request_id(context)
+        self.started = time.monotonic()
+        remaining = context.time_remaining()
+        self.deadline = math.inf if remaining is None else self.started + remaining
+        self.model = self.text = ""
+        self.outcome = "OK"
+        self.seconds = 0.0
+        # A stream sets these three as it writes, and the sweep reads them.
+        self.first_update_seconds: float | None = None
+        self.updates = 0
+        self.writing = False
+        self.interruption: RequestError | None = None
+        self._task = asyncio.current_task()
+        self._swept_updates, self._stalled_seconds = 0, 0.0
+
+    def interrupt(self, error: RequestError) -> None:
+        """Frees all that the call holds, and ends it with this error."""
+        if self._task and not self.interruption:
+            self.interruption = error
+            self._task.cancel()
+
+    def stalled_after(self, seconds: float) -> float:
+        """How long one write has been blocked, given the time since this was last asked."""
+        stuck = self.writing and self.updates == self._swept_updates
+        self._stalled_seconds = self._stalled_seconds + seconds if stuck else 0.0
+        self._swept_updates = self.updates
+        return self._stalled_seconds
+
+    def abandon(self) -> None:
+        """The client has gone."""
+        expired = time.monotonic() > self.deadline - _DEADLINE_SLACK
+        self.outcome = "DEADLINE_EXCEEDED" if expired else "CANCELLED"
+
+
+Answer = Callable[[Any, Call], Awaitable[Any]]
+
+
+class Calls:
+    def __init__(self, retry_seconds: Callable[[], float], *, log_text: bool) -> None:
+        self.active: set[Call] = set()
+        self.observe: Callable[[Call], None] | None = None  # is given each call as it ends
+        self._retry_seconds = retry_seconds
+        self._log_text = log_text
+
+    def behavior(self, method: str, answer: Answer) -> Callable[[Any, Context], Awaitable[Any]]:
+        """`answer` as a gRPC handler, which never leaks what an unexpected exception says."""
+
+        async def handle(request: Any, context: Context) -> Any:
+            call = Call(method, context)
+            context.set_trailing_metadata(((REQUEST_ID, call.request_id),))
+            error = None
+            self.active.add(call)
+            try:
+                if call.deadline <= call.started:
+                    raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has already passed")
+                return await answer(request, call)
+            except RequestError as raised:
+                error = raised.with_traceback(None)  # which would keep the call's work in a cycle
+            except asyncio.CancelledError:
+                if not (error := call.interruption):
+                    call.abandon()
+                    raise
+            except Exception:
+                log.exception("a call failed", extra={"fields": {"request_id": call.request_id}})
+                error = RequestError(Reason.INTERNAL, "internal error; see the server's log")
+            finally:
+                self._end(call, error)
+            return await abort(context, error, call.request_id, self._retry_seconds())
+
+        return handle
+
+    def drop_stalled(self, seconds_passed: float, timeout: float) -> None:
+        for call in self.active:
+            if call.stalled_after(seconds_passed) >= timeout:
+                message = f"the client read nothing for {timeout:g} s, so its stream was dropped"
+                call.interrupt(RequestError(Reason.READER_STALLED, message))
+
+    def _end(self, call: Call, error: RequestError | None) -> None:
+        self.active.remove(call)
+        call.seconds = time.monotonic() - call.started
+        if error:
+            call.outcome = error.reason.name
+        if self.observe:
+            self.observe(call)
+        if log.isEnabledFor(logging.INFO):
+            log.info("call", extra={"fields": self._fields(call, error)})
+
+    def _fields(self, call: Call, error: RequestError | None) -> dict[str, object]:
+        first = call.first_update_seconds
+        fields = {
+            "request_id": call.request_id,
+            "method": call.method,
+            "outcome": call.outcome,
+            "field": error and error.field,
+            "model": call.model,
+            "seconds": round(call.seconds, 6),
+            "first_update_seconds": first and round(first, 6),
+            "updates": call.updates,
+        }
+        if self._log_text:  # an error's message may quote the request
+            fields |= {"text": call.text[:_LOGGED_CHARACTERS], "error": error and error.message}
+        return {name: value for name, value in fields.items() if value}
+
+
+def _request_id(context: Context) -> str:
+    """The client's or its proxy's, unless that would be unsafe in a header or a log."""
+    for key, value in context.invocation_metadata() or ():
+        if key == REQUEST_ID and isinstance(value, str) and _is_usable_id(value):
+            return value
+    return os.urandom(8).hex()

@@ -1,0 +1,37 @@
+"""What a server takes on. Each field is a flag, and its default and meaning are only here."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from livebeam_server.search.options import MAX_BEAM_WIDTH, MAX_EXHAUSTIVE_BUDGET
+
+_INT32 = 2**31 - 1  # Describe sends the limits as such
+
+
+def _limit(default: int | None, meaning: str, most: int = _INT32) -> Any:
+    return field(default=default, metadata={"meaning": meaning, "most": most})
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_requests: int = _limit(1024, "Decode, Translate and Likelihood calls at once")
+    max_queued_rows: int = _limit(4096, "rows that may wait for a place in each model's step")
+    max_text_length: int = _limit(2_000_000, "characters in one text")
+    max_total_length: int = _limit(4_000_000, "characters in all the texts of one call")
+    max_texts: int = _limit(4096, "texts, or pairs, in one call")
+    max_source_tokens: int | None = _limit(None, "tokens in one segment")
+    max_output_tokens: int | None = _limit(None, "the largest max_tokens")
+    max_beam_width: int = _limit(MAX_BEAM_WIDTH, "the widest beam", MAX_BEAM_WIDTH)
+    max_exhaustive_budget: int = _limit(
+        MAX_EXHAUSTIVE_BUDGET, "the largest exhaustive_budget", MAX_EXHAUSTIVE_BUDGET
+    )
+    max_phrases: int = _limit(64, "required phrases, and banned phrases, for one segment")
+    max_phrase_length: int = _limit(200, "characters in a phrase or a glossary term")
+    max_glossary_entries: int = _limit(20_000, "entries in a glossary")
+    max_score_segments: int = _limit(500_000, "segments in one Score call")
+    max_message_mb: int = _limit(256, "MiB in one message", _INT32 >> 20)
+    score_workers: int = _limit(2, "processes that run Score calls")
+
+    @property
+    def max_message_bytes(self) -> int:
+        return self.max_message_mb << 20

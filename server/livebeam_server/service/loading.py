@@ -1,0 +1,66 @@
+"""Waits for the engines, and fits each model to the operator's settings."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from livebeam_server.engine.handle import Engine
+from livebeam_server.engine.launch import EngineProcess
+from livebeam_server.engine.messages import Job
+from livebeam_server.errors import Reason, RequestError, StartupError
+from livebeam_server.search.options import SearchOptions, resolve_options
+from livebeam_server.service.requests import check_options
+from livebeam_server.service.routing import ServedModel
+from livebeam_server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+async def load_models(
+    settings: Settings, processes: Sequence[EngineProcess], engines: list[Engine]
+) -> list[ServedModel]:
+    """Each engine joins `engines` as soon as it can be given work, and so can hang."""
+    models = []
+    for (name, asked), process in zip(settings.models.items(), processes, strict=True):
+        engine = await Engine.connect(process.socket, asked)
+        engines.append(engine)
+        models.append(_served(name, engine, settings))
+        if not settings.private:  # whose first call follows at once anyway
+            await _warm_up(name, engine)
+        facts = {
+            "model": name,
+            "backend": engine.ready.backend,
+            "precision": engine.ready.precision,
+        }
+        log.info("loaded", extra={"fields": facts})
+    return models
+
+
+def _served(name: str, engine: Engine, settings: Settings) -> ServedModel:
+    limits, card = settings.limits, engine.ready.card
+    most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
+    engine.ready = replace(engine.ready, card=replace(card, max_output_tokens=most))
+
+    # The model's own defaults give way to the limits. The operator's must keep to them.
+    defaults, plain = dict(card.defaults), SearchOptions()
+    for option in ("beam_width", "exhaustive_budget"):
+        default = defaults.get(option, getattr(plain, option))
+        defaults[option] = min(default, getattr(limits, f"max_{option}"))
+    defaults |= settings.defaults
+    try:
+        check_options(settings.defaults, limits)
+        resolve_options(settings.defaults, defaults, most)
+    except RequestError as error:
+        raise StartupError(f"--default: {error}") from None
+    return ServedModel(name, engine, defaults)
+
+
+async def _warm_up(name: str, engine: Engine) -> None:
+    """Two steps touch every weight, and show that the model runs at all."""
+    languages = next(iter(engine.ready.card.prompts), None)
+    job = Job("Hello", languages, SearchOptions(beam_width=2, max_tokens=2), watched=True)
+    outcome = await engine.submit(engine.new_call(), job).closed()
+    # Any other refusal only means that these words do not suit this model.
+    faults = (Reason.INTERNAL, Reason.UNAVAILABLE)
+    if isinstance(outcome, RequestError) and outcome.reason in faults:
+        raise StartupError(f"{name} failed its first search: {outcome}")
