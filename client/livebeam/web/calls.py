@@ -25,6 +25,9 @@ class Calls:
 
     async def decode(self, body: dict[str, Any]) -> Messages:
         check_fields(body, ["text"], StreamOptions.__optional_keys__)
+        for name in ("glossary", "required_phrases", "banned_phrases"):
+            if isinstance(body.get(name), int | float):  # the SDK's error would not say which
+                raise invalid_field(f"{name} must be a list, not {body[name]!r:.60}", name)
         if body.get("model") in (None, ""):
             body["model"] = self._model
         with _blaming_the_body():

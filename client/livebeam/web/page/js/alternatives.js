@@ -19,7 +19,13 @@ export function open(segment, index, element, onPick) {
   anchor = element;
   anchor.ariaExpanded = "true";
   const word = segment.best.words[index];
-  const heading = html("header", {}, html("b", {}, word.text), bar(word.probability), percent(word.probability));
+  const heading = html(
+    "header",
+    {},
+    html("b", {}, word.text),
+    bar(word.probability),
+    percent(word.probability),
+  );
   const say = (text) => menu.replaceChildren(heading, html("p", { class: "quiet" }, text));
   say("Looking for alternatives…");
   place();
@@ -81,8 +87,19 @@ function option({ text, after, probability, prefix }, onPick) {
     close();
     onPick(prefix);
   };
-  const label = html("span", { dir: "auto" }, html("b", {}, text), html("span", { class: "quiet" }, after));
-  return html("button", { type: "button", onclick: pick }, label, bar(probability), percent(probability));
+  const label = html(
+    "span",
+    { dir: "auto" },
+    html("b", {}, text),
+    html("span", { class: "quiet" }, after),
+  );
+  return html(
+    "button",
+    { type: "button", onclick: pick },
+    label,
+    bar(probability),
+    percent(probability),
+  );
 }
 
 function place() {

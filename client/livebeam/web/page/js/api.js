@@ -49,7 +49,7 @@ async function* call(name, request, signal) {
 async function* lines(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const whole = chunk.value.split("\n");
     whole[0] = rest + whole[0];
     rest = whole.pop();

@@ -9,13 +9,26 @@ const CONTEXT_CHARACTERS = 60;
 export function showBeam(update, settled, sentence) {
   const { result, step } = update;
   const rows = result
-    ? result.hypotheses.map(({ text, score }) => ({ ...parting(text, result.hypotheses[0].text), score }))
-    : update.hypotheses.map((hypothesis) => ({ ...hypothesis, shared: lastWords(settled.trimStart()) }));
+    ? result.hypotheses.map(({ text, score }) => ({
+        ...parting(text, result.hypotheses[0].text),
+        score,
+      }))
+    : update.hypotheses.map((hypothesis) => ({
+        ...hypothesis,
+        shared: lastWords(settled.trimStart()),
+      }));
   byId("beam").replaceChildren(...rows.map(row));
+  if (result?.stopReason === "STOP_REASON_BEAM_EMPTY" && rows.length < result.search.beamWidth) {
+    const note =
+      "The other hypotheses fell behind and were dropped. Turn the lag off to keep them.";
+    byId("beam").append(html("li", { class: "note quiet" }, note));
+  }
   byId("beam").classList.toggle("live", !result);
   byId("beam-status").textContent = [
     `sentence ${sentence}`,
-    result ? `${count(step, "step")} in ${Math.round(result.searchSeconds * 1000)} ms` : `step ${step}`,
+    result
+      ? `${count(step, "step")} in ${Math.round(result.searchSeconds * 1000)} ms`
+      : `step ${step}`,
   ].join(" · ");
 }
 
@@ -30,7 +43,13 @@ function row({ shared, tail, score, finished }) {
   return html(
     "li",
     {},
-    html("span", { class: "text", dir: "auto" }, html("span", { class: "shared" }, shared), html("span", { class: "own" }, tail), ...end),
+    html(
+      "span",
+      { class: "text", dir: "auto" },
+      html("span", { class: "shared" }, shared),
+      html("span", { class: "own" }, tail),
+      ...end,
+    ),
     bar(Math.min(1, Math.exp(score))),
     html("span", { class: "number", title: "Score" }, decimal(score, 3)),
   );
@@ -39,11 +58,20 @@ function row({ shared, tail, score, finished }) {
 /** Splits a runner-up at the word where it leaves the best text. */
 function parting(text, best) {
   const [words, bestWords] = [text, best].map((each) => each.split(/(?= )/));
-  const first = Math.max(0, words.findIndex((word, index) => word !== bestWords[index]));
+  const first = Math.max(
+    0,
+    words.findIndex((word, index) => word !== bestWords[index]),
+  );
   return { shared: words.slice(0, first).join(""), tail: words.slice(first).join("") };
 }
 
 function lastWords(text) {
   if (text.length <= CONTEXT_CHARACTERS) return text;
-  return "…" + [...text].slice(-CONTEXT_CHARACTERS).join("").replace(/^\S*(?= )/, "");
+  return (
+    "…" +
+    [...text]
+      .slice(-CONTEXT_CHARACTERS)
+      .join("")
+      .replace(/^\S*(?= )/, "")
+  );
 }

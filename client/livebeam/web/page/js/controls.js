@@ -3,7 +3,14 @@
 import { CallError, describe } from "./api.js";
 import { byId } from "./dom.js";
 
-const [model, from, to, width, lag, penalty] = ["model", "from", "to", "width", "lag", "penalty"].map(byId);
+const [model, from, to, width, lag, penalty] = [
+  "model",
+  "from",
+  "to",
+  "width",
+  "lag",
+  "penalty",
+].map(byId);
 const languageNames = new Intl.DisplayNames("en", { type: "language" });
 let server;
 let loading;
@@ -39,7 +46,13 @@ export function treeOptions() {
 export const widest = () => Number(width.max);
 
 /** Whatever the operator's settings, nothing is pruned. */
-export const PLAIN_SEARCH = { preset: "off", max_lag: "off", margin: "off", margin_taper: "off" };
+export const PLAIN_SEARCH = {
+  preset: "off",
+  max_lag: "off",
+  margin: "off",
+  margin_taper: "off",
+  exhaustive: false,
+};
 
 const lagIsOff = () => lag.value === lag.max;
 const chosenModel = () => server.models.find(({ name }) => name === model.value);
@@ -49,7 +62,11 @@ async function load() {
   if (!server.models.length) {
     throw new CallError({ message: "this server can only score", reason: "NO_MODEL" });
   }
-  offer(model, server.models.map(({ name }) => name), (name) => name);
+  offer(
+    model,
+    server.models.map(({ name }) => name),
+    (name) => name,
+  );
   width.max = Math.min(width.max, server.limits.maxBeamWidth);
   width.value = chosenModel().defaults.beamWidth;
   penalty.value = chosenModel().defaults.lengthPenalty;
@@ -62,10 +79,18 @@ async function load() {
 
 function refresh() {
   const { languagePairs, architecture, backend, precision } = chosenModel();
-  offer(from, languagePairs.flatMap((pairs) => pairs.sourceLanguages), languageName);
+  offer(
+    from,
+    languagePairs.flatMap((pairs) => pairs.sourceLanguages),
+    languageName,
+  );
   const reachable = languagePairs.filter((pairs) => pairs.sourceLanguages.includes(from.value));
   const targets = reachable.flatMap((pairs) => pairs.targetLanguages);
-  offer(to, targets.filter((tag) => tag !== from.value), languageName);
+  offer(
+    to,
+    targets.filter((tag) => tag !== from.value),
+    languageName,
+  );
 
   byId("backend").textContent = [architecture, precision, backend].join(" · ");
   byId("source").lang = from.value;
@@ -83,7 +108,9 @@ function showValue(dial, text) {
 /** Keeps the user's choice if it is still on offer. */
 function offer(select, values, label) {
   const chosen = select.value;
-  const options = [...new Set(values)].map((value) => new Option(label(value), value, false, value === chosen));
+  const options = [...new Set(values)].map(
+    (value) => new Option(label(value), value, false, value === chosen),
+  );
   select.replaceChildren(...options);
   select.parentElement.hidden = !options.length;
 }

@@ -33,7 +33,8 @@ export class Drawing {
 
   /** Gives these nodes, and no others, the class `name`. */
   mark(name, nodes) {
-    for (const element of this.root.querySelectorAll(`.node.${name}`)) element.classList.remove(name);
+    for (const element of this.root.querySelectorAll(`.node.${name}`))
+      element.classList.remove(name);
     for (const node of nodes) this.#places.get(node)?.element.classList.add(name);
   }
 
@@ -42,10 +43,16 @@ export class Drawing {
     const nodes = candidates
       .filter(({ fate }) => this.showDropped || fate !== "dropped")
       .sort((a, b) => parentRow(a) - parentRow(b));
-    const widths = nodes.map((node) => ruler.measureText(`${label(node)} ${decimal(node.logProbability)}`).width);
+    const widths = nodes.map(
+      (node) => ruler.measureText(`${label(node)} ${decimal(node.logProbability)}`).width,
+    );
     const width = Math.ceil(Math.max(0, ...widths)) + 2 * PADDING;
     const left = this.#columns.length ? this.#columns.at(-1).right + GAP : MARGIN;
-    const heading = svg("text", { class: "step", x: left + PADDING, y: TOP - 12 }, this.#columns.length + 1);
+    const heading = svg(
+      "text",
+      { class: "step", x: left + PADDING, y: TOP - 12 },
+      this.#columns.length + 1,
+    );
     const element = svg("g", { class: "column" }, heading);
     nodes.forEach((node, row) => element.append(this.#node(node, row, left, width)));
     this.#rows = Math.max(this.#rows, nodes.length);
@@ -68,7 +75,9 @@ export class Drawing {
     const parent = this.#places.get(node.parent);
     if (parent) {
       const [from, bend] = [middleOf(parent.row), left - GAP / 2];
-      element.prepend(svg("path", { d: `M${parent.right} ${from}C${bend} ${from} ${bend} ${y} ${left} ${y}` }));
+      element.prepend(
+        svg("path", { d: `M${parent.right} ${from}C${bend} ${from} ${bend} ${y} ${left} ${y}` }),
+      );
     }
     this.#places.set(node, { row, right: left + width, element });
     return element;

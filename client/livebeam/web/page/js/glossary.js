@@ -17,7 +17,8 @@ export function onChange(listener) {
 }
 
 function addRow() {
-  const term = (label) => html("input", { "aria-label": label, placeholder: label, dir: "auto" });
+  const term = (label, placeholder) =>
+    html("input", { "aria-label": label, placeholder, dir: "auto" });
   const remove = () => {
     row.remove();
     byId("add-term").focus();
@@ -26,9 +27,9 @@ function addRow() {
   const row = html(
     "div",
     { class: "term" },
-    term("Source term"),
+    term("Source term", "Term"),
     html("span", { "aria-hidden": true }, "→"),
-    term("Required translation"),
+    term("Required translation", "Translation"),
     html("button", { type: "button", "aria-label": "Remove this term", onclick: remove }, "×"),
   );
   rows.append(row);
@@ -37,7 +38,9 @@ function addRow() {
 
 function showCount() {
   const { length } = entries();
-  byId("glossary-count").textContent = length ? count(length, "term") : "fix how terms are translated";
+  byId("glossary-count").textContent = length
+    ? count(length, "term")
+    : "choose how terms are translated";
 }
 
 byId("add-term").addEventListener("click", () => addRow().firstChild.focus());

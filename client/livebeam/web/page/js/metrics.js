@@ -18,7 +18,11 @@ const METRICS = {
       ["brevity", brevityPenalty, decimal(brevityPenalty, 3)],
     ],
   },
-  chrf: { title: "chrF", parts: precisionAndRecall, note: "Character n-grams, so a near miss still counts." },
+  chrf: {
+    title: "chrF",
+    parts: precisionAndRecall,
+    note: "Character n-grams, so a near miss still counts.",
+  },
   prf: { title: "Word F-measure", parts: precisionAndRecall, note: "Blind to the order of words." },
   accuracy: {
     title: "Accuracy",

@@ -26,16 +26,27 @@ export function explainedSegment({ index, scores, explanation }, order) {
       line("candidate", candidate, own, clipped),
       ...references.map((reference, number) => line("reference", reference, theirs[number], [])),
     ),
-    html("span", { class: "number" }, html("span", { class: "quiet" }, "BLEU "), decimal(scores[0].score, 1)),
+    html(
+      "span",
+      { class: "number" },
+      html("span", { class: "quiet" }, "BLEU "),
+      decimal(scores[0].score, 1),
+    ),
   );
 }
 
 function line(role, { text, tokens }, orders, clipped) {
   const nodes = withSpans(text, tokens, (piece, index) => {
     const order = orders[index];
-    if (order) return html("mark", { "data-order": order, title: `In a matched ${order}-gram` }, piece);
+    if (order)
+      return html("mark", { "data-order": order, title: `In a matched ${order}-gram` }, piece);
     const title = "Clipped: no reference has it this often";
     return clipped[index] ? html("span", { class: "clipped", title }, piece) : piece;
   });
-  return html("p", { class: role }, html("span", { class: "role" }, role), html("span", { dir: "auto" }, ...nodes));
+  return html(
+    "p",
+    { class: role },
+    html("span", { class: "role" }, role),
+    html("span", { dir: "auto" }, ...nodes),
+  );
 }

@@ -8,6 +8,7 @@ const TITLES = {
   BUSY: "The server is busy.",
   DEADLINE_EXCEEDED: "The server took too long.",
   INTERNAL: "The server failed.",
+  UNKNOWN: "The server failed.",
   NO_MODEL: "There is no model.",
 };
 
@@ -15,7 +16,9 @@ export function showFailure(error, retry) {
   if (!(error instanceof CallError)) throw error;
   byId("notice").hidden = false;
   byId("notice-title").textContent = TITLES[error.reason] ?? "The server refused the request.";
-  byId("notice-text").textContent = error.message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
+  byId("notice-text").textContent = error.message.replace(/^[a-z](?=[a-z]* )/, (first) =>
+    first.toUpperCase(),
+  );
   byId("retry").onclick = () => {
     clearFailure();
     retry();

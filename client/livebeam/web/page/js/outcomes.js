@@ -6,7 +6,11 @@ import { count, decimal } from "./format.js";
 export function showAnswer(id, result, remark) {
   if (!result) return byId(id).replaceChildren();
   const { text, score, logProbability } = result.hypotheses[0];
-  const facts = [`score ${decimal(score, 3)}`, `log-probability ${decimal(logProbability)}`, remark];
+  const facts = [
+    `score ${decimal(score, 3)}`,
+    `log-probability ${decimal(logProbability)}`,
+    remark,
+  ];
   const warnings = result.warnings.map(({ message }) => html("li", {}, message));
   byId(id).replaceChildren(
     html("p", { class: "text", dir: "auto" }, text),
@@ -27,7 +31,12 @@ export function showFinished(nodes, step, winner, onSelect) {
   const ranked = (value, rank) =>
     html("td", {}, value, html("span", { class: rank ? "rank" : "rank first" }, `#${rank + 1}`));
   const rows = nodes.map((node, rank) => {
-    const trace = { type: "button", dir: "auto", title: "Trace it in the tree", onclick: () => onSelect(node) };
+    const trace = {
+      type: "button",
+      dir: "auto",
+      title: "Trace it in the tree",
+      onclick: () => onSelect(node),
+    };
     const row = html(
       "tr",
       {},
@@ -49,5 +58,9 @@ export function showFinished(nodes, step, winner, onSelect) {
 export function showBranch(node, title) {
   if (!node) return byId("branch").replaceChildren();
   const facts = `${node.fate} · ${count(node.step, "token")} · log-probability ${decimal(node.logProbability)}`;
-  byId("branch").replaceChildren(html("b", {}, title), ` ${node.text} `, html("span", { class: "quiet" }, facts));
+  byId("branch").replaceChildren(
+    html("b", {}, title),
+    ` ${node.text} `,
+    html("span", { class: "quiet" }, facts),
+  );
 }

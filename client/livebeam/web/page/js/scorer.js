@@ -12,7 +12,11 @@ const KEYSTROKE_MS = 200;
 const MOST_EXPLAINED = 100;
 const EXAMPLE = {
   candidates: ["The cat sat on the mat all day.", "Oh I love you so much.", "the the the the the"],
-  references: ["The cat sat on a mat all day long.", "I love you so much.", "the dog is in the garden"],
+  references: [
+    "The cat sat on a mat all day long.",
+    "I love you so much.",
+    "the dog is in the garden",
+  ],
 };
 const [candidateArea, referenceAreas] = ["candidates", "references"].map(byId);
 const latest = new Latest();
@@ -60,7 +64,8 @@ function linesOf({ value }) {
 }
 
 function whyNot(candidates, sets) {
-  if (!candidates.length || !sets.length) return "Paste candidates and their references to see the scores.";
+  if (!candidates.length || !sets.length)
+    return "Paste candidates and their references to see the scores.";
   const odd = sets.find((lines) => lines.length !== candidates.length);
   if (!odd) return "";
   const [ours, theirs] = [candidates, odd].map((lines) => count(lines.length, "line"));
@@ -77,7 +82,9 @@ function showSegments() {
   byId("explained").replaceChildren(...segments.map((segment) => explainedSegment(segment, order)));
 }
 
-byId("scorer").addEventListener("input", ({ target }) => (target.id === "order" ? showSegments() : rescore()));
+byId("scorer").addEventListener("input", ({ target }) =>
+  target.id === "order" ? showSegments() : rescore(),
+);
 byId("add-references").addEventListener("click", () => {
   const area = referenceAreas.firstElementChild.cloneNode();
   area.value = "";

@@ -28,7 +28,11 @@ export class Segment {
     this.tail = update.hypotheses[0]?.tail ?? "";
     this.result = update.result;
     if (this.result) this.#showWords();
-    else this.element.replaceChildren(html("span", { class: "settled" }, this.settled), provisional(this.tail));
+    else
+      this.element.replaceChildren(
+        html("span", { class: "settled" }, this.settled),
+        provisional(this.tail),
+      );
   }
 
   /** Empties it for a new search, and returns the space that followed its text. */

@@ -25,7 +25,9 @@ export class Trace {
   follow({ tokens }) {
     const path = [];
     for (const [index, { id }] of tokens.entries()) {
-      const node = this.steps[index]?.find(({ parent, token }) => parent === path.at(-1) && token.id === id);
+      const node = this.steps[index]?.find(
+        ({ parent, token }) => parent === path.at(-1) && token.id === id,
+      );
       if (!node) break;
       path.push(node);
     }
@@ -34,7 +36,10 @@ export class Trace {
 
   /** Best score first. */
   finished() {
-    return this.steps.flat().filter(({ fate }) => fate === "finished").sort((a, b) => b.score - a.score);
+    return this.steps
+      .flat()
+      .filter(({ fate }) => fate === "finished")
+      .sort((a, b) => b.score - a.score);
   }
 }
 

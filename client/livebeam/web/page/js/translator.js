@@ -95,7 +95,10 @@ async function translate({ kept, prefix, related }, incomplete, signal) {
 
   const offsets = offsetsIn(text);
   let segment, grown;
-  for await (const update of updates({ text, prefix, previous, source_incomplete: incomplete }, signal)) {
+  for await (const update of updates(
+    { text, prefix, previous, source_incomplete: incomplete },
+    signal,
+  )) {
     if (!segment) begin(); // not before, so that a failure leaves the old translation in view
     if (!segment || segment.result) {
       const [from, to] = [offsets[update.segment.start], offsets[update.segment.end]];
@@ -121,7 +124,9 @@ function beyond(previous, text) {
 function offerWords(segment, index, element) {
   // A pick would cancel the search for the rest of the text.
   if (!upToDate) return;
-  alternatives.open(segment, index, element, (prefix) => start((signal) => pick(segment, index, prefix, signal)));
+  alternatives.open(segment, index, element, (prefix) =>
+    start((signal) => pick(segment, index, prefix, signal)),
+  );
 }
 
 async function pick(segment, index, prefix, signal) {
@@ -135,7 +140,8 @@ async function pick(segment, index, prefix, signal) {
     show(segment, update, true);
   }
   showAllWarnings();
-  if (document.activeElement === document.body) segment.element.querySelectorAll(".word")[index]?.focus();
+  if (document.activeElement === document.body)
+    segment.element.querySelectorAll(".word")[index]?.focus();
 }
 
 async function* updates(request, signal) {
@@ -155,7 +161,10 @@ function show(segment, update, announce) {
 }
 
 function showAllWarnings() {
-  showWarnings(byId("warnings"), segments.flatMap(({ result }) => result?.warnings ?? []));
+  showWarnings(
+    byId("warnings"),
+    segments.flatMap(({ result }) => result?.warnings ?? []),
+  );
 }
 
 async function copy({ target }) {

@@ -40,7 +40,11 @@ function grow() {
     if (!request.text.trim()) return;
     const beam = await followSearch(request, signal);
     paths.winner = trace.follow(beam.hypotheses[0]);
-    showAnswer("beam-answer", beam, `width ${request.beam_width}, ${count(beam.stepCount, "step")}`);
+    showAnswer(
+      "beam-answer",
+      beam,
+      `width ${request.beam_width}, ${count(beam.stepCount, "step")}`,
+    );
     render();
 
     const greedy = await search({ ...request, beam_width: 1, n_best: 1 }, signal);

@@ -1,0 +1,35 @@
+"""What several tests do on the page."""
+
+from playwright.sync_api import expect
+
+HOUSE = "The house is small."
+LIVE = {"target_language": "de", "preset": "live"}
+# Far more than any machine translates while a test waits.
+ENDLESS = "The house is small, and the garden behind it is beautiful. " * 5000
+MARKUP = '<script>document.title="x"</script><img src=x onerror="document.title=1">'
+
+
+def translate(page, text):
+    page.get_by_label("Source text").fill(text)
+    return finished_text(page)
+
+
+def finished_text(page):
+    expect(page.locator("#translation")).to_have_attribute("data-state", "done")
+    return page.locator("#translation").text_content()
+
+
+def start_endless(page):
+    # Set directly, as Chromium is slow to type this much.
+    page.get_by_label("Source text").evaluate("(area, text) => { area.value = text }", ENDLESS)
+    page.get_by_role("button", name="Again", exact=True).click()
+    expect(page.locator("#translation .word").first).to_be_visible()
+
+
+def record_requests(page):
+    """Returns a list that gains the body of each later decode call."""
+    bodies = []
+    page.on(
+        "request", lambda sent: sent.url.endswith("/decode") and bodies.append(sent.post_data_json)
+    )
+    return bodies

@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.web.bridges import PATIENCE
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    assert path, "these tests need Chromium: put `chromium` on PATH, or its path in $CHROMIUM"
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def tab(browser):
+    """An empty tab. A script's error, or a breach of the security policy, fails the test."""
+    faults = []
+    with browser.new_context(reduced_motion="reduce") as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        tab = context.new_page()
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        yield tab
+    assert not faults
+
+
+@pytest.fixture
+def page(tab, bridge):
+    tab.goto(bridge.url)
+    expect(tab.locator("#controls")).to_be_visible()
+    return tab

@@ -1,0 +1,47 @@
+from playwright.sync_api import expect
+
+import livebeam
+from tests.servers import running_server, wait_until
+from tests.web.bridges import running_bridge
+from tests.web.browser.actions import ENDLESS, HOUSE, LIVE, finished_text, start_endless, translate
+
+
+def test_a_busy_server_is_named_and_can_be_tried_again(tab):
+    with (
+        running_server("--max-requests", 1) as server,
+        running_bridge(server.address) as bridge,
+        livebeam.Client(server.address) as client,
+    ):
+        tab.goto(bridge.url)
+        with client.stream(ENDLESS, target_language="de", beam_width=64) as occupying:
+            next(occupying)
+            tab.get_by_label("Source text").fill(HOUSE)
+            expect(tab.get_by_role("alert")).to_contain_text("The server is busy")
+        wait_until(lambda: not client.describe().models[0].activity.running_segments)
+
+        tab.get_by_role("button", name="Try again").click()
+        assert finished_text(tab) == client.translate(HOUSE, **LIVE).text
+        expect(tab.get_by_role("alert")).to_be_hidden()
+
+
+def test_the_server_going_away_in_mid_stream_keeps_the_text(tab):
+    with running_server() as server, running_bridge(server.address) as bridge:
+        tab.goto(bridge.url)
+        start_endless(tab)
+        server.process.kill()
+        expect(tab.get_by_role("alert")).to_contain_text("The server is down")
+        assert tab.get_by_label("Source text").input_value() == ENDLESS
+        expect(tab.locator("#translation .word").first).to_be_visible()
+
+        tab.reload()
+        expect(tab.get_by_role("alert")).to_contain_text(server.address)
+
+
+def test_the_bridge_going_away_keeps_the_text(tab, server_address):
+    with running_bridge(server_address) as bridge:
+        tab.goto(bridge.url)
+        shown = translate(tab, HOUSE)
+    tab.get_by_label("Source text").fill("Thank you.")
+    expect(tab.get_by_role("alert")).to_contain_text("no answer from `livebeam web`")
+    expect(tab.get_by_label("Source text")).to_have_value("Thank you.")
+    expect(tab.locator("#translation")).to_have_text(shown)

@@ -1,0 +1,70 @@
+from playwright.sync_api import expect
+
+from livebeam.v1.decoding_pb2 import FATE_DROPPED, FATE_FINISHED, FATE_KEPT
+
+TRAIN = "We missed the last train and walked home in the rain."
+BOXES = """(boxes) => boxes.map((box) => {
+  const [frame, token, sum] = [...box.querySelectorAll("rect, text")].map((part) => part.getBBox());
+  return token.x + token.width <= sum.x && sum.x + sum.width <= frame.x + frame.width;
+})"""
+
+
+def grow(page, text, width):
+    page.locator("#width").fill(str(width))
+    page.locator("#tree-source").evaluate("(input, text) => { input.value = text }", text)
+    page.get_by_role("link", name="Beam tree").click()
+    expect(page.locator("#greedy-answer")).to_contain_text("score")
+    expect(page.locator("#play")).to_have_text("Play")
+
+
+def figure(value, digits):
+    return f"{value:.{digits}f}".replace("-", "−")
+
+
+def test_the_tree_shows_the_servers_trace(page, client):
+    grow(page, TRAIN, 4)
+    with client.stream(TRAIN, target_language="de", beam_width=4, detail="trace") as stream:
+        updates = list(stream)
+    candidates = [each for update in updates for step in update.trace for each in step.candidates]
+    best = updates[-1].result.hypotheses[0]
+    greedy = client.translate(TRAIN, target_language="de", beam_width=1).text
+
+    for name, fate in [("kept", FATE_KEPT), ("dropped", FATE_DROPPED), ("finished", FATE_FINISHED)]:
+        sums = [figure(each.log_probability, 2) for each in candidates if each.fate == fate]
+        assert sums
+        assert sorted(page.locator(f".node.{name} .sum").all_text_contents()) == sorted(sums)
+    expect(page.locator(".node.winner")).to_have_count(len(best.tokens))
+    expect(page.locator(".node.winner title").last).to_have_text(best.text)
+    expect(page.locator("#finished .winner td")).to_contain_text(
+        [best.text, str(len(best.tokens)), figure(best.log_probability, 2), figure(best.score, 3)]
+    )
+    assert greedy != best.text
+    expect(page.locator(".answers .text")).to_have_text([best.text, greedy])
+
+
+def test_the_slider_replays_and_a_branch_can_be_traced(page):
+    grow(page, "The house is small.", 3)
+    page.get_by_label("Step", exact=True).fill("2")
+    expect(page.locator(".column:visible")).to_have_count(2)
+
+    runner_up = page.locator("#finished button").nth(1)
+    runner_up.click()
+    expect(page.locator(".node.selected title").last).to_have_text(runner_up.text_content())
+    expect(page.locator(".node.selected").last).to_be_visible()
+
+    page.get_by_label("Dropped branches").uncheck()
+    expect(page.locator(".node.dropped")).to_have_count(0)
+    expect(page.locator(".node.kept").first).to_be_visible()
+
+
+def test_labels_fit_at_width_10_and_60_steps(page):
+    text = (
+        "When the storm finally reached the coast late on Sunday evening, the old bridge was "
+        "closed, the last ferry had already left the harbour, and hundreds of tired travellers had "
+        "to spend the night in a school, where volunteers brought them blankets, soup and hot tea."
+    )
+    grow(page, text, 10)
+    assert page.locator(".column:not(.later)").count() >= 60
+    assert all(page.locator(".node").evaluate_all(BOXES))
+    expect(page.locator(".node.winner").last).to_be_attached()
+    expect(page.locator(".column").last).to_be_in_viewport()
