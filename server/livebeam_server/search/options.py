@@ -46,7 +46,7 @@ class SearchOptions:
     previous_bias: float = _option(0.3, 0, 0.99)
 
 
-PRESETS: dict[str, dict[str, Any]] = {"live": {"max_lag": 4, "margin": 2.0}}
+PRESETS: dict[str, dict[str, Any]] = {"live": {"max_lag": 6, "margin": 1.5, "margin_taper": 0.4}}
 
 _DEFAULTS = {option.name: option.default for option in fields(SearchOptions)}
 _RANGES = {
