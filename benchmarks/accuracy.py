@@ -9,8 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.data import (
-    MODEL,
-    PROMPT,
     benchmark_set,
     bleu,
     parser_for,
@@ -22,33 +20,20 @@ OPTIONS = {"target_language": "de", "beam_width": 4, "split": False}
 
 
 def same_as_transformers(data: Path) -> bool:
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+    from benchmarks.contenders import Transformers, Work
 
     sources = benchmark_set(data)
     with private_client(precision="float32") as client:
         ours = [t.results[0].hypotheses[0] for t in client.translate_many(sources, **OPTIONS)]
-    tokenizer, model = (
-        AutoTokenizer.from_pretrained(MODEL),
-        AutoModelForSeq2SeqLM.from_pretrained(MODEL),
-    )
-    order = sorted(range(len(sources)), key=lambda index: len(sources[index]))
-    same = 0
-    for start in range(0, len(order), 10):
-        batch = order[start : start + 10]
-        theirs = model.generate(
-            **tokenizer([PROMPT + sources[i] for i in batch], return_tensors="pt", padding=True),
-            num_beams=4,
-            early_stopping=True,
-            length_penalty=1.0,
-            max_new_tokens=256,
-        )
-        for index, output in zip(batch, theirs.tolist(), strict=True):
-            tokens = output[1 : output.index(1) + 1] if 1 in output else output[1:]
-            if tokens == [token.id for token in ours[index].tokens]:
+        same = 0
+        for source, one, tokens in zip(
+            sources, ours, Transformers(Work()).tokens(sources), strict=True
+        ):
+            if tokens == [token.id for token in one.tokens]:
                 same += 1
             else:
-                print(f"sentence {index}: ours, scoring {ours[index].score}: {ours[index].text}")
-                print(f"  theirs: {tokenizer.decode(tokens)}")
+                other = client.likelihood(source, tokens, target_language="de")
+                print(f"{source}\n  ours scores {one.score}, and theirs {other.score}")
     print(f"float32 gives transformers' tokens on {same} of {len(sources)} sentences")
     return same >= len(sources) - 2
 

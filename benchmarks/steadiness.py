@@ -27,8 +27,8 @@ from livebeam_server.settings import parse_settings
 SEARCHES: dict[str, dict[str, Any]] = {
     "greedy": {"beam_width": 1},
     "max_lag 1": {"beam_width": 4, "preset": "live", "max_lag": 1},
-    "max_lag 2": {"beam_width": 4, "preset": "live", "max_lag": 2},
     "live": {"beam_width": 4, "preset": "live"},
+    "taper 0.1": {"beam_width": 4, "preset": "live", "max_lag": 16, "margin_taper": 0.1},
     "width 4": {"beam_width": 4},
     "width 5": {"beam_width": 5},
     "width 10": {"beam_width": 10},
