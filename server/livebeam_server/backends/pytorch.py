@@ -255,8 +255,9 @@ class TorchBackend:
             slots[back] = context.links[slots[back - 1]]
         # Padding is masked, but must not be a slot that was never written: NaN times 0 is NaN.
         slots = np.where(np.arange(keys)[:, None] < lengths, slots, last)
-        arrays = (rows, slots.T, lengths[:, None, None], context.positions[rows][..., None])
-        return _Batch(*map(self._device.indices, arrays))
+        upload = self._device.indices
+        positions = upload(context.positions[rows][..., None])
+        return _Batch(upload(rows), upload(slots.T), upload(lengths[:, None, None]), positions)
 
 
 def _check_gpu(device: str) -> None:

@@ -55,8 +55,9 @@ class Checkpoint:
         for kind, names in lacking.items():
             if not names:
                 return kind
-        begun = [names for kind, names in lacking.items() if names[0] != TOKENIZER_FILES[kind][0]]
-        missing = " and ".join(min(begun, key=len, default=lacking["json"]))
+        found = {kind: len(TOKENIZER_FILES[kind]) - len(names) for kind, names in lacking.items()}
+        likeliest = [kind for kind in found if 0 < found[kind] == max(found.values())]
+        missing = ", or ".join(" and ".join(lacking[kind]) for kind in likeliest or ["json"])
         raise StartupError(f"{self.folder} has no whole tokenizer: it lacks {missing}")
 
     def tensor(self, name: str, *shape: int) -> Floats:

@@ -98,7 +98,7 @@ class Generation:
             defaults["stop_rule"] = _STOP_RULES[stopping]
         return defaults
 
-    def _tokens(self, value: object) -> tuple[int, ...]:
+    def _tokens(self, value: Any) -> tuple[int, ...]:
         """A setting may be one token, or a list of them."""
         tokens = value if isinstance(value, list) else [] if value is None else [value]
         if not all(isinstance(token, int) and 0 <= token < self._size for token in tokens):

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from livebeam_server.errors import StartupError
@@ -58,7 +60,8 @@ def _cached(hub_id: str, revision: str) -> Path | None:
 def _download(hub_id: str, revision: str) -> Path:
     """The weights come last: they are wasted on a model that cannot run, and once they are there,
     the cached folder is known to be whole."""
-    folder = _fetch(hub_id, revision, [*SMALL_FILES, index_of(SAFETENSORS), index_of(PICKLED)])
+    with _no_progress_bars():
+        folder = _fetch(hub_id, revision, [*SMALL_FILES, index_of(SAFETENSORS), index_of(PICKLED)])
     architecture_of(checkpoint := Checkpoint(folder))
     checkpoint.tokenizer_kind()
     for name in (SAFETENSORS, PICKLED):
@@ -69,6 +72,20 @@ def _download(hub_id: str, revision: str) -> Path:
         if weight_files(folder, name):
             break
     return folder
+
+
+@contextmanager
+def _no_progress_bars() -> Iterator[None]:
+    from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
+
+    ours_to_choose = "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ
+    if ours_to_choose:
+        disable_progress_bars()
+    try:
+        yield
+    finally:
+        if ours_to_choose:
+            enable_progress_bars()
 
 
 def _fetch(hub_id: str, revision: str, names: list[str]) -> Path:

@@ -25,7 +25,7 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
         return generation.prompt(before=(code,))
 
     languages = tokens_by_tag(controls, _CODE)
-    saved = settings.get("src_lang")
+    saved = settings.get("src_lang", "")
     usual = (saved, f"__{saved}__", "eng_Latn", "__en__")
     limit = checkpoint.config["max_position_embeddings"]
     return generation.card(

@@ -1,0 +1,93 @@
+"""Hub ids, with a folder standing in for the hub."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import huggingface_hub
+import pytest
+
+from livebeam_server.errors import StartupError
+from livebeam_server.models.hub import find_checkpoint
+from tests.models import tiny
+
+COMMITS = {"main": "a" * 40, "v1": "b" * 40}
+
+
+@pytest.fixture
+def fetched(marian, tmp_path, monkeypatch):
+    """The names of the files that have been downloaded."""
+    names = []
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+
+    def snapshot_download(hub_id, *, revision, allow_patterns):
+        repository = tmp_path / "cache" / f"models--{hub_id.replace('/', '--')}"
+        snapshot = repository / "snapshots" / COMMITS[revision]
+        for folder in (snapshot, repository / "refs"):
+            folder.mkdir(parents=True, exist_ok=True)
+        (repository / "refs" / revision).write_text(snapshot.name)
+        for name in allow_patterns:
+            if (marian / name).exists() and not (snapshot / name).exists():
+                shutil.copy(marian / name, snapshot)
+                names.append(name)
+        return str(snapshot)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
+    return names
+
+
+def test_each_revision_is_fetched_once(fetched):
+    assert find_checkpoint("some/model").revision == COMMITS["main"]
+    assert find_checkpoint("some/model@v1").revision == COMMITS["v1"]
+    assert fetched.count("model.safetensors") == 2
+    # The stand-in knows no commit by its hash, so this one can only come from the cache.
+    assert find_checkpoint(f"some/model@{COMMITS['v1']}").revision == COMMITS["v1"]
+
+
+def test_only_what_is_needed_is_fetched(fetched, marian):
+    for name in ("pytorch_model.bin", "tf_model.h5", "modeling.py"):
+        (marian / name).write_text("unwanted")
+    find_checkpoint("some/model")
+    assert fetched[-1] == "model.safetensors"
+    assert all(name.endswith((".json", ".spm")) for name in fetched[:-1])
+
+
+def test_an_unsupported_model_costs_no_weights(fetched, marian):
+    tiny.edit_json(marian / "config.json", model_type="llama")
+    with pytest.raises(StartupError, match="'llama' model"):
+        find_checkpoint("some/model")
+    assert "model.safetensors" not in fetched
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "target.spm"])
+def test_a_half_filled_cache_is_completed(fetched, name):
+    path = find_checkpoint("some/model").folder / name
+    path.unlink()
+    find_checkpoint("some/model")
+    assert path.exists()
+
+
+def run_python(*arguments, **variables):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", "HUGGING"))}
+    environment |= {name: str(value) for name, value in variables.items()}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("variable", ["XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE"])
+def test_the_cache_is_where_the_hubs_client_keeps_it(variable):
+    script = (
+        "import sys, livebeam_server.engine.loading, livebeam_server.models.hub as hub;"
+        "assert not {'huggingface_hub', 'torch'} & set(sys.modules);"
+        "from huggingface_hub.constants import HF_HUB_CACHE;"
+        "assert str(hub.cache_folder()) == HF_HUB_CACHE"
+    )
+    assert run_python("-c", script, **{variable: "~/elsewhere"}).stderr == ""
+
+
+def test_offline_with_nothing_cached(tmp_path):
+    arguments = ("-m", "livebeam_server", "--listen=127.0.0.1:0", "--model=some/model")
+    ended = run_python(*arguments, HF_HOME=tmp_path, HF_HUB_OFFLINE=1)
+    (line,) = ended.stderr.splitlines()
+    assert ended.returncode == 1 and "neither cached nor within reach" in line

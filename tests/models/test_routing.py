@@ -1,0 +1,109 @@
+"""Which model and which languages a request gets."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from livebeam.v1.options_pb2 import TextOptions
+from livebeam_server.errors import RequestError
+from livebeam_server.models.card import Card, Prompt, PromptGrid
+from livebeam_server.models.languages import tokens_by_tag
+from livebeam_server.service.routing import ServedModel, route
+from tests.models import tiny
+
+CODES = ["eng_Latn", "kor_Hang", "zho_Hans", "zho_Hant", "nob_Latn", "ace_Arab", "ace_Latn"]
+
+
+def served(name, prompts):
+    card = Card("test", 0, (1,), 8, 8, Prompt(), prompts)
+    return ServedModel(name, SimpleNamespace(ready=SimpleNamespace(card=card)), {})
+
+
+def with_pairs(name, *pairs):
+    return served(name, {tuple(pair.split(">")): Prompt() for pair in pairs})
+
+
+def with_codes(name, codes):
+    tokens = tokens_by_tag({code: n for n, code in enumerate(codes)}, re.compile(r"(\w+)"))
+    return served(name, PromptGrid(dict.fromkeys(tokens, Prompt()), tokens))
+
+
+MODELS = [
+    with_pairs("summary"),
+    with_pairs("small", "en>de", "en>pt", "en>ko"),
+    with_pairs("brazil", "en>pt-BR", "pt-BR>fr"),
+    with_pairs("portugal", "pt>de"),
+    with_pairs("any", "mul>en"),
+    with_codes("many", CODES),
+]
+
+
+def routed(source="", target="", models=MODELS, **fields):
+    model, pair = route(
+        models, TextOptions(source_language=source, target_language=target, **fields)
+    )
+    return model.name, pair and ">".join(pair)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        ("", "", ("summary", None)),
+        ("EN-us", "De_ch", ("small", "en>de")),
+        ("eng", "kor_Hang", ("small", "en>ko")),
+        ("", "pt-br", ("brazil", "en>pt-BR")),
+        ("en", "pt-PT", ("small", "en>pt")),
+        ("pt-BR", "de", ("portugal", "pt>de")),
+        ("ko", "en", ("many", "ko>en")),
+        ("fi", "en", ("any", "mul>en")),
+        ("zh-CN", "zh-TW", ("many", "zh-Hans>zh-Hant")),
+        ("no", "ace-latn", ("many", "nb>ace-Latn")),
+    ],
+)
+def test_by_languages(source, target, expected):
+    assert routed(source, target) == expected
+
+
+def test_by_name():
+    assert routed("en", "ko", model="many") == ("many", "en>ko")
+    assert routed(model="portugal") == ("portugal", "pt>de")
+    assert routed("en", "de", model="small", raw=True) == ("small", None)
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"target": "de"}, "source_language is needed: one of en, pt"),
+        ({"model": "small"}, "target_language is needed: one of de, ko, pt"),
+        ({"source": "pt", "target": "ko"}, "target_language must be one of de, en, not 'ko'"),
+        ({"source": "fi", "model": "small"}, "source_language must be one of en, not 'fi'"),
+        ({"target": "de", "model": "summary"}, "summary has no language pairs"),
+        ({"model": "some.module:factory"}, "model must be one of summary, small"),
+    ],
+)
+def test_refusals(asked, message):
+    with pytest.raises(RequestError, match=message):
+        routed(**asked)
+
+
+def test_a_long_list_of_languages_is_not_spelled_out():
+    models = [with_codes("many", CODES + [f"qa{letter}_Latn" for letter in "abcdefghijklmnopqrst"])]
+    with pytest.raises(RequestError, match=r"the 27 that .*, such as ace-Arab or ace-Latn, not"):
+        routed("en", "ace", models)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "tags", "expected"),
+    [
+        ("kor", "eng", [], [(["ko"], ["en"])]),
+        ("tc-big-en", "da+sv", [], [(["en"], ["da", "sv"])]),
+        ("en", "ROMANCE", [">>fr<<", ">>pt<<", ">>pt_br<<"], [(["en"], ["fr", "pt", "pt-BR"])]),
+        ("eng", "zho", [">>cmn_Hans<<", ">>cmn_Hant<<"], [(["en"], ["zh-Hans", "zh-Hant"])]),
+        (None, "en", [], [(["mul"], ["en"])]),
+        (None, None, [], []),
+    ],
+)
+def test_opus_mts_languages(tmp_path, source, target, tags, expected):
+    folder = tiny.save_marian(tmp_path, source, target, tags)
+    assert tiny.loaded_from(folder).card.language_groups == expected
