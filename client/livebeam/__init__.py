@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from livebeam.async_client import AsyncClient
     from livebeam.client import Client
     from livebeam.errors import (
+        AuthenticationError,
         BusyError,
         DeadlineExceededError,
         InternalError,
         InvalidRequestError,
         LivebeamError,
         MissingExtraError,
+        ReaderStalledError,
+        ReplayError,
         StartupError,
         TooLargeError,
         UnavailableError,
@@ -34,12 +37,15 @@ if TYPE_CHECKING:
         SegmentScores,
     )
     from livebeam.streams import AsyncStream, Stream, Update
+    from livebeam.tls import TLS
 
     __version__: str
 
 __all__ = [
+    "TLS",
     "AsyncClient",
     "AsyncStream",
+    "AuthenticationError",
     "BusyError",
     "Client",
     "DeadlineExceededError",
@@ -50,6 +56,8 @@ __all__ = [
     "MetricNotRequestedError",
     "MissingExtraError",
     "PrivateServer",
+    "ReaderStalledError",
+    "ReplayError",
     "ScoreOptions",
     "ScoreWarning",
     "Scores",
@@ -73,6 +81,7 @@ _MODULES = (
     "errors",
     "options",
     "private_server",
+    "tls",
     "scoring",
     "results",
     "streams",

@@ -6,6 +6,7 @@ protobuf's own errors name neither the option nor the remedy.
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from google.protobuf.message import Message
 from livebeam.errors import InvalidRequestError
 from livebeam.options import OFF_VALUES, LikelihoodOptions, StreamOptions, TranslateOptions
 from livebeam.v1.decoding_pb2 import DecodeRequest, LikelihoodRequest, TranslateRequest
+from livebeam.v1.options_pb2 import Steering
 
 Request = TypeVar("Request", bound=Message)
 Pair = tuple[str, str | Sequence[int]]
@@ -88,9 +90,11 @@ def _set(message: Any, name: str, value: Any) -> None:
     field = message.DESCRIPTOR.fields_by_name[name]
     if name == "glossary":
         require_several(name, value)
-        for entry in value.items() if isinstance(value, Mapping) else value:
-            source, target = _pair(name, entry)
-            message.glossary.add(source=_text(name, source), target=_text(name, target))
+        entries = tuple(value.items() if isinstance(value, Mapping) else value)
+        try:
+            message.MergeFrom(_remembered_glossary(entries))
+        except TypeError:  # the pairs are lists, which cannot be a key, or are no pairs
+            message.MergeFrom(_glossary(entries))
     elif field.is_repeated:
         require_several(name, value)
         getattr(message, name).extend(_text(name, phrase) for phrase in value)
@@ -100,6 +104,18 @@ def _set(message: Any, name: str, value: Any) -> None:
         setattr(message, name, _enum(field, value))
     else:
         setattr(message, name, _SCALARS[field.type](name, value))
+
+
+def _glossary(entries: tuple[Any, ...]) -> Steering:
+    steering, name = Steering(), "glossary"
+    for entry in entries:
+        source, target = _pair(name, entry)
+        steering.glossary.add(source=_text(name, source), target=_text(name, target))
+    return steering
+
+
+# Each line of a file brings the same one.
+_remembered_glossary = lru_cache(maxsize=2)(_glossary)
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """The asyncio client."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self, Unpack, overload
@@ -7,15 +8,16 @@ from typing import Any, Literal, Self, Unpack, overload
 import grpc
 
 from livebeam import _requests
-from livebeam._channel import DEFAULT_ADDRESS, Endpoint
+from livebeam._channel import DEFAULT_ADDRESS, DEFAULT_RETRIES, Endpoint
 from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
 from livebeam._requests import Pair
-from livebeam._status import call_error
+from livebeam._retrying import Attempts
 from livebeam.errors import LivebeamError
 from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
 from livebeam.results import Translation, only_likelihood, only_translation
 from livebeam.scoring import AsyncScoringMethods
 from livebeam.streams import AsyncStream
+from livebeam.tls import TLS
 from livebeam.v1.decoding_pb2 import PairLikelihood
 from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
@@ -30,8 +32,11 @@ class AsyncClient(AsyncScoringMethods):
         *,
         timeout: float | None = None,
         metadata: Mapping[str, str] | None = None,
+        retries: int = DEFAULT_RETRIES,
+        tls: TLS | bool = False,
+        token: str | None = None,
     ) -> None:
-        self._endpoint = Endpoint(address, timeout, metadata)
+        self._endpoint = Endpoint(address, timeout, metadata, retries, tls, token)
 
     @cached_property
     def _channel(self) -> grpc.aio.Channel:
@@ -50,6 +55,7 @@ class AsyncClient(AsyncScoringMethods):
 
     async def close(self) -> None:
         """Closes the connection, and cancels the calls in progress."""
+        self._endpoint.closed.set()
         await self._channel.close()
 
     async def translate(
@@ -62,7 +68,7 @@ class AsyncClient(AsyncScoringMethods):
     ) -> Translation:
         """Translates one text, of any number of sentences and lines."""
         request = _requests.translate_request(_requests.translate_template(options), text)
-        return only_translation(await self._unary("Translate", request, timeout, metadata))
+        return only_translation(*await self._call("Translate", request, timeout, metadata))
 
     def stream(
         self,
@@ -74,8 +80,7 @@ class AsyncClient(AsyncScoringMethods):
     ) -> AsyncStream:
         """Translates one text, step by step. Use it in `async with`: leaving cancels the search."""
         request = _requests.decode_request(text, options)
-        call = self._stub.Decode(request, **self._endpoint.call_settings(timeout, metadata))
-        return AsyncStream(call, self._endpoint.address)
+        return AsyncStream(self._stub.Decode, request, Attempts(self._endpoint, timeout, metadata))
 
     @overload
     def translate_many(
@@ -118,7 +123,7 @@ class AsyncClient(AsyncScoringMethods):
 
         async def translate(text: str) -> Translation:
             request = _requests.translate_request(template, text)
-            return only_translation(await self._unary("Translate", request, timeout, metadata))
+            return only_translation(*await self._call("Translate", request, timeout, metadata))
 
         return in_order_async(translate, texts, concurrency, return_exceptions)
 
@@ -134,7 +139,7 @@ class AsyncClient(AsyncScoringMethods):
         """The model's log-probability of a translation, given as text or as exact token ids."""
         template = _requests.likelihood_template(options)
         request = _requests.likelihood_request(template, (source, translation))
-        return only_likelihood(await self._unary("Likelihood", request, timeout, metadata))
+        return only_likelihood(*await self._call("Likelihood", request, timeout, metadata))
 
     @overload
     def likelihood_many(
@@ -177,7 +182,7 @@ class AsyncClient(AsyncScoringMethods):
 
         async def weigh(pair: Pair) -> PairLikelihood:
             request = _requests.likelihood_request(template, pair)
-            return only_likelihood(await self._unary("Likelihood", request, timeout, metadata))
+            return only_likelihood(*await self._call("Likelihood", request, timeout, metadata))
 
         return in_order_async(weigh, pairs, concurrency, return_exceptions)
 
@@ -192,8 +197,16 @@ class AsyncClient(AsyncScoringMethods):
     async def _unary(
         self, method: str, request: Any, timeout: float | None, metadata: Mapping[str, str] | None
     ) -> Any:
-        settings = self._endpoint.call_settings(timeout, metadata)
-        try:
-            return await getattr(self._stub, method)(request, **settings)
-        except grpc.RpcError as error:
-            raise call_error(error, self._endpoint.address) from None
+        return (await self._call(method, request, timeout, metadata))[0]
+
+    async def _call(
+        self, method: str, request: Any, timeout: float | None, metadata: Mapping[str, str] | None
+    ) -> tuple[Any, str]:
+        """The response, and the request's id."""
+        attempts = Attempts(self._endpoint, timeout, metadata)
+        while True:
+            try:
+                response = await attempts.start(getattr(self._stub, method), request)
+                return response, attempts.request_id
+            except grpc.RpcError as failure:
+                await asyncio.sleep(attempts.delay_after(failure))

@@ -113,7 +113,8 @@ def _run(arguments: list[str]) -> int:
 def _exit_code(error: errors.LivebeamError) -> ExitCode:
     if isinstance(error, errors.InvalidRequestError):
         return ExitCode.BAD_INPUT
-    if isinstance(error, errors.UnavailableError | errors.BusyError | errors.DeadlineExceededError):
+    out_of_reach = errors.UnavailableError | errors.BusyError | errors.AuthenticationError
+    if isinstance(error, out_of_reach | errors.DeadlineExceededError):
         return ExitCode.NO_SERVER
     return ExitCode.FAILED
 

@@ -9,15 +9,16 @@ from typing import Any, Literal, Self, TypeVar, Unpack, overload
 import grpc
 
 from livebeam import _requests
-from livebeam._channel import DEFAULT_ADDRESS, Endpoint
+from livebeam._channel import DEFAULT_ADDRESS, DEFAULT_RETRIES, Endpoint
 from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order
 from livebeam._requests import Pair
-from livebeam._status import call_error
+from livebeam._retrying import Attempts, RetriedCall
 from livebeam.errors import LivebeamError
 from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
 from livebeam.results import Translation, only_likelihood, only_translation
 from livebeam.scoring import ScoringMethods
 from livebeam.streams import Stream
+from livebeam.tls import TLS
 from livebeam.v1.decoding_pb2 import PairLikelihood
 from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
@@ -30,7 +31,8 @@ class Client(ScoringMethods):
     """A connection to a livebeam server, which threads may share.
 
     `timeout`, in seconds, is for each call that gives none. `metadata` goes with every call, under
-    the call's own. A failed call raises a LivebeamError.
+    the call's own. A call that finds the server busy or gone is tried up to `retries` more times,
+    within its timeout. `token` is a bearer token. A failed call raises a LivebeamError.
     """
 
     def __init__(
@@ -39,8 +41,11 @@ class Client(ScoringMethods):
         *,
         timeout: float | None = None,
         metadata: Mapping[str, str] | None = None,
+        retries: int = DEFAULT_RETRIES,
+        tls: TLS | bool = False,
+        token: str | None = None,
     ) -> None:
-        self._endpoint = Endpoint(address, timeout, metadata)
+        self._endpoint = Endpoint(address, timeout, metadata, retries, tls, token)
         self._channel = self._endpoint.channel()
         self._stub = LivebeamServiceStub(self._channel)  # type: ignore[no-untyped-call]
 
@@ -52,6 +57,7 @@ class Client(ScoringMethods):
 
     def close(self) -> None:
         """Closes the connection, and cancels the calls in progress."""
+        self._endpoint.closed.set()
         self._channel.close()
 
     def translate(
@@ -64,7 +70,7 @@ class Client(ScoringMethods):
     ) -> Translation:
         """Translates one text, of any number of sentences and lines."""
         request = _requests.translate_request(_requests.translate_template(options), text)
-        return only_translation(self._unary("Translate", request, timeout, metadata))
+        return only_translation(*self._call("Translate", request, timeout, metadata))
 
     def stream(
         self,
@@ -76,8 +82,7 @@ class Client(ScoringMethods):
     ) -> Stream:
         """Translates one text, step by step. Use it in `with`: leaving cancels the search."""
         request = _requests.decode_request(text, options)
-        call = self._stub.Decode(request, **self._endpoint.call_settings(timeout, metadata))
-        return Stream(call, self._endpoint.address)
+        return Stream(self._stub.Decode, request, Attempts(self._endpoint, timeout, metadata))
 
     @overload
     def translate_many(
@@ -137,7 +142,7 @@ class Client(ScoringMethods):
         """The model's log-probability of a translation, given as text or as exact token ids."""
         template = _requests.likelihood_template(options)
         request = _requests.likelihood_request(template, (source, translation))
-        return only_likelihood(self._unary("Likelihood", request, timeout, metadata))
+        return only_likelihood(*self._call("Likelihood", request, timeout, metadata))
 
     @overload
     def likelihood_many(
@@ -191,11 +196,19 @@ class Client(ScoringMethods):
     def _unary(
         self, method: str, request: Any, timeout: float | None, metadata: Mapping[str, str] | None
     ) -> Any:
-        settings = self._endpoint.call_settings(timeout, metadata)
-        try:
-            return getattr(self._stub, method)(request, **settings)
-        except grpc.RpcError as error:
-            raise call_error(error, self._endpoint.address) from None
+        return self._call(method, request, timeout, metadata)[0]
+
+    def _call(
+        self, method: str, request: Any, timeout: float | None, metadata: Mapping[str, str] | None
+    ) -> tuple[Any, str]:
+        """The response, and the request's id."""
+        attempts = Attempts(self._endpoint, timeout, metadata)
+        while True:
+            try:
+                response = attempts.start(getattr(self._stub, method), request)
+                return response, attempts.request_id
+            except grpc.RpcError as failure:
+                self._endpoint.closed.wait(attempts.delay_after(failure))
 
     def _starter(
         self,
@@ -205,11 +218,12 @@ class Client(ScoringMethods):
         metadata: Mapping[str, str] | None,
     ) -> Callable[[_Item], Any]:
         """A function that starts one item's call and returns its future."""
-        settings = self._endpoint.call_settings(timeout, metadata)
+        self._endpoint.call_settings(timeout, metadata)  # bad ones fail now, not for each item
 
         def start(item: _Item) -> Any:
             try:
-                return getattr(self._stub, method).future(build(item), **settings)
+                attempts = Attempts(self._endpoint, timeout, metadata)
+                return RetriedCall(getattr(self._stub, method), build(item), attempts)
             except LivebeamError as error:  # an item that cannot be sent fails in its turn
                 failed: Future[None] = Future()
                 failed.set_exception(error)
@@ -220,16 +234,14 @@ class Client(ScoringMethods):
     def _outcomes(
         self,
         futures: Generator[Any, None, None],
-        unpack: Callable[[Any], _Value],
+        unpack: Callable[[Any, str], _Value],
         return_exceptions: bool,
     ) -> Generator[_Value | LivebeamError, None, None]:
         with closing(futures):
             for future in futures:
                 outcome: _Value | LivebeamError
                 try:
-                    outcome = unpack(future.result())
-                except grpc.RpcError as error:
-                    outcome = call_error(error, self._endpoint.address)
+                    outcome = unpack(future.result(), future.request_id)
                 except LivebeamError as error:
                     outcome = error
                 if isinstance(outcome, LivebeamError) and not return_exceptions:

@@ -5,15 +5,27 @@ class LivebeamError(Exception):
     """A call failed, or a private server could not start.
 
     `reason` is the server's stable name for the cause, such as "TOO_LARGE", `field` the option or
-    argument to blame, and `code` the gRPC status's name. Each is empty where there is none.
+    argument to blame, and `code` the gRPC status's name. `request_id` finds the call in the
+    server's log. Each is empty where there is none. `retry_after` is the seconds that the server
+    asks its client to wait, or 0.
     """
 
-    def __init__(self, message: str, *, reason: str = "", field: str = "", code: str = "") -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        reason: str = "",
+        field: str = "",
+        code: str = "",
+        request_id: str = "",
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.reason = reason
         self.field = field
         self.code = code
+        self.request_id = request_id
+        self.retry_after = 0.0
 
 
 class InvalidRequestError(LivebeamError, ValueError):
@@ -37,11 +49,23 @@ class UnsatisfiableError(InvalidRequestError):
 
 
 class BusyError(LivebeamError):
-    """The server is full. Try again shortly."""
+    """The server is full. Try again after `retry_after` seconds."""
 
 
 class UnavailableError(LivebeamError):
     """The server cannot be reached, or is stopping."""
+
+
+class AuthenticationError(LivebeamError):
+    """The server refused the token, or its own certificate could not be trusted."""
+
+
+class ReaderStalledError(LivebeamError):
+    """The server dropped a stream that was left unread for too long."""
+
+
+class ReplayError(LivebeamError):
+    """A stream broke, and asking again gave other text than had been delivered."""
 
 
 class DeadlineExceededError(LivebeamError):

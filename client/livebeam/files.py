@@ -44,6 +44,17 @@ def iter_lines(path: str, encoding: str | None = None) -> Iterator[str]:
     return _without_blank_end(_split(_decode(_read(path), path, encoding)))
 
 
+def every_line(path: str, encoding: str | None = None) -> list[str] | Iterator[str]:
+    """The lines with the blank ones that close the file, for output that matches line for line.
+
+    A pipe may never end, so it gives an iterator, which yields each line as it arrives. A file is
+    checked whole and gives a list; `encoding` is applied to it only if it is not UTF-8.
+    """
+    if path == "-" or Path(path).is_fifo():
+        return _split(_decode(_read(path), path, encoding))
+    return list(_split([_read_preferring_utf8(path, encoding)]))
+
+
 def read_aligned(paths: Sequence[str], encoding: str | None = None) -> list[list[str]]:
     """The lines of files that go together line by line, in lists of one length.
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from livebeam._status import item_error
 from livebeam.v1 import decoding_pb2
-from livebeam.v1.decoding_pb2 import PairLikelihood, Result
+from livebeam.v1.decoding_pb2 import PairLikelihood, Result, ResultWarning
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,22 +14,23 @@ class Translation:
 
     text: str
     results: Sequence[Result] = field(repr=False)
+    request_id: str = field(default="", repr=False, compare=False)
 
     @property
-    def warnings(self) -> list[Any]:
+    def warnings(self) -> list[ResultWarning]:
         """Those of all segments: output that was cut, characters that were unreadable, and such."""
         return [warning for result in self.results for warning in result.warnings]
 
 
-def only_translation(response: decoding_pb2.TranslateResponse) -> Translation:
+def only_translation(response: decoding_pb2.TranslateResponse, request_id: str) -> Translation:
     (item,) = response.translations
     if item.HasField("error"):
-        raise item_error(item.error)
-    return Translation(item.text, tuple(item.results))
+        raise item_error(item.error, request_id)
+    return Translation(item.text, tuple(item.results), request_id)
 
 
-def only_likelihood(response: decoding_pb2.LikelihoodResponse) -> PairLikelihood:
+def only_likelihood(response: decoding_pb2.LikelihoodResponse, request_id: str) -> PairLikelihood:
     (item,) = response.likelihoods
     if item.HasField("error"):
-        raise item_error(item.error)
+        raise item_error(item.error, request_id)
     return item

@@ -1,13 +1,24 @@
 """A Decode call's updates, as an iterator that cancels the search when it is left."""
 
 import asyncio
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import grpc
 
-from livebeam._status import call_error
-from livebeam.v1.decoding_pb2 import DecodeResponse, Hypothesis, Result, Segment, TraceStep
+from livebeam._replay import Checkpoint, Replay, is_checkpoint, request_from
+from livebeam._retrying import Attempts
+from livebeam.errors import ReplayError
+from livebeam.v1.decoding_pb2 import (
+    DecodeRequest,
+    DecodeResponse,
+    Hypothesis,
+    Result,
+    Segment,
+    TraceStep,
+)
 
 _EOF = grpc.aio.EOF
 
@@ -87,25 +98,73 @@ class Update:
 
 
 class _BaseStream:
-    def __init__(self, call: Any, address: str) -> None:
-        self._call = call
-        self._address = address
+    def __init__(self, method: Any, request: DecodeRequest, attempts: Attempts) -> None:
+        self._method = method
+        self._request = request
+        self._attempts = attempts
+        # `previous` is matched to the source sentence by sentence, from the start of both.
+        self._source = None if request.steering.previous else request.text
         self._transcript = _Transcript()
+        self._checkpoint = Checkpoint()
+        self._last: DecodeResponse | None = None
+        self._last_at_break: DecodeResponse | None = None
+        self._replay: Replay | None = None
         self._cancelled = False
+        self._call = attempts.start(method, request)
 
     @property
     def text(self) -> str:
         """All that has settled in the updates read so far."""
         return self._transcript.first(self._transcript.length)
 
+    @property
+    def request_id(self) -> str:
+        """The call's name in the server's log."""
+        return self._attempts.request_id
+
     def cancel(self) -> None:
         """Stops the search and ends the iteration. Does nothing once the stream has ended."""
         self._cancelled = True
         self._call.cancel()
 
+    def _update(self, message: DecodeResponse) -> Update | None:
+        """None for what a replay repeats."""
+        try:
+            if self._replay and not self._replay.is_news(message):
+                return None
+        except ReplayError:
+            self.cancel()
+            raise
+        self._last = message
+        update = Update(message, self._transcript)
+        if message.HasField("result") and self._source and is_checkpoint(message, self._source):
+            segment = message.segment
+            self._checkpoint = Checkpoint(segment.index + 1, segment.end, self._transcript.length)
+        return update
+
+    def _delay_after(self, failure: grpc.RpcError) -> float:
+        if self._last is not self._last_at_break:  # a long stream may outlive many servers
+            self._last_at_break, self._attempts.failures = self._last, 0
+        return self._attempts.delay_after(failure)
+
+    def _resume(self) -> bool:
+        """False if there is nothing more to read."""
+        request = None if self._cancelled else request_from(self._checkpoint, self._request)
+        if request is None:
+            self._cancelled = True
+            return False
+        if self._last is not None:
+            self._replay = Replay(self._checkpoint, self._last, self.text, self.request_id)
+        self._call = self._attempts.start(self._method, request)
+        if self._cancelled:  # by another thread, as the call was starting
+            self._call.cancel()
+        return True
+
 
 class Stream(_BaseStream):
     """What `Client.stream` returns."""
+
+    _waking: threading.Event | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -117,16 +176,31 @@ class Stream(_BaseStream):
         return self
 
     def __next__(self) -> Update:
-        try:
-            return Update(next(self._call), self._transcript)
-        except grpc.RpcError as error:
-            if self._cancelled:
-                raise StopIteration from None
-            raise call_error(error, self._address) from None
+        while True:
+            try:
+                if update := self._update(next(self._call)):
+                    return update
+            except grpc.RpcError as failure:
+                self._waking = threading.Event()
+                if not self._cancelled:
+                    self._waking.wait(self._delay_after(failure))
+                if not self._resume():
+                    raise StopIteration from None
+            except StopIteration:
+                if self._replay:
+                    self._replay.check_complete()
+                raise
+
+    def cancel(self) -> None:
+        super().cancel()
+        if self._waking:
+            self._waking.set()
 
 
 class AsyncStream(_BaseStream):
     """What `AsyncClient.stream` returns."""
+
+    _waking: asyncio.Event | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -138,16 +212,34 @@ class AsyncStream(_BaseStream):
         return self
 
     async def __anext__(self) -> Update:
-        try:
-            message = await self._call.read()
-        except grpc.RpcError as error:
-            raise call_error(error, self._address) from None
-        except asyncio.CancelledError:
-            # gRPC raises this for a cancelled call too, when nobody has cancelled the task.
-            task = asyncio.current_task()
-            if self._cancelled and not (task and task.cancelling()):
-                raise StopAsyncIteration from None
-            raise
-        if message is _EOF:
-            raise StopAsyncIteration
-        return Update(message, self._transcript)
+        while True:
+            try:
+                message = await self._call.read()
+            except grpc.RpcError as failure:
+                if not self._cancelled:
+                    await self._wait(self._delay_after(failure))
+                if not self._resume():
+                    raise StopAsyncIteration from None
+                continue
+            except asyncio.CancelledError:
+                # gRPC raises this for a cancelled call too, when nobody has cancelled the task.
+                task = asyncio.current_task()
+                if self._cancelled and not (task and task.cancelling()):
+                    raise StopAsyncIteration from None
+                raise
+            if message is _EOF:
+                if self._replay and not self._cancelled:
+                    self._replay.check_complete()
+                raise StopAsyncIteration
+            if update := self._update(message):
+                return update
+
+    def cancel(self) -> None:
+        super().cancel()
+        if self._waking:
+            self._waking.set()
+
+    async def _wait(self, seconds: float) -> None:
+        self._waking = asyncio.Event()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._waking.wait(), seconds)

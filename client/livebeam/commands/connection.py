@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import livebeam
 from livebeam.errors import InvalidRequestError
+from livebeam.files import FileError, display_name, read_lines
 from livebeam.private_server import PrivateServer
 
 if TYPE_CHECKING:
@@ -16,9 +18,21 @@ if TYPE_CHECKING:
 
 _Client = TypeVar("_Client")
 
+_TLS_FLAGS = {
+    "--tls-ca": ("FILE", "trust this PEM authority, in place of the public ones"),
+    "--tls-cert": ("FILE", "this client's PEM certificate, for a server that asks for one"),
+    "--tls-key": ("FILE", "its PEM key"),
+    "--tls-server-name": ("NAME", "the name in the server's certificate, if not its host"),
+}
 
-def add_connection_arguments(parser: argparse.ArgumentParser, *, models: bool = True) -> None:
-    """With `models` false, the command needs no model, and its private server loads none."""
+
+def add_connection_arguments(
+    parser: argparse.ArgumentParser, *, models: bool = True, retries: bool = True
+) -> None:
+    """With `models` false, the command needs no model, and its private server loads none.
+
+    With `retries` false, it sees every failure.
+    """
     group = parser.add_argument_group("server")
     group.add_argument(
         "--server",
@@ -28,7 +42,20 @@ def add_connection_arguments(parser: argparse.ArgumentParser, *, models: bool = 
     group.add_argument(
         "--timeout", type=float, metavar="SECONDS", help="give up on a request after this long"
     )
-    parser.set_defaults(needs_model=models)
+    if retries:
+        group.add_argument(
+            "--retries",
+            type=int,
+            metavar="N",
+            help="further tries of a request that finds the server busy or gone (default: 4)",
+        )
+    group.add_argument(
+        "--token-file", metavar="FILE", help="send this bearer token; or set LIVEBEAM_TOKEN"
+    )
+    group.add_argument("--tls", action="store_true", help="use TLS, as each --tls-* flag also does")
+    for flag, (metavar, meaning) in _TLS_FLAGS.items():
+        group.add_argument(flag, metavar=metavar, help=meaning)
+    parser.set_defaults(needs_model=models, retries=None if retries else 0)
     if models:
         group.add_argument(
             "--model",
@@ -64,17 +91,40 @@ def connect_async(args: argparse.Namespace) -> Iterator[livebeam.AsyncClient]:
 def _new_client(
     args: argparse.Namespace, load_class: Callable[[], Callable[..., _Client]]
 ) -> Iterator[_Client]:
+    settings: dict[str, Any] = {"timeout": args.timeout}
+    if args.retries is not None:
+        settings["retries"] = args.retries
     if args.server is not None:
         for flag in ("precision", "device", "threads"):
             if getattr(args, flag, None) is not None:
                 raise InvalidRequestError(
                     f"--{flag} is for a private server: leave out either it or --server"
                 )
-        yield load_class()(args.server, timeout=args.timeout)
+        yield load_class()(args.server, tls=_tls(args), token=_token(args), **settings)
         return
+    if _tls(args) or args.token_file:
+        raise InvalidRequestError("--token-file and the --tls flags need --server")
     with _private_server(args) as server:
         client_class = load_class()  # imports gRPC while the server loads
-        yield client_class(server.address, timeout=args.timeout)
+        yield client_class(server.address, **settings)
+
+
+def _tls(args: argparse.Namespace) -> livebeam.TLS | bool:
+    names = (flag.removeprefix("--tls-").replace("-", "_") for flag in _TLS_FLAGS)
+    given = {name: value for name in names if (value := getattr(args, f"tls_{name}")) is not None}
+    return livebeam.TLS(**given) if given else bool(args.tls)
+
+
+def _token(args: argparse.Namespace) -> str | None:
+    """The first of a file's, so that a server's own file will do."""
+    if args.token_file is None:
+        lines = os.environ.get("LIVEBEAM_TOKEN", "").splitlines()
+    else:
+        lines = read_lines(args.token_file)
+    token = next((line for line in lines if line.strip()), None)
+    if token is None and args.token_file is not None:
+        raise FileError(f"{display_name(args.token_file)} holds no token")
+    return token
 
 
 def _private_server(args: argparse.Namespace) -> PrivateServer:

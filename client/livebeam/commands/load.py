@@ -82,7 +82,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     _add_client_arguments(parser.add_argument_group("clients"))
     _add_report_arguments(parser.add_argument_group("report"))
     add_translation_arguments(parser, beam_width=False)
-    add_connection_arguments(parser)
+    add_connection_arguments(parser, retries=False)  # a retry would hide a refusal
     parser.set_defaults(run=run)
 
 

@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from livebeam.commands.reporting import ExitCode, report, report_error
-from livebeam.errors import LivebeamError, UnavailableError
+from livebeam.errors import AuthenticationError, BusyError, LivebeamError, UnavailableError
 
 
 class LineTally:
     """`line` is the number of the line whose output is due. `total` is None where unknown."""
 
-    def __init__(self, total: int | None, *, show_progress: bool = True) -> None:
-        self.line = 1
+    def __init__(self, total: int | None, *, done: int = 0, show_progress: bool = True) -> None:
+        self.line = done + 1
         self._total = total
         self._failures = 0
         self._show_progress = show_progress and sys.stderr.isatty()
@@ -21,7 +21,7 @@ class LineTally:
 
     def __enter__(self) -> Self:
         if self._show_progress:
-            self._bar = self._stack.enter_context(_progress_bar(self._total))
+            self._bar = self._stack.enter_context(_progress_bar(self._total, self.line - 1))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -40,14 +40,14 @@ class LineTally:
 
     def fail(self, error: LivebeamError) -> None:
         """Reports this line's error, or raises it where every later line would fail too."""
-        if isinstance(error, UnavailableError):
+        if isinstance(error, UnavailableError | BusyError | AuthenticationError):
             report(f"stopped at line {self.line}; the output is complete up to the line before")
             raise error
         self._failures += 1
         report_error(error, self.line)
 
 
-def _progress_bar(total: int | None) -> Any:
+def _progress_bar(total: int | None, done: int) -> Any:
     from rich import progress
     from rich.console import Console
 
@@ -63,5 +63,5 @@ def _progress_bar(total: int | None) -> Any:
         # Lines for the same terminal must go above the bar. Those for a file must still go there.
         redirect_stdout=sys.stdout.isatty(),
     )
-    bar.add_task("", total=total)
+    bar.add_task("", total=total, completed=done)
     return bar

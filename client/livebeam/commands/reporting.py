@@ -33,7 +33,13 @@ _IRREGULAR_FLAGS = {
     "split": "--no-split",
     "address": "--server",
 }
-_FLAGGED = StreamOptions.__optional_keys__ | {"address", "concurrency", "threads", "timeout"}
+_FLAGGED = StreamOptions.__optional_keys__ | {
+    "address",
+    "concurrency",
+    "retries",
+    "threads",
+    "timeout",
+}
 # A quoted stretch is a user's text, and is matched only so that it is left alone.
 _QUOTED_OR_NAME = re.compile(
     r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
@@ -103,7 +109,9 @@ def report(message: str, line: int | None = None) -> None:
 
 
 def report_error(error: LivebeamError, line: int | None = None) -> None:
-    report(f"error: {with_flags(error.message, error.field)}", line)
+    # Only here is there more to find in the server's log.
+    where = f" (request {error.request_id})" if error.reason == "INTERNAL" else ""
+    report(f"error: {with_flags(error.message, error.field)}{where}", line)
 
 
 def report_warning(message: str, line: int | None = None) -> None:

@@ -15,6 +15,7 @@ from livebeam.commands.options import (
 )
 from livebeam.commands.reporting import ExitCode
 from livebeam.commands.translate.file import translate_file
+from livebeam.commands.translate.output import wants_n_best
 from livebeam.commands.translate.prompt import run_prompt
 from livebeam.commands.translate.text import translate_text
 from livebeam.errors import InvalidRequestError
@@ -28,6 +29,7 @@ examples:
   livebeam translate --to de "The house is small."
   livebeam translate --to de --preset live
   livebeam translate --to fr -i article.txt --glossary terms.csv > article.fr.txt
+  livebeam translate --to de -i book.txt -o book.de.txt --resume
   livebeam translate --to de --n-best 3 --ban klein "The house is small."
   livebeam translate --to de --json --detail trace --server localhost:50051 "Hello.\""""
 
@@ -45,6 +47,10 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
     source.add_argument("-i", "--input", metavar="FILE|-", help="translate each line of this file")
     add_encoding_argument(group)
+    group.add_argument("-o", "--output", metavar="FILE", help="write a file's translation here")
+    group.add_argument(
+        "--resume", action="store_true", help="keep the lines in --output, and go on from them"
+    )
     group.add_argument("--concurrency", type=int, metavar="N", help="lines to translate at once")
     group.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
@@ -66,8 +72,14 @@ def run(args: argparse.Namespace) -> int:
         path = "-"
     if path == args.glossary == "-":
         raise InvalidRequestError("the text and --glossary cannot both be standard input")
+    if args.output is not None and path is None:
+        raise InvalidRequestError("--output is for the translation of a file: give -i FILE")
 
     options = translation_options(args)
+    if args.resume and (args.output in (None, "-") or args.json or wants_n_best(options)):
+        raise InvalidRequestError(
+            "--resume needs --output FILE with one line for each line, so no --json or --n-best"
+        )
     streaming: StreamOptions = {
         **options,
         "detail": args.detail,

@@ -7,15 +7,16 @@ import os
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, suppress
-from pathlib import Path
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_error_line, json_line, one_line, write
+from livebeam.commands.translate.destination import Destination
 from livebeam.commands.translate.output import n_best_rows, report_warnings, wants_n_best
 from livebeam.errors import LivebeamError
-from livebeam.files import _decode, _read, _read_preferring_utf8, _split
+from livebeam.files import FileError, display_name, every_line
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,19 +28,24 @@ if TYPE_CHECKING:
 def translate_file(
     args: argparse.Namespace, path: str, options: TranslateOptions, streaming: StreamOptions
 ) -> int:
-    # A pipe may never end, so it is answered as it arrives. A file is checked whole, beforehand.
-    # Unlike in scoring, blank lines at the end count: every line in gets a line out.
-    lines: list[str] | AsyncIterator[str]
-    if path == "-" or Path(path).is_fifo():
-        lines = _as_they_arrive(_split(_decode(_read(path), path, args.encoding)))
-    else:
-        lines = list(_split([_read_preferring_utf8(path, args.encoding)]))
+    destination = Destination(args.output, source=path, resume=args.resume)
+    source, done = every_line(path, args.encoding), destination.lines_done
+    total = len(source) if isinstance(source, list) else None
+    if total is not None and done > total:
+        raise FileError(
+            f"{display_name(args.output)} has {done} lines, but {display_name(path)} has only "
+            f"{total}, so --resume cannot go on from it"
+        )
+    lines = (
+        source[done:] if isinstance(source, list) else _as_they_arrive(islice(source, done, None))
+    )
     is_typed = path == "-" and os.isatty(0)
-    tally = LineTally(len(lines) if isinstance(lines, list) else None, show_progress=not is_typed)
+    tally = LineTally(total, done=done, show_progress=not is_typed)
 
     async def translate(client: AsyncClient) -> None:
         async with client:
-            await _Job(client, options, streaming, args.json).run(lines, args.concurrency, tally)
+            job = _Job(client, options, streaming, args.json)
+            await job.run(lines, args.concurrency, tally, destination)
 
     with connect_async(args) as client:
         import asyncio  # gRPC has loaded it by now, while the server was starting
@@ -58,7 +64,11 @@ class _Job:
         self._json = json
 
     async def run(
-        self, lines: list[str] | AsyncIterator[str], concurrency: int | None, tally: LineTally
+        self,
+        lines: list[str] | AsyncIterator[str],
+        concurrency: int | None,
+        tally: LineTally,
+        destination: Destination,
     ) -> None:
         from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
 
@@ -66,7 +76,7 @@ class _Job:
         check_concurrency(concurrency)
         await self._translate("")  # a bad option is one error, not one for each line
         outcomes = in_order_async(self._translate, lines, concurrency, return_exceptions=True)
-        with tally:
+        with destination.writing(), tally:
             async with aclosing(outcomes):
                 async for outcome in outcomes:
                     if isinstance(outcome, LivebeamError):

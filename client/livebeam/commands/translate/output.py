@@ -29,6 +29,6 @@ def report_warnings(result: Result, line: int | None) -> None:
     from livebeam.v1.decoding_pb2 import STOP_REASON_BUDGET_SPENT
 
     for warning in result.warnings:
-        report_warning(warning.message, line)  # type: ignore[attr-defined, unused-ignore]
+        report_warning(warning.message, line)
     if result.stop_reason == STOP_REASON_BUDGET_SPENT:
         report_warning("the best found, but not proven best: exhaustive_budget ran out", line)
