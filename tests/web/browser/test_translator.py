@@ -47,7 +47,7 @@ def test_typing_on_keeps_the_text_steady(page):
 
     # The first sentence is not sent again, and the second is complete once typing has stopped.
     sent = [(request["text"], request["source_incomplete"]) for request in requests]
-    assert sent == [(" The garden is very beautiful", flag) for flag in (True, False)]
+    assert sent == [(" The garden is very", True), (" The garden is very beautiful", False)]
     assert requests[0]["previous"] == both.removeprefix(first)
     for settled, tail, _ in page.evaluate("frames_seen"):
         assert settled.startswith(first)

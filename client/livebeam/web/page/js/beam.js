@@ -3,7 +3,7 @@
 import { bar, byId, html } from "./dom.js";
 import { count, decimal } from "./format.js";
 
-const CONTEXT_CHARACTERS = 60;
+const CONTEXT_CHARACTERS = 80;
 
 /** `settled` is all that has settled of the segment, and `sentence` is its number. */
 export function showBeam(update, settled, sentence) {

@@ -2,6 +2,10 @@
 
 const SENTENCE_END = /([.!?…。！？؟।]["'”’»)\]]*|\n)\s*$/u;
 
+// Only in scripts that put spaces between words can the last one be told from the rest.
+const OPEN_WORD = /[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}\p{Mark}]+$/u;
+
+export const withoutOpenWord = (text) => text.replace(OPEN_WORD, "").trimEnd();
 export const looksUnfinished = (text) => !SENTENCE_END.test(text);
 
 /**

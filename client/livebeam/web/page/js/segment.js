@@ -43,12 +43,12 @@ export class Segment {
   }
 
   #surroundings() {
-    const start = this.settled.indexOf(this.best.text);
+    const start = this.settled.lastIndexOf(this.best.text);
     return [this.settled.slice(0, start), this.settled.slice(start + this.best.text.length)];
   }
 
   #showWords() {
-    const { text, words } = this.best;
+    const { text, words, tokens } = this.best;
     const [before, after] = this.#surroundings();
     const nodes = withSpans(text, words, (piece, index) => {
       const { probability } = words[index];
@@ -67,6 +67,12 @@ export class Segment {
       return word;
     });
     this.element.replaceChildren(html("span", { class: "settled" }, before, ...nodes, after));
+    // What an unfinished source held back was just shown as a tail, and would blink if it went.
+    const held = tokens
+      .map((token) => token.text)
+      .join("")
+      .slice(text.length);
+    if (held.trim()) this.element.append(provisional(held));
   }
 }
 

@@ -5,7 +5,7 @@ import { decode } from "./api.js";
 import { clearBeam, showBeam } from "./beam.js";
 import * as controls from "./controls.js";
 import { byId, showWarnings } from "./dom.js";
-import { looksUnfinished, offsetsIn, survivors } from "./edits.js";
+import { looksUnfinished, offsetsIn, survivors, withoutOpenWord } from "./edits.js";
 import * as glossary from "./glossary.js";
 import { Latest, pause } from "./latest.js";
 import { clearFailure } from "./notice.js";
@@ -21,6 +21,7 @@ const latest = new Latest();
 const leftover = provisional("");
 let segments = [];
 let translated = ""; // the text that the segments were made from
+let cutShort = false; // their search has not reached its end
 let upToDate = true;
 let active = false;
 
@@ -39,19 +40,22 @@ export function leave() {
 function afresh(delay = 0) {
   start(async (signal) => {
     await pause(delay, signal);
-    await translate({ kept: [], prefix: "", related: false }, false, signal);
+    await translate(source.value, { kept: [], prefix: "", related: false }, false, signal);
   });
 }
 
 function followEdit(typing) {
-  const plan = () => survivors(segments, translated, source.value);
+  const catchUp = async (text, incomplete, signal) => {
+    await translate(text, survivors(segments, translated, text), incomplete, signal);
+  };
   start(async (signal) => {
     await pause(KEYSTROKE_MS, signal);
     if (typing && looksUnfinished(source.value)) {
-      await translate(plan(), true, signal);
+      const words = withoutOpenWord(source.value); // half a word would be translated as nonsense
+      if (words !== translated || cutShort) await catchUp(words, looksUnfinished(words), signal);
       await pause(STOPPED_TYPING_MS, signal);
     }
-    await translate(plan(), false, signal);
+    await catchUp(source.value, false, signal);
   });
 }
 
@@ -75,12 +79,13 @@ function start(work) {
 }
 
 /** Searches again for all that follows the kept segments. */
-async function translate({ kept, prefix, related }, incomplete, signal) {
-  const whole = source.value;
+async function translate(whole, { kept, prefix, related }, incomplete, signal) {
   const offset = kept.at(-1)?.end ?? 0;
   const text = whole.slice(offset);
-  const shown = segments.slice(kept.length).map(({ settled, tail }) => settled + tail);
-  const previous = related ? shown.join("") + leftover.textContent : "";
+  const stale = (textOf) =>
+    related ? segments.slice(kept.length).map(textOf).join("") + leftover.textContent : "";
+  const previous = stale(({ settled, tail }) => settled + tail);
+  const shown = stale(({ element }) => element.textContent); // with the words that were held back
   const begin = () => {
     [segments, translated] = [[...kept], whole];
     leftover.textContent = "";
@@ -94,7 +99,8 @@ async function translate({ kept, prefix, related }, incomplete, signal) {
   }
 
   const offsets = offsetsIn(text);
-  let segment, grown;
+  let segment;
+  let grown = "";
   for await (const update of updates(
     { text, prefix, previous, source_incomplete: incomplete },
     signal,
@@ -107,8 +113,8 @@ async function translate({ kept, prefix, related }, incomplete, signal) {
       leftover.before(segment.element);
     }
     show(segment, update, !incomplete);
-    grown = (grown ?? "") + update.settled;
-    leftover.textContent = beyond(previous, grown + segment.tail);
+    leftover.textContent = beyond(shown, grown + segment.element.textContent);
+    if (segment.result) grown += segment.element.textContent;
   }
   leftover.textContent = "";
   showAllWarnings();
@@ -118,7 +124,8 @@ async function translate({ kept, prefix, related }, incomplete, signal) {
 function beyond(previous, text) {
   if (previous.startsWith(text)) return previous.slice(text.length);
   const words = (each) => each.match(/\s*\S+/g) ?? [];
-  return words(previous).slice(words(text).length).join("");
+  const rest = words(previous).slice(words(text).length).join("");
+  return text === text.trimEnd() ? rest : rest.trimStart();
 }
 
 function offerWords(segment, index, element) {
@@ -149,9 +156,11 @@ async function* updates(request, signal) {
   const all = { ...options, n_best: options.beam_width, glossary: glossary.entries(), ...request };
   for await (const update of decode(all, signal)) {
     clearFailure();
+    cutShort = true;
     yield update;
     if (byId("slow").checked && !update.result) await pause(SLOW_STEP_MS, signal);
   }
+  cutShort = false;
 }
 
 function show(segment, update, announce) {

@@ -124,7 +124,7 @@ function render(scroll = true) {
   drawing.mark("selected", ancestry(selected));
   byId("step-value").textContent = `step ${step} of ${trace.steps.length}`;
   slider.setAttribute("aria-valuetext", `step ${step}: ${best?.text ?? ""}`);
-  showBranch(selected ?? best, selected ? "Selected" : "Likeliest");
+  showBranch(selected ?? best, selected ? "Selected" : "Likeliest at this step");
   showFinished(trace.finished(), step, paths.winner.at(-1), select);
 }
 
