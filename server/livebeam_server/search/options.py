@@ -43,7 +43,7 @@ class SearchOptions:
     repetition_penalty: float = _option(1.0, 0.01, 100)
     exhaustive: bool = False
     exhaustive_budget: int = _option(4096, 1, MAX_EXHAUSTIVE_BUDGET)
-    previous_bias: float = _option(0.3, 0, 0.99)
+    previous_bias: float = _option(0.05, 0, 0.99)
 
 
 PRESETS: dict[str, dict[str, Any]] = {"live": {"max_lag": 6, "margin": 1.5, "margin_taper": 0.4}}
