@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import re
+from contextlib import ExitStack
 
 from livebeam.commands.connection import add_connection_arguments, connect_async
-from livebeam.commands.reporting import ExitCode, report
+from livebeam.commands.reporting import ExitCode
+from livebeam.errors import InvalidRequestError
 
 _HOST = r"[\w.-]+|\[[0-9a-f:.]+\]"
 _EXAMPLES = """\
@@ -31,6 +33,11 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         default="127.0.0.1:8050",
         metavar="HOST:PORT",
         help="port 0 takes a free one (default: %(default)s)",
+    )
+    group.add_argument(
+        "--allow-unauthenticated",
+        action="store_true",
+        help="listen beyond loopback, though the bridge asks its callers for no login",
     )
     group.add_argument(
         "--allow-host",
@@ -72,9 +79,13 @@ def run(args: argparse.Namespace) -> int:
         model=args.model if args.server else None,
     )
     # The port comes first, so that a taken one is reported before a model is downloaded.
-    with serving.listen(host, port) as listener, connect_async(args) as client:
-        if not serving.is_loopback(listener):
-            report("warning: anyone who can reach this address can use the server through it")
+    with serving.listen(host, port) as listener, ExitStack() as stack:
+        if not (args.allow_unauthenticated or serving.is_loopback(listener)):
+            raise InvalidRequestError(
+                f"anybody who can reach {host} could use the server through the bridge, with its "
+                "token: keep --listen on loopback, or give --allow-unauthenticated"
+            )
+        client = stack.enter_context(connect_async(args))
         serving.serve(
             listener, client, settings, lambda: print(serving.url_of(listener), flush=True)
         )
