@@ -33,5 +33,5 @@ def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.005)
+        time.sleep(0.02)
     return value

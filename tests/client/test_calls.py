@@ -18,7 +18,7 @@ def blocking(scripted):
 
 @pytest.fixture
 async def asynchronous(scripted):
-    async with livebeam.AsyncClient(scripted.address) as client:
+    async with livebeam.AsyncClient(scripted.address, retries=0) as client:
         yield client
 
 
@@ -224,7 +224,8 @@ def test_an_async_client_can_be_made_before_its_loop(scripted):
 
 def test_an_absent_server_is_named_with_the_remedy(tmp_path):
     address = f"unix:{tmp_path}/s"
-    with livebeam.Client(address) as client, pytest.raises(livebeam.UnavailableError) as raised:
+    client = livebeam.Client(address, retries=0)
+    with client, pytest.raises(livebeam.UnavailableError) as raised:
         client.describe()
     assert address in str(raised.value) and "livebeam serve" in str(raised.value)
 

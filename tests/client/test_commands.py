@@ -142,7 +142,7 @@ def test_flags_replace_option_names_but_not_a_users_words():
 
 
 def test_an_absent_server_is_exit_code_3(command, tmp_path):
-    ran = command("translate", HOUSE, "--server", f"unix:{tmp_path}/s")
+    ran = command("translate", HOUSE, "--server", f"unix:{tmp_path}/s", "--retries=0")
     assert (ran.code, ran.out, ran.err.count("\n")) == (3, "", 1)
 
 

@@ -78,6 +78,17 @@ def test_a_model_that_cannot_load_is_one_line_and_exit_code_3(temp, tmp_path):
     assert list(temp.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"device": "abacus"}, "abacus"), ({"models": ["/no/model"]}, "/no/model")],
+)
+def test_a_startup_error_has_the_servers_reason(settings, words):
+    with livebeam.PrivateServer(**settings) as server:
+        for _ in range(2):
+            with pytest.raises(livebeam.StartupError, match=words):
+                _ = server.address
+
+
 def test_a_command_works_from_any_folder_and_under_a_long_temp_path(tmp_path):
     (tmp_path / "numpy.py").write_text("raise SystemExit('shadowed')")
     deep = tmp_path / ("long" * 30)

@@ -137,6 +137,7 @@ def plan_likelihoods(
         models, limits, text_options, options_pb2.SearchOptions(), options_pb2.Steering()
     )
     plan.template.divisible = False
+    plan.template.options = replace(plan.template.options, beam_width=1)  # for admission
     return plan
 
 
