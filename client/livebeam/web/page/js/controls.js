@@ -33,8 +33,16 @@ export function textOptions() {
 }
 
 export function translatorOptions() {
-  const steadiness = lagIsOff() ? PLAIN_SEARCH : { preset: "live", max_lag: lag.valueAsNumber };
-  return { ...textOptions(), ...steadiness, beam_width: width.valueAsNumber };
+  return { ...textOptions(), ...steadiness(), beam_width: width.valueAsNumber };
+}
+
+function steadiness() {
+  if (lagIsOff()) return PLAIN_SEARCH;
+  const { maxLag = 0, marginTaper = 0 } = server.presets.live;
+  const options = { preset: "live", max_lag: lag.valueAsNumber };
+  // The preset's taper would end each contest before a longer lag could matter.
+  if (options.max_lag > maxLag) options.margin_taper = (marginTaper * maxLag) / options.max_lag;
+  return options;
 }
 
 export function treeOptions() {
