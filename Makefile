@@ -3,22 +3,29 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard server/livebeam_server/native/*/*.[ch])
 PROTOS := $(wildcard protos/livebeam/v1/*.proto)
-PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=$(1) --pyi_out=$(1)
-STUBS = $(call PROTOC,$(1)) $(PROTOS) && \
-	$(BIN)/python -m grpc_tools.protoc -Iprotos --grpc_python_out=$(1) protos/livebeam/v1/service.proto
+PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos
+STUBS = $(PROTOC) --python_out=$(1) --pyi_out=$(1) $(PROTOS) && \
+	$(PROTOC) --grpc_python_out=$(1) protos/livebeam/v1/service.proto
+# These need Chromium, HAProxy, grpcurl, an Arm compiler and QEMU: .ci/run installs them.
+WITH_PROGRAMS := tests/web/browser tests/production/programs tests/native/arm
 
-.PHONY: demo test test-peers lint stubs native bench
+.PHONY: install demo test test-peers test-programs lint stubs bench
 
-demo: $(VENV)/.base
+install: $(VENV)/.base
+
+demo: install
 	@$(BIN)/python examples/demo.py
 
-test: $(VENV)/.base $(VENV)/.test
-	$(BIN)/pytest --ignore=tests/peers
+test: install $(VENV)/.test
+	$(BIN)/pytest $(addprefix --ignore=,tests/peers tests/packaging $(WITH_PROGRAMS))
 
-test-peers: $(VENV)/.test $(VENV)/.peers
+test-peers: install $(VENV)/.test $(VENV)/.peers
 	$(BIN)/pytest tests/peers
 
-bench: $(VENV)/.test $(VENV)/.peers
+test-programs: install $(VENV)/.test $(VENV)/.browser
+	$(BIN)/pytest $(WITH_PROGRAMS) tests/packaging
+
+bench: install $(VENV)/.test $(VENV)/.peers
 	$(BIN)/python -m benchmarks.speed
 
 lint: $(VENV)/.lint
@@ -33,8 +40,6 @@ lint: $(VENV)/.lint
 stubs: $(VENV)/.lint
 	$(call STUBS,client)
 
-native: $(VENV)/.base
-
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -42,6 +47,9 @@ $(VENV)/.base: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.peers: $(VENV)/.%: pyproject.toml | $(VENV)/.base
-	$(BIN)/pip install --quiet --editable '.[$*]'
+# The rest only add an extra's packages, so the extensions are not built again.
+$(VENV)/.test $(VENV)/.lint $(VENV)/.peers $(VENV)/.browser: $(VENV)/.%: pyproject.toml | $(VENV)/.base
+	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))\
+	['project']['optional-dependencies']['$*'], sep='\\n')" > $@.txt
+	$(BIN)/pip install --quiet --requirement $@.txt
 	@touch $@

@@ -1,0 +1,49 @@
+"""Imports run one way: see docs/architecture.md."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+LAYERS = {
+    "service": {"engine", "scoring", "search", "text", "models"},
+    "engine": {"search", "text", "models", "backends"},
+    "models": {"backends"},
+    "backends": {"native"},
+    "scoring": {"native"},
+    "search": set(),
+    "text": set(),
+}
+
+
+def imports_under(folder):
+    """Each file's imports, as dotted names."""
+    files = sorted((ROOT / folder).rglob("*.py"))
+    assert files
+    for path in files:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path} has a relative import"
+                package = [*node.module.split(".")] if isinstance(node, ast.ImportFrom) else []
+                yield from ((path, [*package, *alias.name.split(".")]) for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_the_servers_layers(layer):
+    forbidden = {*LAYERS, "native"} - LAYERS[layer] - {layer}
+    for path, (package, *names) in imports_under(f"server/livebeam_server/{layer}"):
+        assert not (package == "livebeam_server" and names[0] in forbidden), (path, names)
+        assert layer == "service" or not package.startswith("grpc"), path
+        assert layer == "service" or package != "livebeam", path
+        assert layer in ("service", "engine") or package != "asyncio", path
+
+
+def test_the_server_takes_only_the_contract_from_the_client():
+    for path, (package, *names) in imports_under("server"):
+        assert package != "livebeam" or names[:1] == ["v1"], path
+
+
+def test_the_client_takes_nothing_from_the_server():
+    for path, (package, *_) in imports_under("client"):
+        assert package != "livebeam_server", path
