@@ -34,7 +34,7 @@ _MESSAGE_MB = 64
 async def overload(server: Operated, sentences: list[str], scale: float) -> list[Row]:
     solo = await asyncio.to_thread(solo_results, server.address, sentences)
     texts, calm, flood = itertools.cycle(sentences), Tally(), Tally()
-    settling, seconds = 5 * scale, 20 * scale
+    settling, seconds = 5, max(5, 20 * scale)
     async with livebeam.AsyncClient(server.address, retries=0) as client:
 
         async def keep_busy() -> None:
@@ -48,11 +48,11 @@ async def overload(server: Operated, sentences: list[str], scale: float) -> list
         chance, start = random.Random(1), time.monotonic()
         due = start
         async with health_checks(server.address, flood), asyncio.TaskGroup() as calls:
-            while (due := due + chance.expovariate(10 * max(peak, 1))) < start + settling + seconds:
+            while (due := due + chance.expovariate(10 * peak)) < start + settling + seconds:
                 await asyncio.sleep(due - time.monotonic())
                 calls.create_task(flood.send(client, next(texts), solo, detail="settled"))
     kept = flood.per_second(start + settling, start + settling + seconds)
-    share, wrong = kept / max(peak, 1e-9), flood.outcomes["wrong"] + calm.outcomes["wrong"]
+    share, wrong = kept / peak, flood.outcomes["wrong"] + calm.outcomes["wrong"]
     return [
         ("peak, sentences a second", f"{peak:.1f}"),
         ("offered, a second", f"{flood.outcomes.total() / (settling + seconds):.0f}"),

@@ -33,17 +33,6 @@ def read_lines(path: str, encoding: str | None = None) -> list[str]:
     return list(_without_blank_end(_split([read_text(path, encoding)])))
 
 
-def iter_lines(path: str, encoding: str | None = None) -> Iterator[str]:
-    """The lines of `read_lines`, which a pipe yields as they arrive.
-
-    A blank line waits for the next line with text, since it may turn out to close the file.
-    """
-    if path != "-" and Path(path).is_file():
-        # Read whole, a bad file fails before any work is spent on it.
-        return iter(read_lines(path, encoding))
-    return _without_blank_end(_split(_decode(_read(path), path, encoding)))
-
-
 def every_line(path: str, encoding: str | None = None) -> list[str] | Iterator[str]:
     """The lines with the blank ones that close the file, for output that matches line for line.
 

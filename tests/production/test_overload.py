@@ -1,12 +1,17 @@
 import asyncio
 from contextlib import ExitStack
+from types import SimpleNamespace
+from unittest import mock
 
 import grpc
 import pytest
 
 import livebeam
+from livebeam._requests import translate_template
 from livebeam.v1 import decoding_pb2, scoring_pb2, service_pb2_grpc
 from livebeam_server.errors import Reason, RequestError
+from livebeam_server.service import requests
+from livebeam_server.service.limits import Limits
 from livebeam_server.service.score_size import count_segments
 from livebeam_server.service.scoring import ScoreHandler
 from tests.production.generated import send_generated
@@ -220,3 +225,19 @@ def test_malformed_bytes_are_an_invalid_argument(small, method):
         call = channel.unary_stream(f"{SERVICE}/{method}")(b"\xff\xff")
         assert call.code() == grpc.StatusCode.INVALID_ARGUMENT
         assert f"not a {method}Request" in call.details()
+
+
+def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
+    card = SimpleNamespace(max_output_tokens=16)
+    model = SimpleNamespace(engine=SimpleNamespace(ready=SimpleNamespace(card=card)), defaults={})
+
+    def plan(target, previous):
+        request = translate_template({"glossary": {"house": target}, "previous": previous})
+        with mock.patch.object(requests, "route", return_value=(model, ("en", "de"))):
+            return requests.plan_texts(
+                [model], Limits(), request.text_options, request.search, request.steering
+            )
+
+    first, second, other = plan("Haus", "a"), plan("Haus", "b"), plan("Heim", "a")
+    assert first.glossary is second.glossary and second.template.previous == "b"
+    assert other.glossary.targets_for("My house") == ["Heim"]
