@@ -163,12 +163,21 @@ def lost_replicas(lines: list[str], expected: list[str]) -> list[Row]:
     ]
 
 
+def _quickest(server: Operated, texts: list[str], count: int) -> list[str]:
+    """The model runs on to max_tokens after a few short sources."""
+    with livebeam.Client(server.address) as client:
+        translations = client.translate_many(texts, **GERMAN)
+        rows = [sum(result.row_count for result in one.results) for one in translations]
+    return [text for _, text in sorted(zip(rows, texts, strict=True))[:count]]
+
+
 def _trials(
     english: list[str], german: list[str], usual: list[str], scale: float
 ) -> Iterator[tuple[str, list[Row]]]:
     by_length = sorted(dict.fromkeys(english), key=len)
-    short, lines = by_length[:30], by_length[: max(32, round(500 * scale))]
+    lines = by_length[: max(32, round(500 * scale))]
     with operated(f"--max-message-mb={_MESSAGE_MB}", "--stall-timeout=2") as server:
+        short = _quickest(server, by_length[:60], 30)
         yield "Abandoned requests", uvloop.run(abandonment(server, short, scale))
         yield "Overload", uvloop.run(overload(server, usual[: max(4, round(50 * scale))], scale))
         yield "Heavy neighbours", uvloop.run(neighbours(server, english, german, short, scale))

@@ -191,6 +191,18 @@ def test_a_reader_that_stops_is_dropped_and_told_why(running):
         assert call.code() == grpc.StatusCode.ABORTED
 
 
+def test_a_dropped_reader_that_leaves_is_no_fault():
+    request = decoding_pb2.DecodeRequest(text=SHORT[0], text_options=GERMAN, detail="DETAIL_TRACE")
+    with operated("--threads=1", "--stall-timeout=0.1") as server:
+        with grpc.insecure_channel(server.address, SMALL_WINDOW) as channel:
+            call = service_pb2_grpc.LivebeamServiceStub(channel).Decode(request)
+            wait_until(lambda: server.metric("requests_total", outcome="READER_STALLED"))
+            call.cancel()
+        server.process.terminate()
+        assert server.process.wait() == 0
+        assert '"level": "error"' not in server.log_path.read_text()
+
+
 async def test_abandoned_requests_leave_nothing_held_and_change_no_result(running, solo):
     tally = await churn(running, solo, requests=48, concurrency=8, seed=1)
     assert tally.outcomes["correct"] >= 32 and not tally.outcomes["wrong"]

@@ -1,5 +1,6 @@
 """Turns failures into gRPC statuses."""
 
+import asyncio
 from typing import Any, NoReturn
 
 import grpc
@@ -57,4 +58,7 @@ async def abort(
         status.details.add().Pack(hint)
         trailers.append(("grpc-retry-pushback-ms", str(milliseconds)))  # for gRPC's own retries
     trailers.append(("grpc-status-details-bin", status.SerializeToString()))
-    await context.abort(_CODES[error.reason], item.message, tuple(trailers))
+    try:
+        await context.abort(_CODES[error.reason], item.message, tuple(trailers))
+    except grpc.aio.InternalError:  # the client has gone, which gRPC would log as a fault
+        raise asyncio.CancelledError from None
