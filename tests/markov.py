@@ -82,7 +82,7 @@ class Pieces:
         return [ord(character) % len(self.pieces) for character in text], ""
 
     def encode_target(self, text):
-        rest, tokens = b" " + text.encode(), []
+        rest, tokens = b" " + text.lstrip().encode(), []
         while fits := [piece for piece in self.pieces if piece and rest.startswith(piece)]:
             tokens.append(self.pieces.index(max(fits, key=len)))
             rest = rest[len(max(fits, key=len)) :]

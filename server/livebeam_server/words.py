@@ -13,10 +13,30 @@ _MARKS = (
 )
 # Python's \w leaves out combining accents, and the vowel signs of India's scripts.
 _LETTER = f"(?![{_UNSPACED}_])[\\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]"
+# Characters that stand in for one another, by the one that they fold to.
+_LOOK_ALIKES = {"'": "’‘ʼ", "-": "\u2010\u2011", "ș": "ş", "ț": "ţ", "σ": "ς"}
+_FOLDED = {ord(other): plain for plain, others in _LOOK_ALIKES.items() for other in others}
+STOPS = ".!?…。！？"
+_CLOSERS = "\"'”“’»«)] "
 
 WORD = re.compile(f"[{_UNSPACED}][{_MARKS}]*|[^\\s{_UNSPACED}]+")
 is_unspaced = re.compile(f"[{_UNSPACED}]").match
 _is_letter = re.compile(_LETTER).match
+
+
+def fold(text: str) -> str:
+    """For matching as a reader would: in any letter case, and with any kind of apostrophe."""
+    return text.lower().translate(_FOLDED)
+
+
+def spellings_of(folded: str) -> set[str]:
+    """The characters that fold to this one."""
+    lower = folded + _LOOK_ALIKES.get(folded, "")
+    return {*lower, *lower.upper()}
+
+
+def ends_sentence(text: str) -> bool:
+    return text.rstrip().rstrip(_CLOSERS).endswith(tuple(STOPS))
 
 
 def joins(before: str, after: str) -> bool:
@@ -27,10 +47,10 @@ def joins(before: str, after: str) -> bool:
 class WholeWords:
     """Finds a phrase where it is not part of a longer word, with any spacing between its words."""
 
-    def __init__(self, phrase: str, *, ignore_case: bool = False) -> None:
+    def __init__(self, phrase: str) -> None:
         # The edges are checked apart, since a pattern with _LETTER in it is slow to compile.
         pattern = r"\s+".join(map(re.escape, phrase.split()))
-        self._search = re.compile(pattern, re.IGNORECASE if ignore_case else 0).search
+        self._search = re.compile(pattern).search
 
     def find(self, text: str, start: int = 0) -> re.Match[str] | None:
         while found := self._search(text, start):

@@ -1,6 +1,6 @@
 import pytest
 
-from livebeam_server.engine.messages import Activity, Submit
+from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.errors import Reason
 from tests.markov import job, run, toy
@@ -29,7 +29,7 @@ def test_cancelling_at_any_step_frees_everything(steps, exhaustive):
     scheduler.cancel(1)
     assert scheduler.idle
     report = scheduler.step()
-    assert (report.outcomes, report.activity._replace(steps=0)) == ([], Activity())
+    assert (report.outcomes, report.activity[:4]) == ([], (0, 0, 0, 0))
     assert not loaded.model.states
 
 

@@ -13,10 +13,12 @@ from livebeam_server.engine.decoding import Decoding, TextRequest
 from livebeam_server.engine.handle import Engine
 from livebeam_server.engine.messages import Ready, Submit, Unframer, frame
 from livebeam_server.engine.scheduler import Scheduler
+from livebeam_server.settings import parse_settings
 from livebeam_server.text.glossary import Glossary
 from tests.markov import job, toy
 from tests.search.strategies import any_options, plain_options, seeds
 
+(SETTINGS,) = parse_settings([]).models.values()
 sentences = st.sampled_from(["Go on.", "It is so!", "Why not?", "Then we left."])
 gaps = st.sampled_from([" ", "  ", "\n", "\r\n\r\n", " \n\t"])
 texts = st.lists(st.tuples(sentences, gaps), min_size=1, max_size=4)
@@ -43,7 +45,7 @@ async def engine_of(loaded):
 
     writer.write(frame(Ready(loaded.card, "", "toy", "float32")))
     tasks = [asyncio.create_task(listen()), asyncio.create_task(step())]
-    engine = await Engine.connect(ours)
+    engine = await Engine.connect(ours, SETTINGS)
     try:
         yield engine
     finally:

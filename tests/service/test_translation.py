@@ -187,6 +187,51 @@ def test_steering(client, options, expected):
     assert updates_of(client, HOUSE, **options)[-1].text == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "prefix", "expected"),
+    [
+        (f"{HOUSE} Thank you.", "Ein kleines Haus.  Vielen D", "Ein kleines Haus.  Vielen Dank."),
+        (f"Title\n{HOUSE}", "Titel\nDas", "Titel\nDas Haus ist klein."),
+        (HOUSE, "Das Haus ist klein. ", "Das Haus ist klein."),
+    ],
+)
+def test_a_prefix_of_whole_sentences_neither_repeats_nor_invents(client, text, prefix, expected):
+    assert updates_of(client, text, prefix=prefix)[-1].text == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "present", "absent"),
+    [
+        ({"prefix": "Das Haus ist ", "banned_phrases": ["klein"]}, "Das Haus ist ", "klein."),
+        ({"prefix": "Das Geb", "banned_phrases": ["Gebäude"]}, "Das Geb", "Gebäude "),
+        ({"prefix": "Das ", "previous": "Das Bauwerk", "previous_bias": 0.9}, "Bauwerk", "Haus"),
+        ({"required_phrases": ["Hausarzt"], "banned_phrases": ["Haus"]}, "Hausarzt", "Haus "),
+        (
+            {
+                "required_phrases": ["Gebäude"],
+                "exhaustive": True,
+                "exhaustive_budget": 8,
+                "length_penalty": 0,
+            },
+            "Das Gebäude ist klein.",
+            "Haus",
+        ),
+    ],
+)
+def test_constraints_together(client, options, present, absent):
+    text = best(client, preset="live", max_tokens=30, **options).text
+    assert present in text
+    assert absent not in text
+
+
+@pytest.mark.parametrize("phrase", ["l'eau", "L’EAU"])
+def test_a_ban_covers_look_alikes(client, phrase):
+    text = client.translate(
+        "The water is cold.", target_language="fr", banned_phrases=[phrase]
+    ).text
+    assert "l'eau " not in text.lower().replace("’", "'")
+
+
 def test_a_banned_word_is_gone_in_any_case(client):
     words = {
         word.text.strip(".").lower()

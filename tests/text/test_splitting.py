@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from livebeam_server.text.aligning import Aligner
 from livebeam_server.text.splitting import divide, is_blank, sentences
 
 awkward = st.text(st.sampled_from('ab A.!?"(«。日😀é \n\r\t\u00a0\u2028\u200b\0'), max_size=60)
@@ -51,3 +52,16 @@ def test_dividing_loses_nothing_and_makes_progress(text, parts):
 def test_dividing_prefers_a_clause_to_the_exact_middle():
     text = "one two three four, five six seven eight nine ten"
     assert pieces(text, divide(text, (0, len(text)), 2))[0] == "one two three four,"
+
+
+def test_dotted_names_stay_whole():
+    text = "Call Console.WriteLine on Report.PDF now. 好。好。"
+    expected = ["Call Console.WriteLine on Report.PDF now.", "好。", "好。"]
+    assert pieces(text, sentences(text, "en")) == expected
+
+
+def test_a_false_break_in_a_translation_takes_no_segment_of_its_own():
+    aligner = Aligner("Platz 19. Das war sein Rang. Er ging", "en")
+    assert aligner.take(40, last=False) == ("Platz 19. Das war sein Rang.", "", True)
+    assert aligner.take(40, last=False) == ("Er ging", " ", False)
+    assert aligner.take(40, last=True) == ("", None, False)

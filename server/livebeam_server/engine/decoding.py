@@ -12,6 +12,7 @@ from livebeam_server.engine.mailbox import Mailbox
 from livebeam_server.engine.messages import Answer, Divide, Job, Result, WarningKind
 from livebeam_server.errors import Reason, RequestError
 from livebeam_server.search.outcome import Shown, StopReason, Traced
+from livebeam_server.text.aligning import Aligner
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.holding import MOST_HELD_WORDS
 from livebeam_server.text.settling import Settler, readable
@@ -22,6 +23,7 @@ from livebeam_server.words import is_unspaced
 # client that stops reading stops only its own text.
 _WINDOW_ROWS = 128
 _MAX_WINDOW_SEGMENTS = 64
+_MAX_PREVIOUS_LENGTH = 8192  # for one segment: longer than its output can be
 
 
 @dataclass(slots=True)
@@ -59,6 +61,7 @@ class Decoding:
         self._text = request.whole.source
         self._jobs = self._segment_jobs()
         self._window: deque[_Segment] = deque()
+        self._gaps: dict[int, str] = {}  # the prefix's own spacing, by a segment's start
         self._index = 0
         self._position = 0  # in the text: where the previous segment ended
         self._last_character = ""  # of the output
@@ -105,17 +108,21 @@ class Decoding:
             yield (0, len(self._text)), whole
             return
         source_language, target_language = whole.languages or ("", "")
-        shown = (whole.previous[a:b] for a, b in sentences(whole.previous, target_language))
+        prefix = Aligner(whole.prefix, target_language)
+        previous = Aligner(whole.previous, target_language)
         spans = sentences(self._text, source_language)
-        span, prefix = next(spans, None), whole.prefix
+        span = next(spans, None)
         while span:
-            following = next(spans, None)
-            # One sentence may have been translated as several.
-            previous = next(shown, "") if following else " ".join(shown)
-            job = replace(whole, prefix=prefix, previous=previous)
+            following, length = next(spans, None), span[1] - span[0]
+            start = prefix.take(length, last=not following)
+            shown = previous.take(length, last=not following).text[:_MAX_PREVIOUS_LENGTH]
+            job = replace(whole, prefix=start.text, prefix_is_whole=start.whole, previous=shown)
             job.source_incomplete &= not following
+            job.divisible = not start.text  # or a later part would say the prefix's words again
+            if start.gap is not None:
+                self._gaps[span[0]] = start.gap
             yield span, job
-            span, prefix = following, ""
+            span = following
 
     def _submit(self, span: Span, job: Job, *, divided: bool) -> _Segment:
         source = self._text[span[0] : span[1]]
@@ -149,11 +156,13 @@ class Decoding:
     def _divide(self, segment: _Segment, parts: int) -> None:
         spans = divide(self._text, segment.span, parts)
         for number, span in enumerate(spans):
-            job = replace(segment.job, prefix="", previous="") if number else replace(segment.job)
+            job = replace(segment.job, previous="" if number else segment.job.previous)
             job.source_incomplete &= span is spans[-1]
             self._window.insert(number, self._submit(span, job, divided=True))
 
     def _gap_before(self, segment: _Segment) -> str:
+        if segment.span[0] in self._gaps:
+            return self._gaps[segment.span[0]]
         gap = self._text[self._position : segment.span[0]]
         # A source without spaces may be translated into a language with them.
         if not gap and self._last_character and not is_unspaced(self._last_character):

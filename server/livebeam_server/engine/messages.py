@@ -46,6 +46,7 @@ class Job:
     watched: bool = False
     traced: bool = False
     prefix: str = ""
+    prefix_is_whole: bool = False  # nothing may follow it
     previous: str = ""
     source_incomplete: bool = False
     required_phrases: tuple[str, ...] = ()

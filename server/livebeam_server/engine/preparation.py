@@ -10,7 +10,7 @@ from livebeam_server.errors import Reason, RequestError, quoted
 from livebeam_server.search.constraints.banned import BannedPhrases
 from livebeam_server.search.constraints.forced import BannedSequences, ForcedTokens
 from livebeam_server.search.constraints.phrase import Phrase
-from livebeam_server.search.constraints.prefix import Prefix
+from livebeam_server.search.constraints.prefix import Ending, Prefix
 from livebeam_server.search.constraints.previous import Previous
 from livebeam_server.search.constraints.repetition import NoRepeatNgrams, RepetitionPenalty
 from livebeam_server.search.constraints.required import RequiredPhrases
@@ -18,7 +18,7 @@ from livebeam_server.search.exhaustive import ROWS_A_STEP
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Constraint, Steering
 from livebeam_server.search.task import Task
-from livebeam_server.words import WholeWords
+from livebeam_server.words import WholeWords, ends_sentence, fold
 
 # A longer sentence is divided where that is allowed: models drop whole clauses from such sources,
 # and the translation may not fit the default max_tokens.
@@ -90,7 +90,7 @@ def _constraints(job: Job, loaded: LoadedModel) -> tuple[list[Constraint], int]:
         if (most := card.max_output_tokens - options.max_tokens) < prefix_tokens or room < 1:
             message = f"prefix may take {prefix_tokens} tokens, and max_tokens leaves it {most}"
             raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
-        constraints.append(Prefix(phrase, job.prefix[-1].isspace(), vocabulary, len(forced)))
+        constraints.append(Prefix(phrase, _ending(job), vocabulary, len(forced)))
     if card.forced_end is not None:
         room -= 1
         constraints.append(ForcedTokens([card.forced_end], options.max_tokens - 1))
@@ -103,18 +103,33 @@ def _constraints(job: Job, loaded: LoadedModel) -> tuple[list[Constraint], int]:
     if options.repetition_penalty != 1:
         constraints.append(RepetitionPenalty(options.repetition_penalty, on_logits=greedy))
     previous = loaded.tokenizer.encode_target(job.previous) if job.previous else []
-    previous = [token for token in previous if token < vocabulary.size]
+    previous = [token for token in previous[: card.max_output_tokens] if token < vocabulary.size]
     if previous and options.previous_bias:
         constraints.append(Previous(Phrase(previous, vocabulary), options.previous_bias))
 
     required = list(dict.fromkeys(map(_tidy, job.required_phrases)))
-    if banned := list(map(_tidy, job.banned_phrases)):
-        _check_not_banned(banned, required, prefix)
-        constraints.append(BannedPhrases(banned, vocabulary))
-    if phrases := _phrases_to_require(required, prefix, room, loaded):
+    banned = list(map(_tidy, job.banned_phrases))
+    _check_not_banned(banned, required, prefix)
+    phrases = _phrases_to_require(required, prefix, room, loaded)
+    if banned:
+        holders = [p for p in phrases if any(fold(b) in fold(p.text.decode()) for b in banned)]
+        spared = {token for phrase in holders for token in phrase.tokens}
+        constraints.append(BannedPhrases(banned, vocabulary, spared))
+    if phrases:
         width = None if options.exhaustive else options.beam_width
         constraints.append(RequiredPhrases(phrases, vocabulary, room + len(forced), width))
     return constraints, prefix_tokens
+
+
+def _ending(job: Job) -> Ending:
+    if len(job.prefix.strip().splitlines()) > 1:
+        message = "prefix has a line break where the text starts no new segment"
+        raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
+    if job.prefix_is_whole:
+        return Ending.OUTPUT
+    # After a sentence, a space must not oblige the model to invent another.
+    more_to_say = job.prefix[-1].isspace() and not ends_sentence(job.prefix)
+    return Ending.WORD if more_to_say else Ending.NOTHING
 
 
 def _tidy(phrase: str) -> str:
@@ -124,6 +139,9 @@ def _tidy(phrase: str) -> str:
 def _spell(text: str, field: str, loaded: LoadedModel) -> Phrase:
     # In a byte-level vocabulary, only the output's first word comes without a space.
     tokens = loaded.tokenizer.encode_target(text if field == "prefix" else f" {text}")
+    if len(tokens) > (most := loaded.card.max_output_tokens):
+        message = f"{field} must have from 0 to {most} tokens, not {len(tokens)}"
+        raise RequestError(Reason.TOO_LARGE, message, field)
     phrase = Phrase(
         [token for token in tokens if token < loaded.vocabulary.size], loaded.vocabulary
     )
@@ -135,9 +153,9 @@ def _spell(text: str, field: str, loaded: LoadedModel) -> Phrase:
 
 def _check_not_banned(banned: list[str], required: list[str], prefix: str) -> None:
     for phrase in banned:
-        pattern = WholeWords(phrase, ignore_case=True)
+        pattern = WholeWords(fold(phrase))
         for role, text in [("the prefix", prefix), *(("the required", r) for r in required)]:
-            if pattern.find(text):
+            if pattern.find(fold(text)):
                 message = f"{quoted(phrase)} is banned, but {role} {quoted(text)} holds it"
                 raise RequestError(Reason.UNSATISFIABLE, message, "banned_phrases")
 

@@ -16,8 +16,9 @@ from livebeam_server.search.task import Search, Task, step_all
 
 log = logging.getLogger(__name__)
 
-# Encoding holds up every running stream, so a step takes on only so much of it.
+# Preparing and encoding hold up every running stream, so a step takes on only so much of them.
 _SOURCE_TOKENS_A_STEP = 512
+_PREPARING_SECONDS_A_STEP = 0.02
 # Exhaustive searches run long, so together they may take only this share of the rows and the cache.
 _EXHAUSTIVE_SHARE = 0.25
 
@@ -86,7 +87,7 @@ class Scheduler:
     def _admit(self) -> list[Prepared]:
         """Calls take turns. Nothing overtakes a job that waits for room, so none starves."""
         admitted: list[Prepared] = []
-        tokens = 0
+        tokens, until = 0, time.thread_time() + _PREPARING_SECONDS_A_STEP
         turns = deque(self._queues) if self._rows < self._max_rows else deque()
         while turns and tokens < _SOURCE_TOKENS_A_STEP:
             call = turns.popleft()
@@ -109,6 +110,8 @@ class Scheduler:
             if call in self._queues:
                 self._queues[call] = self._queues.pop(call)
                 turns.append(call)
+            if time.thread_time() > until:
+                break
         return admitted
 
     def _prepare(self, entry: _Entry) -> Prepared | None:

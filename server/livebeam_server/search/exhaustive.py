@@ -30,6 +30,7 @@ class _Node:
     sum: float = 0.0
     log_prob: float = 0.0
     length: int = 0
+    progress: int = 0  # with what is required
     seen: Ints = field(default_factory=lambda: NO_TOKENS)  # its children so far
     ceiling: float = 0.0  # on the gain of any other child
 
@@ -74,6 +75,10 @@ class ExhaustiveSearch:
         for index, node in enumerate(self._batch):
             children += self._children(node, int(answer.states[index]), answer.offers[index])
         children.sort(key=lambda child: -child.sum)
+        if children and self._beam_must_finish > 0:
+            sums, progress = zip(*((child.sum, child.progress) for child in children), strict=True)
+            if (order := self._steering.reorder(np.array(sums), np.array(progress))) is not None:
+                children = [children[index] for index in order]
 
         live = []
         for rank, child in enumerate(children):
@@ -104,10 +109,10 @@ class ExhaustiveSearch:
             seen = np.concatenate((node.seen, offer.tokens))
             self._push(replace(node, seen=seen, ceiling=float(ceiling)))
         length = node.length + offer.counted
-        columns = (offer.tokens.tolist(), offer.log_probs.tolist(), offer.gains.tolist())
+        columns = (offer.tokens, offer.log_probs, offer.gains, offer.progress)
         return [
-            _Node(node, state, token, own, node.sum + gain, node.log_prob + own, length)
-            for token, own, gain in zip(*columns, strict=True)
+            _Node(node, state, token, own, node.sum + gain, node.log_prob + own, length, progress)
+            for token, own, gain, progress in zip(*[c.tolist() for c in columns], strict=True)
             if gain > -np.inf
         ]
 

@@ -25,8 +25,12 @@ class Row:
 
     banned: list[Ints] = field(default_factory=list)
     wanted: list[Ints] = field(default_factory=list)  # to be offered, however improbable
+    insisted: list[int] = field(default_factory=list)  # to be offered, whatever else is said
     only: Ints | None = None  # no others are allowed
     dictated: bool = False  # by one constraint, which overrules those after it
+
+    def restrict(self, tokens: Ints) -> None:
+        self.only = tokens if self.only is None else np.intersect1d(self.only, tokens)
 
 
 @dataclass(slots=True)
@@ -87,7 +91,8 @@ class Advice:
         progress = np.zeros(len(tokens), np.int64)
         offer = Offer(tokens, log_probs, gains, progress, float(prediction.normalizers[row]))
         for constraint in self.constraints:
-            constraint.weigh(self.row, offer)
+            if offer.counted:
+                constraint.weigh(self.row, offer)
         return offer
 
 
@@ -116,6 +121,8 @@ class Steering:
         if row.only is not None:
             extra = extra[np.isin(extra, row.only)]
             excluded = np.concatenate((excluded, self._vocabulary.all_but(row.only)))
+        if row.insisted:
+            extra = np.union1d(extra, np.array(row.insisted, np.int32))
         # The extra tokens are excluded from the best, so that none is offered twice.
         return Advice(row, heard, self._vocabulary, count, np.concatenate((excluded, extra)), extra)
 

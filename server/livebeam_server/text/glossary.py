@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from livebeam_server.words import WholeWords
+from livebeam_server.words import WholeWords, fold
 
 
 class Glossary:
@@ -26,5 +26,5 @@ class Glossary:
 
 
 def _plain(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("\0", " ")
+    plain = fold(unicodedata.normalize("NFKC", text)).replace("\0", " ")
     return " ".join(plain.split())

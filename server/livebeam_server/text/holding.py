@@ -1,12 +1,11 @@
 """What to hold back from the translation of a source that is still growing."""
 
 from livebeam_server.text.annotation import Word
+from livebeam_server.words import STOPS, ends_sentence
 
 MOST_HELD_WORDS = 5
 _ALWAYS_HELD_WORDS = 2
 _DOUBTFUL = 0.5
-_STOPS = ".!?…。！？"
-_CLOSERS = "\"'”“’»«)] "
 
 
 def shown_length(text: str, words: list[Word], source: str, previous: str) -> int:
@@ -24,6 +23,6 @@ def shown_length(text: str, words: list[Word], source: str, previous: str) -> in
     for word in words[max(kept, 0) :]:
         if previous.startswith(text[: word.end]):
             length = word.end
-    if length == len(text) and not source.rstrip(_CLOSERS).endswith(tuple(_STOPS)):
-        return len(text.rstrip(_STOPS))
+    if length == len(text) and not ends_sentence(source):
+        return len(text.rstrip(STOPS))
     return length

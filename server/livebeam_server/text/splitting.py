@@ -1,7 +1,6 @@
 """Cuts a text into segments, lazily, so that a long one never holds up the event loop."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -9,7 +8,11 @@ from sentencex import get_sentence_boundaries
 
 Span = tuple[int, int]
 
-_LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
+# Anything but spaces, and control or formatting characters.
+_VISIBLE = re.compile(r"[^\s\0-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
+_LINE = re.compile(_VISIBLE.pattern + r"[^\n\r\v\f\x85\u2028\u2029]*")
+# The splitter would cut such names as System.IO.
+_inside_a_name = re.compile(r"[!-~]\S").match
 # The splitter sees this much at a time. A longer sentence is too long for any model.
 _WINDOW = 4000
 # Where to divide a sentence, best first.
@@ -17,8 +20,7 @@ _BREAKS = [re.compile(p) for p in (r"[.!?;:…][\"'”’»)]*\s|[。！？；]"
 
 
 def is_blank(text: str) -> bool:
-    """It has only spaces, and control or formatting characters."""
-    return all(unicodedata.category(c) in ("Zs", "Zl", "Zp", "Cc", "Cf") for c in text)
+    return not _VISIBLE.search(text)
 
 
 def sentences(text: str, language: str) -> Iterator[Span]:
@@ -28,7 +30,8 @@ def sentences(text: str, language: str) -> Iterator[Span]:
         start, end = line.span()
         while start < end:
             window = text[start : min(start + _WINDOW, end)]
-            cuts = [found["end_index"] for found in get_sentence_boundaries(language, window)][:-1]
+            ends = [found["end_index"] for found in get_sentence_boundaries(language, window)]
+            cuts = [cut for cut in ends[:-1] if not _inside_a_name(window, cut - 1)]
             if start + len(window) == end:
                 cuts.append(len(window))
             elif not cuts:

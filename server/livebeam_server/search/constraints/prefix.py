@@ -1,10 +1,20 @@
 """The output starts with a given text."""
 
+from enum import Enum, auto
+
 import numpy as np
 
 from livebeam_server.search.constraints.phrase import Phrase
 from livebeam_server.search.steering import Constraint, Offer, Row
 from livebeam_server.search.vocabulary import Vocabulary
+
+
+class Ending(Enum):
+    """What ends with the prefix."""
+
+    NOTHING = auto()
+    WORD = auto()
+    OUTPUT = auto()
 
 
 class Prefix(Constraint):
@@ -14,11 +24,12 @@ class Prefix(Constraint):
     tokenizer did. One that runs past the prefix is an ordinary, counted candidate.
     """
 
-    def __init__(self, phrase: Phrase, ends_word: bool, vocabulary: Vocabulary, start: int) -> None:
+    def __init__(self, phrase: Phrase, ending: Ending, vocabulary: Vocabulary, start: int) -> None:
         """start: the length after the tokens that the model's settings force."""
         self._phrase = phrase
-        self._text = phrase.text + b" " * ends_word
-        self._last_word = self._text.rfind(b" ")
+        self._ending = ending
+        self._text = phrase.text + b" " * (ending is Ending.WORD)
+        self._last_word = len(self._text) if ending is Ending.OUTPUT else self._text.rfind(b" ")
         self._vocabulary = vocabulary
         self._start = start
 
@@ -27,17 +38,16 @@ class Prefix(Constraint):
 
     def advise(self, row: Row) -> None:
         done = len(row.text.lstrip())
-        if done >= len(self._text):
-            return
-        row.may_end, row.dictated = False, True
-        within, past = self._next_tokens(row.text, done)
-        row.wanted.append(np.array(within, np.int32))
-        row.only = np.array(within + past, np.int32)
+        if done < len(self._text):
+            row.insisted, past = self._next_tokens(row.text, done)
+            row.restrict(np.array(past, np.int32))
+            row.may_end, row.dictated = False, not past
+        elif self._ending is Ending.OUTPUT:
+            row.restrict(np.flatnonzero(self._vocabulary.is_end).astype(np.int32))
+            row.may_end = row.dictated = True
 
     def weigh(self, row: Row, offer: Offer) -> None:
-        if len(row.text.lstrip()) >= len(self._text):
-            return
-        within = np.isin(offer.tokens, row.wanted[-1]) & (offer.log_probs > -np.inf)
+        within = np.isin(offer.tokens, row.insisted) & (offer.log_probs > -np.inf)
         best = offer.gains.argmax()
         if within[best]:
             offer.gains[:] = -np.inf

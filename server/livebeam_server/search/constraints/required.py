@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.protocol import NO_TOKENS, Ints
-from livebeam_server.search.constraints.phrase import Phrase
+from livebeam_server.protocol import NO_TOKENS
+from livebeam_server.search.constraints.phrase import Phrase, word_continuations
 from livebeam_server.search.steering import Constraint, Doubles, Indices, Offer, Row
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.words import WholeWords, joins
@@ -46,18 +46,18 @@ class RequiredPhrases(Constraint):
     def advise(self, row: Row) -> None:
         standing = self._standing(row.text)
         if standing.word_is_open:
-            row.banned.append(_word_continuations(self._vocabulary))
+            row.banned.append(word_continuations(self._vocabulary))
         if standing.met == self._total:
             return
         row.may_end = False
         row.wanted.append(np.array(list(standing.steps), np.int32))
         if row.outdone:  # and it has yet to pay for a phrase
-            row.only = NO_TOKENS
+            row.restrict(NO_TOKENS)
         # From here on, abandoning a begun phrase could leave too little room.
         elif self._max_tokens - row.length <= self._total - standing.met:
             most = max(standing.steps.values())
             best = [token for token, progress in standing.steps.items() if progress == most]
-            row.only = np.array(best, np.int32)
+            row.restrict(np.array(best, np.int32))
 
     def weigh(self, row: Row, offer: Offer) -> None:
         standing = self._standing(row.text)
@@ -104,10 +104,3 @@ class RequiredPhrases(Constraint):
                 if not joins(before, begun.decode(errors="ignore") or "a"):
                     return stage
         return 0
-
-
-@lru_cache(maxsize=1)
-def _word_continuations(vocabulary: Vocabulary) -> Ints:
-    # A piece that starts with part of a character may well be part of a letter.
-    starts = (piece.decode(errors="replace").replace("\ufffd", "a") for piece in vocabulary.pieces)
-    return np.flatnonzero([joins("a", start) for start in starts]).astype(np.int32)
