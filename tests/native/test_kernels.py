@@ -42,6 +42,16 @@ def test_products(native, normal, rows, outputs, inputs):
     np.testing.assert_array_equal(layer(x, residual.copy()), layer(x) + residual)
 
 
+@pytest.mark.parametrize("shift", [-9, -1.6, 0, 9])  # from no positive input to nothing else
+@pytest.mark.parametrize(("outputs", "inputs"), [(1, 3), (63, 64), (65, 65), (200, 333)])
+def test_products_that_skip_a_relus_zeros(native, normal, outputs, inputs, shift):
+    weight, bias, x = normal(outputs, inputs), normal(outputs), normal(37, inputs) + shift
+    layer = native.linear(weight, bias, activation=Activation.RELU)
+    assert error(layer(x), np.maximum(x, 0) @ weight.T + bias) < 0.015
+    np.testing.assert_array_equal(layer(x, np.ones((37, outputs), "f")), layer(x) + 1)
+    np.testing.assert_array_equal(layer(x[20:21])[0], layer(x)[20])
+
+
 def test_more_rows_than_one_group(native, normal):
     weight, x = normal(20, 4100), normal(170, 4100)
     assert error(native.linear(weight)(x), x @ weight.T) < 0.02

@@ -20,13 +20,13 @@ static void print(const float *values, int count) {
 }
 
 static void exercise(const Kernels *kernels) {
-    static uint8_t packed[80 * 192];
-    static float scales[80], balance[192], out[ROWS * OUTPUTS], logits[ROWS * OUTPUTS];
+    static uint8_t packed[128 * 192];
+    static float scales[128], balance[192], out[ROWS * OUTPUTS], logits[ROWS * OUTPUTS];
     static float log_probs[ROWS * COUNT], normalizers[ROWS];
     static half table[OUTPUTS * INPUTS];
     static int32_t tokens[ROWS * COUNT], links[ROWS], last[ROWS], lengths[ROWS];
     float *weights = seeded(OUTPUTS * INPUTS, 1), *x = seeded(2 * ROWS * INPUTS, 2);
-    Linear layer = {INPUTS, OUTPUTS, 3, 5, packed, scales, seeded(80, 3), balance};
+    Linear layer = {INPUTS, OUTPUTS, 3, 5, packed, scales, seeded(128, 3), balance};
     printf("%s", kernels->name);
 
     pack_linear(kernels, &layer, weights);
@@ -47,6 +47,11 @@ static void exercise(const Kernels *kernels) {
     Attention attention = {table, links, last, lengths, last, ROWS, HEADS, SIZE, seeded(9 * HEADS, 6), 4};
     apply_attention(kernels, &attention, x, INPUTS, ROWS, out);
     print(out, ROWS * HEADS * SIZE);
+
+    layer.sparse = true;
+    pack_linear(kernels, &layer, weights);
+    apply_linear(kernels, &layer, x, ROWS, out, false);
+    print(out, ROWS * OUTPUTS);
     printf("\n");
 }
 

@@ -11,7 +11,11 @@
 
 INLINE floats multiply_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE floats maximum(floats a, floats b) { return _mm256_max_ps(a, b); }
-INLINE bool any(ints mask) { return _mm256_movemask_ps((floats)mask) != 0; }
+INLINE unsigned lanes(ints mask) { return (unsigned)_mm256_movemask_ps((floats)mask); }
+
+INLINE floats load_bytes(const int8_t *from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from)));
+}
 
 INLINE floats load_halves(const half *from) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from));

@@ -132,6 +132,18 @@ KERNEL void quantize(const Linear *layer, const float *prepared, Quantized *out)
     }
 }
 
+/* scratch: one output's weights, balanced. */
+INLINE void pack_sparse(const Linear *layer, const float *scratch, int output) {
+    const size_t stride = padded_outputs(layer->outputs);
+    floats peak = splat(1e-18f);
+    for (int i = 0; i < layer->inputs; i += 8) peak = maximum(peak, magnitude(load(scratch + i)));
+    const float scale = layer->scales[output] = largest_lane(peak) / 127;
+    for (int i = 0; i < layer->inputs; i += 8) {
+        ints rounded = nearest(load(scratch + i) / scale);
+        for (int j = 0; j < 8; j++) layer->weights[(i + j) * stride + output] = (uint8_t)rounded[j];
+    }
+}
+
 KERNEL void pack(const Linear *layer, const float *weights, int panel, float *scratch) {
     const int width = layer->blocks * BLOCK;
     uint8_t *packed = layer->weights + (size_t)panel * width * PANEL;
@@ -142,6 +154,10 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
         for (; i < present; i += 8)
             store(scratch + i, load_up_to(row + i, present - i, 0) / load(layer->balance + i));
         for (; i < width; i += 8) store(scratch + i, splat(0));
+        if (layer->sparse) {
+            pack_sparse(layer, scratch, output);
+            continue;
+        }
 
         floats block[8];
         float scale = 0;
@@ -162,27 +178,29 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
     }
 }
 
+/* Scales eight sums for the outputs from `at` on, and writes them to the row `out`. */
+INLINE void finish_outputs(const Linear *layer, floats sums, int at, float *out, bool accumulate) {
+    const int left = layer->outputs - at;
+    if (left <= 0) return;
+    floats y = multiply_add(sums, load(layer->scales + at), load(layer->bias + at));
+    store_up_to(out + at, left, accumulate ? y + load_up_to(out + at, left, 0) : y);
+}
+
 /* While it works, a tile fetches `lines` cache lines a block of the weights from `ahead`. */
 INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
                           float *out, size_t stride, bool accumulate, uintptr_t ahead, int lines) {
     const int blocks = layer->blocks, column = panel * PANEL;
     const uint8_t *weights = layer->weights + (size_t)column * blocks * BLOCK;
+    const Linear held = *layer; /* a copy, which the stores below cannot alias */
     floats sums[TILE_ROWS][2];
     for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
     for (int b = 0; b < blocks; b++) {
         for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
         add_block(count, weights + b * BLOCK * PANEL, rows + b, blocks, sums);
     }
-    for (int side = 0; side < 2; side++) {
-        int at = column + 8 * side, left = layer->outputs - at;
-        if (left <= 0) break;
-        floats scales = load(layer->scales + at), bias = load(layer->bias + at);
-        for (int r = 0; r < count; r++) {
-            float *to = out + r * stride + at;
-            floats y = multiply_add(sums[r][side], scales, bias);
-            store_up_to(to, left, accumulate ? y + load_up_to(to, left, 0) : y);
-        }
-    }
+    for (int r = 0; r < count; r++)
+        for (int side = 0; side < 2; side++)
+            finish_outputs(&held, sums[r][side], column + 8 * side, out + r * stride, accumulate);
 }
 
 KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int first_panel,
@@ -207,6 +225,36 @@ KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int 
             ahead += (size_t)lines * layer->blocks * 64;
             row += size;
         }
+    }
+}
+
+KERNEL void multiply_sparse(const Linear *layer, const float *row, float *out, bool accumulate,
+                            float *scratch) {
+    const int inputs = layer->inputs;
+    const size_t stride = padded_outputs(layer->outputs);
+    const int8_t *weights = (const int8_t *)layer->weights;
+    float *values = scratch;
+    int32_t *columns = (int32_t *)(scratch + inputs);
+    int count = 0;
+    for (int start = 0; start < inputs; start += 64) {
+        uint64_t positive = 0;
+        for (int i = start; i < start + 64 && i < inputs; i += 8)
+            positive |= (uint64_t)lanes(load_up_to(row + i, inputs - i, 0) > 0) << (i - start);
+        for (; positive; positive &= positive - 1, count++) {
+            const int column = columns[count] = start + __builtin_ctzll(positive);
+            values[count] = row[column] * layer->balance[column];
+            __builtin_prefetch(weights + column * stride);
+        }
+    }
+    for (int at = 0; at < layer->outputs; at += STRIP) {
+        floats sums[8] = {{0}};
+        for (int n = 0; n < count; n++) {
+            const int8_t *strip = weights + columns[n] * stride + at;
+            __builtin_prefetch(strip + STRIP, 0, 2);
+            for (int i = 0; i < 8; i++)
+                sums[i] = multiply_add(splat(values[n]), load_bytes(strip + 8 * i), sums[i]);
+        }
+        for (int i = 0; i < 8; i++) finish_outputs(layer, sums[i], at + 8 * i, out, accumulate);
     }
 }
 
@@ -279,7 +327,7 @@ KERNEL int largest(const float *values, int size, int count, float *best, int32_
     float floor = -INFINITY;
     for (int start = 0; start < size && count > 0; start += 32) {
         int end = start + 32 < size ? start + 32 : size;
-        if (end - start == 32 && !any(peaks_of_32(values + start) > floor)) continue;
+        if (end - start == 32 && !lanes(peaks_of_32(values + start) > floor)) continue;
         for (int i = start; i < end; i++) {
             if (!(values[i] > floor)) continue;
             int place = found < count ? found++ : count - 1;
@@ -311,5 +359,5 @@ KERNEL float log_sum_exp(const float *values, int size, float shift) {
 
 static const Kernels kernels = {
     KERNELS_NAME, to_half, dot_half, normalize, pack, prepare,
-    quantize,     multiply, attend,  largest,   log_sum_exp,
+    quantize,     multiply, multiply_sparse, attend, largest, log_sum_exp,
 };

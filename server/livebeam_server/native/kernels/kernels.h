@@ -20,6 +20,7 @@ enum {
     BLOCK = 64,    /* input columns that share an activation scale */
     PANEL = 16,    /* outputs that are packed, and computed, together */
     TILE_ROWS = 6, /* rows that are computed together */
+    STRIP = 64,    /* outputs of a sparse layer that are computed together */
     RESCORED = 16, /* best logits that are computed again from unquantised values */
 };
 
@@ -48,13 +49,18 @@ typedef struct {
 typedef struct {
     int inputs, outputs, blocks, panels;
     uint8_t *weights; /* [panels, blocks, BLOCK / 4, PANEL, 4], each 128 above its value */
-    float *scales;    /* [panels * PANEL] */
-    float *bias;      /* [panels * PANEL] */
+    float *scales;    /* [padded_outputs] */
+    float *bias;      /* [padded_outputs] */
     float *balance;   /* [blocks * BLOCK]: each column's factor, moved from weights to activations */
     Norm norm;
     Activation activation;
     bool gated; /* the input is [2 * inputs]: activation(first half) * second half */
+    /* After a ReLU, a trained model's activations are some 95% zeros. Such a layer reads only the
+     * other columns, in float32. Its weights are signed, and [inputs, padded_outputs]. */
+    bool sparse;
 } Linear;
+
+static inline size_t padded_outputs(size_t outputs) { return (outputs + STRIP - 1) / STRIP * STRIP; }
 
 /* One row's keys and values, and its place among them. */
 typedef struct {
@@ -77,6 +83,9 @@ typedef struct {
     /* rows: [count, blocks]; out: [count, stride], of which the panels' columns are written */
     void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_panel,
                      int end_panel, float *out, size_t stride, bool accumulate);
+    /* One row through a sparse layer. scratch: [2 * inputs] */
+    void (*multiply_sparse)(const Linear *layer, const float *row, float *out, bool accumulate,
+                            float *scratch);
     /* scratch: [length * 8] */
     void (*attend)(const Context *context, const float *query, float *out, float *scratch);
     /* The `count` largest, best first, ties to the lowest index. Returns how many exceed -inf. */

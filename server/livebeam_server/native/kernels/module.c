@@ -98,7 +98,7 @@ static void free_layer(PyObject *capsule) {
 }
 
 static size_t packed_bytes(size_t outputs, size_t inputs) {
-    outputs = (outputs + PANEL - 1) / PANEL * PANEL, inputs = (inputs + BLOCK - 1) / BLOCK * BLOCK;
+    outputs = padded_outputs(outputs), inputs = (inputs + BLOCK - 1) / BLOCK * BLOCK;
     return outputs * inputs + sizeof(float) * (2 * outputs + inputs);
 }
 
@@ -135,7 +135,8 @@ static PyObject *pack(PyObject *self, PyObject *args) {
         linear->inputs = weights.columns, linear->blocks = (weights.columns + BLOCK - 1) / BLOCK;
         linear->outputs = weights.rows, linear->panels = (weights.rows + PANEL - 1) / PANEL;
         linear->activation = activation, linear->gated = gated;
-        size_t outputs = (size_t)linear->panels * PANEL;
+        linear->sparse = activation == ACT_RELU && !gated && !linear->norm.gain;
+        size_t outputs = padded_outputs(linear->outputs);
         linear->weights = room.data;
         linear->scales = (float *)(linear->weights + outputs * linear->blocks * BLOCK);
         linear->bias = linear->scales + outputs;

@@ -99,15 +99,29 @@ static Outcome multiply_panels(const Job *job, int first, int end) {
     return OK;
 }
 
+static Outcome multiply_sparse_rows(const Job *job, int first, int end) {
+    float *scratch = malloc(2 * sizeof(float) * job->layer->inputs);
+    if (!scratch) return NO_MEMORY;
+    for (int row = first; row < end; row++) {
+        float *out = job->out + (size_t)row * job->layer->outputs;
+        job->kernels->multiply_sparse(job->layer, input_row(job, row), out, job->accumulate, scratch);
+    }
+    free(scratch);
+    return OK;
+}
+
 /* The size of the fewest equal groups of at most `limit` rows. */
 static int group_size(int rows, int limit) { return divide_up(rows, divide_up(rows, limit)); }
 
 Outcome apply_linear(const Kernels *kernels, const Linear *layer, const float *input, int rows,
                      float *out, bool accumulate) {
     if (rows == 0) return OK;
+    Job job = {.kernels = kernels, .layer = layer, .input = input, .out = out};
+    job.accumulate = accumulate;
+    if (layer->sparse) return share_out(&job, multiply_sparse_rows, rows, 1 + rows / 16);
+
     const int row_bytes = layer->blocks * (int)sizeof(Quantized);
     const int group = group_size(rows, TILE_ROWS + GROUP_BYTES / row_bytes);
-    Job job = {.kernels = kernels, .layer = layer, .input = input, .accumulate = accumulate};
     job.quantized = malloc((size_t)group * row_bytes);
     Outcome outcome = job.quantized ? OK : NO_MEMORY;
     for (int first = 0; first < rows && outcome == OK; first += group) {

@@ -8,7 +8,16 @@ INLINE floats choose(ints mask, floats a, floats b) {
 INLINE floats multiply_add(floats a, floats b, floats c) { return a * b + c; }
 INLINE floats maximum(floats a, floats b) { return choose(a > b, a, b); }
 
-INLINE bool any(ints m) { return m[0] | m[1] | m[2] | m[3] | m[4] | m[5] | m[6] | m[7]; }
+INLINE unsigned lanes(ints m) {
+    m &= (ints){1, 2, 4, 8, 16, 32, 64, 128};
+    return (unsigned)(m[0] | m[1] | m[2] | m[3] | m[4] | m[5] | m[6] | m[7]);
+}
+
+INLINE floats load_bytes(const int8_t *from) {
+    int8_t bytes __attribute__((vector_size(8)));
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(__builtin_convertvector(bytes, ints), floats);
+}
 
 #if defined(__aarch64__)
 typedef __fp16 stored_halves __attribute__((vector_size(16)));

@@ -17,7 +17,9 @@ typedef int32_t ints __attribute__((vector_size(32)));
 
 INLINE floats multiply_add(floats a, floats b, floats c);
 INLINE floats maximum(floats a, floats b);
-INLINE bool any(ints mask);
+/* Bit i is set where lane i of the mask is. */
+INLINE unsigned lanes(ints mask);
+INLINE floats load_bytes(const int8_t *from);
 INLINE floats load_halves(const half *from);
 INLINE void store_halves(half *to, floats values);
 /* Lane i of the result is the sum of vectors[i]. */
