@@ -173,6 +173,7 @@ def test_bad_shapes_and_indices_never_reach_memory(native, normal):
         lambda: output(x, Query(1, TokenLists(ints([0, 1]), ints([10])))),
         lambda: output(x, Query(1, None, TokenLists(ints([0, 1]), ints([-1])))),
         lambda: output(x, Query(1, TokenLists(ints([0, 2]), one))),
+        lambda: output.table(ints([10])),
         lambda: cache.store(ints([4]), normal(1, 16), 0),
         lambda: cache.store(one, normal(1, 16), 1),
         lambda: cache.attend(x, Context(ints([0] * 4), ints([4]), one, one)),

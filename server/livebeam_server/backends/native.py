@@ -41,12 +41,14 @@ class _Linear:
 
 class _Table:
     def __init__(self, weight: Floats) -> None:
-        self.halves = np.empty(weight.shape, np.float16)
+        self.halves: NDArray[np.float16] = np.empty(weight.shape, np.float16)
         every_row = np.arange(len(weight), dtype=np.int32)
         _kernels.store(self.halves, every_row, np.ascontiguousarray(weight), 0)
 
     def __call__(self, indices: Ints) -> Floats:
-        return self.halves.take(indices, axis=0).astype(np.float32)
+        out = np.empty((len(indices), self.halves.shape[1]), np.float32)
+        _kernels.fetch(self.halves, indices, out)
+        return out
 
 
 class _OutputLayer:

@@ -58,7 +58,7 @@ def _write(checkpoint: Checkpoint, folder: Path) -> None:
         shutil.copymode(folder / "config.json", folder / SAFETENSORS)
 
 
-def main() -> int:
+def new_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="livebeam export",
         description="Save a model as a safetensors folder, to be served without PyTorch.",
@@ -67,7 +67,11 @@ def main() -> int:
     )
     parser.add_argument("model", metavar="ID|FOLDER", help="a hub id, ID@REVISION, or a folder")
     parser.add_argument("destination", type=Path, help="a new or empty folder")
-    args = parser.parse_args()
+    return parser
+
+
+def main() -> int:
+    args = new_parser().parse_args()
     try:
         export(args.model, args.destination)
     except (StartupError, OSError) as error:

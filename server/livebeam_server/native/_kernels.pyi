@@ -59,4 +59,7 @@ def attend(
 def store(table: _Halves, slots: _Ints, x: _Floats, column: int, /) -> None:
     """table[slots] = x[:, column : column + table.shape[1]], clamped to float16's range."""
 
+def fetch(table: _Halves, slots: _Ints, out: _Floats, /) -> None:
+    """out[:] = table[slots]"""
+
 def normalize(norm: _Norm, x: _Floats, out: _Floats, /) -> None: ...

@@ -34,9 +34,9 @@ def listen(settings: Settings) -> tuple[grpc.aio.Server, str]:
         raise failure from None
     if settings.tokens and not settings.tls_cert and not is_loopback(address):
         log.warning("without --tls-cert, anybody on the network between can read the tokens")
-    return server, address if address.startswith(
-        "unix:"
-    ) else f"{address.rpartition(':')[0]}:{port}"
+    if not address.startswith("unix:"):
+        address = f"{address.rpartition(':')[0]}:{port}"
+    return server, address
 
 
 def _is_live_socket(address: str) -> bool:

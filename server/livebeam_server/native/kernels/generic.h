@@ -20,6 +20,11 @@ KERNEL void to_half(const float *values, half *out, size_t count) {
     memcpy(out + i, rest, (count - i) * sizeof(half));
 }
 
+KERNEL void from_half(const half *values, float *out, int count) {
+    for (int i = 0; i < count; i += 8)
+        store_up_to(out + i, count - i, load_halves_up_to(values + i, count - i));
+}
+
 /* Left unsummed, so that several can be summed at once. */
 INLINE floats products(const float *values, const half *others, int count) {
     floats total = {0};
@@ -193,6 +198,7 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
     const uint8_t *weights = layer->weights + (size_t)column * blocks * BLOCK;
     const Linear held = *layer; /* a copy, which the stores below cannot alias */
     floats sums[TILE_ROWS][2];
+    for (int r = 0; r < count; r++) __builtin_prefetch(out + r * stride + column + 2 * PANEL - 1, 1, 2);
     for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
     for (int b = 0; b < blocks; b++) {
         for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
@@ -265,12 +271,14 @@ INLINE void attend_heads(const Context *context, int first, int heads, int size,
     floats peak = splat(-INFINITY), total = {0};
     for (int t = 0; t < length; t++) {
         const half *entry = context->entries[t] + first * size;
-        const half *later = context->entries[t + 2 < length ? t + 2 : t] + first * size;
+        const half *later = context->entries[t + 3 < length ? t + 3 : t] + first * size;
         floats dots[8];
         for (int h = 0; h < 8; h++) {
             dots[h] = h < heads ? products(query + h * size, entry + h * size, size) : splat(0);
-            __builtin_prefetch(later + h * size);
-            __builtin_prefetch(entry + values_at + h * size, 0, 2);
+            for (int i = h * size; i < (h + 1) * size; i += 32) {
+                __builtin_prefetch(later + i);
+                __builtin_prefetch(entry + values_at + i, 0, 2);
+            }
         }
         floats scores = sum_each(dots);
         if (context->bias) {
@@ -358,6 +366,6 @@ KERNEL float log_sum_exp(const float *values, int size, float shift) {
 }
 
 static const Kernels kernels = {
-    KERNELS_NAME, to_half, dot_half, normalize, pack, prepare,
-    quantize,     multiply, multiply_sparse, attend, largest, log_sum_exp,
+    KERNELS_NAME, to_half, from_half, dot_half, normalize, pack, prepare, quantize,
+    multiply, multiply_sparse, attend, largest, log_sum_exp,
 };

@@ -73,6 +73,7 @@ typedef struct {
 typedef struct {
     const char *name;
     void (*to_half)(const float *values, half *out, size_t count);
+    void (*from_half)(const half *values, float *out, int count);
     float (*dot_half)(const float *values, const half *others, int count);
     void (*normalize)(const Norm *norm, const float *row, float *out, int width);
     /* Packs up to PANEL rows of weights. scratch: [blocks * BLOCK] */

@@ -250,9 +250,23 @@ static PyObject *store(PyObject *self, PyObject *args) {
     Array places = borrow(&arrays, slots, "slots", 'i', false, 0, from.rows);
     check_indices(&arrays, places, "slots", to.rows);
     if (column < 0 || column > from.columns - to.columns) refuse(&arrays, "column", "is out of range");
-    RUN(arrays, for (size_t row = 0; row < (size_t)from.rows; row++) {
-        half *entry = (half *)to.data + (size_t)((int32_t *)places.data)[row] * to.columns;
-        kernels->to_half((float *)from.data + row * from.columns + column, entry, to.columns);
+    RUN(arrays, store_rows(kernels, (Store){to.data, to.columns, places.data},
+                           (float *)from.data + column, from.columns, from.rows))
+    return finish(&arrays, OK);
+}
+
+static PyObject *fetch(PyObject *self, PyObject *args) {
+    PyObject *table, *slots, *out;
+    if (!PyArg_ParseTuple(args, "OOO", &table, &slots, &out)) return NULL;
+    Arrays arrays = {0};
+    Array from = borrow(&arrays, table, "table", 'e', false, ANY, ANY);
+    Array to = borrow(&arrays, out, "out", 'f', true, ANY, from.columns);
+    Array places = borrow(&arrays, slots, "slots", 'i', false, 0, to.rows);
+    check_indices(&arrays, places, "slots", from.rows);
+    const size_t width = from.columns;
+    RUN(arrays, for (int row = 0; row < to.rows; row++) {
+        const half *entry = (half *)from.data + ((int32_t *)places.data)[row] * width;
+        kernels->from_half(entry, (float *)to.data + row * width, from.columns);
     })
     return finish(&arrays, OK);
 }
@@ -303,6 +317,7 @@ static PyMethodDef methods[] = {
     {"best_tokens", best_tokens, METH_VARARGS, NULL},
     {"attend", attend, METH_VARARGS, NULL},
     {"store", store, METH_VARARGS, NULL},
+    {"fetch", fetch, METH_VARARGS, NULL},
     {"normalize", normalize, METH_VARARGS, NULL},
     {0},
 };

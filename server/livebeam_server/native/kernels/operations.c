@@ -22,6 +22,7 @@ typedef struct Job {
     const Linear *layer;
     const Selection *selection;
     const Attention *attention;
+    Store store;
     const float *input;
     float *out;
     size_t stride;
@@ -45,6 +46,20 @@ static Outcome share_out(Job *job, Outcome (*run)(const Job *, int, int), int it
     job->tasks = tasks > 1 ? smaller(items, divide_up(tasks, threads) * threads) : tasks;
     pool_run(run_task, job, job->tasks);
     return atomic_load(&job->outcome);
+}
+
+static Outcome convert_rows(const Job *job, int first, int end) {
+    const size_t width = job->store.width;
+    for (int row = first; row < end; row++) {
+        half *entry = job->store.table + job->store.slots[row] * width;
+        job->kernels->to_half(job->input + row * job->stride, entry, width);
+    }
+    return OK;
+}
+
+void store_rows(const Kernels *kernels, Store store, const float *input, size_t stride, int rows) {
+    Job job = {.kernels = kernels, .store = store, .input = input, .stride = stride};
+    share_out(&job, convert_rows, rows, 32);
 }
 
 static float *allocate_row(const Linear *layer) {

@@ -33,6 +33,16 @@ typedef struct {
     int reach;
 } Attention;
 
+/* Row r goes to table[slots[r]]. */
+typedef struct {
+    half *table; /* [any, width] */
+    int width;
+    const int32_t *slots; /* [rows], all different */
+} Store;
+
+/* input: [rows, stride], of which each row's first `width` are kept. */
+void store_rows(const Kernels *kernels, Store store, const float *input, size_t stride, int rows);
+
 /* Fills in the layer's weights, scales and balance. weights: [outputs, inputs] */
 Outcome pack_linear(const Kernels *kernels, Linear *layer, const float *weights);
 
