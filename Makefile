@@ -6,10 +6,11 @@ PROTOS := $(wildcard protos/livebeam/v1/*.proto)
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos
 STUBS = $(PROTOC) --python_out=$(1) --pyi_out=$(1) $(PROTOS) && \
 	$(PROTOC) --grpc_python_out=$(1) protos/livebeam/v1/service.proto
-# These need Chromium, HAProxy, grpcurl, an Arm compiler and QEMU: .ci/run installs them.
-WITH_PROGRAMS := tests/web/browser tests/production/programs tests/native/arm
+RELEASED := tests/compatibility/released.binpb
+# These need Chromium, HAProxy, curl, grpcurl, an Arm compiler and QEMU: .ci/run installs them.
+WITH_PROGRAMS := tests/web/browser tests/production/programs tests/native/arm tests/docs
 
-.PHONY: install demo test test-peers test-programs lint stubs bench
+.PHONY: install demo test test-peers test-programs lint stubs surface bench
 
 install: $(VENV)/.base
 
@@ -22,7 +23,7 @@ test: install $(VENV)/.test
 test-peers: install $(VENV)/.test $(VENV)/.peers
 	$(BIN)/pytest tests/peers
 
-test-programs: install $(VENV)/.test $(VENV)/.browser
+test-programs: install $(VENV)/.test $(VENV)/.programs
 	$(BIN)/pytest $(WITH_PROGRAMS) tests/packaging
 
 bench: install $(VENV)/.test $(VENV)/.peers
@@ -33,12 +34,20 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/buf lint protos
+	$(BIN)/buf breaking protos --against $(RELEASED)
+	@$(BIN)/buf breaking $(RELEASED) --config protos/buf.yaml --against protos || \
+	{ echo "protos/ has additions: run 'make surface'."; exit 1; }
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call STUBS,$$fresh) && \
 	diff -r -x __init__.py -x __pycache__ "$$fresh/livebeam/v1" client/livebeam/v1 || \
 	{ echo "The stubs differ from protos/: run 'make stubs'."; exit 1; }
 
 stubs: $(VENV)/.lint
 	$(call STUBS,client)
+
+surface: $(VENV)/.lint
+	$(BIN)/buf breaking protos --against $(RELEASED)
+	$(BIN)/buf build protos --exclude-source-info --output $(RELEASED)
+	$(BIN)/python -m tests.compatibility.surface
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -48,7 +57,7 @@ $(VENV)/.base: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	@touch $@
 
 # The rest only add an extra's packages, so the extensions are not built again.
-$(VENV)/.test $(VENV)/.lint $(VENV)/.peers $(VENV)/.browser: $(VENV)/.%: pyproject.toml | $(VENV)/.base
+$(VENV)/.test $(VENV)/.lint $(VENV)/.peers $(VENV)/.programs: $(VENV)/.%: pyproject.toml | $(VENV)/.base
 	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))\
 	['project']['optional-dependencies']['$*'], sep='\\n')" > $@.txt
 	$(BIN)/pip install --quiet --requirement $@.txt
