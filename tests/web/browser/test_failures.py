@@ -1,14 +1,15 @@
 from playwright.sync_api import expect
 
 import livebeam
-from tests.servers import running_server, wait_until
+from tests.production.operating import operated
+from tests.servers import running_server
 from tests.web.bridges import running_bridge
 from tests.web.browser.actions import ENDLESS, HOUSE, LIVE, finished_text, start_endless, translate
 
 
 def test_a_busy_server_is_named_and_can_be_tried_again(tab):
     with (
-        running_server("--max-requests", 1) as server,
+        operated("--max-requests", 1) as server,
         running_bridge(server.address) as bridge,
         livebeam.Client(server.address) as client,
     ):
@@ -17,7 +18,7 @@ def test_a_busy_server_is_named_and_can_be_tried_again(tab):
             next(occupying)
             tab.get_by_label("Source text").fill(HOUSE)
             expect(tab.get_by_role("alert")).to_contain_text("The server is busy")
-        wait_until(lambda: not client.describe().models[0].activity.running_segments)
+        server.wait_until_idle()
 
         tab.get_by_role("button", name="Try again").click()
         assert finished_text(tab) == client.translate(HOUSE, **LIVE).text

@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.servers import wait_until
+from tests.production.operating import operated
+from tests.web.bridges import running_bridge
 from tests.web.browser.actions import (
     HOUSE,
     LIVE,
@@ -22,9 +23,14 @@ WATCH = """() => {
 }"""
 
 
-def is_idle(client):
-    activity = client.describe().models[0].activity
-    return activity.running_segments == activity.queued_segments == 0
+@pytest.fixture
+def searching(tab):
+    """A server that is busy with the tab's endless text."""
+    with operated() as server, running_bridge(server.address) as bridge:
+        tab.goto(bridge.url)
+        start_endless(tab)
+        assert server.metric("requests_in_progress") == 1
+        yield server
 
 
 def test_text_grows_as_it_streams_and_only_settled_text_is_announced(page, client):
@@ -54,19 +60,17 @@ def test_typing_on_keeps_the_text_steady(page):
         assert (settled + tail).removeprefix(first).strip()
 
 
-def test_typing_cancels_the_stale_search(page, client):
-    start_endless(page)
-    assert not is_idle(client)
-    with page.expect_event("requestfailed"):
-        assert translate(page, "Thank you.") == client.translate("Thank you.", **LIVE).text
-    wait_until(lambda: is_idle(client))
+def test_typing_cancels_the_stale_search(tab, searching, client):
+    with tab.expect_event("requestfailed"):
+        assert translate(tab, "Thank you.") == client.translate("Thank you.", **LIVE).text
+    searching.wait_until_idle()
+    assert searching.metric("requests_total", outcome="CANCELLED") >= 1
 
 
-def test_closing_the_tab_cancels_the_search(page, client):
-    start_endless(page)
-    assert not is_idle(client)
-    page.close()
-    wait_until(lambda: is_idle(client))
+def test_closing_the_tab_cancels_the_search(tab, searching):
+    tab.close()
+    searching.wait_until_idle()
+    assert searching.metric("requests_total", outcome="CANCELLED") == 1
 
 
 def test_doubtful_words_are_marked(page, client):
