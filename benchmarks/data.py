@@ -21,7 +21,7 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
         "--data",
         type=Path,
         default=Path(__file__).resolve().parents[2] / "shared" / "data",
-        help="the folder that holds ntrex/ (default: ../shared/data)",
+        help="the folder that holds ntrex/ and wmt22/ (default: ../shared/data)",
     )
     return parser
 

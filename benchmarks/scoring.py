@@ -3,7 +3,6 @@
 python -m benchmarks.scoring [--data FOLDER] [--segments N] [--repeats N]
 """
 
-import argparse
 import itertools
 import platform
 import re
@@ -20,6 +19,7 @@ import psutil
 from sacrebleu.metrics import BLEU, CHRF
 
 import livebeam
+from benchmarks.data import parser_for
 from livebeam.files import FileError, read_aligned
 
 FILES = ("hyp.Online-W.txt", "ref.A.txt", "ref.B.txt")
@@ -117,8 +117,7 @@ def measure_growth(corpus: Corpus, repeats: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds wmt22/")
+    parser = parser_for(__doc__)
     parser.add_argument("--segments", type=int, default=20_000)
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import livebeam
+from tests.client.scripted import ScriptedServer
 from tests.servers import running_server
 
 settings.register_profile(
@@ -26,6 +27,13 @@ def server_address():
 def client(server_address):
     with livebeam.Client(server_address) as client:
         yield client
+
+
+@pytest.fixture
+def scripted():
+    server = ScriptedServer()
+    yield server
+    server.stop()
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@ from typing import NamedTuple
 import pytest
 
 from livebeam.cli import main
-from tests.client.scripted import ScriptedServer
 from tests.client.terminal import Terminal
 
 
@@ -11,13 +10,6 @@ class Ran(NamedTuple):
     code: int
     out: str
     err: str
-
-
-@pytest.fixture
-def scripted():
-    server = ScriptedServer()
-    yield server
-    server.stop()
 
 
 @pytest.fixture

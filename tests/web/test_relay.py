@@ -6,15 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.client.scripted import ScriptedServer
 from tests.web.bridges import PATIENCE, running_bridge
-
-
-@pytest.fixture
-def scripted():
-    server = ScriptedServer()
-    yield server
-    server.stop()
 
 
 @pytest.fixture

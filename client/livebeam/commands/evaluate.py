@@ -13,7 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from livebeam.commands import score_display as display
 from livebeam.commands.connection import add_connection_arguments, connect
-from livebeam.commands.options import add_translation_arguments, translation_options
+from livebeam.commands.options import (
+    add_encoding_argument,
+    add_translation_arguments,
+    translation_options,
+)
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import ExitCode, json_line, one_line, report, write
 from livebeam.commands.score import read_segments
@@ -68,9 +72,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "-i", "--input", required=True, metavar="SOURCE|-", help="the lines to translate"
     )
-    group.add_argument(
-        "-e", "--encoding", metavar="NAME", help="of the files that are not Unicode, such as cp1252"
-    )
+    add_encoding_argument(group)
     group.add_argument(
         "--beam-width",
         dest="beam_widths",

@@ -73,7 +73,7 @@ def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bo
 
 def add_encoding_argument(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
-        "--encoding", metavar="NAME", help="of the files, if not Unicode: cp1252, for example"
+        "-e", "--encoding", metavar="NAME", help="of the files that are not Unicode, such as cp1252"
     )
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from livebeam.commands import score_display as display
 from livebeam.commands.connection import add_connection_arguments, connect
+from livebeam.commands.options import add_encoding_argument
 from livebeam.commands.reporting import ExitCode, json_line, table_row, write
 from livebeam.commands.score_options import (
     add_scoring_arguments,
@@ -60,9 +61,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         metavar="PAIR",
         help="such as en-zh; the target language picks the tokenizer",
     )
-    group.add_argument(
-        "-e", "--encoding", metavar="NAME", help="of the files that are not Unicode, such as cp1252"
-    )
+    add_encoding_argument(group)
     group = add_scoring_arguments(parser)
     group.add_argument("-b", "--score-only", action="store_true", help="write only the numbers")
     group.add_argument("-sl", "--sentence-level", action="store_true", help="score each segment")

@@ -13,8 +13,8 @@ from livebeam_server.scoring.settings import Settings
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.score_size import check_segments
 
-# As much as the SDK will receive.
-MAX_RESPONSE_BYTES = 256 << 20
+# The default limit on a message.
+MAX_RESPONSE_BYTES = Limits().max_message_bytes
 
 
 def answer(serialized: bytes, max_segments: int = Limits.max_score_segments) -> bytes:

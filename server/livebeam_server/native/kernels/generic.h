@@ -198,7 +198,8 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
     const uint8_t *weights = layer->weights + (size_t)column * blocks * BLOCK;
     const Linear held = *layer; /* a copy, which the stores below cannot alias */
     floats sums[TILE_ROWS][2];
-    for (int r = 0; r < count; r++) __builtin_prefetch(out + r * stride + column + 2 * PANEL - 1, 1, 2);
+    for (int r = 0; r < count; r++)
+        __builtin_prefetch(out + r * stride + column + 2 * PANEL - 1, 1, 2);
     for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
     for (int b = 0; b < blocks; b++) {
         for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
