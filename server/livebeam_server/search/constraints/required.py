@@ -14,7 +14,7 @@ from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.words import WholeWords, joins
 
 # What a phrase's token is worth, in log-probability, when candidates compete for the beam.
-_REWARD = 2.5
+_REWARD = 4.0
 
 
 @dataclass(slots=True)
@@ -26,9 +26,9 @@ class _Standing:
 
 
 class RequiredPhrases(Constraint):
-    """Progress is the number of required tokens in place. The beam always holds the candidate with
-    the best sum and the one with the most progress, after dynamic beam allocation (Post and Vilar,
-    2018). The rest go by their sum plus a reward for progress.
+    """Progress is the number of required tokens in place. The levels of progress take turns at the
+    beam's places, after dynamic beam allocation (Post and Vilar, 2018). The best sum and the most
+    progress come first, and within a turn candidates go by their sum plus a reward for progress.
     """
 
     def __init__(
@@ -72,10 +72,12 @@ class RequiredPhrases(Constraint):
     def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
         if progress[0] == self._total:
             return None
-        priority = sums + _REWARD * progress
+        by_level = np.argsort(progress, kind="stable")  # each level's best sum first
+        levels, turns = progress[by_level], np.empty(len(sums), np.intp)
+        turns[by_level] = np.arange(len(sums)) - levels.searchsorted(levels)
         if not self._greedy:
-            priority[0] = priority[progress.argmax()] = np.inf
-        return np.argsort(-priority, kind="stable")
+            turns[0] = turns[progress.argmax()] = -1
+        return np.lexsort((-(sums + _REWARD * progress), turns))
 
     def accepts(self, text: bytes) -> bool:
         return self._standing(text).met == self._total
