@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from livebeam.results import Translation
     from livebeam.scoring import (
         MetricNotRequestedError,
+        MetricScore,
         ScoreOptions,
         Scores,
         ScoreWarning,
@@ -54,6 +55,7 @@ __all__ = [
     "LikelihoodOptions",
     "LivebeamError",
     "MetricNotRequestedError",
+    "MetricScore",
     "MissingExtraError",
     "PrivateServer",
     "ReaderStalledError",

@@ -5,7 +5,7 @@ protobuf's own errors name neither the option nor the remedy.
 """
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeVar
@@ -27,6 +27,20 @@ _GROUP_OF = {
     for group in DecodeRequest.DESCRIPTOR.fields
     if group.message_type is not None
     for option in group.message_type.fields
+}
+
+# What the commands, transformers and CTranslate2 call an option.
+_KNOWN_ELSEWHERE = {
+    "to": "target_language",
+    "require": "required_phrases",
+    "ban": "banned_phrases",
+    "num_beams": "beam_width",
+    "num_return_sequences": "n_best",
+    "num_hypotheses": "n_best",
+    "max_length": "max_tokens",
+    "min_length": "min_tokens",
+    "early_stopping": "stop_rule",
+    "disable_unk": "ban_unknown",
 }
 
 
@@ -82,18 +96,19 @@ def _unknown_option(name: str, known: frozenset[str]) -> str:
 
     if name in StreamOptions.__optional_keys__:
         return f"the option {name!r} does not apply to this method"
-    close = difflib.get_close_matches(name, known, n=1, cutoff=0.5)
+    close = difflib.get_close_matches(_KNOWN_ELSEWHERE.get(name, name), known, n=1, cutoff=0.5)
     return f"unknown option {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
 
 
 def _set(message: Any, name: str, value: Any) -> None:
     field = message.DESCRIPTOR.fields_by_name[name]
     if name == "glossary":
-        require_several(name, value)
+        if isinstance(value, str | bytes):
+            raise TypeError("glossary must be a list of pairs, or a mapping of source to target")
         entries = tuple(value.items() if isinstance(value, Mapping) else value)
         try:
             message.MergeFrom(_remembered_glossary(entries))
-        except TypeError:  # the pairs are lists, which cannot be a key, or are no pairs
+        except TypeError:  # the pairs are lists or mappings, which cannot be a key, or are no pairs
             message.MergeFrom(_glossary(entries))
     elif field.is_repeated:
         require_several(name, value)
@@ -109,6 +124,8 @@ def _set(message: Any, name: str, value: Any) -> None:
 def _glossary(entries: tuple[Any, ...]) -> Steering:
     steering, name = Steering(), "glossary"
     for entry in entries:
+        if isinstance(entry, Mapping) and entry.keys() == {"source", "target"}:
+            entry = entry["source"], entry["target"]
         source, target = _pair(name, entry)
         steering.glossary.add(source=_text(name, source), target=_text(name, target))
     return steering
@@ -119,7 +136,9 @@ _remembered_glossary = lru_cache(maxsize=2)(_glossary)
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
-    items = () if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
+    """A mapping or a set of two would unpack too: as its keys, or in any order."""
+    is_ordered = isinstance(value, Iterable) and not isinstance(value, str | Mapping | Set)
+    items = tuple(value) if is_ordered else ()
     if len(items) != 2:
         raise TypeError(f"each item of {name} must be a pair, not {value!r:.60}")
     return items

@@ -44,7 +44,14 @@ class _Parser(argparse.ArgumentParser):
         settings.setdefault("allow_abbrev", False)
         super().__init__(**settings)
 
+    def _get_option_tuples(self, option_string: str) -> Any:
+        """Before Python 3.12, allow_abbrev=False still lets -t stand for -tok."""
+        found = super()._get_option_tuples(option_string)
+        return [one for one in found if option_string.startswith(one[1])]
+
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: REF"):
+            message += "; name the references first, before any flag"
         report(f"error: {message} (see `{self.prog} --help`)")
         sys.exit(ExitCode.BAD_INPUT)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 _CHUNK_BYTES = 1 << 20
 _GZIP = b"\x1f\x8b"
+# Zip, which .xlsx, .ods and .docx are; the older Office formats; and PDF.
+_DOCUMENTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-")
 # UTF-32's come first, since one of them starts with one of UTF-16's.
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -144,6 +146,11 @@ def _decode(chunks: Iterator[bytes], path: str, encoding: str | None) -> Iterato
     if encoding:
         _check_encoding(encoding)
     head, chunks = _peek(chunks, _BYTE_ORDER_MARKS)
+    if head.startswith(_DOCUMENTS):
+        raise FileError(
+            f"{display_name(path)} is a spreadsheet, a document or a zip archive; save what it "
+            "holds as plain text, or a glossary as CSV"
+        )
     mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
     codec = _BYTE_ORDER_MARKS.get(mark) or encoding or "utf-8"
     decoder = codecs.getincrementaldecoder(codec)()

@@ -57,13 +57,14 @@ class TranslateOptions(LikelihoodOptions, total=False):
     exhaustive: bool | None
     exhaustive_budget: int | None
     previous_bias: float | Off | None
+    ban_unknown: bool | None
 
     prefix: str | None
     previous: str | None
     source_incomplete: bool | None
     required_phrases: Iterable[str] | None
     banned_phrases: Iterable[str] | None
-    glossary: Mapping[str, str] | Iterable[tuple[str, str]] | None
+    glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
 
 
 class StreamOptions(TranslateOptions, total=False):

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from livebeam.v1 import scoring_pb2
-from livebeam.v1.scoring_pb2 import Explanation, MetricScore
+from livebeam.v1.scoring_pb2 import ConfidenceInterval, Explanation
 
 Candidates = Iterable[str]
 # For each segment, its references. None, like a blank one, is absent.
@@ -52,11 +53,38 @@ class MetricNotRequestedError(KeyError, AttributeError):
         return str(self.args[0])
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MetricScore:
+    """The fields of the contract's MetricScore. One that does not apply is None, and never 0."""
+
+    metric: str = ""
+    score: float = 0.0
+    signature: str = ""
+    interval: ConfidenceInterval | None = None
+    p_value: float | None = None
+    matches: Sequence[int] = ()
+    totals: Sequence[int] = ()
+    precisions: Sequence[float] = ()
+    brevity_penalty: float | None = None
+    candidate_length: int | None = None
+    reference_length: int | None = None
+    precision: float | None = None
+    recall: float | None = None
+
+
+def _metric_score(message: scoring_pb2.MetricScore) -> MetricScore:
+    given: dict[str, Any] = {
+        field.name: list(value) if field.is_repeated else value
+        for field, value in message.ListFields()
+    }
+    return MetricScore(**given)
+
+
 class _ByMetric(Mapping[str, MetricScore]):
     """Scores by metric name. A metric that was not asked for raises, and never reads as 0."""
 
-    def __init__(self, scores: Iterable[MetricScore]) -> None:
-        self._scores = {score.metric: score for score in scores}
+    def __init__(self, scores: Iterable[scoring_pb2.MetricScore]) -> None:
+        self._scores = {score.metric: _metric_score(score) for score in scores}
 
     def __getitem__(self, metric: str) -> MetricScore:
         if metric not in self._scores:

@@ -205,3 +205,13 @@ def test_version_and_help(command):
     assert command("--version") == (0, f"livebeam {livebeam.__version__}\n", "")
     assert set(COMMANDS) <= set(command("--help").out.split())
     assert command().code == 2
+
+
+def test_a_files_name_as_the_text_gets_a_hint(translate, file):
+    assert "put -i before it" in translate(file(HOUSE)).err
+
+
+def test_a_glossary_term_that_cannot_be_spelt_blames_the_glossary(translate, file):
+    ran = translate("--glossary", file("changes,Änderungen"), f"{HOUSE} We need changes.")
+    assert (ran.code, ran.out) == (2, f"{HAUS}\n")
+    assert ran.err.startswith("livebeam: error: --glossary: ") and "Änderungen" in ran.err

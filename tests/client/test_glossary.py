@@ -8,10 +8,10 @@ TERMS = [("house", "Gebäude"), ("small, tidy", "klein")]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content: str | bytes, encoding=None):
+    def read(content: str | bytes, encoding=None, **languages):
         path = tmp_path / "terms.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_glossary(str(path), encoding)
+        return read_glossary(str(path), encoding, **languages)
 
     return read
 
@@ -73,3 +73,28 @@ def test_a_doubtful_file_is_refused_with_its_line(read, content, message):
 def test_a_glossary_with_no_terms_is_reported(read, capsys):
     assert read("source,target\n") == []
     assert "no terms" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "languages"),
+    [
+        ("German,English\nGebäude,house", {"target_language": "de"}),
+        ("Englisch;Deutsch;Anmerkung\nhouse;Gebäude;neu", {}),
+        (
+            "de,fr,en-GB\nGebäude,maison,house",
+            {"source_language": "EN", "target_language": "de-CH"},
+        ),
+    ],
+)
+def test_the_languages_pick_the_columns(read, content, languages):
+    assert read(content, **languages) == TERMS[:1]
+
+
+def test_a_glossary_for_another_language_is_refused(read):
+    with pytest.raises(FileError, match="no column for --to de"):
+        read("English,French\nhouse,maison", target_language="de")
+
+
+def test_a_workbook_is_told_apart_from_a_wrong_encoding(read):
+    with pytest.raises(FileError, match="is a spreadsheet"):
+        read(b"PK\x03\x04\x14\x00\x06\x00\xff")

@@ -62,6 +62,9 @@ def test_off_is_plain_text_where_text_is_wanted():
         ({"required_phrases": "Haus"}, "required_phrases must be a list"),
         ({"glossary": "terms.csv"}, "glossary must be a list"),
         ({"glossary": ["de", "en"]}, "each item of glossary must be a pair"),
+        ({"glossary": [{"en": "house", "de": "Haus"}]}, "must be a pair"),
+        ({"glossary": [{"house", "Haus"}]}, "must be a pair"),
+        ({"num_beams": 4}, "did you mean 'beam_width'"),
         ({"beam_width": "off"}, "beam_width must be an int, not str"),
         ({"beam_width": 2.5}, "beam_width must be an int"),
         ({"max_lag": False}, 'max_lag must be an int or "off"'),
@@ -88,3 +91,10 @@ def test_a_value_that_cannot_be_sent_names_its_option(text, options, field, mess
     with pytest.raises(livebeam.InvalidRequestError, match=message) as raised:
         decode_request(text, options)
     assert raised.value.field == field
+
+
+def test_a_glossary_may_have_the_contracts_own_shape():
+    entries = [{"target": "Heim", "source": "house"}]
+    assert decode_request("Hi", {"glossary": entries}) == decode_request(
+        "Hi", {"glossary": {"house": "Heim"}}
+    )

@@ -141,3 +141,14 @@ def test_bad_input_gets_one_line(score, arguments, says):
     code, out, err = score(arguments)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert says in err
+
+
+def test_a_short_flag_is_not_taken_for_a_longer_one(score):
+    assert "unrecognized arguments: -t wmt22" in score("ref -i sys -t wmt22").err
+    assert score("ref -i sys -b -w2").out == score("ref -i sys -b -w 2").out != ""
+
+
+def test_columns_in_one_file_get_a_warning(score):
+    save("both", [f"{line}\t{line}" for line in CANDIDATES])
+    assert "Every candidate has a tab" in score("ref -i both").err
+    assert "tab" not in score("ref -i sys").err

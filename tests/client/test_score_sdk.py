@@ -2,6 +2,7 @@ import pytest
 
 import livebeam
 from livebeam.scoring import ScoreWarning
+from livebeam.v1.scoring_pb2 import MetricScore
 
 CAT = "the cat sat on the mat"
 
@@ -80,3 +81,9 @@ def test_100_000_segments_fit_in_one_call_and_past_the_limit_none_does(client):
     limit = client.describe().limits.max_score_segments
     with pytest.raises(livebeam.TooLargeError, match=f"at most {limit:,} segments"):
         client.score([""] * (limit + 1), [])
+
+
+def test_a_figure_that_does_not_apply_is_none(client):
+    first, second = client.compare([[CAT] * 30, [CAT] * 30], [[CAT]] * 30)
+    assert (first.bleu.p_value, second.bleu.p_value, first.bleu.recall) == (None, 1, None)
+    assert {*livebeam.MetricScore.__slots__} == {*MetricScore.DESCRIPTOR.fields_by_name}

@@ -194,3 +194,20 @@ def test_every_flag_is_documented(capsys):
     assert (
         len(flags) > 30 and [flag for flag in flags if f"`{flag}" not in MANUAL.read_text()] == []
     )
+
+
+def test_a_text_that_fails_in_a_good_call_is_counted(running):
+    before = running.metric("failed_items_total", method="Translate")
+    with (
+        livebeam.Client(running.address) as client,
+        pytest.raises(livebeam.TooLargeError) as raised,
+    ):
+        client.translate("word " * 2000, target_language="de", split=False)
+    assert running.logged_call(raised.value.request_id)["failed_items"] == 1
+    assert running.metric("failed_items_total", method="Translate") == before + 1
+
+
+def test_a_plain_trailer_has_the_reason(running):
+    with grpc.insecure_channel(running.address) as channel, pytest.raises(grpc.RpcError) as raised:
+        channel.unary_unary(f"{SERVICE}/Describe")(b"\xff")
+    assert dict(raised.value.trailing_metadata())["x-error-reason"] == "INVALID_FIELD"

@@ -198,9 +198,9 @@ class TestSeveralSystems:
         assert a.interval == b.interval != c.interval
 
     def test_resampling_is_off_for_one_system_or_on_request(self):
-        assert not score(self.good, self.references).bleu.HasField("interval")
+        assert score(self.good, self.references).bleu.interval is None
         off = compare([self.good, self.bad], self.references, resamples=0)[1].bleu
-        assert not off.HasField("interval") and not off.HasField("p_value")
+        assert off.interval is None and off.p_value is None
 
     def test_warns_of_too_few_segments(self):
         assert reasons(score([CAT], [[CAT]], resamples=10)) == ["FEW_SEGMENTS"]

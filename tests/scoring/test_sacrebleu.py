@@ -172,4 +172,4 @@ def test_bootstrap_draws_the_same_resamples(monkeypatch):
             assert interval.mean == pytest.approx(expected.mean, abs=1e-3)
             assert (interval.high - interval.low) / 2 == pytest.approx(expected.ci, abs=1e-3)
         assert ours[1][name].p_value == pytest.approx(theirs[their_name][1].p_value, abs=2e-3)
-        assert not ours[0][name].HasField("p_value")
+        assert ours[0][name].p_value is None

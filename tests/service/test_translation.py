@@ -247,6 +247,7 @@ def test_a_growing_source_gets_no_invented_ending(client):
     held = updates_of(client, source, source_incomplete=True)[-1].text
     assert held
     assert whole.startswith(held + " ")
+    assert held + best(client, source, source_incomplete=True).held_back == whole
 
 
 def test_exhaustive_search_says_how_sure_it_is(client):
@@ -263,3 +264,19 @@ def test_exhaustive_search_says_how_sure_it_is(client):
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_real_sentence_never_gives_nothing(client, source):
     assert best(client, source, length_penalty=-10, beam_width=12).text
+
+
+def test_a_gap_is_named_and_can_be_banned(client):
+    options = {"text": "Changes are needed.", "target_language": "de"}
+    (warning,) = client.translate(**options).warnings
+    assert (warning.kind, "'_nderungen'" in warning.message) == (
+        pb.WARNING_KIND_UNKNOWN_OUTPUT,
+        True,
+    )
+    whole = client.translate(**options, ban_unknown=True)
+    assert "Veränderungen" in whole.text and not whole.warnings
+
+
+def test_a_phrase_with_no_place_does_not_make_the_model_ramble(client):
+    text = client.translate(HOUSE, target_language="de", required_phrases=["Übung"]).text
+    assert "Übung" in text and len(text.split()) < 15

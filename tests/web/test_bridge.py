@@ -24,7 +24,7 @@ def error_of(response):
 @pytest.fixture(scope="module")
 def configured(server_address):
     flags = ["--allow-origin", "HTTPS://Friend.example:443/", "--allow-host", "Beam.example"]
-    with running_bridge(server_address, *flags, "--max-body-bytes", "200") as bridge:
+    with running_bridge(server_address, *flags, "--max-body-mb", "1") as bridge:
         yield bridge
 
 
@@ -81,7 +81,7 @@ def test_a_bad_request_is_told_why(bridge, call, body, status, reason, words):
 
 
 @pytest.mark.parametrize("chunked", [False, True])
-@pytest.mark.parametrize(("size", "status"), [(200, 200), (201, 413)])
+@pytest.mark.parametrize(("size", "status"), [(2**20, 200), (2**20 + 1, 413)])
 def test_a_body_has_a_limit(configured, chunked, size, status):
     data = json.dumps(HELLO).encode().ljust(size)
     assert configured.call("POST", "/v1/decode", iter([data]) if chunked else data).status == status
@@ -146,7 +146,7 @@ def test_all_of_the_page_is_package_data():
         "--allow-host=beam.example:80",
         "--allow-origin=friend.example",
         "--allow-origin=https://friend.example/page",
-        "--max-body-bytes=0",
+        "--max-body-mb=0",
     ],
 )
 def test_a_bad_flag_is_named(flag, capsys):

@@ -83,7 +83,10 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="the widths to compare (default: the server's)",
     )
     group.add_argument(
-        "--concurrency", type=positive_number, metavar="N", help="lines to translate at once"
+        "--concurrency",
+        type=positive_number,
+        metavar="N",
+        help="lines to translate at once (default: 64)",
     )
     add_scoring_arguments(parser).add_argument(
         "--keep", type=Path, metavar="FOLDER", help="save translations as FOLDER/width-K.txt"

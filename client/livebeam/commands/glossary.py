@@ -12,11 +12,17 @@ from livebeam.files import FileError, display_name, read_aligned
 # In order of preference: a term may well hold a comma, but hardly a tab.
 _DELIMITERS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[\t;,]*\n', re.IGNORECASE)
-_LANGUAGES = (
-    "english|german|french|romanian|spanish|italian|portuguese|dutch|polish|russian|korean|"
-    "japanese|chinese|en|de|fr|ro|es|it|pt|nl|pl|ru|ko|ja|zh"
-)
-_OWN_NAMES = "deutsch|français|română|español|italiano"
+_LANGUAGES = {
+    name: names.split()[0]
+    for names in (
+        *("en eng english englisch anglais", "de deu german deutsch allemand"),
+        *("fr fra french französisch français", "ro ron romanian rumänisch roumain română"),
+        *("es spa spanish español", "it ita italian italiano", "pt por portuguese"),
+        *("nl nld dutch", "pl pol polish", "ru rus russian"),
+        *("ko kor korean", "ja jpn japanese", "zh zho chinese"),
+    )
+    for name in names.split()
+}
 
 
 def _heading(words: str) -> re.Pattern[str]:
@@ -25,7 +31,9 @@ def _heading(words: str) -> re.Pattern[str]:
 
 _SOURCE_HEADING = _heading("source|src|original|term|from|quelle|begriff")
 _TARGET_HEADING = _heading("target|tgt|trg|translation|translated|to|ziel|übersetzung|traduction")
-_LANGUAGE_HEADING = _heading(rf"({_LANGUAGES}|{_OWN_NAMES})([_-][a-z]{{2}})?")
+_LANGUAGE_HEADING = _heading(rf"(?P<name>{'|'.join(_LANGUAGES)})([_-][a-z]{{2}})?")
+
+_Languages = tuple[str | None, str | None]  # those of --from and --to
 
 
 class _Row(NamedTuple):
@@ -40,12 +48,17 @@ class _Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_glossary(path: str, encoding: str | None = None) -> list[tuple[str, str]]:
+def read_glossary(
+    path: str,
+    encoding: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
+) -> list[tuple[str, str]]:
     """The (source, target) pairs, in the file's order. Raises FileError for a doubtful file."""
     (lines,) = read_aligned([path], encoding)  # `encoding` may be meant for another file
     path = display_name(path)
     rows = _rows(path, "\n".join(lines))
-    start, source_column, target_column = _layout(path, rows)
+    start, source_column, target_column = _layout(path, rows, (source_language, target_language))
     width = max(rows[start - 1].filled) + 1 if start else target_column + 1
 
     entries: dict[str, tuple[str, str, int]] = {}
@@ -112,13 +125,13 @@ def _tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
-def _layout(path: str, rows: list[_Row]) -> tuple[int, int, int]:
+def _layout(path: str, rows: list[_Row], asked: _Languages) -> tuple[int, int, int]:
     """The index of the first row of terms, and the columns of sources and of targets."""
     # Titles and comments may stand above a header, so it is the first row with two cells.
     for index, row in enumerate(rows):
         if len(row.filled) < 2:
             continue
-        if columns := _header_columns(path, row):
+        if columns := _header_columns(path, row, asked):
             return index + 1, *columns
         if not row.cells[0].startswith("# "):
             break
@@ -126,24 +139,44 @@ def _layout(path: str, rows: list[_Row]) -> tuple[int, int, int]:
     return 0, first, first + 1
 
 
-def _header_columns(path: str, row: _Row) -> tuple[int, int] | None:
+def _header_columns(path: str, row: _Row, asked: _Languages) -> tuple[int, int] | None:
     def matching(heading: re.Pattern[str]) -> list[int]:
         return [column for column in row.filled if heading.fullmatch(row.cells[column].lower())]
 
     sources, targets, languages = map(
         matching, (_SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING)
     )
-    if len(languages) > 2 and not (sources and targets):
-        raise FileError(
-            f"{path}, line {row.line}: has more than two languages; "
-            "rename the two columns to use as source and target"
-        )
+    if len(languages) > 1 and not (sources and targets):
+        return _language_columns(path, row, languages, asked)
     columns = [*sources[:1], *([] if sources and targets else languages), *targets[:1]]
-    if len(columns) < 2:
-        return None
-    if row.cells[columns[0]].lower() == "german" and row.cells[columns[1]].lower() == "deutsch":
-        return None  # a term and its translation, not two languages
-    return columns[0], columns[1]
+    return (columns[0], columns[1]) if len(columns) > 1 else None
+
+
+def _language_columns(
+    path: str, row: _Row, columns: list[int], asked: _Languages
+) -> tuple[int, int] | None:
+    by_language = {_language(row.cells[column]): column for column in columns}
+    if len(by_language) < 2:
+        return None  # a term and its translation, such as German and Deutsch
+    chosen: list[int | None] = []
+    for flag, tag in zip(("--from", "--to"), asked, strict=True):
+        if tag and _language(tag) not in by_language:
+            raise FileError(f"{path}, line {row.line}: has no column for {flag} {tag}")
+        chosen.append(by_language[_language(tag)] if tag else None)
+    others = [column for column in by_language.values() if column not in chosen]
+    if None in chosen and len(others) > chosen.count(None):
+        raise FileError(
+            f"{path}, line {row.line}: has more than two languages; pick two with --from and --to"
+        )
+    source, target = (others.pop(0) if column is None else column for column in chosen)
+    return source, target
+
+
+def _language(heading_or_tag: str) -> str:
+    text = heading_or_tag.lower()
+    found = _LANGUAGE_HEADING.fullmatch(text)
+    name = found["name"] if found else re.split("[-_]", text)[0]
+    return _LANGUAGES.get(name, name)
 
 
 def _is_comment(row: _Row) -> bool:

@@ -75,7 +75,9 @@ def _as_flags(options: SearchOptions) -> list[tuple[str, str]]:
             name = field.enum_type.values_by_number[value].name
             shown = name.lower().removeprefix(f"{field.name}_")
         elif isinstance(value, bool):
-            shown = "on" if value else "off"
+            shown = "yes" if value else "no"
+        elif field.name == "stop_count" and not value:
+            shown = "the beam's width"
         else:
             shown = "off" if value == OFF_VALUES.get(field.name) else str(value)
         rows.append((flag_for(field.name), shown))

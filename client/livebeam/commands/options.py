@@ -63,6 +63,7 @@ def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bo
         group.add_argument(
             flag_for(name), dest=name, action="append", metavar="PHRASE", help=help_text
         )
+    _add_switch(group, "ban_unknown", "find other words for those that the model cannot spell")
     group.add_argument(
         flag_for("glossary"), metavar="FILE", help="source and target terms, as TSV or CSV"
     )
@@ -73,7 +74,7 @@ def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bo
 
 def add_encoding_argument(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
-        "-e", "--encoding", metavar="NAME", help="of the files that are not Unicode, such as cp1252"
+        "-e", "--encoding", metavar="NAME", help="read files that are not Unicode as, say, cp1252"
     )
 
 
@@ -86,7 +87,9 @@ def translation_options(args: argparse.Namespace) -> TranslateOptions:
     if not args.reads_beam_width:
         options.pop("beam_width", None)
     if args.glossary is not None:
-        options["glossary"] = read_glossary(args.glossary, getattr(args, "encoding", None))
+        options["glossary"] = read_glossary(
+            args.glossary, args.encoding, args.source_language, args.target_language
+        )
     return cast(TranslateOptions, options)
 
 

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from livebeam.scoring import Scores
 
 _DESCRIPTION = """\
-Score candidates against references, with sacreBLEU's numbers and flags. Each file has one line
-for each segment. An empty line among the references is an absent one."""
+Score candidates against references, with sacreBLEU's numbers and main flags. Each file has one
+line for each segment. An empty line among the references is an absent one."""
 _EXAMPLES = """\
 examples:
   livebeam score reference.de.txt -i candidates.de.txt -m bleu chrf
@@ -56,6 +56,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "-l",
         "--language-pair",
+        "--to",
         dest="target_language",
         type=_target_language,
         metavar="PAIR",

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from livebeam.commands.reporting import one_line, printable
 
 if TYPE_CHECKING:
-    from livebeam.scoring import Scores, SegmentScores
-    from livebeam.v1.scoring_pb2 import Explanation, MetricScore
+    from livebeam.scoring import MetricScore, Scores, SegmentScores
+    from livebeam.v1.scoring_pb2 import Explanation
 
 Row = Sequence[str]
 # The columns before a list of n-grams, such as "  1-grams  30/38  unmatched  ".
@@ -40,7 +40,7 @@ def comparison(results: Sequence[Scores], digits: int, labels: Sequence[Row]) ->
     rows = [[_heading(name, score) for name, score in results[0].items()]]
     rows += [[cell(score, digits) for score in scores.values()] for scores in results]
     text = table([[*first, *rest] for first, rest in zip(labels, rows, strict=True)])
-    if any(score.HasField("p_value") for score in results[-1].values()):
+    if any(score.p_value is not None for score in results[-1].values()):
         text += "\np is the chance of so large a difference from the first row by luck alone.\n"
     return text
 
@@ -51,9 +51,9 @@ def signatures(scores: Scores) -> str:
 
 def cell(score: MetricScore, digits: int) -> str:
     text = f"{score.score:.{digits}f}"
-    if score.HasField("interval"):
+    if score.interval is not None:
         text += f" [{score.interval.low:.{digits}f}, {score.interval.high:.{digits}f}]"
-    if score.HasField("p_value"):
+    if score.p_value is not None:
         text += f" p={score.p_value:.3g}"
     return text
 
@@ -76,7 +76,7 @@ def explained(segment: SegmentScores, digits: int) -> str:
     texts = [("candidate", explanation.candidate.text)]
     for number, reference in enumerate(explanation.references, 1):
         texts.append((f"reference {number}", reference.text if reference.tokens else "(absent)"))
-    scores = {name: score.score for name, score in segment.items()}
+    scores: dict[str, float | None] = {name: score.score for name, score in segment.items()}
     scores |= {"precision": segment.prf.precision, "recall": segment.prf.recall}
     blocks: list[Sequence[Row]] = [
         texts,
@@ -128,17 +128,17 @@ def _length(explanation: Explanation, bleu: MetricScore, digits: int) -> str:
 
 
 def _heading(name: str, score: MetricScore) -> str:
-    return f"{name} [95% interval]" if score.HasField("interval") else name
+    return f"{name} [95% interval]" if score.interval is not None else name
 
 
 def _details(score: MetricScore) -> str:
-    if score.HasField("brevity_penalty"):
+    if score.brevity_penalty is not None:
         precisions = "/".join(f"{precision:.1f}" for precision in score.precisions)
         return (
             f"precisions {precisions}, brevity penalty {score.brevity_penalty:.3f}, "
             f"length {score.candidate_length} against {score.reference_length}"
         )
-    if score.HasField("precision"):
+    if score.precision is not None:
         return f"precision {score.precision:.1f}, recall {score.recall:.1f}"
     return f"{score.matches[0]} of {score.totals[0]} positions" if score.totals else ""
 

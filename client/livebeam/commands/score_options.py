@@ -43,7 +43,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> argparse._Argument
     metrics = "any of bleu (the default), chrf, chrf++, accuracy and prf"
     add("metrics", "-m", help=metrics, nargs="+", action="extend", type=_name, metavar="NAME")
     tokenizers = "13a, intl, zh, char, none, ko-mecab or ja-mecab (default: by language)"
-    add("tokenizer", "-tok", help=tokenizers, type=_name, metavar="NAME")
+    add("tokenizer", "-tok", "--tokenizer", help=tokenizers, type=_name, metavar="NAME")
     add("lowercase", "-lc", help="ignore letter case, except in chrF")
     add("normalize", help="bring all text to one Unicode form", choices=("nfc", "nfkc"))
 

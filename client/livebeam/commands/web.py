@@ -56,11 +56,11 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="let pages from this origin call the bridge, or * for any (repeatable)",
     )
     group.add_argument(
-        "--max-body-bytes",
+        "--max-body-mb",
         type=_size,
-        default=8 * 2**20,
+        default=8,
         metavar="N",
-        help="refuse a larger request (default: %(default)s)",
+        help="refuse a request of more MiB (default: %(default)s)",
     )
     add_connection_arguments(parser)
     parser.set_defaults(run=run)
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     settings = Settings(
         hosts=frozenset([host, *args.allow_host]),
         origins=frozenset(args.allow_origin),
-        max_body_bytes=args.max_body_bytes,
+        max_body_bytes=args.max_body_mb << 20,
         # Without --server, --model says what the private server loads, which then has only that.
         model=args.model if args.server else None,
     )

@@ -26,21 +26,21 @@ from livebeam.v1 import errors_pb2 as livebeam_dot_v1_dot_errors__pb2
 from livebeam.v1 import options_pb2 as livebeam_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alivebeam/v1/decoding.proto\x12\x0blivebeam.v1\x1a\x18livebeam/v1/errors.proto\x1a\x19livebeam/v1/options.proto\"\xe3\x01\n\rDecodeRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\x12#\n\x06\x64\x65tail\x18\x05 \x01(\x0e\x32\x13.livebeam.v1.Detail\x12\x1a\n\x12update_interval_ms\x18\x06 \x01(\x05\"\xcf\x01\n\x0e\x44\x65\x63odeResponse\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x0f\n\x07settled\x18\x03 \x01(\t\x12+\n\nhypotheses\x18\x04 \x03(\x0b\x32\x17.livebeam.v1.Hypothesis\x12#\n\x06result\x18\x05 \x01(\x0b\x32\x13.livebeam.v1.Result\x12%\n\x05trace\x18\x06 \x03(\x0b\x32\x16.livebeam.v1.TraceStep\"4\n\x07Segment\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"T\n\nHypothesis\x12\x0c\n\x04tail\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\"\xd5\x03\n\x06Result\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x33\n\nhypotheses\x18\x02 \x03(\x0b\x32\x1f.livebeam.v1.FinishedHypothesis\x12,\n\x0bstop_reason\x18\x03 \x01(\x0e\x32\x17.livebeam.v1.StopReason\x12\x1a\n\x12source_token_count\x18\x04 \x01(\x05\x12\x1a\n\x12output_token_count\x18\x05 \x01(\x05\x12\x12\n\nstep_count\x18\x06 \x01(\x05\x12\x11\n\trow_count\x18\x07 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x12\x16\n\x0esearch_seconds\x18\t \x01(\x01\x12.\n\x0ctext_options\x18\n \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x0b \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x16\n\x0emodel_revision\x18\x0c \x01(\t\x12\x11\n\tprecision\x18\r \x01(\t\x12,\n\x08warnings\x18\x0e \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\"\xa3\x01\n\x12\x46inishedHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\"\n\x06tokens\x18\x02 \x03(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12 \n\x05words\x18\x06 \x03(\x0b\x32\x11.livebeam.v1.Word\":\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\"E\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\"H\n\rResultWarning\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.livebeam.v1.WarningKind\x12\x0f\n\x07message\x18\x02 \x01(\t\"J\n\tTraceStep\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12/\n\ncandidates\x18\x02 \x03(\x0b\x32\x1b.livebeam.v1.TraceCandidate\"\x8c\x01\n\x0eTraceCandidate\x12\x0e\n\x06parent\x18\x01 \x01(\x05\x12!\n\x05token\x18\x02 \x01(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x1f\n\x04\x66\x61te\x18\x05 \x01(\x0e\x32\x11.livebeam.v1.Fate\"\xa6\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\"C\n\x11TranslateResponse\x12.\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x18.livebeam.v1.Translation\"d\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12$\n\x07results\x18\x02 \x03(\x0b\x32\x13.livebeam.v1.Result\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.livebeam.v1.Error\"o\n\x11LikelihoodRequest\x12*\n\x05pairs\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.LikelihoodPair\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\"H\n\x0eLikelihoodPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x13\n\x0btranslation\x18\x02 \x01(\t\x12\x11\n\ttoken_ids\x18\x03 \x03(\x05\"F\n\x12LikelihoodResponse\x12\x30\n\x0blikelihoods\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.PairLikelihood\"\xcf\x01\n\x0ePairLikelihood\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12\r\n\x05score\x18\x02 \x01(\x01\x12\"\n\x06tokens\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Token\x12 \n\x05words\x18\x04 \x03(\x0b\x32\x11.livebeam.v1.Word\x12,\n\x08warnings\x18\x05 \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.livebeam.v1.Error*W\n\x06\x44\x65tail\x12\x16\n\x12\x44\x45TAIL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45TAIL_SETTLED\x10\x01\x12\x0f\n\x0b\x44\x45TAIL_BEAM\x10\x02\x12\x10\n\x0c\x44\x45TAIL_TRACE\x10\x03*\xd5\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_STOP_RULE\x10\x01\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x02\x12\x1a\n\x16STOP_REASON_BEAM_EMPTY\x10\x03\x12\x1c\n\x18STOP_REASON_BLANK_SOURCE\x10\x04\x12\x1b\n\x17STOP_REASON_PROVEN_BEST\x10\x05\x12\x1c\n\x18STOP_REASON_BUDGET_SPENT\x10\x06*\xaa\x01\n\x0bWarningKind\x12\x1c\n\x18WARNING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16WARNING_KIND_TRUNCATED\x10\x01\x12&\n\"WARNING_KIND_UNREADABLE_CHARACTERS\x10\x02\x12\x18\n\x14WARNING_KIND_DIVIDED\x10\x03\x12\x1f\n\x1bWARNING_KIND_UNKNOWN_OUTPUT\x10\x04*P\n\x04\x46\x61te\x12\x14\n\x10\x46\x41TE_UNSPECIFIED\x10\x00\x12\r\n\tFATE_KEPT\x10\x01\x12\x11\n\rFATE_FINISHED\x10\x02\x12\x10\n\x0c\x46\x41TE_DROPPED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alivebeam/v1/decoding.proto\x12\x0blivebeam.v1\x1a\x18livebeam/v1/errors.proto\x1a\x19livebeam/v1/options.proto\"\xe3\x01\n\rDecodeRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\x12#\n\x06\x64\x65tail\x18\x05 \x01(\x0e\x32\x13.livebeam.v1.Detail\x12\x1a\n\x12update_interval_ms\x18\x06 \x01(\x05\"\xcf\x01\n\x0e\x44\x65\x63odeResponse\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x0f\n\x07settled\x18\x03 \x01(\t\x12+\n\nhypotheses\x18\x04 \x03(\x0b\x32\x17.livebeam.v1.Hypothesis\x12#\n\x06result\x18\x05 \x01(\x0b\x32\x13.livebeam.v1.Result\x12%\n\x05trace\x18\x06 \x03(\x0b\x32\x16.livebeam.v1.TraceStep\"4\n\x07Segment\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"T\n\nHypothesis\x12\x0c\n\x04tail\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\"\xd5\x03\n\x06Result\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x33\n\nhypotheses\x18\x02 \x03(\x0b\x32\x1f.livebeam.v1.FinishedHypothesis\x12,\n\x0bstop_reason\x18\x03 \x01(\x0e\x32\x17.livebeam.v1.StopReason\x12\x1a\n\x12source_token_count\x18\x04 \x01(\x05\x12\x1a\n\x12output_token_count\x18\x05 \x01(\x05\x12\x12\n\nstep_count\x18\x06 \x01(\x05\x12\x11\n\trow_count\x18\x07 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x12\x16\n\x0esearch_seconds\x18\t \x01(\x01\x12.\n\x0ctext_options\x18\n \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x0b \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x16\n\x0emodel_revision\x18\x0c \x01(\t\x12\x11\n\tprecision\x18\r \x01(\t\x12,\n\x08warnings\x18\x0e \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\"\xb6\x01\n\x12\x46inishedHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\"\n\x06tokens\x18\x02 \x03(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12 \n\x05words\x18\x06 \x03(\x0b\x32\x11.livebeam.v1.Word\x12\x11\n\theld_back\x18\x07 \x01(\t\":\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\"E\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\"H\n\rResultWarning\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.livebeam.v1.WarningKind\x12\x0f\n\x07message\x18\x02 \x01(\t\"J\n\tTraceStep\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12/\n\ncandidates\x18\x02 \x03(\x0b\x32\x1b.livebeam.v1.TraceCandidate\"\x8c\x01\n\x0eTraceCandidate\x12\x0e\n\x06parent\x18\x01 \x01(\x05\x12!\n\x05token\x18\x02 \x01(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x1f\n\x04\x66\x61te\x18\x05 \x01(\x0e\x32\x11.livebeam.v1.Fate\"\xa6\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\"C\n\x11TranslateResponse\x12.\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x18.livebeam.v1.Translation\"d\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12$\n\x07results\x18\x02 \x03(\x0b\x32\x13.livebeam.v1.Result\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.livebeam.v1.Error\"o\n\x11LikelihoodRequest\x12*\n\x05pairs\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.LikelihoodPair\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\"H\n\x0eLikelihoodPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x13\n\x0btranslation\x18\x02 \x01(\t\x12\x11\n\ttoken_ids\x18\x03 \x03(\x05\"F\n\x12LikelihoodResponse\x12\x30\n\x0blikelihoods\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.PairLikelihood\"\xcf\x01\n\x0ePairLikelihood\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12\r\n\x05score\x18\x02 \x01(\x01\x12\"\n\x06tokens\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Token\x12 \n\x05words\x18\x04 \x03(\x0b\x32\x11.livebeam.v1.Word\x12,\n\x08warnings\x18\x05 \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.livebeam.v1.Error*W\n\x06\x44\x65tail\x12\x16\n\x12\x44\x45TAIL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45TAIL_SETTLED\x10\x01\x12\x0f\n\x0b\x44\x45TAIL_BEAM\x10\x02\x12\x10\n\x0c\x44\x45TAIL_TRACE\x10\x03*\xd5\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_STOP_RULE\x10\x01\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x02\x12\x1a\n\x16STOP_REASON_BEAM_EMPTY\x10\x03\x12\x1c\n\x18STOP_REASON_BLANK_SOURCE\x10\x04\x12\x1b\n\x17STOP_REASON_PROVEN_BEST\x10\x05\x12\x1c\n\x18STOP_REASON_BUDGET_SPENT\x10\x06*\xaa\x01\n\x0bWarningKind\x12\x1c\n\x18WARNING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16WARNING_KIND_TRUNCATED\x10\x01\x12&\n\"WARNING_KIND_UNREADABLE_CHARACTERS\x10\x02\x12\x18\n\x14WARNING_KIND_DIVIDED\x10\x03\x12\x1f\n\x1bWARNING_KIND_UNKNOWN_OUTPUT\x10\x04*P\n\x04\x46\x61te\x12\x14\n\x10\x46\x41TE_UNSPECIFIED\x10\x00\x12\r\n\tFATE_KEPT\x10\x01\x12\x11\n\rFATE_FINISHED\x10\x02\x12\x10\n\x0c\x46\x41TE_DROPPED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'livebeam.v1.decoding_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DETAIL']._serialized_start=2547
-  _globals['_DETAIL']._serialized_end=2634
-  _globals['_STOPREASON']._serialized_start=2637
-  _globals['_STOPREASON']._serialized_end=2850
-  _globals['_WARNINGKIND']._serialized_start=2853
-  _globals['_WARNINGKIND']._serialized_end=3023
-  _globals['_FATE']._serialized_start=3025
-  _globals['_FATE']._serialized_end=3105
+  _globals['_DETAIL']._serialized_start=2566
+  _globals['_DETAIL']._serialized_end=2653
+  _globals['_STOPREASON']._serialized_start=2656
+  _globals['_STOPREASON']._serialized_end=2869
+  _globals['_WARNINGKIND']._serialized_start=2872
+  _globals['_WARNINGKIND']._serialized_end=3042
+  _globals['_FATE']._serialized_start=3044
+  _globals['_FATE']._serialized_end=3124
   _globals['_DECODEREQUEST']._serialized_start=97
   _globals['_DECODEREQUEST']._serialized_end=324
   _globals['_DECODERESPONSE']._serialized_start=327
@@ -52,29 +52,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RESULT']._serialized_start=677
   _globals['_RESULT']._serialized_end=1146
   _globals['_FINISHEDHYPOTHESIS']._serialized_start=1149
-  _globals['_FINISHEDHYPOTHESIS']._serialized_end=1312
-  _globals['_TOKEN']._serialized_start=1314
-  _globals['_TOKEN']._serialized_end=1372
-  _globals['_WORD']._serialized_start=1374
-  _globals['_WORD']._serialized_end=1443
-  _globals['_RESULTWARNING']._serialized_start=1445
-  _globals['_RESULTWARNING']._serialized_end=1517
-  _globals['_TRACESTEP']._serialized_start=1519
-  _globals['_TRACESTEP']._serialized_end=1593
-  _globals['_TRACECANDIDATE']._serialized_start=1596
-  _globals['_TRACECANDIDATE']._serialized_end=1736
-  _globals['_TRANSLATEREQUEST']._serialized_start=1739
-  _globals['_TRANSLATEREQUEST']._serialized_end=1905
-  _globals['_TRANSLATERESPONSE']._serialized_start=1907
-  _globals['_TRANSLATERESPONSE']._serialized_end=1974
-  _globals['_TRANSLATION']._serialized_start=1976
-  _globals['_TRANSLATION']._serialized_end=2076
-  _globals['_LIKELIHOODREQUEST']._serialized_start=2078
-  _globals['_LIKELIHOODREQUEST']._serialized_end=2189
-  _globals['_LIKELIHOODPAIR']._serialized_start=2191
-  _globals['_LIKELIHOODPAIR']._serialized_end=2263
-  _globals['_LIKELIHOODRESPONSE']._serialized_start=2265
-  _globals['_LIKELIHOODRESPONSE']._serialized_end=2335
-  _globals['_PAIRLIKELIHOOD']._serialized_start=2338
-  _globals['_PAIRLIKELIHOOD']._serialized_end=2545
+  _globals['_FINISHEDHYPOTHESIS']._serialized_end=1331
+  _globals['_TOKEN']._serialized_start=1333
+  _globals['_TOKEN']._serialized_end=1391
+  _globals['_WORD']._serialized_start=1393
+  _globals['_WORD']._serialized_end=1462
+  _globals['_RESULTWARNING']._serialized_start=1464
+  _globals['_RESULTWARNING']._serialized_end=1536
+  _globals['_TRACESTEP']._serialized_start=1538
+  _globals['_TRACESTEP']._serialized_end=1612
+  _globals['_TRACECANDIDATE']._serialized_start=1615
+  _globals['_TRACECANDIDATE']._serialized_end=1755
+  _globals['_TRANSLATEREQUEST']._serialized_start=1758
+  _globals['_TRANSLATEREQUEST']._serialized_end=1924
+  _globals['_TRANSLATERESPONSE']._serialized_start=1926
+  _globals['_TRANSLATERESPONSE']._serialized_end=1993
+  _globals['_TRANSLATION']._serialized_start=1995
+  _globals['_TRANSLATION']._serialized_end=2095
+  _globals['_LIKELIHOODREQUEST']._serialized_start=2097
+  _globals['_LIKELIHOODREQUEST']._serialized_end=2208
+  _globals['_LIKELIHOODPAIR']._serialized_start=2210
+  _globals['_LIKELIHOODPAIR']._serialized_end=2282
+  _globals['_LIKELIHOODRESPONSE']._serialized_start=2284
+  _globals['_LIKELIHOODRESPONSE']._serialized_end=2354
+  _globals['_PAIRLIKELIHOOD']._serialized_start=2357
+  _globals['_PAIRLIKELIHOOD']._serialized_end=2564
 # @@protoc_insertion_point(module_scope)

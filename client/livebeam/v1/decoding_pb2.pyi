@@ -148,20 +148,22 @@ class Result(_message.Message):
     def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ...) -> None: ...
 
 class FinishedHypothesis(_message.Message):
-    __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words")
+    __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     LOG_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
+    HELD_BACK_FIELD_NUMBER: _ClassVar[int]
     text: str
     tokens: _containers.RepeatedCompositeFieldContainer[Token]
     log_probability: float
     score: float
     truncated: bool
     words: _containers.RepeatedCompositeFieldContainer[Word]
-    def __init__(self, text: _Optional[str] = ..., tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., truncated: _Optional[bool] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ...) -> None: ...
+    held_back: str
+    def __init__(self, text: _Optional[str] = ..., tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., truncated: _Optional[bool] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., held_back: _Optional[str] = ...) -> None: ...
 
 class Token(_message.Message):
     __slots__ = ("id", "text", "log_probability")

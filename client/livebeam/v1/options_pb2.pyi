@@ -33,7 +33,7 @@ class TextOptions(_message.Message):
     def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
-    __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias")
+    __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown")
     PRESET_FIELD_NUMBER: _ClassVar[int]
     BEAM_WIDTH_FIELD_NUMBER: _ClassVar[int]
     N_BEST_FIELD_NUMBER: _ClassVar[int]
@@ -51,6 +51,7 @@ class SearchOptions(_message.Message):
     EXHAUSTIVE_FIELD_NUMBER: _ClassVar[int]
     EXHAUSTIVE_BUDGET_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_BIAS_FIELD_NUMBER: _ClassVar[int]
+    BAN_UNKNOWN_FIELD_NUMBER: _ClassVar[int]
     preset: str
     beam_width: int
     n_best: int
@@ -68,7 +69,8 @@ class SearchOptions(_message.Message):
     exhaustive: bool
     exhaustive_budget: int
     previous_bias: float
-    def __init__(self, preset: _Optional[str] = ..., beam_width: _Optional[int] = ..., n_best: _Optional[int] = ..., min_tokens: _Optional[int] = ..., max_tokens: _Optional[int] = ..., length_penalty: _Optional[float] = ..., stop_rule: _Optional[_Union[StopRule, str]] = ..., stop_count: _Optional[int] = ..., allow_empty: _Optional[bool] = ..., max_lag: _Optional[int] = ..., margin: _Optional[float] = ..., margin_taper: _Optional[float] = ..., no_repeat_ngram_size: _Optional[int] = ..., repetition_penalty: _Optional[float] = ..., exhaustive: _Optional[bool] = ..., exhaustive_budget: _Optional[int] = ..., previous_bias: _Optional[float] = ...) -> None: ...
+    ban_unknown: bool
+    def __init__(self, preset: _Optional[str] = ..., beam_width: _Optional[int] = ..., n_best: _Optional[int] = ..., min_tokens: _Optional[int] = ..., max_tokens: _Optional[int] = ..., length_penalty: _Optional[float] = ..., stop_rule: _Optional[_Union[StopRule, str]] = ..., stop_count: _Optional[int] = ..., allow_empty: _Optional[bool] = ..., max_lag: _Optional[int] = ..., margin: _Optional[float] = ..., margin_taper: _Optional[float] = ..., no_repeat_ngram_size: _Optional[int] = ..., repetition_penalty: _Optional[float] = ..., exhaustive: _Optional[bool] = ..., exhaustive_budget: _Optional[int] = ..., previous_bias: _Optional[float] = ..., ban_unknown: _Optional[bool] = ...) -> None: ...
 
 class Steering(_message.Message):
     __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary")

@@ -32,7 +32,8 @@ class LivebeamServiceStub:
 
     A failed call has a status code, a sentence for people, and a google.rpc.ErrorInfo detail with
     domain "livebeam". Its reason is the name of an ErrorReason without the "ERROR_REASON_" prefix,
-    and its metadata has "field" when one field of the request is to blame.
+    and its metadata has "field" when one field of the request is to blame. The reason is also in the
+    trailer "x-error-reason", for clients without Google's error types.
 
     Every call's trailers have "x-request-id", its name in the server's log. That is the client's own
     header of that name, if it has from 1 to 128 ASCII letters, digits and characters of "_.:=/+-".
@@ -77,7 +78,8 @@ class LivebeamServiceServicer:
 
     A failed call has a status code, a sentence for people, and a google.rpc.ErrorInfo detail with
     domain "livebeam". Its reason is the name of an ErrorReason without the "ERROR_REASON_" prefix,
-    and its metadata has "field" when one field of the request is to blame.
+    and its metadata has "field" when one field of the request is to blame. The reason is also in the
+    trailer "x-error-reason", for clients without Google's error types.
 
     Every call's trailers have "x-request-id", its name in the server's log. That is the client's own
     header of that name, if it has from 1 to 128 ASCII letters, digits and characters of "_.:=/+-".
@@ -173,7 +175,8 @@ class LivebeamService:
 
     A failed call has a status code, a sentence for people, and a google.rpc.ErrorInfo detail with
     domain "livebeam". Its reason is the name of an ErrorReason without the "ERROR_REASON_" prefix,
-    and its metadata has "field" when one field of the request is to blame.
+    and its metadata has "field" when one field of the request is to blame. The reason is also in the
+    trailer "x-error-reason", for clients without Google's error types.
 
     Every call's trailers have "x-request-id", its name in the server's log. That is the client's own
     header of that name, if it has from 1 to 128 ASCII letters, digits and characters of "_.:=/+-".

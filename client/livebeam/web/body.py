@@ -12,7 +12,7 @@ from livebeam.errors import InvalidRequestError, TooLargeError
 
 async def read_object(request: Request, max_bytes: int) -> dict[str, Any]:
     too_large = TooLargeError(
-        f"the body is over {max_bytes} bytes: send less, or raise --max-body-bytes",
+        f"the body is over {max_bytes >> 20} MiB: send less, or raise --max-body-mb",
         reason="TOO_LARGE",
     )
     if int(request.headers.get("content-length", 0)) > max_bytes:

@@ -126,11 +126,11 @@ class Decoding:
 
     def _submit(self, span: Span, job: Job, *, divided: bool) -> _Segment:
         source = self._text[span[0] : span[1]]
-        required = (*job.required_phrases, *self._request.glossary.targets_for(source))
-        if len(required) > (most := self._request.max_phrases):
+        targets = tuple(self._request.glossary.targets_for(source))
+        if len(job.required_phrases) + len(targets) > (most := self._request.max_phrases):
             message = f"a segment may have from 0 to {most} required phrases, glossary included"
             raise RequestError(Reason.TOO_LARGE, message, "glossary")
-        own = replace(job, source=source, required_phrases=required)
+        own = replace(job, source=source, glossary_targets=targets)
         return _Segment(span, job, self._engine.submit(self._call, own), divided)
 
     def _conclude(self, segment: _Segment, gap: str, settler: Settler) -> Update | None:

@@ -50,6 +50,7 @@ class Job:
     previous: str = ""
     source_incomplete: bool = False
     required_phrases: tuple[str, ...] = ()
+    glossary_targets: tuple[str, ...] = ()  # required too
     banned_phrases: tuple[str, ...] = ()
     dictation: str | tuple[int, ...] | None = None  # the whole output, whose likelihood is wanted
     deadline: float = math.inf  # on the monotonic clock, which a machine's processes share

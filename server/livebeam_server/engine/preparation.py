@@ -94,7 +94,11 @@ def _constraints(job: Job, loaded: LoadedModel) -> tuple[list[Constraint], int]:
     if card.forced_end is not None:
         room -= 1
         constraints.append(ForcedTokens([card.forced_end], options.max_tokens - 1))
-    if sequences := [tokens for tokens in card.banned_sequences if len(tokens) > 1]:
+    sequences = [tokens for tokens in card.banned_sequences if len(tokens) > 1]
+    unknown = loaded.tokenizer.unknown_token
+    if options.ban_unknown and unknown is not None and unknown < vocabulary.size:
+        sequences.append((unknown,))
+    if sequences:
         constraints.append(BannedSequences(sequences))
 
     greedy = options.beam_width == 1 and not options.exhaustive
@@ -107,9 +111,11 @@ def _constraints(job: Job, loaded: LoadedModel) -> tuple[list[Constraint], int]:
     if previous and options.previous_bias:
         constraints.append(Previous(Phrase(previous, vocabulary), options.previous_bias))
 
-    required = list(dict.fromkeys(map(_tidy, job.required_phrases)))
+    # Each phrase, with the field that it came from.
+    required = dict.fromkeys(map(_tidy, job.glossary_targets), "glossary")
+    required |= dict.fromkeys(map(_tidy, job.required_phrases), "required_phrases")
     banned = list(map(_tidy, job.banned_phrases))
-    _check_not_banned(banned, required, prefix)
+    _check_not_banned(banned, list(required), prefix)
     phrases = _phrases_to_require(required, prefix, room, loaded)
     if banned:
         holders = [p for p in phrases if any(fold(b) in fold(p.text.decode()) for b in banned)]
@@ -161,7 +167,7 @@ def _check_not_banned(banned: list[str], required: list[str], prefix: str) -> No
 
 
 def _phrases_to_require(
-    required: list[str], prefix: str, room: int, loaded: LoadedModel
+    required: dict[str, str], prefix: str, room: int, loaded: LoadedModel
 ) -> list[Phrase]:
     """Leaves out those that another one, or the prefix's whole words, already bring."""
     texts = []
@@ -169,13 +175,13 @@ def _phrases_to_require(
         holders = [prefix.rpartition(" ")[0], *(other for other in required if other != text)]
         if not any(map(WholeWords(text).find, holders)):
             texts.append(text)
-    phrases = [_spell(text, "required_phrases", loaded) for text in texts]
+    phrases = [_spell(text, required[text], loaded) for text in texts]
     if (needed := sum(len(phrase.tokens) for phrase in phrases)) > max(room, 0):
         message = (
             f"max_tokens leaves room for {max(room, 0)} tokens, and the required phrases take"
             f" {needed}: {', '.join(map(quoted, texts))}"
         )
-        raise RequestError(Reason.UNSATISFIABLE, message, "required_phrases")
+        raise RequestError(Reason.UNSATISFIABLE, message, required[texts[-1]])
     return phrases
 
 

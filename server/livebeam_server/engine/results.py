@@ -24,8 +24,7 @@ def result_of(job: Job, prepared: Prepared, loaded: LoadedModel) -> Result:
         message = f"the model cannot read these characters of the source: {quoted(unreadable)}"
         warnings.append((WarningKind.UNREADABLE_CHARACTERS, message))
     if loaded.tokenizer.unknown_token in answers[0].tokens:
-        message = "the translation has a gap, for something that the model cannot spell"
-        warnings.append((WarningKind.UNKNOWN_OUTPUT, message))
+        warnings.append((WarningKind.UNKNOWN_OUTPUT, _gap(answers[0], loaded)))
     assert task.stop_reason
     counts = (len(prepared.source), task.steps, task.rows)
     return Result(answers, task.stop_reason, *counts, warnings=warnings, trace=task.trace)
@@ -50,8 +49,19 @@ def _answer(job: Job, task: Task, finished: Finished, loaded: LoadedModel) -> An
     )
 
 
+def _gap(answer: Answer, loaded: LoadedModel) -> str:
+    at = answer.tokens.index(loaded.tokenizer.unknown_token or 0)
+    before, after = "".join(answer.token_texts[:at]), "".join(answer.token_texts[at:])
+    word = f"{before.rpartition(' ')[2][-20:]}_{after.partition(' ')[0][:20]}"
+    return (
+        f"the model cannot spell something at {quoted(word)}, and left it out;"
+        " ban_unknown makes it find other words"
+    )
+
+
 def _nothing_finished(job: Job) -> RequestError:
     named = [f"require {quoted(phrase)}" for phrase in job.required_phrases]
+    named += [f"glossary {quoted(phrase)}" for phrase in job.glossary_targets]
     named += [f"ban {quoted(phrase)}" for phrase in job.banned_phrases]
     named += [f"prefix {quoted(job.prefix)}"] if job.prefix else []
     for name in ("no_repeat_ngram_size", "min_tokens", "max_tokens"):

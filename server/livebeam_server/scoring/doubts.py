@@ -38,6 +38,7 @@ def find_doubts(
         yield from _already_tokenized(corpus, settings)
     if not settings.normalize:
         yield from _mixed_normal_forms(corpus)
+    yield from _several_columns(corpus)
     yield from _blank_texts(corpus)
     if "bleu" in figures:
         yield from _no_ngrams(figures["bleu"], settings)
@@ -92,6 +93,16 @@ def _already_tokenized(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
                 "ALREADY_TOKENIZED",
                 f"The {side} look tokenized already: they have a space before the full stop. "
                 "Detokenize them for a score that can be compared with published ones.",
+            )
+
+
+def _several_columns(corpus: Corpus) -> Iterator[Doubt]:
+    for side, texts in (("candidate", corpus.candidates), ("reference", corpus.references)):
+        if all("\t" in text for text in texts.texts):
+            yield Doubt(
+                "SEVERAL_COLUMNS",
+                f"Every {side} has a tab, and is scored as one text. If those are columns, give "
+                "each by itself.",
             )
 
 

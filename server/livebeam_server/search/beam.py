@@ -103,7 +103,8 @@ class BeamSearch:
             for index in range(*self._live.beam.searchsorted([beam, beam + 1])):
                 tokens = self._live.tokens[index, : steps + 1].tolist()
                 row = Row(tokens, self._live.text[index], length, self._may_end[index])
-                row.outdone = self._live.log_prob[index] < likeliest
+                row.log_prob = float(self._live.log_prob[index])
+                row.outdone = row.log_prob < likeliest
                 advice[index] = steering.advise(row, count)
         return advice
 

@@ -44,6 +44,7 @@ class SearchOptions:
     exhaustive: bool = False
     exhaustive_budget: int = _option(4096, 1, MAX_EXHAUSTIVE_BUDGET)
     previous_bias: float = _option(0.05, 0, 0.99)
+    ban_unknown: bool = False
 
 
 PRESETS: dict[str, dict[str, Any]] = {"live": {"max_lag": 6, "margin": 1.5, "margin_taper": 0.4}}

@@ -21,6 +21,7 @@ class Row:
     text: bytes
     length: int  # the tokens that count in its score
     may_end: bool
+    log_prob: float = 0.0
     outdone: bool = False  # a finished hypothesis is already more probable
 
     banned: list[Ints] = field(default_factory=list)

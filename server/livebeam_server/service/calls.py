@@ -31,6 +31,7 @@ class Call:
         self.model = self.text = ""
         self.outcome = "OK"
         self.seconds = 0.0
+        self.failed_items = 0
         # A stream sets these three as it writes, and the sweep reads them.
         self.first_update_seconds: float | None = None
         self.updates = 0
@@ -118,6 +119,7 @@ class Calls:
             "method": call.method,
             "outcome": call.outcome,
             "field": error and error.field,
+            "failed_items": call.failed_items,
             "model": call.model,
             "seconds": round(call.seconds, 6),
             "first_update_seconds": first and round(first, 6),

@@ -29,6 +29,8 @@ async def load_models(
             await _warm_up(name, engine)
         facts = {
             "model": name,
+            "revision": engine.ready.revision or "none",
+            "threads": asked.threads,
             "backend": engine.ready.backend,
             "precision": engine.ready.precision,
         }

@@ -31,6 +31,12 @@ class Metrics(Collector):
         self._requests = Counter(
             "livebeam_requests", "Calls that have ended.", ["method", "outcome"], registry=registry
         )
+        self._failed_items = Counter(
+            "livebeam_failed_items",
+            "Texts or pairs that failed in a call that went on.",
+            ["method"],
+            registry=registry,
+        )
         self._duration = Histogram(
             "livebeam_request_duration_seconds",
             "Time of a call that succeeded.",
@@ -49,6 +55,8 @@ class Metrics(Collector):
 
     def observe(self, call: Call) -> None:
         self._requests.labels(call.method, call.outcome).inc()
+        if call.failed_items:
+            self._failed_items.labels(call.method).inc(call.failed_items)
         if call.outcome == "OK":  # quick refusals would make an overloaded server look fast
             self._duration.labels(call.method).observe(call.seconds)
         if call.first_update_seconds is not None:

@@ -32,7 +32,9 @@ def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan) -> Non
     assert result
     _fill_segment(message.segment, update)
     for answer in result.answers:
-        _fill_answer(message.hypotheses.add(text=answer.text, truncated=answer.truncated), answer)
+        hypothesis = message.hypotheses.add(text=answer.text, truncated=answer.truncated)
+        hypothesis.held_back = "".join(answer.token_texts)[len(answer.text) :]
+        _fill_answer(hypothesis, answer)
     _fill_warnings(message, result)
     source_language, target_language = job.languages or ("", "")
     message.MergeFrom(

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import grpc
 from google.protobuf.message import DecodeError, Message
 
-from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
+from livebeam.v1 import decoding_pb2, errors_pb2, options_pb2, service_pb2
 from livebeam_server.engine.decoding import Decoding
 from livebeam_server.engine.messages import Result
 from livebeam_server.errors import Reason, RequestError
@@ -101,7 +101,7 @@ class Servicer:
                         settled.append(update.settled)
                         responses.fill_result(translation.results.add(), update, plan)
             except RequestError as error:
-                return decoding_pb2.Translation(error=error_message(_of_one_item(error)))
+                return decoding_pb2.Translation(error=_of_one_item(error, call))
             translation.text = "".join(settled)
             return translation
 
@@ -129,7 +129,7 @@ class Servicer:
                 if isinstance(outcome, RequestError):
                     raise outcome
             except RequestError as error:
-                return decoding_pb2.PairLikelihood(error=error_message(_of_one_item(error)))
+                return decoding_pb2.PairLikelihood(error=_of_one_item(error, call))
             assert isinstance(outcome, Result)
             return responses.likelihood_message(outcome)
 
@@ -182,10 +182,11 @@ def _parsed(kind: type[Request], serialized: bytes) -> Request:
         raise RequestError(Reason.INVALID_FIELD, message) from None
 
 
-def _of_one_item(error: RequestError) -> RequestError:
+def _of_one_item(error: RequestError, call: Call) -> errors_pb2.Error:
     if error.reason in (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED):
         raise error  # the whole call's
-    return error
+    call.failed_items += 1
+    return error_message(error)
 
 
 async def _side_by_side(

@@ -12,6 +12,7 @@ from livebeam_server.errors import Reason, RequestError
 Context = grpc.aio.ServicerContext[Any, Any]
 
 REQUEST_ID = "x-request-id"
+_REASON = "x-error-reason"
 
 _CODES = {
     Reason.INVALID_FIELD: grpc.StatusCode.INVALID_ARGUMENT,
@@ -50,7 +51,7 @@ async def abort(
     metadata = {"field": item.field} if item.field else {}
     info = error_details_pb2.ErrorInfo(reason=item.reason, domain="livebeam", metadata=metadata)
     status.details.add().Pack(info)
-    trailers: list[tuple[str, str | bytes]] = [(REQUEST_ID, request_id)]
+    trailers: list[tuple[str, str | bytes]] = [(REQUEST_ID, request_id), (_REASON, item.reason)]
     if error.reason is Reason.BUSY:
         milliseconds = round(retry_seconds * 1000)
         hint = error_details_pb2.RetryInfo()

@@ -13,7 +13,7 @@ from livebeam.commands.options import (
     add_translation_arguments,
     translation_options,
 )
-from livebeam.commands.reporting import ExitCode
+from livebeam.commands.reporting import ExitCode, report
 from livebeam.commands.translate.file import translate_file
 from livebeam.commands.translate.output import wants_n_best
 from livebeam.commands.translate.prompt import run_prompt
@@ -51,7 +51,9 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "--resume", action="store_true", help="keep the lines in --output, and go on from them"
     )
-    group.add_argument("--concurrency", type=int, metavar="N", help="lines to translate at once")
+    group.add_argument(
+        "--concurrency", type=int, metavar="N", help="lines to translate at once (default: 64)"
+    )
     group.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
@@ -87,6 +89,8 @@ def run(args: argparse.Namespace) -> int:
     }
     if path is not None:
         return translate_file(args, path, options, streaming)
+    if args.text and os.path.isfile(args.text):  # noqa: PTH113 (Path's raises for a long text)
+        report("warning: translating the file's name; for its lines, put -i before it")
     with connect(args) as client:
         if args.text is None:
             run_prompt(client, streaming, as_json=args.json)

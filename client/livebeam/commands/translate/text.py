@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from livebeam.commands.reporting import json_line, report, write
 from livebeam.commands.translate.output import n_best_rows, report_warnings, wants_n_best
+from livebeam.errors import LivebeamError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -50,8 +51,14 @@ def _collecting(updates: Iterable[Update], results: list[Result]) -> Iterator[Up
 
 
 def _write_settled(updates: Iterable[Update], text: str) -> None:
-    for update in updates:
-        write(update.settled)
+    line_is_open = False
+    try:
+        for update in updates:
+            write(update.settled)
+            line_is_open |= bool(update.settled)
+    except LivebeamError:
+        write("\n" * line_is_open)  # or the error's message would continue the translation
+        raise
     if not text.endswith("\n"):  # otherwise the translation has that line break too
         write("\n")
 

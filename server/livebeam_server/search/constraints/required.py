@@ -41,6 +41,8 @@ class RequiredPhrases(Constraint):
         self._max_tokens = max_tokens
         self._greedy = width == 1
         self._hurries = width is not None
+        # By the required tokens in place: the likeliest that any hypothesis wanted to end with.
+        self._endings = np.full(self._total + 1, -np.inf)
         self._standing = lru_cache(maxsize=256)(self._assess)
 
     def advise(self, row: Row) -> None:
@@ -62,9 +64,16 @@ class RequiredPhrases(Constraint):
     def weigh(self, row: Row, offer: Offer) -> None:
         standing = self._standing(row.text)
         offer.progress[:] = [standing.steps.get(t, standing.met) for t in offer.tokens.tolist()]
+        if not (self._hurries and standing.steps):
+            return
         # A model that has nothing left to say would only ramble until the phrases were forced.
-        wants_to_end = self._vocabulary.is_end[offer.tokens[offer.log_probs.argmax()]]
-        if self._hurries and standing.steps and (wants_to_end or (self._greedy and standing.begun)):
+        # So would a hypothesis that is no further on than a likelier one that had nothing left.
+        has_said_all = row.log_prob < self._endings[standing.met :].max()
+        if self._vocabulary.is_end[offer.tokens[offer.log_probs.argmax()]]:
+            ending = row.log_prob + offer.log_probs.max()
+            self._endings[standing.met] = max(self._endings[standing.met], ending)
+            has_said_all = True
+        if has_said_all or (self._greedy and standing.begun):
             helps = offer.progress > standing.met + standing.begun
             if (offer.gains[helps] > -np.inf).any():
                 offer.gains[~helps] = -np.inf

@@ -48,7 +48,7 @@ export class Segment {
   }
 
   #showWords() {
-    const { text, words, tokens } = this.best;
+    const { text, words, heldBack } = this.best;
     const [before, after] = this.#surroundings();
     const nodes = withSpans(text, words, (piece, index) => {
       const { probability } = words[index];
@@ -68,11 +68,7 @@ export class Segment {
     });
     this.element.replaceChildren(html("span", { class: "settled" }, before, ...nodes, after));
     // What an unfinished source held back was just shown as a tail, and would blink if it went.
-    const held = tokens
-      .map((token) => token.text)
-      .join("")
-      .slice(text.length);
-    if (held.trim()) this.element.append(provisional(held));
+    if (heldBack.trim()) this.element.append(provisional(heldBack));
   }
 }
 
