@@ -154,6 +154,29 @@ def test_neither_neighbours_nor_threads_change_a_bit(native, normal):
     np.testing.assert_array_equal(np.concatenate([layer(row[None]) for row in x]), together)
 
 
+def test_all_x86_kernels_agree_to_the_bit(normal):
+    weight, bias, x = normal(211, 333), normal(211), normal(29, 333) * normal(29, 1) ** 4
+    entries, rows = normal(29, 2 * 9 * 64), ints(range(29))
+    context = Context(rows - 1, rows, rows + 1, rows)
+
+    def results(name):
+        native = NativeBackend(2, name)
+        cache = native.cache(29, 9, 64)
+        cache.store(rows, entries, 0)
+        parts = [
+            native.linear(weight, bias)(x),
+            native.linear(weight, bias, activation=Activation.RELU)(x),
+            native.output_layer(weight, bias)(x, Query(8)).log_probs,
+            cache.attend(entries, context),
+        ]
+        return b"".join(part.tobytes() for part in parts)
+
+    # Where the processor has only one such set, this checks that it repeats itself.
+    names = _kernels.instruction_sets()
+    names = [name for name in names if name.startswith("avx")] or names[:1]
+    assert len({results(name) for name in names * 2}) == 1
+
+
 def test_numbers_that_are_not_numbers_give_no_tokens_and_spare_other_rows(native, normal):
     x = normal(2, 64)
     x[0] = np.nan

@@ -5,6 +5,7 @@
  *                         floats sums[][2]);
  *
  * which adds one block of one panel, times rows[r * stride], to sums[r] for each r below `count`.
+ * A file with wider vectors defines TILE_PANELS and a whole multiply_tile instead.
  */
 #define KERNEL static TARGET
 
@@ -134,6 +135,7 @@ KERNEL void quantize(const Linear *layer, const float *prepared, Quantized *out)
         ints sums = nearest(round_block(block, out->scale, out->values));
         out->offsets[0] = (int16_t)(-128u * (uint32_t)sums[0]);
         out->offsets[1] = (int16_t)(-128u * (uint32_t)sums[2]);
+        out->offset = (int32_t)(-128u * ((uint32_t)sums[0] + (uint32_t)sums[2]));
     }
 }
 
@@ -191,6 +193,9 @@ INLINE void finish_outputs(const Linear *layer, floats sums, int at, float *out,
     store_up_to(out + at, left, accumulate ? y + load_up_to(out + at, left, 0) : y);
 }
 
+#ifndef TILE_PANELS
+#define TILE_PANELS 1
+
 /* While it works, a tile fetches `lines` cache lines a block of the weights from `ahead`. */
 INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
                           float *out, size_t stride, bool accumulate, uintptr_t ahead, int lines) {
@@ -209,16 +214,17 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
         for (int side = 0; side < 2; side++)
             finish_outputs(&held, sums[r][side], column + 8 * side, out + r * stride, accumulate);
 }
+#endif
 
 KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int first_panel,
                      int end_panel, float *out, size_t stride, bool accumulate) {
     const size_t panel_bytes = (size_t)layer->blocks * BLOCK * PANEL;
     const int tiles = (count + TILE_ROWS - 1) / TILE_ROWS;
     const int share = (BLOCK * PANEL / 64 + tiles - 1) / tiles;
-    for (int panel = first_panel; panel < end_panel; panel++) {
+    for (int panel = first_panel; panel < end_panel; panel += TILE_PANELS) {
         /* Many rows fetch the next panel between them. A lone tile only looks a little ahead. */
         uintptr_t ahead = (uintptr_t)layer->weights + panel * panel_bytes;
-        ahead += tiles > 1 ? panel_bytes : 2048;
+        ahead += tiles > 1 || TILE_PANELS > 1 ? TILE_PANELS * panel_bytes : 2048;
         for (int tile = 0, row = 0; tile < tiles; tile++) {
             int size = (count - row + tiles - tile - 1) / (tiles - tile);
             int lines = tile * share < BLOCK * PANEL / 64 ? share : 0;

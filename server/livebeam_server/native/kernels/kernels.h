@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     int8_t values[BLOCK];
     int16_t offsets[2]; /* -128 * each half's sum, mod 2^16: undoes the weights' 128 */
+    int32_t offset;     /* the same for the whole block, where sums have 32 bits */
     float scale;
 } Quantized;
 
@@ -81,7 +82,8 @@ typedef struct {
     /* Activation, then norm. out: [blocks * BLOCK], zero-padded */
     void (*prepare)(const Linear *layer, const float *row, float *out);
     void (*quantize)(const Linear *layer, const float *prepared, Quantized *out);
-    /* rows: [count, blocks]; out: [count, stride], of which the panels' columns are written */
+    /* rows: [count, blocks]; out: [count, stride], of which the panels' columns are written.
+     * The first panel is an even one, and so is the end, unless it is the layer's. */
     void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_panel,
                      int end_panel, float *out, size_t stride, bool accumulate);
     /* One row through a sparse layer. scratch: [2 * inputs] */
@@ -95,6 +97,7 @@ typedef struct {
 } Kernels;
 
 /* Each is NULL where this processor cannot run it. */
+const Kernels *avx512_kernels(void);
 const Kernels *avx2_kernels(void);
 const Kernels *arm_dot_kernels(void);
 const Kernels *portable_kernels(void);

@@ -9,7 +9,7 @@
 #define ANY (-1)
 #define LAYER_NAME "livebeam.Linear"
 
-static const Kernels *available[3], *kernels;
+static const Kernels *available[4], *kernels;
 
 /* The arrays that a call has borrowed. After the first failure, borrowing does nothing. */
 typedef struct {
@@ -324,8 +324,9 @@ static PyMethodDef methods[] = {
 
 PyMODINIT_FUNC PyInit__kernels(void) {
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = methods};
-    available[0] = avx2_kernels();
-    available[1] = arm_dot_kernels();
-    available[2] = kernels = portable_kernels();
+    available[0] = avx512_kernels();
+    available[1] = avx2_kernels();
+    available[2] = arm_dot_kernels();
+    available[3] = kernels = portable_kernels();
     return PyModule_Create(&module);
 }

@@ -108,8 +108,9 @@ static Outcome quantize_rows(const Job *job, int first, int end) {
     return OK;
 }
 
-static Outcome multiply_panels(const Job *job, int first, int end) {
-    job->kernels->multiply(job->layer, job->quantized, job->rows, first, end, job->out,
+static Outcome multiply_panel_pairs(const Job *job, int first, int end) {
+    const int end_panel = smaller(2 * end, job->layer->panels);
+    job->kernels->multiply(job->layer, job->quantized, job->rows, 2 * first, end_panel, job->out,
                            (size_t)job->layer->outputs, job->accumulate);
     return OK;
 }
@@ -143,9 +144,10 @@ Outcome apply_linear(const Kernels *kernels, const Linear *layer, const float *i
         job.rows = smaller(group, rows - first);
         job.out = out + (size_t)first * layer->outputs;
         /* Long runs of panels stream best from memory, and short ones even out the threads. */
-        int grain = smaller(divide_up(layer->panels, 4 * pool_size()), 64);
+        const int pairs = divide_up(layer->panels, 2);
+        const int grain = smaller(divide_up(pairs, 4 * pool_size()), 32);
         outcome = share_out(&job, quantize_rows, job.rows, 1 + 64 / layer->blocks);
-        if (outcome == OK) outcome = share_out(&job, multiply_panels, layer->panels, grain);
+        if (outcome == OK) outcome = share_out(&job, multiply_panel_pairs, pairs, grain);
         job.input = input_row(&job, job.rows);
     }
     free(job.quantized);
