@@ -1,5 +1,8 @@
 /* Threads claim tasks one at a time, and the caller works too. So a job never waits for a worker
- * that is asleep, or that has lost its core to the server's event loop, to get started. */
+ * that is asleep, or that has lost its core to the server's event loop, to get started.
+ *
+ * Each thread starts on its own run of neighbouring tasks, so that what it prefetches for the next
+ * task reaches the right core. Then it helps with the others' runs. */
 #include "pool.h"
 
 #include <pthread.h>
@@ -11,6 +14,7 @@
 
 /* Long enough to bridge the Python between two kernels, which is far shorter than waking takes. */
 #define SPIN_NANOSECONDS 100000
+#define MOST_RUNS 64
 
 static pthread_mutex_t one_job = PTHREAD_MUTEX_INITIALIZER, sleep_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t job_posted = PTHREAD_COND_INITIALIZER, job_done = PTHREAD_COND_INITIALIZER;
@@ -20,11 +24,12 @@ static atomic_int wanted = 1;
 static struct {
     _Alignas(64) atomic_int unclaimed;
     atomic_int unfinished;
-    Task task; /* these three are stable while any task is unfinished */
+    Task task; /* these four are stable while any task is unfinished */
     void *job;
-    int count;
+    int count, run_count;
     _Alignas(64) atomic_int sleepers;
     atomic_bool caller_sleeps;
+    struct { _Alignas(64) atomic_int next; } runs[MOST_RUNS];
 } pool;
 
 static int64_t now(void) {
@@ -55,11 +60,21 @@ static void wake(pthread_cond_t *condition) {
     pthread_cond_broadcast(condition);
 }
 
-static void run_tasks(void) {
+static int run_start(int run) { return (int)((int64_t)pool.count * run / pool.run_count); }
+
+/* The thread has taken one from `unclaimed`, so some run still holds a task for it. */
+static int next_task(int thread) {
+    for (int run = thread % pool.run_count;; run = (run + 1) % pool.run_count) {
+        int task = atomic_fetch_add(&pool.runs[run].next, 1);
+        if (task < run_start(run + 1)) return task;
+    }
+}
+
+static void run_tasks(int thread) {
     int left = atomic_load(&pool.unclaimed);
     while (left > 0) {
         if (!atomic_compare_exchange_weak(&pool.unclaimed, &left, left - 1)) continue;
-        pool.task(pool.job, pool.count - left);
+        pool.task(pool.job, next_task(thread));
         if (atomic_fetch_sub(&pool.unfinished, 1) == 1 && atomic_load(&pool.caller_sleeps))
             wake(&job_done);
         left = atomic_load(&pool.unclaimed);
@@ -69,7 +84,8 @@ static void run_tasks(void) {
 static void *work(void *argument) {
     const int number = (int)(intptr_t)argument;
     for (;;) {
-        while (number < atomic_load(&wanted) && spin_until(&pool.unclaimed, false)) run_tasks();
+        while (number < atomic_load(&wanted) && spin_until(&pool.unclaimed, false))
+            run_tasks(number);
         pthread_mutex_lock(&sleep_lock);
         atomic_fetch_add(&pool.sleepers, 1);
         if (number >= atomic_load(&wanted) || atomic_load(&pool.unclaimed) == 0)
@@ -101,10 +117,12 @@ void pool_run(Task task, void *job, int count) {
     }
     pthread_mutex_lock(&one_job);
     pool.task = task, pool.job = job, pool.count = count;
+    pool.run_count = pool_size() < MOST_RUNS ? pool_size() : MOST_RUNS;
+    for (int run = 0; run < pool.run_count; run++) atomic_store(&pool.runs[run].next, run_start(run));
     atomic_store(&pool.unfinished, count);
     atomic_store(&pool.unclaimed, count);
     if (atomic_load(&pool.sleepers) > 0) wake(&job_posted);
-    run_tasks();
+    run_tasks(0);
     if (!spin_until(&pool.unfinished, true)) {
         /* A worker lost its core in mid-task. Sleeping offers it this one. */
         pthread_mutex_lock(&sleep_lock);
