@@ -121,6 +121,26 @@ def test_attention(native, normal, heads, size, biased):
     np.testing.assert_allclose(*outputs, atol=1e-4)
 
 
+@pytest.mark.parametrize("size", [24, 64])
+@pytest.mark.parametrize("beam", [[4, 5], [3, 4, 5], [5, 5, 6, 3], [3, 4, 5, 6, 7, 4, 1, 5, 5, 3]])
+def test_rows_that_share_a_past_attend_as_they_would_alone(native, normal, beam, size):
+    # A tree: 3 and 4 part after 1; 5 and 6 after 2; 7 has another root.
+    links, depths = ints([0, 0, 0, 1, 1, 2, 2, 8, 9, 9]), ints([1, 2, 2, 3, 3, 3, 3, 3, 2, 1])
+    last, positions = ints(beam), ints(range(len(beam)))
+    context = Context(links, last, depths[last], positions)
+    entries = normal(10, 20 * size).astype(np.float16).astype(np.float32)
+    queries, bias = normal(len(beam), 10 * size), normal(7, 10)
+    cache, exact = (backend.cache(10, 10, size) for backend in (native, REFERENCE))
+    for one in (cache, exact):
+        one.store(ints(range(10)), entries, 0)
+    together = cache.attend(queries, context, bias)
+    expected = exact.attend(queries, REFERENCE.context(context), bias)
+    np.testing.assert_allclose(together, expected, atol=1e-4)
+    for row in range(len(beam)):
+        alone = Context(links, *(column[row : row + 1] for column in context[1:]))
+        np.testing.assert_array_equal(cache.attend(queries[[row]], alone, bias)[0], together[row])
+
+
 @pytest.mark.parametrize(("tokens", "count"), [(1, 3), (7, 7), (33, 5), (1000, 6), (5003, 8)])
 def test_the_best_tokens(native, normal, tokens, count):
     weight, bias, x = normal(tokens, 70) / 2, normal(tokens), normal(300, 70)

@@ -9,6 +9,7 @@
 
 /* A panel fills one register. With two, each activation that is loaded is used twice. */
 #define TILE_PANELS 2
+#define ACCUMULATORS 16
 
 /* In assembly, since compilers copy the total to another register each time. */
 INLINE __m512i add_products(__m512i total, __m512i weights, __m512i activations) {

@@ -271,67 +271,7 @@ KERNEL void multiply_sparse(const Linear *layer, const float *row, float *out, b
     }
 }
 
-/* Up to eight heads, one in each lane of the softmax. */
-INLINE void attend_heads(const Context *context, int first, int heads, int size, const float *query,
-                         float *out, float *weights) {
-    const int length = context->length, values_at = context->heads * size;
-    floats peak = splat(-INFINITY), total = {0};
-    for (int t = 0; t < length; t++) {
-        const half *entry = context->entries[t] + first * size;
-        const half *later = context->entries[t + 3 < length ? t + 3 : t] + first * size;
-        floats dots[8];
-        for (int h = 0; h < 8; h++) {
-            dots[h] = h < heads ? products(query + h * size, entry + h * size, size) : splat(0);
-            for (int i = h * size; i < (h + 1) * size; i += 32) {
-                __builtin_prefetch(later + i);
-                __builtin_prefetch(entry + values_at + i, 0, 2);
-            }
-        }
-        floats scores = sum_each(dots);
-        if (context->bias) {
-            int reach = context->reach, offset = t - context->position;
-            offset = offset < -reach ? -reach : offset > reach ? reach : offset;
-            scores += load_up_to(context->bias + (offset + reach) * context->heads + first, heads, 0);
-        }
-        peak = maximum(peak, scores);
-        store(weights + 8 * t, scores);
-    }
-    for (int t = 0; t < length; t++) {
-        /* The floor keeps the products below clear of denormals, which are slow. */
-        floats weight = exponential(maximum(load(weights + 8 * t) - peak, splat(-50.0f)));
-        total += weight;
-        store(weights + 8 * t, weight);
-    }
-    for (int h = 0; h < heads; h++) {
-        for (int start = 0; start < size; start += 64) {
-            const int left = size - start, at = values_at + (first + h) * size + start;
-            floats sums[8] = {{0}};
-            for (int t = 0; t < length; t++) {
-                floats weight = splat(weights[8 * t + h]);
-                for (int i = 0; i < 8 && 8 * i < left; i++) {
-                    floats value = load_halves_up_to(context->entries[t] + at + 8 * i, left - 8 * i);
-                    sums[i] = multiply_add(weight, value, sums[i]);
-                }
-            }
-            for (int i = 0; i < 8 && 8 * i < left; i++)
-                store_up_to(out + h * size + start + 8 * i, left - 8 * i, sums[i] * (1 / total[h]));
-        }
-    }
-}
-
-KERNEL void attend(const Context *context, const float *query, float *out, float *scratch) {
-    const int size = context->head_size;
-    for (int first = 0; first < context->heads; first += 8) {
-        int heads = context->heads - first < 8 ? context->heads - first : 8, at = first * size;
-        /* Nearly every model has heads of 64, and constants let the compiler unroll. */
-        if (size == 64 && heads == 8)
-            attend_heads(context, first, 8, 64, query + at, out + at, scratch);
-        else if (size == 64)
-            attend_heads(context, first, heads, 64, query + at, out + at, scratch);
-        else
-            attend_heads(context, first, heads, size, query + at, out + at, scratch);
-    }
-}
+#include "attention.h"
 
 INLINE floats peaks_of_32(const float *at) {
     return maximum(maximum(load(at), load(at + 8)), maximum(load(at + 16), load(at + 24)));

@@ -24,6 +24,8 @@ enum {
     RESCORED = 16, /* best logits that are computed again from unquantised values */
 };
 
+enum { ATTENDING_ROWS = 4, USUAL_HEAD_SIZE = 64 };
+
 /* Rounding adds at most sqrt(32) / 2 to a half's norm: (200 + 2.83) * (158 + 2.83) < 2^15. */
 #define WEIGHT_NORM 200.0f
 #define ACTIVATION_NORM 158.0f
@@ -63,12 +65,18 @@ typedef struct {
 
 static inline size_t padded_outputs(size_t outputs) { return (outputs + STRIP - 1) / STRIP * STRIP; }
 
-/* One row's keys and values, and its place among them. */
+/* Neighbouring rows that attend to equally many entries. */
 typedef struct {
-    const half *const *entries; /* [length], each [2, heads, head_size]: a key, then a value */
+    int rows; /* up to ATTENDING_ROWS, and 1 unless the heads have the usual size */
     int length, heads, head_size;
+    const half *const *entries; /* [rows, length], each [2, heads, head_size]: a key, then a value */
+    int shared;                 /* how many, from the first on, are the same in all the rows */
     const float *bias; /* [2 * reach + 1, heads] by key position - query position, or NULL */
-    int reach, position;
+    int reach;
+    const int32_t *positions; /* [rows] */
+    const float *queries;     /* [rows, stride] */
+    size_t stride;
+    float *out; /* [rows, heads * head_size] */
 } Context;
 
 typedef struct {
@@ -89,8 +97,8 @@ typedef struct {
     /* One row through a sparse layer. scratch: [2 * inputs] */
     void (*multiply_sparse)(const Linear *layer, const float *row, float *out, bool accumulate,
                             float *scratch);
-    /* scratch: [length * 8] */
-    void (*attend)(const Context *context, const float *query, float *out, float *scratch);
+    /* scratch: [rows * length * 8] */
+    void (*attend)(const Context *context, int first_head, int end_head, float *scratch);
     /* The `count` largest, best first, ties to the lowest index. Returns how many exceed -inf. */
     int (*largest)(const float *values, int size, int count, float *best, int32_t *indices);
     float (*log_sum_exp)(const float *values, int size, float shift);

@@ -211,35 +211,71 @@ Outcome select_tokens(const Kernels *kernels, const Linear *layer, const float *
     return outcome;
 }
 
-static Outcome attend_rows(const Job *job, int first, int end) {
-    const Attention *a = job->attention;
+/* Follows a row's links. Returns false if they leave the cache. entries: [lengths[row]] */
+static bool list_entries(const Attention *a, int row, const half **entries) {
     const size_t width = (size_t)a->heads * a->head_size;
+    for (int t = a->lengths[row] - 1, slot = a->last[row]; t >= 0; t--, slot = a->links[slot]) {
+        if (slot < 0 || slot >= a->slots) return false;
+        entries[t] = a->cache + 2 * width * slot;
+    }
+    return true;
+}
+
+/* Takes rows from `row` on into the context, while they start as the first does. */
+static bool group_rows(const Attention *a, int row, int end, const half **entries, Context *group) {
+    const int length = group->shared = group->length = a->lengths[row];
+    const int most = smaller(a->head_size == USUAL_HEAD_SIZE ? ATTENDING_ROWS : 1, end - row);
+    for (group->rows = 0; group->rows < most; group->rows++, row++) {
+        if (a->lengths[row] != length) break;
+        const half **own = entries + group->rows * length;
+        if (!list_entries(a, row, own)) return false;
+        if (own[0] != entries[0]) break;
+        /* Chains that have met stay together, so the last entry in common tells of all before it. */
+        while (own[group->shared - 1] != entries[group->shared - 1]) group->shared--;
+    }
+    return true;
+}
+
+static Outcome attend_part(const Job *job, int first, int end, int first_head, int end_head) {
+    const Attention *a = job->attention;
     int longest = 0;
     for (int row = first; row < end; row++) {
         if (a->lengths[row] < 1 || a->lengths[row] > a->slots) return BAD_INDEX;
         if (a->positions[row] < 0) return BAD_INDEX;
         if (a->lengths[row] > longest) longest = a->lengths[row];
     }
-    const half **entries = malloc((size_t)longest * (sizeof(half *) + 8 * sizeof(float)));
+    const size_t capacity = (size_t)ATTENDING_ROWS * longest;
+    const half **entries = malloc(capacity * (sizeof(half *) + 8 * sizeof(float)));
     if (!entries) return NO_MEMORY;
-    for (int row = first; row < end; row++) {
-        Context context = {entries, a->lengths[row], a->heads, a->head_size,
-                           a->bias, a->reach,        a->positions[row]};
-        for (int t = context.length - 1, slot = a->last[row]; t >= 0; t--, slot = a->links[slot]) {
-            if (slot < 0 || slot >= a->slots) return free(entries), BAD_INDEX;
-            entries[t] = a->cache + 2 * width * slot;
-        }
-        job->kernels->attend(&context, job->input + row * job->stride, job->out + row * width,
-                             (float *)(entries + longest));
+    Context group = {.heads = a->heads, .head_size = a->head_size, .entries = entries};
+    group.bias = a->bias, group.reach = a->reach, group.stride = job->stride;
+    for (int row = first; row < end; row += group.rows) {
+        if (!group_rows(a, row, end, entries, &group)) return free(entries), BAD_INDEX;
+        group.positions = a->positions + row;
+        group.queries = job->input + row * job->stride;
+        group.out = job->out + (size_t)row * a->heads * a->head_size;
+        job->kernels->attend(&group, first_head, end_head, (float *)(entries + capacity));
     }
     free(entries);
     return OK;
 }
 
+static Outcome attend_by_rows(const Job *job, int first, int end) {
+    return attend_part(job, first, end, 0, job->attention->heads);
+}
+
+static Outcome attend_by_heads(const Job *job, int first, int end) {
+    return attend_part(job, 0, job->rows, first, end);
+}
+
 Outcome apply_attention(const Kernels *kernels, const Attention *attention, const float *queries,
                         size_t stride, int rows, float *out) {
+    if (rows == 0) return OK;
     Job job = {.kernels = kernels, .attention = attention, .input = queries, .out = out};
-    job.stride = stride;
-    /* Neighbouring rows share most of their keys, so they should share a core's cache too. */
-    return share_out(&job, attend_rows, rows, 1 + rows / (4 * pool_size()));
+    job.stride = stride, job.rows = rows;
+    /* So few rows are likely one beam. Split by heads, no two cores fetch the same keys. */
+    const int heads = attention->heads;
+    if (rows <= 2 * ATTENDING_ROWS)
+        return share_out(&job, attend_by_heads, heads, divide_up(heads, pool_size()));
+    return share_out(&job, attend_by_rows, rows, ATTENDING_ROWS + rows / (4 * pool_size()));
 }
