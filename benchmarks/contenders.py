@@ -115,6 +115,12 @@ class CTranslate2:
 
         return cls(work, precision, *min(product({1, usable_cores()}, batches), key=taken))
 
+    @classmethod
+    def quickest_alone(cls, work: Work, precision: str, sources: list[str]) -> Self:
+        """For one sentence at a time, a single thread often beats all the cores."""
+        peers = (cls(work, precision, workers) for workers in {1, usable_cores()})
+        return min(peers, key=lambda peer: median_latency_ms(peer.translate, sources))
+
     def translate(self, sources: list[str]) -> list[str]:
         work, tokenizer = self.work, self._tokenizer
         encoded = tokenizer([work.prompt + source for source in sources]).input_ids

@@ -34,7 +34,8 @@ def compare(
         latency = server.load(work, singles, "--concurrency", 1, *flags)["end_ms"]["p50"]
     peers = (CTranslate2(work, "int8", usable_cores(), batch) for batch in batches)
     their_rate = len(sources) / min(seconds(peer.translate, sources) for peer in peers)
-    their_latency = median_latency_ms(CTranslate2(work, "int8").translate, singles)
+    alone = CTranslate2.quickest_alone(work, "int8", singles[:3])
+    their_latency = median_latency_ms(alone.translate, singles)
     return [
         *(name, len(sources), f"{rate:.1f}", f"{their_rate:.1f}", f"{rate / their_rate:.2f}"),
         *(f"{latency:.0f}", f"{their_latency:.0f}", f"{latency / their_latency:.2f}"),
@@ -43,7 +44,7 @@ def compare(
 
 def widths(data: Path) -> None:
     sources = benchmark_set(data)
-    cases = ((1, sources, [16, 32]), (5, sources[::2], [8, 16]), (10, sources[::2], [4, 8]))
+    cases = ((1, sources, [32, 64]), (5, sources, [16, 32]), (10, sources[::2], [8, 16]))
     print_table(_HEADER, (compare(f"width {w}", Work(width=w), *rest) for w, *rest in cases))
 
 
@@ -88,8 +89,8 @@ def models(data: Path) -> None:
     flan = Work("google/flan-t5-base", "")
     prompted = [Work().prompt + source for source in sources[::6]]
     rows = (
-        compare("Marian, 32 tokens", marian, sources[::2], [8, 16]),
-        compare("flan-t5-base", flan, prompted, [8], "--raw"),
+        compare("Marian, 32 tokens", marian, sources, [16, 32]),
+        compare("flan-t5-base", flan, prompted, [8, 16], "--raw"),
     )
     print_table(_HEADER, rows)
 
@@ -133,8 +134,9 @@ def batching_loop(peer: CTranslate2, sources: list[str], due: list[float]) -> li
 
 def arrivals(data: Path) -> None:
     sources, work = benchmark_set(data), Work()
-    peers = [CTranslate2(work, "int8", workers, 16) for workers in (usable_cores(), 1)]
-    rate = 0.8 * len(sources) / seconds(peers[0].translate, sources)
+    settings = ((usable_cores(), 32), (usable_cores(), 16), (1, 32))
+    peers = [CTranslate2(work, "int8", *setting) for setting in settings]
+    rate = 0.8 * len(sources) / min(seconds(peer.translate, sources) for peer in peers[:2])
     with Livebeam() as server:
         ours = server.load(work, sources, "--rate", rate, "--seed", 0, "--warmup-requests", 2)
     rows = [["livebeam", *(f"{ours['end_ms'][p]:.0f}" for p in ("p50", "p95"))]]

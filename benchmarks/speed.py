@@ -15,14 +15,7 @@ from pathlib import Path
 
 import sacrebleu
 
-from benchmarks.contenders import (
-    CTranslate2,
-    Livebeam,
-    Transformers,
-    Work,
-    median_latency_ms,
-    seconds,
-)
+from benchmarks.contenders import CTranslate2, Livebeam, Transformers, Work, median_latency_ms
 from benchmarks.data import MODEL, PROMPT, benchmark_set, parser_for, print_table, processor
 from livebeam_server.cores import usable_cores
 
@@ -53,18 +46,15 @@ def until_first_line(arguments: list[str]) -> float:
 def measure(sources: list[str], rounds: int) -> tuple[Figures, dict[str, list[str]]]:
     singles = sources[::5]
     offline = {
-        RIVAL: CTranslate2.at_its_best(WORK, "int8", sources, [8, 16, 32]),
-        "CTranslate2 float32": CTranslate2.at_its_best(WORK, "float32", sources[::2], [8, 16]),
+        RIVAL: CTranslate2.at_its_best(WORK, "int8", sources, [16, 32, 64]),
+        "CTranslate2 float32": CTranslate2.at_its_best(WORK, "float32", sources, [16, 32]),
         "transformers": Transformers(WORK),
     }
     for name in list(offline)[:2]:
         print(f"{name}: {offline[name].settings}")
     alone = {
-        RIVAL: min(
-            (CTranslate2(WORK, "int8", workers) for workers in {1, usable_cores()}),
-            key=lambda peer: seconds(lambda: [peer.translate([one]) for one in singles[:8]]),
-        ),
-        "CTranslate2 float32": CTranslate2(WORK, "float32"),
+        RIVAL: CTranslate2.quickest_alone(WORK, "int8", singles[:7]),
+        "CTranslate2 float32": CTranslate2.quickest_alone(WORK, "float32", singles[:7]),
         "transformers": offline["transformers"],
     }
     figures: Figures = defaultdict(lambda: defaultdict(list))
@@ -139,7 +129,8 @@ def plot(figures: Figures, path: Path) -> None:
     titles = {"rate": "Sentences a second (more is better)", "latency": "One sentence, in ms"}
     for panel, measure in zip(figure.subplots(1, 2, sharey=True), titles, strict=True):
         medians = [statistics.median(figures[measure][name]) for name in names]
-        panel.bar_label(panel.barh(names, medians, color=colours), fmt="%.3g", padding=3)
+        label = "{:.1f}" if measure == "rate" else "{:,.0f}"
+        panel.bar_label(panel.barh(names, medians, color=colours), fmt=label, padding=3)
         panel.set(title=titles[measure], xticks=[], xmargin=0.15)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     figure.savefig(path, dpi=110)
@@ -147,7 +138,7 @@ def plot(figures: Figures, path: Path) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
     peers = ", ".join(
