@@ -5,14 +5,17 @@ It starts its own servers on loopback, needs `haproxy` on PATH, and exits 1 if a
 
 import asyncio
 import itertools
+import os
 import random
 import statistics
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import grpc
+import psutil
 import uvloop
 
 import livebeam
@@ -34,27 +37,31 @@ _MESSAGE_MB = 64
 async def overload(server: Operated, sentences: list[str], scale: float) -> list[Row]:
     solo = await asyncio.to_thread(solo_results, server.address, sentences)
     texts, calm, flood = itertools.cycle(sentences), Tally(), Tally()
-    settling, seconds = 5, max(5, 20 * scale)
+    settling, seconds = 8, max(5, 30 * scale)
     async with livebeam.AsyncClient(server.address, retries=0) as client:
 
-        async def keep_busy() -> None:
+        async def keep_busy(start: float) -> None:
             while time.monotonic() < start + settling + seconds:
                 await calm.send(client, next(texts), solo, detail="settled")
 
-        start = time.monotonic()
-        await asyncio.gather(*(keep_busy() for _ in range(_FULL_BATCH)))
-        peak = calm.per_second(start + settling, start + settling + seconds)
+        async def calm_rate() -> float:
+            start = time.monotonic()
+            await asyncio.gather(*(keep_busy(start) for _ in range(_FULL_BATCH)))
+            return calm.per_second(start + settling, start + settling + seconds)
 
+        before = await calm_rate()
         chance, start = random.Random(1), time.monotonic()
         due = start
         async with health_checks(server.address, flood), asyncio.TaskGroup() as calls:
-            while (due := due + chance.expovariate(10 * peak)) < start + settling + seconds:
+            while (due := due + chance.expovariate(10 * before)) < start + settling + seconds:
                 await asyncio.sleep(due - time.monotonic())
                 calls.create_task(flood.send(client, next(texts), solo, detail="settled"))
+        after = await calm_rate()
     kept = flood.per_second(start + settling, start + settling + seconds)
+    peak = (before + after) / 2
     share, wrong = kept / peak, flood.outcomes["wrong"] + calm.outcomes["wrong"]
     return [
-        ("peak, sentences a second", f"{peak:.1f}"),
+        ("peak before and after, sentences a second", f"{before:.1f}, {after:.1f}"),
         ("offered, a second", f"{flood.outcomes.total() / (settling + seconds):.0f}"),
         ("completed, a second", f"{kept:.1f}"),
         ("share of the peak", f"{share:.0%}", "at least 90%", share >= 0.9),
@@ -171,15 +178,38 @@ def _quickest(server: Operated, texts: list[str], count: int) -> list[str]:
     return [text for _, text in sorted(zip(rows, texts, strict=True))[:count]]
 
 
+@contextmanager
+def _on_cores_of_its_own() -> Iterator[Operated]:
+    """A server on half of the cores and this client on the rest, as if on two machines."""
+
+    def move_to(cores: list[int]) -> None:
+        for thread in psutil.Process().threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores)
+
+    cores = sorted(os.sched_getaffinity(0))
+    half = len(cores) // 2
+    try:
+        move_to(cores[half:])
+        with operated() as server:
+            move_to(cores[:half] or cores)
+            yield server
+    finally:
+        move_to(cores)
+
+
 def _trials(
     english: list[str], german: list[str], usual: list[str], scale: float
 ) -> Iterator[tuple[str, list[Row]]]:
     by_length = sorted(dict.fromkeys(english), key=len)
     lines = by_length[: max(32, round(500 * scale))]
+    usual = usual[: max(4, round(50 * scale))]
+    with _on_cores_of_its_own() as server:
+        yield "Overload, client on other cores", uvloop.run(overload(server, usual, scale))
     with operated(f"--max-message-mb={_MESSAGE_MB}", "--stall-timeout=2") as server:
         short = _quickest(server, by_length[:60], 30)
         yield "Abandoned requests", uvloop.run(abandonment(server, short, scale))
-        yield "Overload", uvloop.run(overload(server, usual[: max(4, round(50 * scale))], scale))
+        yield "Overload, client on the same cores", uvloop.run(overload(server, usual, scale))
         yield "Heavy neighbours", uvloop.run(neighbours(server, english, german, short, scale))
         yield "Generated requests", bad_requests(server, scale)
         with livebeam.Client(server.address) as client:
