@@ -20,6 +20,7 @@ from benchmarks.data import benchmark_set, parser_for, print_table, quality_set
 from livebeam.load.workload import Rate
 from livebeam_server.cores import usable_cores
 
+_ROUNDS = 3
 _HEADER = ["", "sentences", "livebeam a second", "CTranslate2", "ratio"]
 _HEADER += ["livebeam, one sentence (ms)", "CTranslate2", "ratio"]
 
@@ -27,19 +28,22 @@ _HEADER += ["livebeam, one sentence (ms)", "CTranslate2", "ratio"]
 def compare(
     name: str, work: Work, sources: list[str], batches: list[int], *flags: str
 ) -> list[object]:
+    """The two take turns. Each figure is the median of the rounds' own, ratios included."""
     singles = sources[:: len(sources) // 8]
+    peers = (CTranslate2(work, "int8", usable_cores(), batch) for batch in batches)
+    offline = min(peers, key=lambda peer: seconds(peer.translate, sources))
+    alone = CTranslate2.quickest_alone(work, "int8", singles[:3])
+    rounds = []
     with Livebeam(work.model) as server:
         server.rate(work, sources[:2], *flags)
-        rate = server.rate(work, sources, *flags)
-        latency = server.load(work, singles, "--concurrency", 1, *flags)["end_ms"]["p50"]
-    peers = (CTranslate2(work, "int8", usable_cores(), batch) for batch in batches)
-    their_rate = len(sources) / min(seconds(peer.translate, sources) for peer in peers)
-    alone = CTranslate2.quickest_alone(work, "int8", singles[:3])
-    their_latency = median_latency_ms(alone.translate, singles)
-    return [
-        *(name, len(sources), f"{rate:.1f}", f"{their_rate:.1f}", f"{rate / their_rate:.2f}"),
-        *(f"{latency:.0f}", f"{their_latency:.0f}", f"{latency / their_latency:.2f}"),
-    ]
+        for _ in range(_ROUNDS):
+            rate = server.rate(work, sources, *flags)
+            their_rate = len(sources) / seconds(offline.translate, sources)
+            ms = server.load(work, singles, "--concurrency", 1, *flags)["end_ms"]["p50"]
+            their_ms = median_latency_ms(alone.translate, singles)
+            rounds.append((rate, their_rate, rate / their_rate, ms, their_ms, ms / their_ms))
+    medians = map(statistics.median, zip(*rounds, strict=True))
+    return [name, len(sources), *map(format, medians, (".1f", ".1f", ".2f", ".0f", ".0f", ".2f"))]
 
 
 def widths(data: Path) -> None:

@@ -115,7 +115,8 @@ def plot(figures: dict[str, dict[str, Figures]], path: Path) -> None:
                 [p.lag for p in own.values()], [p.bleu for p in own.values()], style, label=label
             )
             for name, point in own.items():
-                where = {"xytext": (6, -9), "textcoords": "offset points", "fontsize": 8}
+                offset = (-36, -3) if name == "width 4" else (6, -9)  # width 5 is close behind
+                where = {"xytext": offset, "textcoords": "offset points", "fontsize": 8}
                 panel.annotate(name, (point.lag, point.bleu), **where)
         title = {"de": "English to German", "fr": "English to French"}[language]
         panel.set(title=title, xlabel="lag (steps)", ylabel="BLEU")
