@@ -70,7 +70,8 @@ class ScriptedServer(service_pb2_grpc.LivebeamServiceServicer):
             yield pb.DecodeResponse(result=pb.Result(text_options={"model": "scripted"}))
             return
         script = self._script
-        context.add_callback(lambda: script.put(None))
+        if not context.add_callback(lambda: script.put(None)):
+            return  # the call has already ended, so nothing would wake this thread
         while (update := script.get()) is not None:
             yield update
             if update.HasField("result"):
@@ -84,7 +85,8 @@ class ScriptedServer(service_pb2_grpc.LivebeamServiceServicer):
                 self._ended.add(_text(request))
                 self._changed.notify_all()
 
-        context.add_callback(end)
+        if not context.add_callback(end):
+            end()
         with self._changed:
             self.requests.append(request)
             self.metadata = dict(context.invocation_metadata())

@@ -44,7 +44,8 @@ class EchoServer(service_pb2_grpc.LivebeamServiceServicer):
                 self.barrier.wait(PATIENCE)
             # Before the first update, since gRPC may not resume this once its client has gone.
             gone = threading.Event()
-            context.add_callback(gone.set)
+            if not context.add_callback(gone.set):  # it has already gone
+                gone.set()
             if words[0] == "hold":
                 self.held.append(gone)
             for settled in ["", *words]:
