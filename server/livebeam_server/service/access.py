@@ -9,8 +9,8 @@ from typing import Any
 
 import grpc
 
-from livebeam_server.errors import Reason, RequestError, StartupError
-from livebeam_server.service.calls import Call, Calls
+from livebeam_server.errors import Reason, StartupError
+from livebeam_server.service.calls import Calls
 
 
 def server_credentials(cert: Path, key: Path, client_ca: Path | None) -> grpc.ServerCredentials:
@@ -41,9 +41,10 @@ class TokenGate(grpc.GenericRpcHandler):
     def __init__(self, tokens: Sequence[str], calls: Calls, methods: Mapping[str, str]) -> None:
         """`methods` gives the name of each path to guard."""
         self._digests = [_digest(token) for token in tokens]
+        why = Reason.UNAUTHENTICATED, "the server needs a valid bearer token"
         # As streams, so that a stranger's message is never read into memory.
         self._refusals: dict[str, Any] = {
-            path: grpc.stream_stream_rpc_method_handler(calls.behavior(name, _refuse))
+            path: grpc.stream_stream_rpc_method_handler(calls.refusal(name, *why))
             for path, name in methods.items()
         }
 
@@ -63,7 +64,3 @@ class TokenGate(grpc.GenericRpcHandler):
 def _digest(token: str) -> bytes:
     """Of one length, so that the time of a comparison does not even tell a token's."""
     return hashlib.sha256(token.encode(errors="replace")).digest()
-
-
-async def _refuse(requests: object, call: Call) -> None:
-    raise RequestError(Reason.UNAUTHENTICATED, "the server needs a valid bearer token")

@@ -5,51 +5,89 @@ Not gRPC's maximum_concurrent_rpcs, which would turn health checks away too.
 
 import math
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import grpc
 
 from livebeam_server.engine.handle import Engine
 from livebeam_server.errors import Reason, RequestError
-from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions
+from livebeam_server.service.calls import Calls
 from livebeam_server.service.limits import Limits
 
 
 class Admission:
     """A call counts as one of its segments, however long it is, since calls take turns."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, engines: Sequence[Engine], limits: Limits) -> None:
+        self.refusal = ""  # why no call could join now, whatever it asked for
         self._limits = limits
         self._calls = 0
-        self._rows: Counter[Engine] = Counter()
+        self._rows = dict.fromkeys(engines, 0)
         self._typical_seconds = 1.0
+        self._too_many = f"the server is at its limit of {limits.max_requests} requests"
+        self._queue_full = f"the model's queue is full: it holds {limits.max_queued_rows} rows"
 
     @property
     def retry_seconds(self) -> float:
         """About how long a quarter of the queue takes to clear."""
         return min(max(self._typical_seconds / 4, 0.1), 5.0)
 
-    def check_open(self) -> None:
-        """Costs nothing, so a full server refuses a call before it has even parsed it."""
-        if self._calls >= self._limits.max_requests:
-            message = f"the server is at its limit of {self._limits.max_requests} requests"
-            raise RequestError(Reason.BUSY, message)
-
     @contextmanager
     def place(self, engine: Engine, options: SearchOptions) -> Iterator[None]:
-        rows, held = _rows_needed(engine, options), self._rows[engine]
-        if held and held + rows > engine.max_rows + self._limits.max_queued_rows:
-            message = f"the model's queue is full: it holds {self._limits.max_queued_rows} rows"
-            raise RequestError(Reason.BUSY, message)
+        rows = _rows_needed(engine, options)
+        if self._calls >= self._limits.max_requests:
+            raise RequestError(Reason.BUSY, self._too_many)
+        if not self._has_room(engine, rows):
+            raise RequestError(Reason.BUSY, self._queue_full)
         started = time.monotonic()
-        self._calls += 1
-        self._rows[engine] += rows
+        self._count(engine, 1, rows)
         try:
             yield
         finally:
-            self._calls -= 1
-            self._rows[engine] -= rows
+            self._count(engine, -1, -rows)
             self._typical_seconds += (time.monotonic() - started - self._typical_seconds) / 16
+
+    def _has_room(self, engine: Engine, rows: int) -> bool:
+        held, most = self._rows[engine], engine.max_rows + self._limits.max_queued_rows
+        # Or, in a flood, narrow beams would take each place before it had grown to fit a wide one.
+        least = min(MAX_BEAM_WIDTH, most // MAX_BEAM_WIDTH)
+        return not held or held + max(rows, least) <= most
+
+    def _count(self, engine: Engine, calls: int, rows: int) -> None:
+        self._calls += calls
+        self._rows[engine] += rows
+        if self._calls >= self._limits.max_requests:
+            self.refusal = self._too_many
+        elif not any(self._has_room(each, 1) for each in self._rows):
+            self.refusal = self._queue_full
+        else:
+            self.refusal = ""
+
+
+class BusyGate(grpc.GenericRpcHandler):
+    """Stands before the service's own handler, and takes the calls that a full server gets.
+
+    A flood's refusals take their time from the model, so these parse nothing and raise nothing.
+    """
+
+    def __init__(self, admission: Admission, calls: Calls, methods: Mapping[str, str]) -> None:
+        """`methods` gives the name of each path that needs a place."""
+        self._admission = admission
+        self._methods = methods
+        # It waits for the message: HAProxy loses a status that overtakes the request.
+        self._refusal = cache(
+            lambda *why: grpc.unary_stream_rpc_method_handler(calls.refusal(*why))
+        )
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        why = self._admission.refusal
+        if why and (method := self._methods.get(handler_call_details.method)):
+            return self._refusal(method, Reason.BUSY, why)
+        return None
 
 
 def _rows_needed(engine: Engine, options: SearchOptions) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from livebeam_server.errors import Reason, RequestError
-from livebeam_server.service.status import REQUEST_ID, Context, abort
+from livebeam_server.service.status import REQUEST_ID, Context, abort, set_failure
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +18,7 @@ _is_usable_id = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII).fullmatch
 # A client's clock passes the deadline a little before ours, and it then cancels the call.
 _DEADLINE_SLACK = 0.05
 _LOGGED_CHARACTERS = 200
+_REFUSAL_BATCH_SECONDS = 0.25
 
 
 class Call:
@@ -68,6 +69,7 @@ class Calls:
         self.observe: Callable[[Call], None] | None = None  # is given each call as it ends
         self._retry_seconds = retry_seconds
         self._log_text = log_text
+        self._refused: list[tuple[Call, RequestError]] = []
 
     def behavior(self, method: str, answer: Answer) -> Callable[[Any, Context], Awaitable[Any]]:
         """`answer` as a gRPC handler, which never leaks what an unexpected exception says."""
@@ -96,6 +98,28 @@ class Calls:
 
         return handle
 
+    def refusal(
+        self, method: str, reason: Reason, message: str
+    ) -> Callable[[Any, Context], Awaitable[None]]:
+        """Fails each call at the least cost. Only for a handler whose response is a stream."""
+        error = RequestError(reason, message)
+
+        async def refuse(request: object, context: Context) -> None:
+            call = Call(method, context)
+            if not self._refused:
+                loop = asyncio.get_running_loop()
+                loop.call_later(_REFUSAL_BATCH_SECONDS, self.account_for_refusals)
+            self._refused.append((call, error))
+            set_failure(context, error, call.request_id, self._retry_seconds())
+
+        return refuse
+
+    def account_for_refusals(self) -> None:
+        """Logs and counts them together, as each alone would find the processor's caches cold."""
+        refused, self._refused = self._refused, []
+        for call, error in refused:
+            self._account_for(call, error)
+
     def drop_stalled(self, seconds_passed: float, timeout: float) -> None:
         for call in self.active:
             if call.stalled_after(seconds_passed) >= timeout:
@@ -105,6 +129,9 @@ class Calls:
     def _end(self, call: Call, error: RequestError | None) -> None:
         self.active.remove(call)
         call.seconds = time.monotonic() - call.started
+        self._account_for(call, error)
+
+    def _account_for(self, call: Call, error: RequestError | None) -> None:
         if error:
             call.outcome = error.reason.name
         if self.observe:

@@ -63,6 +63,7 @@ class Metrics(Collector):
             self._first_update.labels(call.model).observe(call.first_update_seconds)
 
     def exposition(self) -> bytes:
+        self._calls.account_for_refusals()
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:

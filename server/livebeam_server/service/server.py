@@ -78,7 +78,7 @@ class _Server:
             from livebeam_server.service.access import TokenGate
 
             server.add_generic_rpc_handlers([TokenGate(settings.tokens, servicer.calls, METHODS)])
-        server.add_generic_rpc_handlers([servicer.handler()])
+        server.add_generic_rpc_handlers(servicer.handlers())
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, server)

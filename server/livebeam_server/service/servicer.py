@@ -16,7 +16,7 @@ from livebeam_server.engine.messages import Result
 from livebeam_server.errors import Reason, RequestError
 from livebeam_server.search.options import PRESETS
 from livebeam_server.service import requests, responses
-from livebeam_server.service.admission import Admission
+from livebeam_server.service.admission import Admission, BusyGate
 from livebeam_server.service.calls import Call, Calls
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel
@@ -26,6 +26,7 @@ from livebeam_server.service.status import error_message
 _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
 METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
+_QUEUED = ("Decode", "Translate", "Likelihood")
 # Of one Translate or Likelihood call: enough to fill a batch.
 _ITEMS_AT_ONCE = 64
 
@@ -40,11 +41,11 @@ class Servicer:
     def __init__(self, models: Sequence[ServedModel], limits: Limits, *, log_text: bool) -> None:
         self._models = models
         self._limits = limits
-        self._admission = admission = Admission(limits)
+        self._admission = admission = Admission([model.engine for model in models], limits)
         self._scorer = ScoreHandler(limits.score_workers, limits.max_score_segments)
         self.calls = Calls(lambda: admission.retry_seconds, log_text=log_text)
 
-    def handler(self) -> grpc.GenericRpcHandler:
+    def handlers(self) -> list[grpc.GenericRpcHandler]:
         stream, unary = grpc.unary_stream_rpc_method_handler, grpc.unary_unary_rpc_method_handler
         answers: dict[str, Any] = {
             "Decode": (stream, self.decode, decoding_pb2.DecodeResponse.SerializeToString),
@@ -61,13 +62,15 @@ class Servicer:
             name: kind(self.calls.behavior(name, answer), response_serializer=serializer)
             for name, (kind, answer, serializer) in answers.items()
         }
-        return grpc.method_handlers_generic_handler(SERVICE, methods)
+        queued = {path: name for path, name in METHODS.items() if name in _QUEUED}
+        gate = BusyGate(self._admission, self.calls, queued)
+        return [gate, grpc.method_handlers_generic_handler(SERVICE, methods)]
 
     async def close(self) -> None:
+        self.calls.account_for_refusals()
         await self._scorer.close()
 
     async def decode(self, serialized: bytes, call: Call) -> None:
-        self._admission.check_open()
         request = _parsed(decoding_pb2.DecodeRequest, serialized)
         call.text = request.text
         plan = requests.plan_stream(self._models, self._limits, request)
@@ -105,7 +108,6 @@ class Servicer:
             translation.text = "".join(settled)
             return translation
 
-        self._admission.check_open()
         request = _parsed(decoding_pb2.TranslateRequest, serialized)
         self._check_items("texts", len(request.texts), map(len, request.texts))
         call.text = request.texts[0] if request.texts else ""
@@ -133,7 +135,6 @@ class Servicer:
             assert isinstance(outcome, Result)
             return responses.likelihood_message(outcome)
 
-        self._admission.check_open()
         request = _parsed(decoding_pb2.LikelihoodRequest, serialized)
         lengths = (len(pair.source) + len(pair.translation) for pair in request.pairs)
         self._check_items("pairs", len(request.pairs), lengths)

@@ -1,6 +1,7 @@
 """Turns failures into gRPC statuses."""
 
 import asyncio
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import grpc
@@ -46,20 +47,40 @@ def error_message(error: RequestError) -> errors_pb2.Error:
 async def abort(
     context: Context, error: RequestError, request_id: str, retry_seconds: float
 ) -> NoReturn:
-    item = error_message(error)
+    code, message, trailers = _status(error.reason, error.message, error.field, retry_seconds)
+    try:
+        await context.abort(code, message, ((REQUEST_ID, request_id), *trailers))
+    except grpc.aio.InternalError:  # the client has gone, which gRPC would log as a fault
+        raise asyncio.CancelledError from None
+
+
+def set_failure(
+    context: Context, error: RequestError, request_id: str, retry_seconds: float
+) -> None:
+    """Cheaper than `abort`, but only for a stream's handler: a unary one would send a message."""
+    code, message, trailers = _repeated(error.reason, error.message, error.field, retry_seconds)
+    context.set_code(code)
+    context.set_details(message)
+    context.set_trailing_metadata(((REQUEST_ID, request_id), *trailers))
+
+
+def _status(
+    reason: Reason, message: str, field: str, retry_seconds: float
+) -> tuple[grpc.StatusCode, str, list[tuple[str, str | bytes]]]:
+    item = error_message(RequestError(reason, message, field))
     status = status_pb2.Status(code=item.code, message=item.message)
     metadata = {"field": item.field} if item.field else {}
     info = error_details_pb2.ErrorInfo(reason=item.reason, domain="livebeam", metadata=metadata)
     status.details.add().Pack(info)
-    trailers: list[tuple[str, str | bytes]] = [(REQUEST_ID, request_id), (_REASON, item.reason)]
-    if error.reason is Reason.BUSY:
+    trailers: list[tuple[str, str | bytes]] = [(_REASON, item.reason)]
+    if reason is Reason.BUSY:
         milliseconds = round(retry_seconds * 1000)
         hint = error_details_pb2.RetryInfo()
         hint.retry_delay.FromMilliseconds(milliseconds)
         status.details.add().Pack(hint)
         trailers.append(("grpc-retry-pushback-ms", str(milliseconds)))  # for gRPC's own retries
     trailers.append(("grpc-status-details-bin", status.SerializeToString()))
-    try:
-        await context.abort(_CODES[error.reason], item.message, tuple(trailers))
-    except grpc.aio.InternalError:  # the client has gone, which gRPC would log as a fault
-        raise asyncio.CancelledError from None
+    return _CODES[reason], item.message, trailers
+
+
+_repeated = lru_cache(maxsize=4)(_status)  # a flood gets one refusal over and over

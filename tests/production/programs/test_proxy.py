@@ -1,11 +1,16 @@
+import asyncio
 import operator
+from contextlib import ExitStack
 
 import pytest
 
 import livebeam
+from tests.production.operating import PATIENCE
 from tests.production.replicas import cluster, translate_through_mishaps
 from tests.production.traffic import GERMAN, SHORT
 from tests.servers import wait_until
+
+_WIDEST_CALLS = 68  # of width 64 fill a server that has the default limits
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +33,24 @@ def test_errors_ids_and_cancelling_pass_through_the_proxy(behind_haproxy):
             for replica in (first, second):
                 replica.wait_for_calls(0)
     wait_until(lambda: {s.request_id for s in streams} <= _logged(first) | _logged(second))
+
+
+async def test_busy_passes_through_the_proxy_for_texts_that_take_a_while_to_send(behind_haproxy):
+    first, second = behind_haproxy.replicas
+    with first.frozen(), second.frozen(), ExitStack() as held:
+        for replica in (first, second):
+            direct = held.enter_context(livebeam.Client(replica.address, retries=0))
+            for _ in range(_WIDEST_CALLS):
+                held.enter_context(direct.stream("Hi.", beam_width=64, max_tokens=4, **GERMAN))
+            replica.wait_for_calls(_WIDEST_CALLS)
+        proxied = livebeam.AsyncClient(behind_haproxy.address, retries=0, timeout=PATIENCE)
+        async with proxied as client:
+            for _ in range(20):
+                firsts = (anext(client.stream("Hi. " * 60_000, **GERMAN)) for _ in range(30))
+                errors = await asyncio.gather(*firsts, return_exceptions=True)
+                assert set(map(type, errors)) == {livebeam.BusyError}
+    for replica in (first, second):
+        replica.wait_until_idle()
 
 
 def _logged(replica):
