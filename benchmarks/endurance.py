@@ -5,66 +5,48 @@ It starts its own servers on loopback, needs `haproxy` on PATH, and exits 1 if a
 
 import asyncio
 import itertools
-import os
 import random
 import statistics
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 import grpc
-import psutil
 import uvloop
 
 import livebeam
 from benchmarks.data import benchmark_set, parser_for, print_table, processor, quality_set
+from benchmarks.flood import FULL_BATCH, Rates, in_turns, on_cores_of_their_own
 from livebeam.v1.scoring_pb2 import ScoreRequest
 from tests.production.generated import send_generated
 from tests.production.operating import SERVICE, Operated, operated
 from tests.production.replicas import cluster, program, translate_through_mishaps
-from tests.production.traffic import GERMAN, Tally, churn, health_checks, solo_results
+from tests.production.traffic import GERMAN, Tally, churn, solo_results
 
 # What was measured, its figure, and the target with whether it was met, where there is one.
 Row = tuple[str, object] | tuple[str, object, str, bool]
 
-_FULL_BATCH = 64  # streams of width 5: more than the 256 rows of a step
 _DOCUMENT_STREAMS = 25  # the segments that one document keeps in the engine at width 5
 _MESSAGE_MB = 64
+_FLOOD_TURNS = 30
 
 
-async def overload(server: Operated, sentences: list[str], scale: float) -> list[Row]:
-    solo = await asyncio.to_thread(solo_results, server.address, sentences)
-    texts, calm, flood = itertools.cycle(sentences), Tally(), Tally()
-    settling, seconds = 8, max(5, 30 * scale)
-    async with livebeam.AsyncClient(server.address, retries=0) as client:
-
-        async def keep_busy(start: float) -> None:
-            while time.monotonic() < start + settling + seconds:
-                await calm.send(client, next(texts), solo, detail="settled")
-
-        async def calm_rate() -> float:
-            start = time.monotonic()
-            await asyncio.gather(*(keep_busy(start) for _ in range(_FULL_BATCH)))
-            return calm.per_second(start + settling, start + settling + seconds)
-
-        before = await calm_rate()
-        chance, start = random.Random(1), time.monotonic()
-        due = start
-        async with health_checks(server.address, flood), asyncio.TaskGroup() as calls:
-            while (due := due + chance.expovariate(10 * before)) < start + settling + seconds:
-                await asyncio.sleep(due - time.monotonic())
-                calls.create_task(flood.send(client, next(texts), solo, detail="settled"))
-        after = await calm_rate()
-    kept = flood.per_second(start + settling, start + settling + seconds)
-    peak = (before + after) / 2
-    share, wrong = kept / peak, flood.outcomes["wrong"] + calm.outcomes["wrong"]
+async def overload(servers: list[Operated], sentences: list[str], scale: float) -> list[Row]:
+    """One server is kept busy and the other flooded, and halfway they change parts."""
+    solo = await asyncio.to_thread(solo_results, servers[0].address, sentences)
+    calm, flood = Tally(), Tally()
+    turns = max(2, round(_FLOOD_TURNS * scale))
+    halves = [await in_turns(*pair, solo, calm, flood, turns) for pair in (servers, servers[::-1])]
+    rates = Rates(*map(statistics.mean, zip(*halves, strict=True)))
+    share, wrong = rates.completed / rates.peak, flood.outcomes["wrong"] + calm.outcomes["wrong"]
     return [
-        ("peak before and after, sentences a second", f"{before:.1f}, {after:.1f}"),
-        ("offered, a second", f"{flood.outcomes.total() / (settling + seconds):.0f}"),
-        ("completed, a second", f"{kept:.1f}"),
-        ("share of the peak", f"{share:.0%}", "at least 90%", share >= 0.9),
+        ("peak, sentences a second", f"{rates.peak:.1f}"),
+        ("offered, a second", f"{rates.offered:.0f}"),
+        ("completed, a second", f"{rates.completed:.1f}"),
+        ("share in each half", ", ".join(f"{half.completed / half.peak:.1%}" for half in halves)),
+        ("share of the peak", f"{share:.1%}", "at least 90%", share >= 0.9),
+        ("cores that the client took", f"{rates.client_cores:.2f}"),
         ("correct results", flood.outcomes["correct"]),
         ("clean refusals", flood.outcomes["refused"]),
         ("any other end", wrong, "0", not wrong),
@@ -78,7 +60,7 @@ async def abandonment(server: Operated, sentences: list[str], scale: float) -> l
     outcomes: Counter[str] = Counter()
     memory = []
     for seed in range(4):
-        outcomes += (await churn(server, solo, round(2500 * scale), _FULL_BATCH, seed)).outcomes
+        outcomes += (await churn(server, solo, round(2500 * scale), FULL_BATCH, seed)).outcomes
         memory.append(server.megabytes())
     held = server.metric("reserved_rows"), server.metric("reserved_cache_bytes")
     growth, wrong = memory[-1] / memory[0] - 1, outcomes.pop("wrong", 0)
@@ -178,38 +160,19 @@ def _quickest(server: Operated, texts: list[str], count: int) -> list[str]:
     return [text for _, text in sorted(zip(rows, texts, strict=True))[:count]]
 
 
-@contextmanager
-def _on_cores_of_its_own() -> Iterator[Operated]:
-    """A server on half of the cores and this client on the rest, as if on two machines."""
-
-    def move_to(cores: list[int]) -> None:
-        for thread in psutil.Process().threads():
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(thread.id, cores)
-
-    cores = sorted(os.sched_getaffinity(0))
-    half = len(cores) // 2
-    try:
-        move_to(cores[half:])
-        with operated() as server:
-            move_to(cores[:half] or cores)
-            yield server
-    finally:
-        move_to(cores)
-
-
 def _trials(
     english: list[str], german: list[str], usual: list[str], scale: float
 ) -> Iterator[tuple[str, list[Row]]]:
     by_length = sorted(dict.fromkeys(english), key=len)
     lines = by_length[: max(32, round(500 * scale))]
     usual = usual[: max(4, round(50 * scale))]
-    with _on_cores_of_its_own() as server:
-        yield "Overload, client on other cores", uvloop.run(overload(server, usual, scale))
+    with on_cores_of_their_own() as pair:
+        yield "Overload, client on other cores", uvloop.run(overload(pair, usual, scale))
+    with operated() as one, operated() as other:
+        yield "Overload, client on the same cores", uvloop.run(overload([one, other], usual, scale))
     with operated(f"--max-message-mb={_MESSAGE_MB}", "--stall-timeout=2") as server:
         short = _quickest(server, by_length[:60], 30)
         yield "Abandoned requests", uvloop.run(abandonment(server, short, scale))
-        yield "Overload, client on the same cores", uvloop.run(overload(server, usual, scale))
         yield "Heavy neighbours", uvloop.run(neighbours(server, english, german, short, scale))
         yield "Generated requests", bad_requests(server, scale)
         with livebeam.Client(server.address) as client:
