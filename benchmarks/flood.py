@@ -19,6 +19,7 @@ from tests.production.traffic import Tally, health_checks
 FULL_BATCH = 64  # streams of width 5: more than the 256 rows of a step
 _SETTLING_SECONDS = 5
 _TURN_SECONDS = 2
+_MOST_FILLING_TURNS = 60
 
 
 class Rates(NamedTuple):
@@ -76,8 +77,12 @@ async def in_turns(
         await calm_turn(_SETTLING_SECONDS)
         peaks, floods = [await calm_turn(_SETTLING_SECONDS)], []
         refused = flood.outcomes["refused"]
-        while flood.outcomes["refused"] == refused:  # until the queue is full
+        for _ in range(_MOST_FILLING_TURNS):
             await flood_turn(_TURN_SECONDS, 10 * peaks[0])
+            if flood.outcomes["refused"] > refused:  # the queue is full
+                break
+        else:
+            raise RuntimeError("the flooded server refused no request")
         for _ in range(turns):
             floods.append(await flood_turn(_TURN_SECONDS, 10 * statistics.mean(peaks)))
             peaks.append(await calm_turn(_TURN_SECONDS))
