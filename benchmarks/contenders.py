@@ -18,7 +18,7 @@ import transformers
 
 import livebeam
 from benchmarks.data import MODEL, PROMPT
-from livebeam_server.cores import usable_cores
+from livebeam_server.service.cores import usable_cores
 
 BUILD = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 

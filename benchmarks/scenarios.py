@@ -18,7 +18,7 @@ import transformers
 from benchmarks.contenders import BUILD, CTranslate2, Livebeam, Work, median_latency_ms, seconds
 from benchmarks.data import benchmark_set, parser_for, print_table, quality_set
 from livebeam.load.workload import Rate
-from livebeam_server.cores import usable_cores
+from livebeam_server.service.cores import usable_cores
 
 _ROUNDS = 3
 _HEADER = ["", "sentences", "livebeam a second", "CTranslate2", "ratio"]

@@ -17,7 +17,7 @@ import sacrebleu
 
 from benchmarks.contenders import CTranslate2, Livebeam, Transformers, Work, median_latency_ms
 from benchmarks.data import MODEL, PROMPT, benchmark_set, parser_for, print_table, processor
-from livebeam_server.cores import usable_cores
+from livebeam_server.service.cores import usable_cores
 
 WORK = Work()
 OURS, LIVE, RIVAL = "livebeam int8", "livebeam int8, live", "CTranslate2 int8"

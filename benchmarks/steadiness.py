@@ -16,13 +16,13 @@ from typing import Any
 import sacrebleu
 
 from benchmarks.data import MODEL, parser_for, print_table, quality_set
-from livebeam_server.cores import usable_cores
 from livebeam_server.engine.loading import LoadedModel, load
 from livebeam_server.engine.messages import Job, Result, Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.search.options import resolve_options
 from livebeam_server.search.outcome import Shown, Traced
-from livebeam_server.settings import parse_settings
+from livebeam_server.service.cores import usable_cores
+from livebeam_server.service.settings import parse_settings
 
 SEARCHES: dict[str, dict[str, Any]] = {
     "greedy": {"beam_width": 1},

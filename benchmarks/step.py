@@ -18,7 +18,7 @@ from livebeam_server.engine.messages import Job, Submit, frame
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.native import _kernels
 from livebeam_server.search.options import resolve_options
-from livebeam_server.settings import parse_settings
+from livebeam_server.service.settings import parse_settings
 
 DENSE, SPARSE = "dense layers", "layers after a ReLU"
 OUTPUT, ATTENTION = "output layer, softmax and top-k", "attention and its cache"

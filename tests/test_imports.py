@@ -7,13 +7,16 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = {
-    "service": {"engine", "scoring", "search", "text", "models"},
+    "service": {"front", "engine", "scoring", "search", "text", "models"},
+    "front": {"engine", "search", "text", "models"},
     "engine": {"search", "text", "models", "backends"},
     "models": {"backends"},
     "backends": {"native"},
     "scoring": {"native"},
-    "search": set(),
+    "search": {"text"},
     "text": set(),
+    "native": set(),
+    "common": set(),
 }
 
 
@@ -31,12 +34,18 @@ def imports_under(folder):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_the_servers_layers(layer):
-    forbidden = {*LAYERS, "native"} - LAYERS[layer] - {layer}
+    forbidden = {*LAYERS} - LAYERS[layer] - {layer, "common"}
     for path, (package, *names) in imports_under(f"server/livebeam_server/{layer}"):
         assert not (package == "livebeam_server" and names[0] in forbidden), (path, names)
         assert layer == "service" or not package.startswith("grpc"), path
         assert layer == "service" or package != "livebeam", path
-        assert layer in ("service", "engine") or package != "asyncio", path
+        assert layer in ("service", "front") or package != "asyncio", path
+
+
+def test_every_module_is_in_a_layer():
+    root = ROOT / "server/livebeam_server"
+    homes = {path.relative_to(root).parts[0] for path in root.rglob("*.py")}
+    assert homes == {*LAYERS, "__init__.py", "__main__.py"}
 
 
 def test_the_server_takes_only_the_contract_from_the_client():

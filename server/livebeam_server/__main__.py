@@ -6,10 +6,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from livebeam_server.engine.launch import launch
-from livebeam_server.errors import StartupError
-from livebeam_server.logs import configure_logging, tell_owner
-from livebeam_server.settings import parse_settings
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.logs import configure_logging, tell_owner
+from livebeam_server.front.launch import launch
+from livebeam_server.service.settings import parse_settings
 
 
 def main() -> int:

@@ -20,9 +20,9 @@ from livebeam.commands.reporting import ExitCode
 from livebeam.load.statistics import Distribution, Summary
 from livebeam.web.app import create_app
 from livebeam.web.settings import Settings
-from livebeam_server.flags import add_flags
 from livebeam_server.models import export
 from livebeam_server.service.calls import Calls
+from livebeam_server.service.flags import add_flags
 from livebeam_server.service.metrics import Metrics
 
 RECORD = Path(__file__).with_name("released.txt")

@@ -1,8 +1,8 @@
 import pytest
 
+from livebeam_server.common.errors import Reason
 from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.errors import Reason
 from tests.markov import job, run, toy
 
 LONG = {"beam_width": 4, "min_tokens": 6, "max_tokens": 6}

@@ -9,11 +9,11 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.engine.decoding import Decoding, TextRequest
-from livebeam_server.engine.handle import Engine
 from livebeam_server.engine.messages import Ready, Submit, Unframer, frame
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.settings import parse_settings
+from livebeam_server.front.decoding import Decoding, TextRequest
+from livebeam_server.front.handle import Engine
+from livebeam_server.service.settings import parse_settings
 from livebeam_server.text.glossary import Glossary
 from tests.markov import job, toy
 from tests.search.strategies import any_options, plain_options, seeds

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from examples.custom_model import Dictionary
-from livebeam_server.errors import StartupError
-from livebeam_server.protocol import Query
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Query
 from tests.models import tiny
 
 LOCATION = "examples.custom_model:Dictionary"

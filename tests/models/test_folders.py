@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 from livebeam_server.models.export import export
 from tests.models import tiny
 

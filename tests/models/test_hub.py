@@ -8,7 +8,7 @@ import sys
 import huggingface_hub
 import pytest
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 from livebeam_server.models.hub import find_checkpoint
 from tests.models import tiny
 

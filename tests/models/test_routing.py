@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from livebeam.v1.options_pb2 import TextOptions
-from livebeam_server.errors import RequestError
+from livebeam_server.common.errors import RequestError
 from livebeam_server.models.card import Card, Prompt, PromptGrid
 from livebeam_server.models.languages import tokens_by_tag
 from livebeam_server.service.routing import ServedModel, route

@@ -7,10 +7,10 @@ import numpy as np
 import sentencepiece
 from safetensors.numpy import save_file
 
+from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings, Job, Submit
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.protocol import Query, TokenLists
 from livebeam_server.search.options import resolve_options
 
 ENGLISH = [

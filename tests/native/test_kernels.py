@@ -6,8 +6,8 @@ import pytest
 from livebeam_server.backends.base import Activation, Context, Norm
 from livebeam_server.backends.native import NativeBackend
 from livebeam_server.backends.reference import ReferenceBackend
+from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.native import _kernels
-from livebeam_server.protocol import Query, TokenLists
 
 REFERENCE = ReferenceBackend()
 

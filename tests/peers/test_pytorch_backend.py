@@ -10,11 +10,11 @@ from livebeam_server.backends.base import Activation
 from livebeam_server.backends.choice import choose_backend
 from livebeam_server.backends.pytorch import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.models.architectures import architecture_of
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.transformer import Transformer
-from livebeam_server.protocol import Query, TokenLists
 from tests.servers import running_server
 
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 import transformers
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 from livebeam_server.models.export import export
 from tests.models import tiny
 

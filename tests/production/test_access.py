@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 import livebeam
-from livebeam_server.settings import parse_settings
+from livebeam_server.service.settings import parse_settings
 from tests.production.operating import PATIENCE, SERVE, health, operated
 from tests.production.traffic import GERMAN
 

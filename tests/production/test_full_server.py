@@ -10,7 +10,7 @@ import grpc
 import pytest
 
 import livebeam
-from livebeam_server.errors import RequestError
+from livebeam_server.common.errors import RequestError
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.service.admission import Admission
 from livebeam_server.service.limits import Limits

@@ -9,7 +9,7 @@ import pytest
 import livebeam
 from livebeam._requests import translate_template
 from livebeam.v1 import decoding_pb2, scoring_pb2, service_pb2_grpc
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service import requests
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.score_size import count_segments

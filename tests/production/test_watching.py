@@ -13,7 +13,7 @@ import livebeam
 from livebeam.v1.decoding_pb2 import DecodeRequest
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 from livebeam_server.service.calls import Calls
-from livebeam_server.settings import parse_settings
+from livebeam_server.service.settings import parse_settings
 from tests.production.operating import SERVE, SERVICE, operated, starting
 from tests.production.traffic import GERMAN
 from tests.servers import wait_until
@@ -103,7 +103,7 @@ async def test_an_unexpected_error_fails_its_own_call_and_tells_the_client_nothi
 def test_text_stays_on_its_line_and_out_of_tracebacks(form):
     script = f"""
 import logging
-from livebeam_server.logs import configure_logging
+from livebeam_server.common.logs import configure_logging
 configure_logging("info", {form!r}, text=False)
 log, secret = logging.getLogger("livebeam_server"), input()
 log.info("call", extra={{"fields": {{"text": "a\\nforged \\x1b[2J\\u2028"}}}})

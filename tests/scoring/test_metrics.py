@@ -6,7 +6,7 @@ import sys
 import pytest
 from pytest import approx
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring import tokenizers
 from livebeam_server.scoring.metrics import METRICS
 from livebeam_server.service import score_messages

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from livebeam.v1.scoring_pb2 import ScoreResponse
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service import scoring
 from livebeam_server.service.scoring import ScoreHandler
 from tests.scoring.support import request_for

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.models.card import Prompt
 from tests.markov import END, START, job, run, search, toy
 from tests.search.strategies import seeds, steered_options

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 from livebeam_server.models.hub import find_checkpoint
 from livebeam_server.text.tokenizer_json import read_byte_level, read_tokenizer_json
 from livebeam_server.text.tokenizer_sentencepiece import read_marian, read_spiece

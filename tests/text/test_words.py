@@ -6,7 +6,7 @@ from livebeam_server.text.annotation import Word, token_texts, words_of
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.holding import shown_length
 from livebeam_server.text.settling import Settler
-from livebeam_server.words import WORD, WholeWords
+from livebeam_server.text.words import WORD, WholeWords
 
 
 def advance(settler, *texts):

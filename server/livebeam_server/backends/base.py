@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from livebeam_server.protocol import Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Floats, Ints, Prediction, Query
 
 # The back end's own array, [rows, width]. Models only add such arrays and scale them.
 Tensor: TypeAlias = Any

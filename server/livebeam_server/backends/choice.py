@@ -4,7 +4,7 @@ import logging
 
 from livebeam_server.backends.base import Backend
 from livebeam_server.backends.reference import ReferenceBackend
-from livebeam_server.torch_extra import require_torch
+from livebeam_server.backends.torch_extra import require_torch
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.backends.base import Activation, Context, Norm
+from livebeam_server.common.model import Floats, Ints, Prediction, Query
 from livebeam_server.native import _kernels
-from livebeam_server.protocol import Floats, Ints, Prediction, Query
 
 _CACHE_LINE = 64
 # NumPy asks for huge pages for large arrays, so the layers are packed side by side into such.

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from livebeam_server.backends.base import Activation, Context, Norm, Tensor
-from livebeam_server.errors import StartupError
-from livebeam_server.protocol import Floats, Ints, Prediction, Query
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Floats, Ints, Prediction, Query
 
 _KEY_PADDING = 16
 # Groups of up to this many rows, as all beams are, attend in one batch.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.backends.base import Activation, Context, Norm
-from livebeam_server.protocol import Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Floats, Ints, Prediction, Query
 
 
 def normalize(norm: Norm | None, x: Floats) -> Floats:

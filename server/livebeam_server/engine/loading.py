@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from livebeam_server.backends.choice import choose_backend
+from livebeam_server.common.errors import RequestError, StartupError
+from livebeam_server.common.model import Model
+from livebeam_server.common.model_files import first_line
 from livebeam_server.engine.messages import EngineSettings, Ready
-from livebeam_server.errors import RequestError, StartupError
-from livebeam_server.model_files import first_line
 from livebeam_server.models.architectures import architecture_of
 from livebeam_server.models.card import Card
 from livebeam_server.models.custom import CustomAdapter, make_custom_model, names_a_factory
 from livebeam_server.models.embeddings import vocabulary_sizes
 from livebeam_server.models.hub import find_checkpoint
 from livebeam_server.models.transformer import Transformer
-from livebeam_server.protocol import Model
 from livebeam_server.search.options import resolve_options
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.tokenizer import SavedTokenizer, Tokenizer

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from livebeam_server.errors import RequestError
+from livebeam_server.common.errors import RequestError
 from livebeam_server.models.card import Card
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.outcome import Shown, StopReason, Traced

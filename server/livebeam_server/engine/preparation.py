@@ -4,9 +4,9 @@ import math
 import unicodedata
 from dataclasses import dataclass
 
+from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Divide, Job
-from livebeam_server.errors import Reason, RequestError, quoted
 from livebeam_server.search.constraints.banned import BannedPhrases
 from livebeam_server.search.constraints.forced import BannedSequences, ForcedTokens
 from livebeam_server.search.constraints.phrase import Phrase
@@ -18,7 +18,7 @@ from livebeam_server.search.exhaustive import ROWS_A_STEP
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Constraint, Steering
 from livebeam_server.search.task import Task
-from livebeam_server.words import WholeWords, ends_sentence, fold
+from livebeam_server.text.words import WholeWords, ends_sentence, fold
 
 # A longer sentence is divided where that is allowed: models drop whole clauses from such sources,
 # and the translation may not fit the default max_tokens.

@@ -1,9 +1,9 @@
 """Turns an ended search into its result."""
 
+from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Answer, Job, Result, WarningKind
 from livebeam_server.engine.preparation import Prepared
-from livebeam_server.errors import Reason, RequestError, quoted
 from livebeam_server.search.outcome import Finished
 from livebeam_server.search.task import Task
 from livebeam_server.text.annotation import token_texts, words_of

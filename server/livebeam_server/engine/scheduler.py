@@ -5,11 +5,11 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Activity, Divide, Outcome, Progress, Report, Submit
 from livebeam_server.engine.preparation import Prepared, prepare
 from livebeam_server.engine.results import result_of
-from livebeam_server.errors import Reason, RequestError
 from livebeam_server.search.beam import BeamSearch
 from livebeam_server.search.exhaustive import ExhaustiveSearch
 from livebeam_server.search.task import Search, Task, step_all

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.logs import inherit_logging
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import Submit, Unframer, frame
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.errors import StartupError
-from livebeam_server.logs import inherit_logging
 
 
 class _Channel:

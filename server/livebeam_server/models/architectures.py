@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from livebeam_server.backends.base import Backend
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 from livebeam_server.models import bart, m2m100, marian, t5
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint

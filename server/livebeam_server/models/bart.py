@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from livebeam_server.backends.base import Backend
+from livebeam_server.common.model import Floats
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.classic import build_classic, stacks_root
 from livebeam_server.models.generation import Generation
 from livebeam_server.models.transformer import Network
-from livebeam_server.protocol import Floats
 
 _UNUSED_POSITIONS = 2  # its tables' first rows
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import Fields, read_json
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Floats
+from livebeam_server.common.model_files import Fields, read_json
 from livebeam_server.models.weights import Readers, open_weights
-from livebeam_server.protocol import Floats
 
 # The files of each kind of tokenizer. The first kind that is complete is used.
 TOKENIZER_FILES = {

@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from livebeam_server.backends.base import Activation, Backend, Linear, Norm, Table, Tensor
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Floats, Ints
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.embeddings import load_embeddings, vocabulary_sizes
 from livebeam_server.models.transformer import Block, Layer, Network, Stack
-from livebeam_server.protocol import Floats, Ints
 
 _ACTIVATIONS = {
     "relu": Activation.RELU,

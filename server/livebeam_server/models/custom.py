@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from livebeam_server.backends.reference import predict
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import first_line
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Ints, Prediction, Query
+from livebeam_server.common.model_files import first_line
 from livebeam_server.models.card import Card, Prompt
 from livebeam_server.models.languages import language_tag
-from livebeam_server.protocol import Ints, Prediction, Query
 
 Tokens = tuple[int, ...]
 

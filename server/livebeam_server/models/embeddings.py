@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from livebeam_server.backends.base import Backend, Norm, OutputLayer, Table
+from livebeam_server.common.model import Floats
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.protocol import Floats
 
 
 class Embeddings(NamedTuple):

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 from livebeam_server.models.architectures import architecture_of
 from livebeam_server.models.checkpoint import SMALL_FILES, Checkpoint
 from livebeam_server.models.hub import find_checkpoint

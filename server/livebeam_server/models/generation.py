@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import read_json
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model_files import read_json
 from livebeam_server.models.card import Card, Pair, Prompt
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.embeddings import vocabulary_sizes

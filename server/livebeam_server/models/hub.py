@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import first_line
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model_files import first_line
 from livebeam_server.models.architectures import architecture_of
 from livebeam_server.models.checkpoint import SMALL_FILES, Checkpoint
 from livebeam_server.models.weights import (

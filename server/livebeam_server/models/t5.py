@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from livebeam_server.backends.base import Activation, Backend, Norm, Table
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Floats
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.embeddings import load_embeddings
 from livebeam_server.models.generation import Generation
 from livebeam_server.models.languages import language_tag
 from livebeam_server.models.transformer import Block, Layer, Network, Stack
-from livebeam_server.protocol import Floats
 
 _FEED_FORWARDS = {
     "relu": Activation.RELU,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from livebeam_server.backends.base import Backend, Cache, Linear, OutputLayer, Tensor
+from livebeam_server.common.model import Floats, Ints, Prediction, Query
 from livebeam_server.models.slots import Slots
-from livebeam_server.protocol import Floats, Ints, Prediction, Query
 
 
 @dataclass(slots=True)

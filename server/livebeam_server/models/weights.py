@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import read_bytes, read_json
-from livebeam_server.protocol import Floats
-from livebeam_server.torch_extra import require_torch
+from livebeam_server.backends.torch_extra import require_torch
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Floats
+from livebeam_server.common.model_files import read_bytes, read_json
 
 SAFETENSORS = "model.safetensors"
 PICKLED = "pytorch_model.bin"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring.metrics import METRICS
 from livebeam_server.scoring.settings import Settings, check_choice, invalid
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring import bootstrap
 from livebeam_server.scoring.corpus import Corpus, References, Texts
 from livebeam_server.scoring.doubts import Doubt, find_doubts

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from livebeam_server.errors import Reason, RequestError, quoted
+from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.scoring.tokenizers import TOKENIZERS, Words, load_tokenizer, tokenizer_for
 
 _SMOOTHING_VALUES = {"exp": None, "floor": 0.1, "add-k": 1.0, "none": None}

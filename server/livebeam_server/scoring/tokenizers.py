@@ -10,7 +10,7 @@ from importlib import import_module
 
 import numpy as np
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring.spacing import ALONE, DASH, DIGIT, MARK, class_table, space_out
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from livebeam_server.protocol import NO_TOKENS, Ints
+from livebeam_server.common.model import NO_TOKENS, Ints
 from livebeam_server.search.outcome import Finished, Shown, StopReason
 from livebeam_server.search.steering import Offer, Row, Steering
 from livebeam_server.search.task import Answer, Rows, Task

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any
 
-from livebeam_server.errors import Reason, RequestError, quoted
+from livebeam_server.common.errors import Reason, RequestError, quoted
 
 OFF = -1
 MAX_BEAM_WIDTH = 64

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.protocol import Floats, Ints
+from livebeam_server.common.model import Floats, Ints
 from livebeam_server.search.options import OFF, SearchOptions, StopRule
 from livebeam_server.search.steering import Doubles, Indices
 

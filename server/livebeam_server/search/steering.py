@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.protocol import NO_TOKENS, Ints, Prediction
+from livebeam_server.common.model import NO_TOKENS, Ints, Prediction
 from livebeam_server.search.vocabulary import Vocabulary
 
 Doubles = NDArray[np.float64]

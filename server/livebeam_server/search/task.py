@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from livebeam_server.protocol import Ints, Model, Prediction, Query, TokenLists
+from livebeam_server.common.model import Ints, Model, Prediction, Query, TokenLists
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.outcome import Finished, Shown, StopReason, Traced
 from livebeam_server.search.steering import Advice, Offer, Steering

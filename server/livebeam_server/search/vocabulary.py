@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.protocol import Ints
+from livebeam_server.common.model import Ints
 
 
 def is_visible(text: bytes) -> bool:

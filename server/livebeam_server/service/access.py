@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 
-from livebeam_server.errors import Reason, StartupError
+from livebeam_server.common.errors import Reason, StartupError
 from livebeam_server.service.calls import Calls
 
 

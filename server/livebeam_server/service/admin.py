@@ -9,7 +9,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 
 _PATIENCE_SECONDS = 10
 

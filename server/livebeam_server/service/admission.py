@@ -12,8 +12,8 @@ from typing import Any
 
 import grpc
 
-from livebeam_server.engine.handle import Engine
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.front.handle import Engine
 from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions
 from livebeam_server.service.calls import Calls
 from livebeam_server.service.limits import Limits

@@ -9,7 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service.status import REQUEST_ID, Context, abort, set_failure
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import socket
 
 import grpc
 
-from livebeam_server.errors import StartupError
-from livebeam_server.settings import Settings, is_loopback
+from livebeam_server.common.errors import StartupError
+from livebeam_server.service.settings import Settings, is_loopback
 
 log = logging.getLogger(__name__)
 

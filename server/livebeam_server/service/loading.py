@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from livebeam_server.engine.handle import Engine
-from livebeam_server.engine.launch import EngineProcess
+from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.engine.messages import Job
-from livebeam_server.errors import Reason, RequestError, StartupError
+from livebeam_server.front.handle import Engine
+from livebeam_server.front.launch import EngineProcess
 from livebeam_server.search.options import SearchOptions, resolve_options
 from livebeam_server.service.requests import check_options
 from livebeam_server.service.routing import ServedModel
-from livebeam_server.settings import Settings
+from livebeam_server.service.settings import Settings
 
 log = logging.getLogger(__name__)
 

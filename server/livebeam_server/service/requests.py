@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2
-from livebeam_server.engine.decoding import TextRequest
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.messages import Job
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.front.decoding import TextRequest
 from livebeam_server.search.options import resolve_options
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel, route

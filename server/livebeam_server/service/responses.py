@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
-from livebeam_server.engine.decoding import Update
 from livebeam_server.engine.messages import Answer, Result
+from livebeam_server.front.decoding import Update
 from livebeam_server.search.options import SearchOptions, resolve_options
 from livebeam_server.search.outcome import Traced
 from livebeam_server.service.requests import Plan

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from livebeam.v1 import options_pb2
-from livebeam_server.engine.handle import Engine
-from livebeam_server.errors import Reason, RequestError, quoted
+from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.front.handle import Engine
 from livebeam_server.models.card import Pair
 from livebeam_server.models.languages import ANY_LANGUAGE, fallbacks
 

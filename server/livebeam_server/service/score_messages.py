@@ -5,7 +5,7 @@ from dataclasses import asdict
 from google.protobuf.message import DecodeError
 
 from livebeam.v1 import scoring_pb2
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring.explanation import Explanation, TokenizedText
 from livebeam_server.scoring.job import Job
 from livebeam_server.scoring.scorer import Report, Score, score

@@ -3,7 +3,7 @@
 import asyncio
 
 from livebeam.v1.scoring_pb2 import ScoreRequest
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 
 _LENGTH_DELIMITED = 2
 _REFERENCES = ScoreRequest.DESCRIPTOR.fields_by_name["references"].number << 3 | _LENGTH_DELIMITED

@@ -9,8 +9,8 @@ import threading
 from queue import SimpleQueue
 from typing import IO
 
-from livebeam_server.errors import Reason, RequestError
-from livebeam_server.logs import inherit_logging
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.logs import inherit_logging
 from livebeam_server.service.score_messages import answer
 from livebeam_server.service.scoring import read_frame, write_error, write_frame
 

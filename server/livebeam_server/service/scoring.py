@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO
 
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.score_size import check_segments, count_segments
 

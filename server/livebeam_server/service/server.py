@@ -15,15 +15,15 @@ import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from livebeam_server.engine.handle import Engine
-from livebeam_server.engine.launch import EngineProcess
-from livebeam_server.errors import Reason, RequestError
-from livebeam_server.logs import tell_owner
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.logs import tell_owner
+from livebeam_server.front.handle import Engine
+from livebeam_server.front.launch import EngineProcess
 from livebeam_server.service.listening import listen
 from livebeam_server.service.loading import load_models
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.servicer import METHODS, SERVICE, Servicer
-from livebeam_server.settings import Settings
+from livebeam_server.service.settings import Settings
 
 if TYPE_CHECKING:
     from livebeam_server.service.admin import Admin

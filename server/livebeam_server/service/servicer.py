@@ -11,9 +11,9 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from livebeam.v1 import decoding_pb2, errors_pb2, options_pb2, service_pb2
-from livebeam_server.engine.decoding import Decoding
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.messages import Result
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.front.decoding import Decoding
 from livebeam_server.search.options import PRESETS
 from livebeam_server.service import requests, responses
 from livebeam_server.service.admission import Admission, BusyGate

@@ -8,7 +8,7 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 
 from livebeam.v1 import errors_pb2
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError
 
 Context = grpc.aio.ServicerContext[Any, Any]
 

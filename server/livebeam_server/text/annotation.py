@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
-from livebeam_server.words import WORD
+from livebeam_server.text.words import WORD
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
 

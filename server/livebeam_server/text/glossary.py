@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from livebeam_server.words import WholeWords, fold
+from livebeam_server.text.words import WholeWords, fold
 
 
 class Glossary:

@@ -1,7 +1,7 @@
 """What to hold back from the translation of a source that is still growing."""
 
 from livebeam_server.text.annotation import Word
-from livebeam_server.words import STOPS, ends_sentence
+from livebeam_server.text.words import STOPS, ends_sentence
 
 MOST_HELD_WORDS = 5
 _ALWAYS_HELD_WORDS = 2

@@ -3,7 +3,7 @@
 import re
 from os.path import commonprefix
 
-from livebeam_server.words import IDEOGRAPHS, WORD
+from livebeam_server.text.words import IDEOGRAPHS, WORD
 
 _ends_with_whole_word = re.compile(f"[\\s{IDEOGRAPHS}]").match
 

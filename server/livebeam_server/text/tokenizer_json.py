@@ -9,8 +9,8 @@ from typing import Any
 
 import tokenizers
 
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import first_line, read_bytes, read_json
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model_files import first_line, read_bytes, read_json
 from livebeam_server.text.tokenizer import sentencepiece_bytes
 
 # A byte-level vocabulary writes a printable byte as itself, and the others from U+0100 on.

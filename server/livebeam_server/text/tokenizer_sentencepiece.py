@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from livebeam_server.errors import StartupError
-from livebeam_server.model_files import read_bytes, read_json
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model_files import read_bytes, read_json
 from livebeam_server.text.tokenizer import sentencepiece_bytes
 
 if TYPE_CHECKING:

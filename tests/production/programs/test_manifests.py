@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from livebeam_server.settings import parse_settings
+from livebeam_server.service.settings import parse_settings
 from tests.production.replicas import ROOT, program
 
 KUBERNETES = "1.33"

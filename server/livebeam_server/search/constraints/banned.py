@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from livebeam_server.protocol import NO_TOKENS, Ints
+from livebeam_server.common.model import NO_TOKENS, Ints
 from livebeam_server.search.constraints.phrase import word_continuations
 from livebeam_server.search.steering import Constraint, Row
 from livebeam_server.search.vocabulary import PieceIndex, Vocabulary
-from livebeam_server.words import WholeWords, fold, joins, spellings_of
+from livebeam_server.text.words import WholeWords, fold, joins, spellings_of
 
 _SPACES = re.compile(r"\s+")
 

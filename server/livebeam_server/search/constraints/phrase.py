@@ -6,9 +6,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from livebeam_server.protocol import Ints
+from livebeam_server.common.model import Ints
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.words import joins
+from livebeam_server.text.words import joins
 
 
 class Phrase:

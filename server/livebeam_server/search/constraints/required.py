@@ -7,11 +7,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.protocol import NO_TOKENS
+from livebeam_server.common.model import NO_TOKENS
 from livebeam_server.search.constraints.phrase import Phrase, word_continuations
 from livebeam_server.search.steering import Constraint, Doubles, Indices, Offer, Row
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.words import WholeWords, joins
+from livebeam_server.text.words import WholeWords, joins
 
 # What a phrase's token is worth, in log-probability, when candidates compete for the beam.
 _REWARD = 4.0

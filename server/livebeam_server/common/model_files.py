@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NoReturn
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 
 _LFS_POINTER = b"version https://git-lfs"
 

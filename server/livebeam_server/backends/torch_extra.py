@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from livebeam_server.errors import StartupError
+from livebeam_server.common.errors import StartupError
 
 # Before 2.6, a crafted file could run code even with weights_only=True (CVE-2025-32434).
 _OLDEST = (2, 6)

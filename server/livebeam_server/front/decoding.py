@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from livebeam_server.engine.handle import Engine
-from livebeam_server.engine.mailbox import Mailbox
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.messages import Answer, Divide, Job, Result, WarningKind
-from livebeam_server.errors import Reason, RequestError
+from livebeam_server.front.handle import Engine
+from livebeam_server.front.mailbox import Mailbox
 from livebeam_server.search.outcome import Shown, StopReason, Traced
 from livebeam_server.text.aligning import Aligner
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.holding import MOST_HELD_WORDS
 from livebeam_server.text.settling import Settler, readable
 from livebeam_server.text.splitting import Span, divide, is_blank, sentences
-from livebeam_server.words import is_unspaced
+from livebeam_server.text.words import is_unspaced
 
 # A text has about this many rows in the engine, or done and unread. That bounds its memory, and a
 # client that stops reading stops only its own text.

@@ -5,7 +5,7 @@ import itertools
 import socket
 from typing import Self
 
-from livebeam_server.engine.mailbox import Mailbox
+from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.engine.messages import (
     Activity,
     Cancel,
@@ -17,7 +17,7 @@ from livebeam_server.engine.messages import (
     Unframer,
     frame,
 )
-from livebeam_server.errors import Reason, RequestError, StartupError
+from livebeam_server.front.mailbox import Mailbox
 
 
 class Engine(asyncio.Protocol):

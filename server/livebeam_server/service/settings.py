@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
+from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.flags import DEFAULT_MODEL, add_flags
-from livebeam_server.logs import tell_owner
+from livebeam_server.service.flags import DEFAULT_MODEL, add_flags
 from livebeam_server.service.limits import Limits
 
 _EPILOG = """\

@@ -1,0 +1,1 @@
+"""The asyncio side: a request becomes segments, and their steps become updates."""
