@@ -1,0 +1,48 @@
+"""Translates a document with a stand-in for the model, as the server's front would."""
+
+import re
+
+from livebeam_server.text.formats import InputFormat, Link, read_blocks
+from livebeam_server.text.words import WORD
+
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?= |$)|(?=\s*$))")
+
+
+def blocks_of(text, name="text", **options):
+    return [block for block in read_blocks(text, InputFormat[name.upper()], **options) if block]
+
+
+def sentences_of(text, name="text", **options):
+    """What the model would see."""
+    return [
+        sentence
+        for block in blocks_of(text, name, **options)
+        for sentence in _SENTENCE.findall(block.text)
+    ]
+
+
+def unchanged(sentence):
+    """A model gives its translation, and for each word the index of the word that it came from."""
+    return sentence, range(len(WORD.findall(sentence)))
+
+
+def saying(translation, *origins):
+    return lambda sentence: (translation, origins)
+
+
+def translate(text, name="text", model=unchanged, **options):
+    output, position = [], 0
+    for block in blocks_of(text, name, **options):
+        for found in _SENTENCE.finditer(block.text):
+            sentence = found.span()
+            translation, origins = model(found[0])
+            sources = [word.span() for word in WORD.finditer(block.text, *sentence)]
+            links = [
+                Link(word.span(), sources[origin])
+                for word, origin in zip(WORD.finditer(translation), origins, strict=False)
+            ]
+            start, end = block.span_in_source(sentence)
+            assert position <= start < end
+            output += block.copy((position, start)), block.lay_back(sentence, translation, links)[0]
+            position = end
+    return "".join(output) + text[position:]

@@ -1,0 +1,30 @@
+import pytest
+
+from tests.text.formats.laying import blocks_of, saying, sentences_of, translate
+
+
+def test_lines_and_cells_stand_alone():
+    text = "red\tgreen\t\tblue\r\n\n Name\tThe door is\nopen."
+    assert sentences_of(text) == ["red", "green", "blue", "Name", "The door is", "open."]
+    assert translate(text, model=saying("x")) == "x\tx\t\tx\r\n\n x\tx\nx"
+
+
+@pytest.mark.parametrize(
+    ("text", "joined"),
+    [
+        ("The old\nbridge is\r\n  closed.\n", "The old bridge is closed.\n"),
+        ("\tOne.\nTwo\nmore.\n \nThree.", "\tOne. Two more.\n \nThree."),
+        ("A well-\nknown man -\nhere.", "A well-known man - here."),
+        ("这座桥\n关闭了", "这座桥关闭了"),
+        ("Buy:\n- red\n  wine\n- bread\n2. Go", "Buy:\n- red wine\n- bread\n2. Go"),
+        ("Title\n=====\na\tb\nc\td\nThe\nend", "Title\n=====\na\tb\nc\td\nThe end"),
+    ],
+)
+def test_paragraphs_join_wrapped_lines(text, joined):
+    assert translate(text, paragraphs=True) == joined
+
+
+def test_a_paragraphs_offsets_are_the_users():
+    (block,) = blocks_of("  The old\r\n  bridge.", paragraphs=True)
+    assert block.text == "The old bridge."
+    assert [block.locate(span) for span in [(0, 3), (4, 14)]] == [(2, 5), (6, 19)]
