@@ -4,8 +4,11 @@ BIN := $(VENV)/bin
 NATIVE := $(wildcard server/livebeam_server/native/*/*.[ch])
 PROTOS := $(wildcard protos/livebeam/v1/*.proto)
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos
-STUBS = $(PROTOC) --python_out=$(1) --pyi_out=$(1) $(PROTOS) && \
-	$(PROTOC) --grpc_python_out=$(1) protos/livebeam/v1/service.proto
+# Writes the stubs, and all that follows from the options' declarations, under a folder.
+GENERATE = mkdir -p $(1)/client && \
+	$(PROTOC) --python_out=$(1)/client --pyi_out=$(1)/client $(PROTOS) && \
+	$(PROTOC) --grpc_python_out=$(1)/client protos/livebeam/v1/service.proto && \
+	$(BIN)/python protos/generate_options.py $(1)
 RELEASED := tests/compatibility/released.binpb
 # These need Chromium, HAProxy, curl, grpcurl, an Arm compiler and QEMU: .ci/run installs them.
 WITH_PROGRAMS := tests/web/browser tests/production/programs tests/native/arm tests/docs
@@ -34,18 +37,18 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/buf lint protos
-	$(BIN)/buf breaking protos --against $(RELEASED)
-	@$(BIN)/buf breaking $(RELEASED) --config protos/buf.yaml --against protos || \
+	$(BIN)/buf breaking --exclude-imports protos --against $(RELEASED)
+	@$(BIN)/buf breaking --exclude-imports $(RELEASED) --config protos/buf.yaml --against protos || \
 	{ echo "protos/ has additions: run 'make surface'."; exit 1; }
-	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call STUBS,$$fresh) && \
-	diff -r -x __init__.py -x __pycache__ "$$fresh/livebeam/v1" client/livebeam/v1 || \
-	{ echo "The stubs differ from protos/: run 'make stubs'."; exit 1; }
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call GENERATE,$$fresh) && \
+	(cd "$$fresh" && find . -type f) | xargs -I{} diff "$$fresh/{}" {} || \
+	{ echo "Generated files differ from protos/: run 'make stubs'."; exit 1; }
 
 stubs: $(VENV)/.lint
-	$(call STUBS,client)
+	$(call GENERATE,.)
 
 surface: $(VENV)/.lint
-	$(BIN)/buf breaking protos --against $(RELEASED)
+	$(BIN)/buf breaking --exclude-imports protos --against $(RELEASED)
 	$(BIN)/buf build protos --exclude-source-info --output $(RELEASED)
 	$(BIN)/python -m tests.compatibility.surface
 

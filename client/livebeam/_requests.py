@@ -183,7 +183,7 @@ def _boolean(name: str, value: object) -> bool:
 
 
 def _enum(field: Any, value: object) -> int:
-    prefix = f"{field.name.upper()}_"
+    prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
     numbers: dict[str, int] = {
         member.name.removeprefix(prefix).lower(): member.number
         for member in field.enum_type.values

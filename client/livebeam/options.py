@@ -1,27 +1,26 @@
-"""The keywords that the clients' methods take.
+# Generated from protos/livebeam/v1 by `make stubs`. Do not edit.
+"""The keywords that the clients' methods take, and the flags that stand for them.
 
-Each has the name of its field in protos/livebeam/v1, which gives its meaning, range and default.
 An option that is left out, or None, is unset: the server chooses it.
 """
+# ruff: noqa: E501
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 Off = Literal["off"]
 StopRule = Literal["count", "converged", "certain"]
 Detail = Literal["settled", "beam", "trace"]
-
-# What "off" stands for on the wire, for each option that can be turned off.
-OFF_VALUES: Mapping[str, float | str] = {
-    "preset": "",
+OFF_VALUES: dict[str, float | str] = {
+    "preset": "off",
     "min_tokens": 0,
-    "length_penalty": 0,
+    "length_penalty": 0.0,
     "max_lag": -1,
-    "margin": -1,
-    "margin_taper": 0,
+    "margin": -1.0,
+    "margin_taper": 0.0,
     "no_repeat_ngram_size": 0,
-    "repetition_penalty": 1,
-    "previous_bias": 0,
+    "repetition_penalty": 1.0,
+    "previous_bias": 0.0,
     "update_interval_ms": 0,
 }
 
@@ -39,7 +38,6 @@ class TranslateOptions(LikelihoodOptions, total=False):
     """The same, with how the search runs and what its output must say."""
 
     split: bool | None
-
     preset: str | None
     beam_width: int | None
     n_best: int | None
@@ -58,7 +56,6 @@ class TranslateOptions(LikelihoodOptions, total=False):
     exhaustive_budget: int | None
     previous_bias: float | Off | None
     ban_unknown: bool | None
-
     prefix: str | None
     previous: str | None
     source_incomplete: bool | None
@@ -72,3 +69,151 @@ class StreamOptions(TranslateOptions, total=False):
 
     detail: Detail | None
     update_interval_ms: int | Off | None
+
+
+class Flag(NamedTuple):
+    spelling: str
+    group: str
+    kind: type
+    help: str
+    metavar: str = ""
+    choices: tuple[str, ...] = ()
+
+
+FLAGS = {
+    "model": Flag("--model", "text_options", str, "one of the names that Describe lists"),
+    "source_language": Flag(
+        "--from", "text_options", str, "the source language, such as en", metavar="LANGUAGE"
+    ),
+    "target_language": Flag(
+        "--to", "text_options", str, "the target language, such as de", metavar="LANGUAGE"
+    ),
+    "split": Flag("--no-split", "text_options", bool, "split the text into sentences"),
+    "raw": Flag(
+        "--raw",
+        "text_options",
+        bool,
+        "give the model the text as it is: unsplit, and with no prompt",
+    ),
+    "preset": Flag(
+        "--preset",
+        "search",
+        str,
+        'a named set of options: "live" keeps a display steady',
+        metavar="NAME",
+    ),
+    "beam_width": Flag(
+        "--beam-width", "search", int, "live hypotheses kept at each step; 1 is greedy", metavar="K"
+    ),
+    "n_best": Flag("--n-best", "search", int, "finished hypotheses to return for each segment"),
+    "min_tokens": Flag(
+        "--min-tokens", "search", int, "tokens to generate before a segment may end"
+    ),
+    "max_tokens": Flag("--max-tokens", "search", int, "tokens at which a segment is cut"),
+    "length_penalty": Flag(
+        "--length-penalty",
+        "search",
+        float,
+        "a score is the log-probability divided by the length to this power",
+    ),
+    "stop_rule": Flag(
+        "--stop-rule",
+        "search",
+        str,
+        "when the search stops",
+        choices=("count", "converged", "certain"),
+    ),
+    "stop_count": Flag(
+        "--stop-count",
+        "search",
+        int,
+        "finished hypotheses that the count rule waits for; 0 means beam_width",
+    ),
+    "allow_empty": Flag(
+        "--allow-empty",
+        "search",
+        bool,
+        "let a source that is not blank end before any visible text",
+    ),
+    "max_lag": Flag(
+        "--max-lag",
+        "search",
+        int,
+        "after each step, drop the hypotheses that left the best one more than this many tokens ago",
+    ),
+    "margin": Flag(
+        "--margin",
+        "search",
+        float,
+        "drop the candidates more than this below the step's best log-probability",
+    ),
+    "margin_taper": Flag(
+        "--margin-taper",
+        "search",
+        float,
+        "narrow the margin by this much for each step since a hypothesis parted from the best one",
+    ),
+    "no_repeat_ngram_size": Flag(
+        "--no-repeat-ngram-size", "search", int, "no run of this many tokens occurs twice"
+    ),
+    "repetition_penalty": Flag(
+        "--repetition-penalty", "search", float, "above 1, discourages repeated tokens"
+    ),
+    "exhaustive": Flag("--exhaustive", "search", bool, "find the true best, by branch and bound"),
+    "exhaustive_budget": Flag(
+        "--exhaustive-budget",
+        "search",
+        int,
+        "hypotheses that exhaustive search may extend before it returns the best that it has found",
+    ),
+    "previous_bias": Flag(
+        "--previous-bias", "search", float, "how strongly to lean towards the previous translation"
+    ),
+    "ban_unknown": Flag(
+        "--ban-unknown",
+        "search",
+        bool,
+        'never write the model\'s "unknown" token, but find words that the vocabulary can spell',
+    ),
+    "prefix": Flag(
+        "--prefix", "steering", str, "the translation starts with this, which may end inside a word"
+    ),
+    "previous": Flag(
+        "--previous", "steering", str, "lean towards this earlier translation of the whole text"
+    ),
+    "source_incomplete": Flag(
+        "--source-incomplete",
+        "steering",
+        bool,
+        "the text is still growing: hold back the last segment's doubtful last words, and a full stop that its source lacks",
+    ),
+    "required_phrases": Flag(
+        "--require",
+        "steering",
+        list,
+        "each appears in each segment, as whole words in this letter case",
+        metavar="PHRASE",
+    ),
+    "banned_phrases": Flag(
+        "--ban",
+        "steering",
+        list,
+        "none appears in any segment, as whole words in any letter case, or with look-alike apostrophes and hyphens",
+        metavar="PHRASE",
+    ),
+    "glossary": Flag("--glossary", "steering", str, "source and target terms", metavar="FILE"),
+    "detail": Flag(
+        "--detail",
+        "stream",
+        str,
+        "how much of the search the stream shows",
+        choices=("settled", "beam", "trace"),
+    ),
+    "update_interval_ms": Flag(
+        "--update-interval-ms",
+        "stream",
+        int,
+        "send at most one update in this many milliseconds, apart from each segment's last",
+        metavar="MS",
+    ),
+}

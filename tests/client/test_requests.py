@@ -13,8 +13,7 @@ def test_there_is_one_keyword_for_each_field_of_the_contract():
     groups = (options_pb2.TextOptions, options_pb2.SearchOptions, options_pb2.Steering)
     fields = {field.name for group in groups for field in group.DESCRIPTOR.fields}
     assert livebeam.TranslateOptions.__optional_keys__ == fields
-    own = {f.name for f in decoding_pb2.DecodeRequest.DESCRIPTOR.fields if not f.message_type}
-    assert livebeam.StreamOptions.__optional_keys__ == fields | own - {"text"}
+    assert livebeam.StreamOptions.__optional_keys__ == fields | {"detail", "update_interval_ms"}
 
 
 def test_options_that_are_left_out_or_none_stay_unset():
@@ -50,6 +49,7 @@ def test_off_is_sent_so_that_it_overrides_a_preset():
     search = decode_request("Hi", dict.fromkeys(OFF_VALUES, "off")).search
     assert (search.max_lag, search.margin, search.repetition_penalty) == (-1, -1, 1)
     assert search.HasField("length_penalty") and search.length_penalty == 0
+    assert search.preset == "off"  # an empty one would leave the operator's preset in force
 
 
 def test_off_is_plain_text_where_text_is_wanted():

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from livebeam.commands.connection import add_connection_arguments, connect_async
 from livebeam.commands.options import (
@@ -24,7 +24,7 @@ from livebeam.load.recording import Recording
 from livebeam.load.statistics import Summary, summarize
 from livebeam.load.thresholds import Side, Threshold, misses
 from livebeam.load.workload import Concurrency, Load, Rate, Workload
-from livebeam.options import Detail, StreamOptions
+from livebeam.options import StreamOptions
 
 if TYPE_CHECKING:
     from livebeam import AsyncClient
@@ -120,8 +120,8 @@ def _add_client_arguments(group: argparse._ArgumentGroup) -> None:
     _add_setting(group, "cancel_after_updates", _COUNT, "N", "when they cancel")
     _add_setting(group, "slow_share", _SHARE, "SHARE", "of requests that are read slowly")
     _add_setting(group, "slow_pause_ms", _POSITIVE, "MS", "their pause after each update")
-    group.add_argument("--detail", choices=get_args(Detail), help="how much an update holds")
-    add_option(group, "update_interval_ms", "at most one update in this long", int, "MS")
+    add_option(group, "detail")
+    add_option(group, "update_interval_ms")
 
 
 def _add_report_arguments(group: argparse._ArgumentGroup) -> None:

@@ -79,7 +79,7 @@ def _as_flags(options: SearchOptions) -> list[tuple[str, str]]:
         elif field.name == "stop_count" and not value:
             shown = "the beam's width"
         else:
-            shown = "off" if value == OFF_VALUES.get(field.name) else str(value)
+            shown = "off" if value in ("", OFF_VALUES.get(field.name)) else str(value)
         rows.append((flag_for(field.name), shown))
     return rows
 

@@ -4,21 +4,23 @@ No flag has a default here: one that is left out is the server's to choose.
 """
 
 import argparse
-from collections.abc import Callable
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 from livebeam.commands.glossary import read_glossary
-from livebeam.commands.reporting import flag_for
-from livebeam.options import OFF_VALUES, LikelihoodOptions, StopRule, TranslateOptions
+from livebeam.commands.reporting import with_flags
+from livebeam.options import FLAGS, OFF_VALUES, LikelihoodOptions, TranslateOptions
+
+_TITLES = {
+    "text_options": "text",
+    "search": "search (`livebeam models --defaults` shows the defaults)",
+    "steering": "steering",
+}
+_METAVARS = {int: "N", float: "X", str: "TEXT", list: "TEXT"}
 
 
-def add_language_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    """--to, --from and --raw. `likelihood_options` reads them."""
-    group = parser.add_argument_group("text")
-    add_option(group, "target_language", "the target language, such as de", str, "LANGUAGE")
-    add_option(group, "source_language", "the source language, such as en", str, "LANGUAGE")
-    _add_switch(group, "raw", "give the model the text as it is: unsplit, and with no prompt")
-    return group
+def add_language_arguments(parser: argparse.ArgumentParser) -> None:
+    """A flag for each of LikelihoodOptions. `likelihood_options` reads them."""
+    _add_options(parser, LikelihoodOptions.__optional_keys__)
 
 
 def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bool = True) -> None:
@@ -26,50 +28,8 @@ def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bo
 
     With `beam_width` false, the command defines --beam-width itself, and it is not read.
     """
-    add_language_arguments(parser).add_argument(
-        flag_for("split"),
-        dest="split",
-        action="store_false",
-        default=None,
-        help="translate a text or line as one segment, not sentence by sentence",
-    )
-
-    group = parser.add_argument_group("search (`livebeam models --defaults` shows the defaults)")
-    add_option(group, "preset", "a named set of options: live keeps a display steady", str, "NAME")
     parser.set_defaults(reads_beam_width=beam_width)
-    if beam_width:
-        add_option(group, "beam_width", "hypotheses kept at each step; 1 is greedy", int, "K")
-    add_option(group, "n_best", "finished hypotheses to return for each segment", int, "N")
-    add_option(group, "min_tokens", "tokens before a segment may end", int, "T")
-    add_option(group, "max_tokens", "tokens at which a segment is cut", int, "T")
-    add_option(group, "length_penalty", "a score is log-probability / length^A", float, "A")
-    group.add_argument(flag_for("stop_rule"), choices=get_args(StopRule), help="when to stop")
-    add_option(group, "stop_count", "finished hypotheses that the count rule waits for", int, "N")
-    _add_switch(group, "allow_empty", "let a source that is not blank get an empty translation")
-    add_option(group, "max_lag", "drop hypotheses that left the best over L tokens ago", int, "L")
-    add_option(group, "margin", "drop candidates over M below the best log-probability", float, "M")
-    add_option(group, "margin_taper", "narrow the margin by D a step after a parting", float, "D")
-    add_option(group, "no_repeat_ngram_size", "no run of N tokens occurs twice", int, "N")
-    add_option(group, "repetition_penalty", "above 1, discourages repeated tokens", float, "P")
-    _add_switch(group, "exhaustive", "find the true best, by branch and bound")
-    add_option(group, "exhaustive_budget", "hypotheses that --exhaustive may extend", int, "N")
-
-    group = parser.add_argument_group("steering")
-    add_option(group, "prefix", "the translation starts with this", str, "TEXT")
-    for name, help_text in (
-        ("required_phrases", "must appear in each segment (repeatable)"),
-        ("banned_phrases", "must not appear (repeatable)"),
-    ):
-        group.add_argument(
-            flag_for(name), dest=name, action="append", metavar="PHRASE", help=help_text
-        )
-    _add_switch(group, "ban_unknown", "find other words for those that the model cannot spell")
-    group.add_argument(
-        flag_for("glossary"), metavar="FILE", help="source and target terms, as TSV or CSV"
-    )
-    add_option(group, "previous", "lean towards this earlier translation", str, "TEXT")
-    add_option(group, "previous_bias", "how strongly to lean, from 0 to 0.99", float, "B")
-    _add_switch(group, "source_incomplete", "the text is still growing: hold back a doubtful end")
+    _add_options(parser, TranslateOptions.__optional_keys__ - {"" if beam_width else "beam_width"})
 
 
 def add_encoding_argument(group: argparse._ArgumentGroup) -> None:
@@ -93,30 +53,43 @@ def translation_options(args: argparse.Namespace) -> TranslateOptions:
     return cast(TranslateOptions, options)
 
 
-def add_option(
-    group: argparse._ArgumentGroup,
-    name: str,
-    help_text: str,
-    kind: Callable[[str], object],
-    metavar: str,
-) -> None:
-    can_be_off = name in OFF_VALUES
+def add_option(group: argparse._ArgumentGroup, name: str) -> None:
+    """Adds the flag that the option's declaration describes."""
+    flag = FLAGS[name]
+    how: dict[str, Any]
+    if flag.choices:
+        how = {"choices": flag.choices}
+    elif flag.kind is not bool:
+        metavar = (flag.metavar or _METAVARS[flag.kind]) + "|off" * (name in OFF_VALUES)
+        how = {"action": "append"} if flag.kind is list else {"type": lambda t: _parse(name, t)}
+        how["metavar"] = metavar
+    elif flag.spelling.startswith("--no-"):
+        how = {"action": "store_false", "default": None}
+    else:  # the --no- form turns off what the operator's settings have turned on
+        how = {"action": argparse.BooleanOptionalAction}
+    help_text = with_flags(flag.help).replace("%", "%%")
+    if flag.spelling.startswith("--no-") and flag.kind is bool:
+        help_text = f"do not {help_text}"
+    help_text += " (repeatable)" * (flag.kind is list)
+    group.add_argument(flag.spelling, dest=name, help=help_text, **how)
 
-    def parse(text: str) -> object:
-        try:
-            return text if can_be_off and text == "off" else kind(text)
-        except ValueError:
-            wanted = ("a whole number" if kind is int else "a number") + " or off" * can_be_off
-            raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}") from None
 
-    group.add_argument(
-        flag_for(name), dest=name, type=parse, metavar=metavar + "|off" * can_be_off, help=help_text
-    )
+def _add_options(parser: argparse.ArgumentParser, names: frozenset[str]) -> None:
+    for field, title in _TITLES.items():
+        group = parser.add_argument_group(title)
+        for name, flag in FLAGS.items():
+            # --model also says what a private server loads, so it is among the connection's flags.
+            if flag.group == field and name in names and name != "model":
+                add_option(group, name)
 
 
-def _add_switch(group: argparse._ArgumentGroup, name: str, help_text: str) -> None:
-    # The --no- form turns off what the operator's settings have turned on.
-    group.add_argument(flag_for(name), action=argparse.BooleanOptionalAction, help=help_text)
+def _parse(name: str, text: str) -> object:
+    kind, can_be_off = FLAGS[name].kind, name in OFF_VALUES
+    try:
+        return text if can_be_off and text == "off" else kind(text)
+    except ValueError:
+        wanted = ("a whole number" if kind is int else "a number") + " or off" * can_be_off
+        raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}") from None
 
 
 def _given(args: argparse.Namespace, names: frozenset[str]) -> dict[str, Any]:

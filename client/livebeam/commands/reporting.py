@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from livebeam.errors import LivebeamError
-from livebeam.options import StreamOptions
+from livebeam.options import FLAGS
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -25,21 +25,8 @@ class ExitCode(IntEnum):
     TERMINATED = 143
 
 
-_IRREGULAR_FLAGS = {
-    "source_language": "--from",
-    "target_language": "--to",
-    "required_phrases": "--require",
-    "banned_phrases": "--ban",
-    "split": "--no-split",
-    "address": "--server",
-}
-_FLAGGED = StreamOptions.__optional_keys__ | {
-    "address",
-    "concurrency",
-    "retries",
-    "threads",
-    "timeout",
-}
+_SPELLINGS = {name: flag.spelling for name, flag in FLAGS.items()} | {"address": "--server"}
+_FLAGGED = {*_SPELLINGS, "concurrency", "retries", "threads", "timeout"}
 # A quoted stretch is a user's text, and is matched only so that it is left alone.
 _QUOTED_OR_NAME = re.compile(
     r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
@@ -50,7 +37,7 @@ _LINE_BREAKS = re.compile(r"\r\n?|\n")
 
 
 def flag_for(option: str) -> str:
-    return _IRREGULAR_FLAGS.get(option, "--" + option.replace("_", "-"))
+    return _SPELLINGS.get(option, "--" + option.replace("_", "-"))
 
 
 def with_flags(message: str, field: str = "") -> str:

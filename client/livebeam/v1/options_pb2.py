@@ -22,23 +22,72 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19livebeam/v1/options.proto\x12\x0blivebeam.v1\"\x86\x01\n\x0bTextOptions\x12\r\n\x05model\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\x12\n\x05split\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x10\n\x03raw\x18\x05 \x01(\x08H\x01\x88\x01\x01\x42\x08\n\x06_splitB\x06\n\x04_raw\"\x8e\x06\n\rSearchOptions\x12\x0e\n\x06preset\x18\x01 \x01(\t\x12\x17\n\nbeam_width\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06n_best\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12\x17\n\nmin_tokens\x18\x04 \x01(\x05H\x02\x88\x01\x01\x12\x17\n\nmax_tokens\x18\x05 \x01(\x05H\x03\x88\x01\x01\x12\x1b\n\x0elength_penalty\x18\x06 \x01(\x01H\x04\x88\x01\x01\x12-\n\tstop_rule\x18\x07 \x01(\x0e\x32\x15.livebeam.v1.StopRuleH\x05\x88\x01\x01\x12\x17\n\nstop_count\x18\x08 \x01(\x05H\x06\x88\x01\x01\x12\x18\n\x0b\x61llow_empty\x18\t \x01(\x08H\x07\x88\x01\x01\x12\x14\n\x07max_lag\x18\n \x01(\x05H\x08\x88\x01\x01\x12\x13\n\x06margin\x18\x0b \x01(\x01H\t\x88\x01\x01\x12\x19\n\x0cmargin_taper\x18\x0c \x01(\x01H\n\x88\x01\x01\x12!\n\x14no_repeat_ngram_size\x18\r \x01(\x05H\x0b\x88\x01\x01\x12\x1f\n\x12repetition_penalty\x18\x0e \x01(\x01H\x0c\x88\x01\x01\x12\x17\n\nexhaustive\x18\x0f \x01(\x08H\r\x88\x01\x01\x12\x1e\n\x11\x65xhaustive_budget\x18\x10 \x01(\x05H\x0e\x88\x01\x01\x12\x1a\n\rprevious_bias\x18\x11 \x01(\x01H\x0f\x88\x01\x01\x12\x18\n\x0b\x62\x61n_unknown\x18\x12 \x01(\x08H\x10\x88\x01\x01\x42\r\n\x0b_beam_widthB\t\n\x07_n_bestB\r\n\x0b_min_tokensB\r\n\x0b_max_tokensB\x11\n\x0f_length_penaltyB\x0c\n\n_stop_ruleB\r\n\x0b_stop_countB\x0e\n\x0c_allow_emptyB\n\n\x08_max_lagB\t\n\x07_marginB\x0f\n\r_margin_taperB\x17\n\x15_no_repeat_ngram_sizeB\x15\n\x13_repetition_penaltyB\r\n\x0b_exhaustiveB\x14\n\x12_exhaustive_budgetB\x10\n\x0e_previous_biasB\x0e\n\x0c_ban_unknown\"\xa7\x01\n\x08Steering\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x10\n\x08previous\x18\x02 \x01(\t\x12\x19\n\x11source_incomplete\x18\x03 \x01(\x08\x12\x18\n\x10required_phrases\x18\x04 \x03(\t\x12\x16\n\x0e\x62\x61nned_phrases\x18\x05 \x03(\t\x12,\n\x08glossary\x18\x06 \x03(\x0b\x32\x1a.livebeam.v1.GlossaryEntry\"/\n\rGlossaryEntry\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t*j\n\x08StopRule\x12\x19\n\x15STOP_RULE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTOP_RULE_COUNT\x10\x01\x12\x17\n\x13STOP_RULE_CONVERGED\x10\x02\x12\x15\n\x11STOP_RULE_CERTAIN\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19livebeam/v1/options.proto\x12\x0blivebeam.v1\x1a google/protobuf/descriptor.proto\"x\n\x0b\x44\x65\x63laration\x12\x0f\n\x07\x64\x65\x66\x61ult\x18\x01 \x01(\t\x12\x0b\n\x03min\x18\x02 \x01(\t\x12\x0b\n\x03max\x18\x03 \x01(\t\x12\x0b\n\x03off\x18\x04 \x01(\t\x12\x0c\n\x04\x66lag\x18\x05 \x01(\t\x12\x0f\n\x07metavar\x18\x06 \x01(\t\x12\x12\n\nlikelihood\x18\x07 \x01(\x08\"\xe0\x01\n\x0bTextOptions\x12\x15\n\x05model\x18\x01 \x01(\tB\x06\x9a\xb8\x18\x02\x38\x01\x12\x31\n\x0fsource_language\x18\x02 \x01(\tB\x18\x9a\xb8\x18\x14*\x06--from2\x08LANGUAGE8\x01\x12/\n\x0ftarget_language\x18\x03 \x01(\tB\x16\x9a\xb8\x18\x12*\x04--to2\x08LANGUAGE8\x01\x12*\n\x05split\x18\x04 \x01(\x08\x42\x16\x9a\xb8\x18\x12\n\x04true*\n--no-splitH\x00\x88\x01\x01\x12\x18\n\x03raw\x18\x05 \x01(\x08\x42\x06\x9a\xb8\x18\x02\x38\x01H\x01\x88\x01\x01\x42\x08\n\x06_splitB\x06\n\x04_raw\"\xe1\x08\n\rSearchOptions\x12\x1f\n\x06preset\x18\x01 \x01(\tB\x0f\x9a\xb8\x18\x0b\"\x03off2\x04NAME\x12*\n\nbeam_width\x18\x02 \x01(\x05\x42\x11\x9a\xb8\x18\r\n\x01\x35\x12\x01\x31\x1a\x02\x36\x34\x32\x01KH\x00\x88\x01\x01\x12+\n\x06n_best\x18\x03 \x01(\x05\x42\x16\x9a\xb8\x18\x12\n\x01\x31\x12\x01\x31\x1a\nbeam_widthH\x01\x88\x01\x01\x12\x34\n\nmin_tokens\x18\x04 \x01(\x05\x42\x1b\x9a\xb8\x18\x17\n\x03off\x12\x01\x30\x1a\nmax_tokens\"\x01\x30H\x02\x88\x01\x01\x12\x38\n\nmax_tokens\x18\x05 \x01(\x05\x42\x1f\x9a\xb8\x18\x1b\n\x03\x32\x35\x36\x12\x01\x31\x1a\x11max_output_tokensH\x03\x88\x01\x01\x12\x30\n\x0elength_penalty\x18\x06 \x01(\x01\x42\x13\x9a\xb8\x18\x0f\n\x01\x31\x12\x03-10\x1a\x02\x31\x30\"\x01\x30H\x04\x88\x01\x01\x12:\n\tstop_rule\x18\x07 \x01(\x0e\x32\x15.livebeam.v1.StopRuleB\x0b\x9a\xb8\x18\x07\n\x05\x63ountH\x05\x88\x01\x01\x12)\n\nstop_count\x18\x08 \x01(\x05\x42\x10\x9a\xb8\x18\x0c\n\x01\x30\x12\x01\x30\x1a\x04\x31\x30\x32\x34H\x06\x88\x01\x01\x12\x18\n\x0b\x61llow_empty\x18\t \x01(\x08H\x07\x88\x01\x01\x12,\n\x07max_lag\x18\n \x01(\x05\x42\x16\x9a\xb8\x18\x12\n\x03off\x12\x01\x30\x1a\x04\x31\x30\x32\x34\"\x02-1H\x08\x88\x01\x01\x12+\n\x06margin\x18\x0b \x01(\x01\x42\x16\x9a\xb8\x18\x12\n\x03off\x12\x01\x30\x1a\x04\x31\x30\x30\x30\"\x02-1H\t\x88\x01\x01\x12\x30\n\x0cmargin_taper\x18\x0c \x01(\x01\x42\x15\x9a\xb8\x18\x11\n\x03off\x12\x01\x30\x1a\x04\x31\x30\x30\x30\"\x01\x30H\n\x88\x01\x01\x12\x38\n\x14no_repeat_ngram_size\x18\r \x01(\x05\x42\x15\x9a\xb8\x18\x11\n\x03off\x12\x01\x30\x1a\x04\x31\x30\x32\x34\"\x01\x30H\x0b\x88\x01\x01\x12\x38\n\x12repetition_penalty\x18\x0e \x01(\x01\x42\x17\x9a\xb8\x18\x13\n\x03off\x12\x04\x30.01\x1a\x03\x31\x30\x30\"\x01\x31H\x0c\x88\x01\x01\x12\x17\n\nexhaustive\x18\x0f \x01(\x08H\r\x88\x01\x01\x12\x34\n\x11\x65xhaustive_budget\x18\x10 \x01(\x05\x42\x14\x9a\xb8\x18\x10\n\x04\x34\x30\x39\x36\x12\x01\x31\x1a\x05\x36\x35\x35\x33\x36H\x0e\x88\x01\x01\x12\x32\n\rprevious_bias\x18\x11 \x01(\x01\x42\x16\x9a\xb8\x18\x12\n\x04\x30.05\x12\x01\x30\x1a\x04\x30.99\"\x01\x30H\x0f\x88\x01\x01\x12\x18\n\x0b\x62\x61n_unknown\x18\x12 \x01(\x08H\x10\x88\x01\x01\x42\r\n\x0b_beam_widthB\t\n\x07_n_bestB\r\n\x0b_min_tokensB\r\n\x0b_max_tokensB\x11\n\x0f_length_penaltyB\x0c\n\n_stop_ruleB\r\n\x0b_stop_countB\x0e\n\x0c_allow_emptyB\n\n\x08_max_lagB\t\n\x07_marginB\x0f\n\r_margin_taperB\x17\n\x15_no_repeat_ngram_sizeB\x15\n\x13_repetition_penaltyB\r\n\x0b_exhaustiveB\x14\n\x12_exhaustive_budgetB\x10\n\x0e_previous_biasB\x0e\n\x0c_ban_unknown\"\xe1\x01\n\x08Steering\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x10\n\x08previous\x18\x02 \x01(\t\x12\x19\n\x11source_incomplete\x18\x03 \x01(\x08\x12\x31\n\x10required_phrases\x18\x04 \x03(\tB\x17\x9a\xb8\x18\x13*\t--require2\x06PHRASE\x12+\n\x0e\x62\x61nned_phrases\x18\x05 \x03(\tB\x13\x9a\xb8\x18\x0f*\x05--ban2\x06PHRASE\x12\x38\n\x08glossary\x18\x06 \x03(\x0b\x32\x1a.livebeam.v1.GlossaryEntryB\n\x9a\xb8\x18\x06\x32\x04\x46ILE\"/\n\rGlossaryEntry\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t*j\n\x08StopRule\x12\x19\n\x15STOP_RULE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTOP_RULE_COUNT\x10\x01\x12\x17\n\x13STOP_RULE_CONVERGED\x10\x02\x12\x15\n\x11STOP_RULE_CERTAIN\x10\x03:K\n\x08\x64\x65\x63lared\x12\x1d.google.protobuf.FieldOptions\x18\x83\x87\x03 \x01(\x0b\x32\x18.livebeam.v1.Declarationb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'livebeam.v1.options_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STOPRULE']._serialized_start=1183
-  _globals['_STOPRULE']._serialized_end=1289
-  _globals['_TEXTOPTIONS']._serialized_start=43
-  _globals['_TEXTOPTIONS']._serialized_end=177
-  _globals['_SEARCHOPTIONS']._serialized_start=180
-  _globals['_SEARCHOPTIONS']._serialized_end=962
-  _globals['_STEERING']._serialized_start=965
-  _globals['_STEERING']._serialized_end=1132
-  _globals['_GLOSSARYENTRY']._serialized_start=1134
-  _globals['_GLOSSARYENTRY']._serialized_end=1181
+  _globals['_TEXTOPTIONS'].fields_by_name['model']._loaded_options = None
+  _globals['_TEXTOPTIONS'].fields_by_name['model']._serialized_options = b'\232\270\030\0028\001'
+  _globals['_TEXTOPTIONS'].fields_by_name['source_language']._loaded_options = None
+  _globals['_TEXTOPTIONS'].fields_by_name['source_language']._serialized_options = b'\232\270\030\024*\006--from2\010LANGUAGE8\001'
+  _globals['_TEXTOPTIONS'].fields_by_name['target_language']._loaded_options = None
+  _globals['_TEXTOPTIONS'].fields_by_name['target_language']._serialized_options = b'\232\270\030\022*\004--to2\010LANGUAGE8\001'
+  _globals['_TEXTOPTIONS'].fields_by_name['split']._loaded_options = None
+  _globals['_TEXTOPTIONS'].fields_by_name['split']._serialized_options = b'\232\270\030\022\n\004true*\n--no-split'
+  _globals['_TEXTOPTIONS'].fields_by_name['raw']._loaded_options = None
+  _globals['_TEXTOPTIONS'].fields_by_name['raw']._serialized_options = b'\232\270\030\0028\001'
+  _globals['_SEARCHOPTIONS'].fields_by_name['preset']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['preset']._serialized_options = b'\232\270\030\013\"\003off2\004NAME'
+  _globals['_SEARCHOPTIONS'].fields_by_name['beam_width']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['beam_width']._serialized_options = b'\232\270\030\r\n\0015\022\0011\032\002642\001K'
+  _globals['_SEARCHOPTIONS'].fields_by_name['n_best']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['n_best']._serialized_options = b'\232\270\030\022\n\0011\022\0011\032\nbeam_width'
+  _globals['_SEARCHOPTIONS'].fields_by_name['min_tokens']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['min_tokens']._serialized_options = b'\232\270\030\027\n\003off\022\0010\032\nmax_tokens\"\0010'
+  _globals['_SEARCHOPTIONS'].fields_by_name['max_tokens']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['max_tokens']._serialized_options = b'\232\270\030\033\n\003256\022\0011\032\021max_output_tokens'
+  _globals['_SEARCHOPTIONS'].fields_by_name['length_penalty']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['length_penalty']._serialized_options = b'\232\270\030\017\n\0011\022\003-10\032\00210\"\0010'
+  _globals['_SEARCHOPTIONS'].fields_by_name['stop_rule']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['stop_rule']._serialized_options = b'\232\270\030\007\n\005count'
+  _globals['_SEARCHOPTIONS'].fields_by_name['stop_count']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['stop_count']._serialized_options = b'\232\270\030\014\n\0010\022\0010\032\0041024'
+  _globals['_SEARCHOPTIONS'].fields_by_name['max_lag']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['max_lag']._serialized_options = b'\232\270\030\022\n\003off\022\0010\032\0041024\"\002-1'
+  _globals['_SEARCHOPTIONS'].fields_by_name['margin']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['margin']._serialized_options = b'\232\270\030\022\n\003off\022\0010\032\0041000\"\002-1'
+  _globals['_SEARCHOPTIONS'].fields_by_name['margin_taper']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['margin_taper']._serialized_options = b'\232\270\030\021\n\003off\022\0010\032\0041000\"\0010'
+  _globals['_SEARCHOPTIONS'].fields_by_name['no_repeat_ngram_size']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['no_repeat_ngram_size']._serialized_options = b'\232\270\030\021\n\003off\022\0010\032\0041024\"\0010'
+  _globals['_SEARCHOPTIONS'].fields_by_name['repetition_penalty']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['repetition_penalty']._serialized_options = b'\232\270\030\023\n\003off\022\0040.01\032\003100\"\0011'
+  _globals['_SEARCHOPTIONS'].fields_by_name['exhaustive_budget']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['exhaustive_budget']._serialized_options = b'\232\270\030\020\n\0044096\022\0011\032\00565536'
+  _globals['_SEARCHOPTIONS'].fields_by_name['previous_bias']._loaded_options = None
+  _globals['_SEARCHOPTIONS'].fields_by_name['previous_bias']._serialized_options = b'\232\270\030\022\n\0040.05\022\0010\032\0040.99\"\0010'
+  _globals['_STEERING'].fields_by_name['required_phrases']._loaded_options = None
+  _globals['_STEERING'].fields_by_name['required_phrases']._serialized_options = b'\232\270\030\023*\t--require2\006PHRASE'
+  _globals['_STEERING'].fields_by_name['banned_phrases']._loaded_options = None
+  _globals['_STEERING'].fields_by_name['banned_phrases']._serialized_options = b'\232\270\030\017*\005--ban2\006PHRASE'
+  _globals['_STEERING'].fields_by_name['glossary']._loaded_options = None
+  _globals['_STEERING'].fields_by_name['glossary']._serialized_options = b'\232\270\030\0062\004FILE'
+  _globals['_STOPRULE']._serialized_start=1826
+  _globals['_STOPRULE']._serialized_end=1932
+  _globals['_DECLARATION']._serialized_start=76
+  _globals['_DECLARATION']._serialized_end=196
+  _globals['_TEXTOPTIONS']._serialized_start=199
+  _globals['_TEXTOPTIONS']._serialized_end=423
+  _globals['_SEARCHOPTIONS']._serialized_start=426
+  _globals['_SEARCHOPTIONS']._serialized_end=1547
+  _globals['_STEERING']._serialized_start=1550
+  _globals['_STEERING']._serialized_end=1775
+  _globals['_GLOSSARYENTRY']._serialized_start=1777
+  _globals['_GLOSSARYENTRY']._serialized_end=1824
 # @@protoc_insertion_point(module_scope)

@@ -1,3 +1,4 @@
+from google.protobuf import descriptor_pb2 as _descriptor_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -17,6 +18,26 @@ STOP_RULE_UNSPECIFIED: StopRule
 STOP_RULE_COUNT: StopRule
 STOP_RULE_CONVERGED: StopRule
 STOP_RULE_CERTAIN: StopRule
+DECLARED_FIELD_NUMBER: _ClassVar[int]
+declared: _descriptor.FieldDescriptor
+
+class Declaration(_message.Message):
+    __slots__ = ("default", "min", "max", "off", "flag", "metavar", "likelihood")
+    DEFAULT_FIELD_NUMBER: _ClassVar[int]
+    MIN_FIELD_NUMBER: _ClassVar[int]
+    MAX_FIELD_NUMBER: _ClassVar[int]
+    OFF_FIELD_NUMBER: _ClassVar[int]
+    FLAG_FIELD_NUMBER: _ClassVar[int]
+    METAVAR_FIELD_NUMBER: _ClassVar[int]
+    LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
+    default: str
+    min: str
+    max: str
+    off: str
+    flag: str
+    metavar: str
+    likelihood: bool
+    def __init__(self, default: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., off: _Optional[str] = ..., flag: _Optional[str] = ..., metavar: _Optional[str] = ..., likelihood: _Optional[bool] = ...) -> None: ...
 
 class TextOptions(_message.Message):
     __slots__ = ("model", "source_language", "target_language", "split", "raw")

@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from livebeam_server.search.options import OFF, SearchOptions, StopRule
+from livebeam_server.search.options import parse_option
 from livebeam_server.service.cores import usable_cores
 from livebeam_server.service.limits import Limits
 
@@ -180,14 +180,7 @@ def _device(text: str) -> str:
 def _default(text: str) -> tuple[str, Any]:
     name, _, value = text.partition("=")
     name = name.replace("-", "_")
-    kinds: dict[str, Any] = {option.name: type(option.default) for option in fields(SearchOptions)}
-    if name not in kinds:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(kinds)}")
     try:
-        if kinds[name] is bool:
-            return name, {"true": True, "false": False}[value.lower()]
-        if kinds[name] is StopRule:
-            return name, StopRule[value.upper()]
-        return name, kinds[name](OFF if value == "off" and name != "preset" else value)
-    except (KeyError, ValueError):
-        raise argparse.ArgumentTypeError(f"{value!r} is not a value of {name}") from None
+        return name, parse_option(name, value)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

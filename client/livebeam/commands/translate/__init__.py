@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import get_args
 
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.options import (
@@ -19,7 +18,7 @@ from livebeam.commands.translate.output import wants_n_best
 from livebeam.commands.translate.prompt import run_prompt
 from livebeam.commands.translate.text import translate_text
 from livebeam.errors import InvalidRequestError
-from livebeam.options import Detail, StreamOptions
+from livebeam.options import StreamOptions
 
 _DESCRIPTION = """\
 Translate a text, or a file line for line. A terminal shows the search as it runs.
@@ -57,10 +56,8 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
-    group.add_argument(
-        "--detail", choices=get_args(Detail), help="how much of the search an update holds"
-    )
-    add_option(group, "update_interval_ms", "at most one update in this long", int, "MS")
+    add_option(group, "detail")
+    add_option(group, "update_interval_ms")
     add_translation_arguments(parser)
     add_connection_arguments(parser)
     parser.set_defaults(run=run)

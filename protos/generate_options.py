@@ -1,0 +1,213 @@
+"""Writes all that follows from the options' declarations, under the folder that it is given.
+
+`make stubs` runs it after protoc, since the stubs are needed to read a declaration.
+"""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
+from livebeam.v1.decoding_pb2 import DecodeRequest
+from livebeam.v1.options_pb2 import Declaration, declared
+
+PROTOS = Path(__file__).resolve().parent
+NOTICE = "Generated from protos/livebeam/v1 by `make stubs`. Do not edit."
+SCALARS = {
+    FieldDescriptor.TYPE_BOOL: bool,
+    FieldDescriptor.TYPE_INT32: int,
+    FieldDescriptor.TYPE_DOUBLE: float,
+    FieldDescriptor.TYPE_STRING: str,
+}
+# What the SDK takes for an option that is made of messages.
+MESSAGES = {"glossary": "Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]]"}
+TITLES = {"text_options": "Text", "search": "Search", "steering": "Steering", "stream": "Streams"}
+
+
+@dataclass(frozen=True)
+class Option:
+    group: str  # the request's field that holds it, or "stream" for a field of the request itself
+    field: FieldDescriptor
+    comment: str
+
+    @property
+    def name(self) -> str:
+        return self.field.name
+
+    @property
+    def declared(self) -> Declaration:
+        return self.field.GetOptions().Extensions[declared]
+
+    @property
+    def kind(self) -> type:
+        return SCALARS.get(self.field.type, str)
+
+    @property
+    def type_name(self) -> str:
+        return self.field.enum_type.name if self.choices else self.kind.__name__
+
+    @property
+    def choices(self) -> dict[str, int]:
+        if self.field.enum_type is None:
+            return {}
+        unspecified, *members = self.field.enum_type.values
+        prefix = unspecified.name.removesuffix("UNSPECIFIED")
+        return {member.name.removeprefix(prefix).lower(): member.number for member in members}
+
+    @property
+    def flag(self) -> str:
+        return self.declared.flag or "--" + self.name.replace("_", "-")
+
+    def value(self, text: str) -> object:
+        text = self.declared.off if text == "off" else text
+        return text == "true" if self.kind is bool else self.kind(text) if text else self.kind()
+
+
+def read_options() -> Iterator[Option]:
+    comments = read_comments()
+    for field in DecodeRequest.DESCRIPTOR.fields:
+        if field.name in TITLES:
+            for each in field.message_type.fields:
+                yield Option(field.name, each, comments[each.full_name])
+        elif field.GetOptions().HasExtension(declared):
+            yield Option("stream", field, comments[field.full_name])
+
+
+def read_comments() -> dict[str, str]:
+    """By each field's full name. The stubs do not keep them."""
+    with tempfile.NamedTemporaryFile() as output:
+        flags = [f"-I{PROTOS}", f"-o{output.name}", "--include_source_info"]
+        sources = map(str, PROTOS.rglob("*.proto"))
+        subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
+        files = FileDescriptorSet.FromString(output.read()).file
+    comments = {}
+    for file in files:
+        for location in file.source_code_info.location:
+            match list(location.path):
+                case [file.MESSAGE_TYPE_FIELD_NUMBER, message, 2, field] if (
+                    location.leading_comments
+                ):
+                    owner = file.message_type[message]
+                    name = f"{file.package}.{owner.name}.{owner.field[field].name}"
+                    comments[name] = " ".join(location.leading_comments.split())
+    return comments
+
+
+def server_module(options: list[Option]) -> Iterator[str]:
+    search = [option for option in options if option.group == "search"]
+    yield '"""The search options, and the range and "off" value of each option that has one."""'
+    yield "\nfrom dataclasses import dataclass\nfrom enum import IntEnum"
+    for option in search:
+        if option.choices:
+            yield f"class {option.type_name}(IntEnum):"
+            yield from (f"  {name.upper()} = {number}" for name, number in option.choices.items())
+    yield "@dataclass(frozen=True, slots=True)\nclass SearchOptions:"
+    for option in search:
+        if option.choices:
+            yield f"  {option.name}: int = {option.type_name}.{option.declared.default.upper()}"
+        else:
+            yield f"  {option.name}: {option.type_name} = {option.value(option.declared.default)!r}"
+    ranges: dict[str, tuple[object, object]] = {}
+    for option in options:
+        low, high = option.declared.min, option.declared.max
+        if option.choices:
+            ranges[option.name] = 1, max(option.choices.values())
+        elif high:
+            ranges[option.name] = (
+                option.value(low),
+                high if high[0].isalpha() else option.value(high),
+            )
+    yield f"RANGES: dict[str, tuple[float, float | str]] = {ranges}"
+    yield off_values(options)
+
+
+def client_module(options: list[Option]) -> Iterator[str]:
+    yield '"""The keywords that the clients\' methods take, and the flags that stand for them.\n'
+    yield 'An option that is left out, or None, is unset: the server chooses it.\n"""'
+    yield "# ruff: noqa: E501\n"
+    yield "from collections.abc import Iterable, Mapping"
+    yield "from typing import Literal, NamedTuple, TypedDict"
+    yield 'Off = Literal["off"]'
+    yield from (f"{one.type_name} = Literal{[*one.choices]}" for one in options if one.choices)
+    yield off_values(options)
+
+    yield "class LikelihoodOptions(TypedDict, total=False):"
+    yield '  """How a source becomes the model\'s input."""'
+    yield from (keyword(one) for one in options if one.declared.likelihood)
+    yield "class TranslateOptions(LikelihoodOptions, total=False):"
+    yield '  """The same, with how the search runs and what its output must say."""'
+    yield from (keyword(o) for o in options if o.group != "stream" and not o.declared.likelihood)
+    yield "class StreamOptions(TranslateOptions, total=False):"
+    yield '  """The same, with how much of the search a stream shows, and how often."""'
+    yield from (keyword(one) for one in options if one.group == "stream")
+
+    yield "class Flag(NamedTuple):\n  spelling: str\n  group: str\n  kind: type\n  help: str"
+    yield "  metavar: str = ''\n  choices: tuple[str, ...] = ()"
+    yield "FLAGS = {"
+    for option in options:
+        is_list = option.field.is_repeated and option.name not in MESSAGES
+        sentence = option.comment.split(". ")[0].removesuffix(".")
+        parts = [repr(option.flag), repr(option.group), "list" if is_list else option.kind.__name__]
+        parts.append(repr(sentence[0].lower() + sentence[1:]))
+        parts += [f"metavar={option.declared.metavar!r}"] * bool(option.declared.metavar)
+        parts += [f"choices={tuple(option.choices)}"] * bool(option.choices)
+        yield f"{option.name!r}: Flag({', '.join(parts)}),"
+    yield "}"
+
+
+def off_values(options: list[Option]) -> str:
+    values = {option.name: option.value("off") for option in options if option.declared.off}
+    return f"OFF_VALUES: dict[str, float | str] = {values}"
+
+
+def keyword(option: Option) -> str:
+    kind = f"Iterable[{option.type_name}]" if option.field.is_repeated else option.type_name
+    kind = MESSAGES[option.name] if option.field.message_type else kind
+    off = " | Off" if option.declared.off and option.kind is not str else ""
+    return f"  {option.name}: {kind}{off} | None"
+
+
+def manual_page(options: list[Option]) -> Iterator[str]:
+    yield f"""<!-- {NOTICE} -->
+# Options
+
+Each option is a field of a request, a keyword of [the SDK](sdk.md#options) and a flag of
+[the commands](commands.md#search-and-steering). [The search](search.md) says how they combine.
+"off" overrides a preset or an operator's `--default`. Over gRPC, send the value in brackets.
+A switch such as `--exhaustive` also has the form `--no-exhaustive`."""
+    for group, title in TITLES.items():
+        yield f"\n## {title}\n"
+        yield "| option | flag | values | default | meaning |\n|---|---|---|---|---|"
+        for option in (option for option in options if option.group == group):
+            declared = option.declared
+            values = [f"`{choice}`" for choice in option.choices]
+            values += [f"{declared.min} to {declared.max}"] * bool(declared.max)
+            values = values or [
+                "a list"
+                if option.field.is_repeated
+                else {bool: "true, false", str: "text"}.get(option.kind, "a number")
+            ]
+            values += [f"off ({declared.off})".replace(" (off)", "")] * bool(declared.off)
+            cells = f"`{option.name}`", f"`{option.flag}`", ", ".join(values), declared.default
+            yield f"| {' | '.join(cells)} | {option.comment} |"
+
+
+def write(path: Path, lines: Iterator[str]) -> None:
+    text = "\n".join(lines) + "\n"
+    if path.suffix == ".py":
+        ruff = [sys.executable, "-m", "ruff", "format", f"--config={PROTOS.parent}/pyproject.toml"]
+        text = subprocess.check_output([*ruff, "-"], input=f"# {NOTICE}\n{text}", encoding="utf-8")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+
+
+if __name__ == "__main__":
+    root, options = Path(sys.argv[1]), list(read_options())
+    write(root / "server/livebeam_server/search/declared_options.py", server_module(options))
+    write(root / "client/livebeam/options.py", client_module(options))
+    write(root / "docs/options.md", manual_page(options))
