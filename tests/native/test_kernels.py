@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from livebeam_server.backends.base import Activation, Context, Norm
 from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.network import Activation, Heads, Linear, Norm
 from livebeam_server.backends.reference import ReferenceBackend
-from livebeam_server.common.model import Query, TokenLists
+from livebeam_server.common.model import Context, Query, TokenLists
 from livebeam_server.native import _kernels
 
 REFERENCE = ReferenceBackend()
@@ -27,6 +27,14 @@ def error(got, expected):
     return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
 
+def linear(backend, weight, bias=None, **settings):
+    return backend.linear(Linear(weight.copy, bias, **settings))
+
+
+def output_layer(backend, weight, bias=None):
+    return backend.output_layer(Linear(weight.copy, bias))
+
+
 def ints(values):
     return np.array(values, np.int32)
 
@@ -35,7 +43,7 @@ def ints(values):
 @pytest.mark.parametrize(("outputs", "inputs"), [(1, 3), (15, 63), (16, 64), (41, 65), (200, 333)])
 def test_products(native, normal, rows, outputs, inputs):
     weight, bias, x = normal(outputs, inputs), normal(outputs), normal(rows, inputs)
-    layer, expected = native.linear(weight, bias), x @ weight.T + bias
+    layer, expected = linear(native, weight, bias), x @ weight.T + bias
     bound = 0.08 * np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weight, axis=1)) / inputs**0.5
     assert (np.abs(layer(x) - expected) < bound).all()
     residual = normal(rows, outputs)
@@ -46,7 +54,7 @@ def test_products(native, normal, rows, outputs, inputs):
 @pytest.mark.parametrize(("outputs", "inputs"), [(1, 3), (63, 64), (65, 65), (200, 333)])
 def test_products_that_skip_a_relus_zeros(native, normal, outputs, inputs, shift):
     weight, bias, x = normal(outputs, inputs), normal(outputs), normal(37, inputs) + shift
-    layer = native.linear(weight, bias, activation=Activation.RELU)
+    layer = linear(native, weight, bias, activation=Activation.RELU)
     assert error(layer(x), np.maximum(x, 0) @ weight.T + bias) < 0.015
     np.testing.assert_array_equal(layer(x, np.ones((37, outputs), "f")), layer(x) + 1)
     np.testing.assert_array_equal(layer(x[20:21])[0], layer(x)[20])
@@ -54,7 +62,7 @@ def test_products_that_skip_a_relus_zeros(native, normal, outputs, inputs, shift
 
 def test_more_rows_than_one_group(native, normal):
     weight, x = normal(20, 4100), normal(170, 4100)
-    assert error(native.linear(weight)(x), x @ weight.T) < 0.02
+    assert error(linear(native, weight)(x), x @ weight.T) < 0.02
 
 
 @pytest.mark.parametrize("pattern", ["equal", "signs", "pair", "spike", "tiny", "huge", "zero"])
@@ -70,7 +78,7 @@ def test_the_worst_cases_do_not_overflow_sixteen_bits(native, normal, pattern):
         "zero": np.zeros(256),
     }[pattern]
     x = np.array([row, -1.0 * row], np.float32)  # parallel to the weights, so the sums are extreme
-    np.testing.assert_allclose(native.linear(x)(x), x @ x.T, rtol=0.04)
+    np.testing.assert_allclose(linear(native, x)(x), x @ x.T, rtol=0.04)
 
 
 @pytest.mark.parametrize("gated", [False, True])
@@ -79,12 +87,12 @@ def test_activations(native, normal, activation, gated):
     # One input a row, so that nothing is lost to rounding.
     x = np.concatenate([4 * normal(300, 1 + gated), np.full((2, 1 + gated), [[-200], [200]], "f")])
     layers = [
-        b.linear(np.ones((1, 1), "f"), activation=activation, gated=gated)
+        linear(b, np.ones((1, 1), "f"), activation=activation, gated=gated)
         for b in (native, REFERENCE)
     ]
     np.testing.assert_allclose(layers[0](x), layers[1](x), rtol=1e-4, atol=1e-5)
     weight, x = normal(9, 77), normal(4, 77 * (1 + gated))
-    layers = [b.linear(weight, activation=activation, gated=gated) for b in (native, REFERENCE)]
+    layers = [linear(b, weight, activation=activation, gated=gated) for b in (native, REFERENCE)]
     assert error(layers[0](x), layers[1](x)) < 0.03
 
 
@@ -94,7 +102,9 @@ def test_norms(native, normal, width, centered):
     norm = Norm(normal(width), normal(width) if centered else None, 1e-5, centered)
     x, weight = normal(5, width) + 2, normal(30, width)
     np.testing.assert_allclose(native.norm(norm)(x), REFERENCE.norm(norm)(x), atol=1e-5)
-    assert error(native.linear(weight, norm=norm)(x), REFERENCE.linear(weight, norm=norm)(x)) < 0.03
+    assert (
+        error(linear(native, weight, norm=norm)(x), linear(REFERENCE, weight, norm=norm)(x)) < 0.03
+    )
 
 
 def test_tables_round_as_float16_and_clamp(native, normal):
@@ -115,7 +125,7 @@ def test_attention(native, normal, heads, size, biased):
     queries, bias = normal(5, width + 3), normal(11, heads) if biased else None
     outputs = []
     for backend in (native, REFERENCE):
-        cache = backend.cache(50, heads, size)
+        cache = backend.cache(50, Heads(heads, heads, size))
         cache.store(slots, entries, width)
         outputs.append(cache.attend(queries, backend.context(context), bias))
     np.testing.assert_allclose(*outputs, atol=1e-4)
@@ -130,7 +140,7 @@ def test_rows_that_share_a_past_attend_as_they_would_alone(native, normal, beam,
     context = Context(links, last, depths[last], positions)
     entries = normal(10, 20 * size).astype(np.float16).astype(np.float32)
     queries, bias = normal(len(beam), 10 * size), normal(7, 10)
-    cache, exact = (backend.cache(10, 10, size) for backend in (native, REFERENCE))
+    cache, exact = (backend.cache(10, Heads(10, 10, size)) for backend in (native, REFERENCE))
     for one in (cache, exact):
         one.store(ints(range(10)), entries, 0)
     together = cache.attend(queries, context, bias)
@@ -146,7 +156,7 @@ def test_the_best_tokens(native, normal, tokens, count):
     weight, bias, x = normal(tokens, 70) / 2, normal(tokens), normal(300, 70)
     extra = TokenLists.of({0: ints([tokens - 1, 0]), 299: ints([0])}, 300)
     got, expected = (
-        b.output_layer(weight, bias)(x, Query(count, None, extra)) for b in (native, REFERENCE)
+        output_layer(b, weight, bias)(x, Query(count, None, extra)) for b in (native, REFERENCE)
     )
     np.testing.assert_allclose(got.log_probs, expected.log_probs, atol=0.02)
     np.testing.assert_allclose(got.normalizers, expected.normalizers, atol=0.02)
@@ -155,7 +165,7 @@ def test_the_best_tokens(native, normal, tokens, count):
 
 
 def test_a_log_probability_depends_on_nothing_that_was_asked(native, normal):
-    layer, x = native.output_layer(normal(2000, 64)), normal(9, 64)
+    layer, x = output_layer(native, normal(2000, 64)), normal(9, 64)
     wide = layer(x, Query(60))
     assert (np.diff(wide.log_probs) <= 0).all()
     narrow = layer(x[4:5], Query(3))
@@ -168,7 +178,7 @@ def test_a_log_probability_depends_on_nothing_that_was_asked(native, normal):
 
 
 def test_neither_neighbours_nor_threads_change_a_bit(native, normal):
-    layer, x = native.linear(normal(100, 130)), normal(29, 130) * normal(29, 1) ** 4
+    layer, x = linear(native, normal(100, 130)), normal(29, 130) * normal(29, 1) ** 4
     together = layer(x)
     _kernels.configure(native.name.removeprefix("native-"), 1)
     np.testing.assert_array_equal(np.concatenate([layer(row[None]) for row in x]), together)
@@ -181,12 +191,12 @@ def test_all_x86_kernels_agree_to_the_bit(normal):
 
     def results(name):
         native = NativeBackend(2, name)
-        cache = native.cache(29, 9, 64)
+        cache = native.cache(29, Heads(9, 9, 64))
         cache.store(rows, entries, 0)
         parts = [
-            native.linear(weight, bias)(x),
-            native.linear(weight, bias, activation=Activation.RELU)(x),
-            native.output_layer(weight, bias)(x, Query(8)).log_probs,
+            linear(native, weight, bias)(x),
+            linear(native, weight, bias, activation=Activation.RELU)(x),
+            output_layer(native, weight, bias)(x, Query(8)).log_probs,
             cache.attend(entries, context),
         ]
         return b"".join(part.tobytes() for part in parts)
@@ -200,19 +210,19 @@ def test_all_x86_kernels_agree_to_the_bit(normal):
 def test_numbers_that_are_not_numbers_give_no_tokens_and_spare_other_rows(native, normal):
     x = normal(2, 64)
     x[0] = np.nan
-    prediction = native.output_layer(normal(100, 64))(x, Query(3))
+    prediction = output_layer(native, normal(100, 64))(x, Query(3))
     assert not (prediction.log_probs[0] > -np.inf).any()
     assert np.isfinite(prediction.log_probs[1]).all()
 
 
 def test_bad_shapes_and_indices_never_reach_memory(native, normal):
-    output, cache = native.output_layer(normal(10, 8)), native.cache(4, 1, 8)
+    output, cache = output_layer(native, normal(10, 8)), native.cache(4, Heads(1, 1, 8))
     x, one = normal(1, 8), ints([1])
     for call in (
-        lambda: native.linear(normal(4, 9))(x),
-        lambda: native.linear(normal(4, 8))(x.astype(float)),
-        lambda: native.linear(normal(4, 8))(x, normal(2, 4)),
-        lambda: native.linear(normal(4, 8), normal(5)),
+        lambda: linear(native, normal(4, 9))(x),
+        lambda: linear(native, normal(4, 8))(x.astype(float)),
+        lambda: linear(native, normal(4, 8))(x, normal(2, 4)),
+        lambda: linear(native, normal(4, 8), normal(5)),
         lambda: output(x, Query(1, TokenLists(ints([0, 1]), ints([10])))),
         lambda: output(x, Query(1, None, TokenLists(ints([0, 1]), ints([-1])))),
         lambda: output(x, Query(1, TokenLists(ints([0, 2]), one))),

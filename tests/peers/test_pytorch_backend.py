@@ -1,20 +1,17 @@
 """What the PyTorch back end must do beyond giving the right logits."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import livebeam
-from livebeam_server.backends.base import Activation
 from livebeam_server.backends.choice import choose_backend
+from livebeam_server.backends.network import Activation, Linear
 from livebeam_server.backends.pytorch import TorchBackend
-from livebeam_server.backends.reference import ReferenceBackend
+from livebeam_server.backends.reference import ReferenceBackend, predict
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Query, TokenLists
-from livebeam_server.models.architectures import architecture_of
-from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.transformer import Transformer
+from tests.backends.driving import CACHE_BYTES, Sequences, check_by_the_book
+from tests.backends.seeded import SHAPES, VOCABULARY, seeded_network
 from tests.servers import running_server
 
 
@@ -22,15 +19,26 @@ def ints(*values):
     return np.array(values, np.int32)
 
 
-@pytest.mark.parametrize("name", ["flan_t5", "bart", "nllb"])
-def test_the_layers_never_read_the_device(saved_model, name):
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("float16", 0.03)])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_by_the_book(shape, precision, tolerance):
+    check_by_the_book(TorchBackend("cpu", precision, 1), shape, tolerance)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_layers_never_read_the_device(shape, monkeypatch):
     """The meta device has shapes and no values, and refuses tensors from another device."""
-    backend, checkpoint = TorchBackend("meta", "float16", 1), Checkpoint(saved_model(name).folder)
-    network = architecture_of(checkpoint).build(checkpoint, backend)
-    model = Transformer(replace(network, output_layer=lambda x, _: x), backend, 1 << 20)
-    roots = model.encode([[4, 5, 2], [6] * 70])
-    _, x = model.step(roots.repeat(2), ints(3, 4, 5, 6), Query(2))
-    assert (x.device.type, tuple(x.shape)) == ("meta", (4, 32))
+    network, seen = seeded_network(**SHAPES[shape]), []
+
+    def output_layer(_self, x, query):
+        seen.append((x.device.type, tuple(x.shape)))
+        return predict(np.zeros((len(x), VOCABULARY), np.float32), query)
+
+    monkeypatch.setattr("livebeam_server.backends.pytorch._OutputLayer.__call__", output_layer)
+    compiled = TorchBackend("meta", "float16", 1).compile(network, CACHE_BYTES)
+    sequences = Sequences(compiled, ((3, 2), (64, 2)), bool(network.encoder))
+    sequences.step(sequences.rows())
+    assert seen == [("meta", (4, 72))]
 
 
 @pytest.mark.parametrize("count", [1, 3, 9])
@@ -40,7 +48,7 @@ def test_queries_are_answered_as_by_numpy(count):
     excluded = TokenLists.of({0: ints(0, 1, 2, 3), 2: ints(5)}, 3)
     query = Query(count, excluded, TokenLists.of({0: ints(1), 1: ints(4, 0)}, 3))
     ours, reference = (
-        backend.output_layer(weight)(backend.table(inputs)(ints(0, 1, 2)), query)
+        backend.output_layer(Linear(weight.copy))(backend.table(inputs)(ints(0, 1, 2)), query)
         for backend in (TorchBackend("cpu", "float32", 1), ReferenceBackend())
     )
     for name in ("log_probs", "extra_log_probs", "normalizers"):
@@ -51,7 +59,7 @@ def test_queries_are_answered_as_by_numpy(count):
 
 def test_t5s_large_activations_survive_float16():
     backend, large = TorchBackend("cpu", "float16", 1), np.full((1, 4), 1000, np.float32)
-    layer = backend.linear(large[:, :2] / 1000, activation=Activation.RELU, gated=True)
+    layer = backend.linear(Linear(lambda: large[:, :2] / 1000, None, None, Activation.RELU, True))
     assert layer(backend.table(large)(ints(0)).half()).item() == 2e6
 
 

@@ -2,7 +2,7 @@
 
 import logging
 
-from livebeam_server.backends.base import Backend
+from livebeam_server.backends.network import Backend
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.backends.torch_extra import require_torch
 

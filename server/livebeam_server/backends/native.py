@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.base import Activation, Context, Norm
-from livebeam_server.common.model import Floats, Ints, Prediction, Query
+from livebeam_server.backends.forward import Forward
+from livebeam_server.backends.network import Heads, Linear, Network, Norm
+from livebeam_server.backends.reference import ReferenceBackend
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.native import _kernels
 
 _CACHE_LINE = 64
@@ -73,17 +75,21 @@ class _OutputLayer:
 
 
 class _Cache:
-    def __init__(self, slots: int, heads: int, head_size: int) -> None:
+    def __init__(self, slots: int, heads: Heads) -> None:
         self._heads = heads
-        self._width = heads * head_size
-        self._entries = _aligned(4 * slots * self._width).view(np.float16).reshape(slots, -1)
+        self._entries = _aligned(4 * slots * heads.key_width).view(np.float16).reshape(slots, -1)
 
     def store(self, slots: Ints, x: Floats, column: int) -> None:
         _kernels.store(self._entries, slots, x, column)
 
     def attend(self, x: Floats, context: Context, bias: Floats | None = None) -> Floats:
-        out = np.empty((len(x), self._width), np.float32)
-        _kernels.attend(x, self._entries, self._heads, context, bias, out)
+        out = np.empty((len(x), self._heads.query_width), np.float32)
+        _kernels.attend(x, self._entries, self._heads, context, bias, out, False)
+        return out
+
+    def weights(self, x: Floats, context: Context) -> Floats:
+        out = np.zeros((len(x), context.lengths.max()), np.float32)
+        _kernels.attend(x, self._entries, self._heads, context, None, out, True)
         return out
 
 
@@ -97,20 +103,16 @@ class NativeBackend:
         self.name = f"native-{instruction_set}"
         self._arena = _aligned(0)
 
-    def linear(
-        self,
-        weight: Floats,
-        bias: Floats | None = None,
-        *,
-        norm: Norm | None = None,
-        activation: Activation = Activation.NONE,
-        gated: bool = False,
-    ) -> _Linear:
+    def compile(self, network: Network, cache_bytes: int) -> Forward:
+        return Forward(self, network, cache_bytes)
+
+    def linear(self, linear: Linear) -> _Linear:
+        weight = linear.weight()
         size = _kernels.packed_size(*weight.shape)
         if size > len(self._arena):
             self._arena = _aligned(max(size, _ARENA_BYTES))
         storage, self._arena = self._arena[:size], self._arena[size:]
-        packed = _kernels.pack(storage, np.ascontiguousarray(weight), bias, norm, activation, gated)
+        packed = _kernels.pack(storage, np.ascontiguousarray(weight), *linear[1:])
         return _Linear(packed, len(weight))
 
     def norm(self, norm: Norm) -> Callable[[Floats], Floats]:
@@ -119,13 +121,14 @@ class NativeBackend:
     def table(self, weight: Floats) -> _Table:
         return _Table(weight)
 
-    def output_layer(
-        self, weight: Floats, bias: Floats | None = None, *, norm: Norm | None = None
-    ) -> _OutputLayer:
-        return _OutputLayer(self.linear(weight, bias, norm=norm), _Table(weight))
+    def output_layer(self, linear: Linear) -> _OutputLayer:
+        return _OutputLayer(self.linear(linear), _Table(linear.weight()))
 
-    def cache(self, slots: int, heads: int, head_size: int) -> _Cache:
-        return _Cache(slots, heads, head_size)
+    def cache(self, slots: int, heads: Heads) -> _Cache:
+        return _Cache(slots, heads)
+
+    def rotate(self, x: Floats, heads: int, frequencies: Floats, positions: Ints) -> None:
+        ReferenceBackend().rotate(x, heads, frequencies, positions)
 
     def context(self, context: Context) -> Context:
         return context

@@ -16,9 +16,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from livebeam_server.backends.base import Activation, Context, Norm, Tensor
+from livebeam_server.backends.forward import Forward, Tensor
+from livebeam_server.backends.network import Activation, Heads, Linear, Network, Norm
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 
 _KEY_PADDING = 16
 # Groups of up to this many rows, as all beams are, attend in one batch.
@@ -123,7 +124,7 @@ class _Batch:
     """Groups of rows, padded to one size. A group's rows attend to the same slots."""
 
     rows: Tensor  # [groups, rows]
-    slots: Tensor  # [groups, keys], newest first
+    slots: Tensor  # [groups, keys], oldest first
     lengths: Tensor  # [groups, 1, 1]
     positions: Tensor  # [groups, rows, 1]
     masks: dict[int, Tensor] = field(default_factory=dict)  # by the id of the position bias
@@ -131,14 +132,15 @@ class _Batch:
     def mask(self, bias: Floats | None, device: _Device) -> Tensor:
         """What to add to the scores: [groups, heads or 1, rows or 1, keys]."""
         if id(bias) not in self.masks:
-            places = self.lengths - 1 - torch.arange(self.slots.shape[1], device=device.name)
-            added = torch.zeros(places.shape, dtype=device.dtype, device=device.name)[:, None]
+            places = torch.arange(self.slots.shape[1], device=device.name)
+            padding = (places >= self.lengths)[:, None]
+            added = torch.zeros(padding.shape, dtype=device.dtype, device=device.name)
             if bias is not None:
                 reach = len(bias) // 2
                 offsets = (places - self.positions).clamp(-reach, reach) + reach
                 table = torch.from_numpy(bias).to(device.name, device.dtype, non_blocking=True)
                 added = table[offsets].permute(0, 3, 1, 2)
-            self.masks[id(bias)] = added.masked_fill(places[:, None] < 0, -np.inf).contiguous()
+            self.masks[id(bias)] = added.masked_fill(padding, -np.inf).contiguous()
         return self.masks[id(bias)]
 
 
@@ -146,34 +148,50 @@ class _Batch:
 class _Plan:
     batches: list[_Batch]
     order: Tensor  # [rows]: each row's place among all batches' padded rows
+    longest: int
 
 
 class _Cache:
-    def __init__(self, device: _Device, slots: int, heads: int, head_size: int) -> None:
-        self._device = device
-        self._shape = (heads, head_size)
-        self._width = heads * head_size
+    def __init__(self, device: _Device, slots: int, heads: Heads) -> None:
+        self._device, self._heads = device, heads
         with device.allocating():
             self._entries = torch.empty(
-                (slots, 2, heads, head_size), dtype=device.dtype, device=device.name
+                (slots, 2, heads.keys, heads.size), dtype=device.dtype, device=device.name
             )
 
     def store(self, slots: Ints, x: Tensor, column: int) -> None:
-        entries = x[:, column : column + 2 * self._width].reshape(-1, 2, *self._shape)
-        self._entries.index_copy_(0, self._device.indices(slots), entries.to(self._device.dtype))
+        entries = x[:, column : column + 2 * self._heads.key_width].to(self._device.dtype)
+        shaped = entries.reshape(-1, *self._entries.shape[1:])
+        self._entries.index_copy_(0, self._device.indices(slots), shaped)
 
     def attend(self, x: Tensor, context: _Plan, bias: Floats | None = None) -> Tensor:
-        queries = x[:, : self._width].reshape(-1, *self._shape).to(self._device.dtype)
         outputs = []
         for batch in context.batches:
-            # Each is [groups, heads, keys, head size].
-            keys, values = self._entries[batch.slots].permute(2, 0, 3, 1, 4)
             mask = batch.mask(bias, self._device)
             attended = functional.scaled_dot_product_attention(
-                queries[batch.rows].transpose(1, 2), keys, values, mask, scale=1.0
+                *self._gather(x, batch), mask, scale=1.0
             )
-            outputs.append(attended.transpose(1, 2).reshape(-1, self._width))
+            outputs.append(attended.transpose(1, 2).reshape(-1, self._heads.query_width))
         return torch.cat(outputs)[context.order]
+
+    def weights(self, x: Tensor, context: _Plan) -> Floats:
+        outputs = []
+        for batch in context.batches:
+            queries, keys, _ = self._gather(x, batch)
+            scores = queries.float() @ keys.float().mT + batch.mask(None, self._device)
+            summed = scores.softmax(3).sum(1).flatten(0, 1)  # [groups * rows, keys]
+            outputs.append(functional.pad(summed, (0, context.longest - summed.shape[1])))
+        weights: Floats = torch.cat(outputs)[context.order].cpu().numpy()
+        return weights
+
+    def _gather(self, x: Tensor, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The queries, keys and values, each [groups, heads, rows or keys, head size]."""
+        heads, entries = self._heads, self._entries[batch.slots]
+        if heads.keys < heads.queries:
+            entries = entries.repeat_interleave(heads.queries // heads.keys, 3)
+        keys, values = entries.permute(2, 0, 3, 1, 4)
+        queries = x[:, : heads.query_width].reshape(-1, heads.queries, heads.size)
+        return queries.to(self._device.dtype)[batch.rows].transpose(1, 2), keys, values
 
 
 class TorchBackend:
@@ -186,20 +204,16 @@ class TorchBackend:
         self.precision = precision
         self.cache_item_bytes: int = self._device.dtype.itemsize
 
-    def linear(
-        self,
-        weight: Floats,
-        bias: Floats | None = None,
-        *,
-        norm: Norm | None = None,
-        activation: Activation = Activation.NONE,
-        gated: bool = False,
-    ) -> _Linear:
+    def compile(self, network: Network, cache_bytes: int) -> Forward:
+        return Forward(self, network, cache_bytes)
+
+    def linear(self, linear: Linear) -> _Linear:
+        read, bias, norm, activation, gated = linear
         # What leaves T5's feed-forward blocks, the only ones with no bias, can overflow float16.
         overflows = self.precision == "float16" and activation and bias is None
         place = partial(self._device.floats, dtype=torch.float32 if overflows else None)
         return _Linear(
-            place(weight),
+            place(read()),
             None if bias is None else place(bias),
             self.norm(norm) if norm else None,
             activation,
@@ -221,14 +235,20 @@ class TorchBackend:
     def table(self, weight: Floats) -> _Table:
         return _Table(self._device, self._device.floats(weight))
 
-    def output_layer(
-        self, weight: Floats, bias: Floats | None = None, *, norm: Norm | None = None
-    ) -> _OutputLayer:
-        logits = self.linear(weight, bias, norm=norm)
+    def output_layer(self, linear: Linear) -> _OutputLayer:
+        logits = self.linear(linear)
         return _OutputLayer(logits, _Table(self._device, logits.weight))
 
-    def cache(self, slots: int, heads: int, head_size: int) -> _Cache:
-        return _Cache(self._device, slots, heads, head_size)
+    def cache(self, slots: int, heads: Heads) -> _Cache:
+        return _Cache(self._device, slots, heads)
+
+    def rotate(self, x: Tensor, heads: int, frequencies: Floats, positions: Ints) -> None:
+        on_host = positions.astype(np.float32)[:, None, None] * frequencies
+        angles = torch.from_numpy(on_host).to(self._device.name, non_blocking=True)
+        halves = x[:, : 2 * heads * len(frequencies)].unflatten(1, (heads, 2, -1))  # a view
+        low, high = halves.float().unbind(2)
+        cos, sin = angles.cos(), angles.sin()
+        halves.copy_(torch.stack((low * cos - high * sin, high * cos + low * sin), 2))
 
     def context(self, context: Context) -> _Plan:
         by_last = np.argsort(context.last, kind="stable")
@@ -244,7 +264,7 @@ class TorchBackend:
             order[rows.ravel()] = taken + np.arange(rows.size)
             taken += rows.size
             batches.append(self._batch(context, rows))
-        return _Plan(batches, self._device.indices(order))
+        return _Plan(batches, self._device.indices(order), int(context.lengths.max()))
 
     def _batch(self, context: Context, rows: NDArray[np.intp]) -> _Batch:
         last, lengths = context.last[rows[:, 0]], context.lengths[rows[:, 0]]
@@ -254,7 +274,7 @@ class TorchBackend:
         for back in range(1, keys):
             slots[back] = context.links[slots[back - 1]]
         # Padding is masked, but must not be a slot that was never written: NaN times 0 is NaN.
-        slots = np.where(np.arange(keys)[:, None] < lengths, slots, last)
+        slots = np.take_along_axis(slots, np.maximum(lengths - 1 - np.arange(keys)[:, None], 0), 0)
         upload = self._device.indices
         positions = upload(context.positions[rows][..., None])
         return _Batch(upload(rows), upload(slots.T), upload(lengths[:, None, None]), positions)

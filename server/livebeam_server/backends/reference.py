@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.base import Activation, Context, Norm
-from livebeam_server.common.model import Floats, Ints, Prediction, Query
+from livebeam_server.backends.forward import Forward
+from livebeam_server.backends.network import Activation, Heads, Linear, Network, Norm
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 
 
 def normalize(norm: Norm | None, x: Floats) -> Floats:
@@ -69,8 +70,8 @@ class _Linear:
     weight: Floats
     bias: Floats | None
     norm: Norm | None
-    activation: Activation = Activation.NONE
-    gated: bool = False
+    activation: Activation
+    gated: bool
 
     def __call__(self, x: Floats, add_to: Floats | None = None) -> Floats:
         inputs = self.weight.shape[1]
@@ -108,27 +109,40 @@ class _Group:
 
 
 class _Cache:
-    def __init__(self, slots: int, heads: int, head_size: int) -> None:
-        self._entries = np.empty((slots, 2, heads, head_size), np.float32)
-        self._shape = (heads, head_size)
-        self._width = heads * head_size
+    def __init__(self, slots: int, heads: Heads) -> None:
+        self._entries = np.empty((slots, 2, heads.keys, heads.size), np.float32)
+        self._heads = heads
 
     def store(self, slots: Ints, x: Floats, column: int) -> None:
-        self._entries[slots] = x[:, column : column + 2 * self._width].reshape(-1, 2, *self._shape)
+        entries = x[:, column : column + 2 * self._heads.key_width]
+        self._entries[slots] = entries.reshape(-1, *self._entries.shape[1:])
 
     def attend(self, x: Floats, context: list[_Group], bias: Floats | None = None) -> Floats:
-        queries = x[:, : self._width].reshape(-1, *self._shape)
-        out = np.empty(queries.shape, np.float32)
+        out = np.empty((len(x), self._heads.queries, self._heads.size), np.float32)
         for group in context:
-            keys, values = self._entries[group.slots].transpose(1, 2, 0, 3)  # [heads, length, size]
-            scores = queries[group.rows].transpose(1, 0, 2) @ keys.mT  # [heads, rows, length]
-            if bias is not None:
-                reach = len(bias) // 2
-                scores += bias.T.take(group.offsets + reach, axis=1, mode="clip")
-            weights = np.exp(scores - scores.max(axis=2, keepdims=True))
-            weights /= weights.sum(axis=2, keepdims=True)
+            weights, values = self._weigh(x, group, bias)
             out[group.rows] = (weights @ values).transpose(1, 0, 2)
         return out.reshape(len(x), -1)
+
+    def weights(self, x: Floats, context: list[_Group]) -> Floats:
+        out = np.zeros((len(x), max(len(group.slots) for group in context)), np.float32)
+        for group in context:
+            out[group.rows, : len(group.slots)] = self._weigh(x, group, None)[0].sum(axis=0)
+        return out
+
+    def _weigh(self, x: Floats, group: _Group, bias: Floats | None) -> tuple[Floats, Floats]:
+        """The weights [heads, rows, length], and the values [heads, length, size]."""
+        heads, entries = self._heads, self._entries[group.slots]
+        if heads.keys < heads.queries:
+            entries = entries.repeat(heads.queries // heads.keys, axis=2)
+        keys, values = entries.transpose(1, 2, 0, 3)
+        queries = x[group.rows, : heads.query_width].reshape(-1, heads.queries, heads.size)
+        scores = queries.transpose(1, 0, 2) @ keys.mT
+        if bias is not None:
+            scores += bias.T.take(group.offsets + len(bias) // 2, axis=1, mode="clip")
+        weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+        weights /= weights.sum(axis=2, keepdims=True)
+        return weights, values
 
 
 class ReferenceBackend:
@@ -136,16 +150,11 @@ class ReferenceBackend:
     precision = "float32"
     cache_item_bytes = 4
 
-    def linear(
-        self,
-        weight: Floats,
-        bias: Floats | None = None,
-        *,
-        norm: Norm | None = None,
-        activation: Activation = Activation.NONE,
-        gated: bool = False,
-    ) -> _Linear:
-        return _Linear(weight, bias, norm, activation, gated)
+    def compile(self, network: Network, cache_bytes: int) -> Forward:
+        return Forward(self, network, cache_bytes)
+
+    def linear(self, linear: Linear) -> _Linear:
+        return _Linear(linear.weight(), *linear[1:])
 
     def norm(self, norm: Norm) -> Callable[[Floats], Floats]:
         return partial(normalize, norm)
@@ -153,13 +162,19 @@ class ReferenceBackend:
     def table(self, weight: Floats) -> _Table:
         return _Table(weight)
 
-    def output_layer(
-        self, weight: Floats, bias: Floats | None = None, *, norm: Norm | None = None
-    ) -> _OutputLayer:
-        return _OutputLayer(_Linear(weight, bias, norm), _Table(weight))
+    def output_layer(self, linear: Linear) -> _OutputLayer:
+        logits = self.linear(linear)
+        return _OutputLayer(logits, _Table(logits.weight))
 
-    def cache(self, slots: int, heads: int, head_size: int) -> _Cache:
-        return _Cache(slots, heads, head_size)
+    def cache(self, slots: int, heads: Heads) -> _Cache:
+        return _Cache(slots, heads)
+
+    def rotate(self, x: Floats, heads: int, frequencies: Floats, positions: Ints) -> None:
+        angles = (positions.astype(np.float32)[:, None] * frequencies)[:, None]
+        halves = x[:, : 2 * heads * len(frequencies)].reshape(len(x), heads, 2, -1)  # a view
+        low, high = halves[:, :, 0].copy(), halves[:, :, 1].copy()
+        halves[:, :, 0] = low * np.cos(angles) - high * np.sin(angles)
+        halves[:, :, 1] = high * np.cos(angles) + low * np.sin(angles)
 
     def context(self, context: Context) -> list[_Group]:
         slots, firsts = np.unique(context.last, return_index=True)

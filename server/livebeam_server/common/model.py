@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from livebeam_server.common.source import Source
+
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
@@ -41,6 +43,7 @@ class Query:
     count: int  # the most probable tokens to return
     excluded: TokenLists | None = None  # left out of those, though not of the softmax
     extra: TokenLists | None = None  # further tokens to score
+    attention: bool = False  # whether to say where each row looks in its source
 
 
 @dataclass(slots=True)
@@ -49,6 +52,38 @@ class Prediction:
     log_probs: Floats  # [rows, count], -inf where the tokens ran out
     extra_log_probs: Floats  # one for each of the query's extra tokens
     normalizers: Floats  # [rows]: a logit less its log-probability
+    # [rows, longest source], zero-padded: cross-attention, as a mean over the heads of the layers
+    # that suit alignment. None unless the query asks, and the model has such layers.
+    attention: Floats | None = None
+
+
+class Context(NamedTuple):
+    """Row r attends to the lengths[r] cache slots that end at last[r]."""
+
+    links: Ints  # [slots]: the slot before each slot
+    last: Ints  # [rows]
+    lengths: Ints  # [rows]
+    positions: Ints  # [rows]: the row's own place among its keys
+
+
+class CompiledNetwork(Protocol):
+    """A network on a back end, with a cache of cache_bytes // slot_bytes slots."""
+
+    @property
+    def vocabulary_size(self) -> int: ...
+
+    @property
+    def slot_bytes(self) -> int: ...
+
+    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
+        """Fills the sources' slots [total cost]. The context has a row for each of them."""
+
+    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
+        """Fills the slots own.last from tokens [rows], and says what comes after each.
+
+        A row may follow another row of the same step, which is how a prefix is prefilled.
+        A network without an encoder ignores `source`.
+        """
 
 
 class Model(Protocol):

@@ -68,7 +68,8 @@ def _load_checkpoint(settings: EngineSettings) -> tuple[LoadedModel, Ready]:
     architecture = architecture_of(checkpoint)
     with ThreadPoolExecutor(1) as side:
         reading = side.submit(_TOKENIZERS[checkpoint.tokenizer_kind()], checkpoint.folder)
-        model = Transformer(architecture.build(checkpoint, backend), backend, settings.cache_bytes)
+        network = backend.compile(architecture.network(checkpoint), settings.cache_bytes)
+        model = Transformer(network, settings.cache_bytes)
     tokenizer, source_size = reading.result(), vocabulary_sizes(checkpoint)[0]
     # A tokenizer may have control tokens past the end of the embedding table.
     controls = {name: token for name, token in tokenizer.controls.items() if token < source_size}

@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from livebeam_server.backends.base import Backend
+from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models import bart, m2m100, marian, t5
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.transformer import Network
 
 
 class Architecture(Protocol):
     def describe(self, checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
         """controls: the tokenizer's control tokens by name, language codes among them."""
 
-    def build(self, checkpoint: Checkpoint, backend: Backend) -> Network: ...
+    def network(self, checkpoint: Checkpoint) -> Network: ...
 
 
 # By config.json's model_type.

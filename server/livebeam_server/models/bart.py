@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from livebeam_server.backends.base import Backend
+from livebeam_server.backends.network import Network
 from livebeam_server.common.model import Floats
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.classic import build_classic, stacks_root
+from livebeam_server.models.classic import classic_network, stacks_root
 from livebeam_server.models.generation import Generation
-from livebeam_server.models.transformer import Network
 
 _UNUSED_POSITIONS = 2  # its tables' first rows
 
@@ -20,7 +19,7 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
     return generation.card(prompt, {}, max_source_tokens=limit, max_output_tokens=limit)
 
 
-def build(checkpoint: Checkpoint, backend: Backend) -> Network:
+def network(checkpoint: Checkpoint) -> Network:
     config = checkpoint.config
 
     def positions(side: str) -> Floats:
@@ -28,4 +27,4 @@ def build(checkpoint: Checkpoint, backend: Backend) -> Network:
         rows = config["max_position_embeddings"] + _UNUSED_POSITIONS
         return checkpoint.tensor(name, rows, config["d_model"])[_UNUSED_POSITIONS:]
 
-    return build_classic(checkpoint, backend, positions, norm_embeddings=True)
+    return classic_network(checkpoint, positions, norm_embeddings=True)

@@ -1,9 +1,13 @@
 """A model's folder, as transformers saves it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+
+from livebeam_server.backends.network import Reader
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.common.model_files import Fields, read_json
@@ -70,3 +74,9 @@ class Checkpoint:
                 f"{name} has the shape {tensor.shape}, and {self.config.path} implies {shape}"
             )
         return tensor
+
+    def reader(self, names: Sequence[str], *shape: int) -> Reader:
+        """Reads tensors of one shape, each below the one before."""
+        if len(names) == 1:
+            return partial(self.tensor, names[0], *shape)
+        return lambda: np.concatenate([self.tensor(name, *shape) for name in names])

@@ -4,15 +4,27 @@ They have the same weights under the same names, and differ in their positions a
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from livebeam_server.backends.base import Activation, Backend, Linear, Norm, Table, Tensor
+from livebeam_server.backends.network import (
+    Activation,
+    Block,
+    Embedding,
+    Heads,
+    Layer,
+    Linear,
+    Network,
+    Norm,
+    Reader,
+    Stack,
+    upper_layers,
+)
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Floats, Ints
+from livebeam_server.common.model import Floats
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.embeddings import load_embeddings, vocabulary_sizes
-from livebeam_server.models.transformer import Block, Layer, Network, Stack
+from livebeam_server.models.embeddings import token_tables, vocabulary_sizes
 
 _ACTIVATIONS = {
     "relu": Activation.RELU,
@@ -31,14 +43,24 @@ def sinusoids(first: int, count: int, width: int, steps: int) -> Floats:
     return np.concatenate((np.sin(angles), np.cos(angles)), axis=1, dtype=np.float32)
 
 
+def scale_outputs(linear: Linear, count: int, factor: float) -> Linear:
+    """Scales a layer's first `count` outputs: its queries, since attention itself is unscaled."""
+
+    def scaled(values: Floats) -> Floats:
+        values[:count] *= factor
+        return values
+
+    bias = None if linear.bias is None else scaled(linear.bias)
+    return linear._replace(weight=lambda: scaled(linear.weight()), bias=bias)
+
+
 def stacks_root(checkpoint: Checkpoint) -> str:
     """A checkpoint that was saved without its output layer has shorter names."""
     return "model." if any(name.startswith("model.") for name in checkpoint.readers) else ""
 
 
-def build_classic(
+def classic_network(
     checkpoint: Checkpoint,
-    backend: Backend,
     positions: Callable[[str], Floats],
     *,
     norm_first: bool = False,
@@ -55,63 +77,53 @@ def build_classic(
     if (kind := config["activation_function"]) not in _ACTIVATIONS:
         raise StartupError(f"{config.path}: activation_function {kind!r} is not supported")
 
-    def parameters(name: str, outputs: int, *inputs: int) -> tuple[Floats, Floats]:
-        weight = checkpoint.tensor(f"{root}{name}.weight", outputs, *inputs)
-        return weight, checkpoint.tensor(f"{root}{name}.bias", outputs)
+    def linear(names: list[str], outputs: int, inputs: int, norm: Norm | None = None) -> Linear:
+        bias = checkpoint.reader([f"{root}{name}.bias" for name in names], outputs)()
+        weight = checkpoint.reader([f"{root}{name}.weight" for name in names], outputs, inputs)
+        return Linear(weight, bias, norm)
 
     def norm(name: str) -> Norm:
-        return Norm(*parameters(name, model), _EPSILON, True)
+        gain, bias = (checkpoint.tensor(f"{root}{name}.{p}", model) for p in ("weight", "bias"))
+        return Norm(gain, bias, _EPSILON, True)
 
     def before(name: str) -> Norm | None:
         return norm(name) if norm_first else None
 
     def block(enter: Linear, leave: Linear, norm_name: str) -> Block:
-        return Block(enter, leave, None if norm_first else backend.norm(norm(norm_name)))
+        return Block(enter, leave, None if norm_first else norm(norm_name))
 
     def projection(name: str, parts: str, norm_name: str) -> Linear:
-        pairs = [parameters(f"{name}.{part}_proj", model, model) for part in parts]
-        weight, bias = map(np.concatenate, zip(*pairs, strict=True))
-        if parts[0] == "q":  # the back ends' attention is unscaled
-            weight[:model] *= (model // heads) ** -0.5
-            bias[:model] *= (model // heads) ** -0.5
-        return backend.linear(weight, bias, norm=before(norm_name))
+        made = linear([f"{name}.{part}_proj" for part in parts], model, model, before(norm_name))
+        return scale_outputs(made, model, (model // heads) ** -0.5) if "q" in parts else made
 
     def attention(name: str, parts: str) -> Block:
-        leave = backend.linear(*parameters(f"{name}.out_proj", model, model))
+        leave = linear([f"{name}.out_proj"], model, model)
         return block(projection(name, parts, f"{name}_layer_norm"), leave, f"{name}_layer_norm")
 
     def layer(side: str, name: str) -> Layer:
         hidden, norm_name = config[f"{side}_ffn_dim"], f"{name}.final_layer_norm"
-        up = backend.linear(*parameters(f"{name}.fc1", hidden, model), norm=before(norm_name))
-        weight, bias = parameters(f"{name}.fc2", model, hidden)
-        down = backend.linear(weight, bias, activation=_ACTIVATIONS[kind])
-        made = Layer(attention(f"{name}.self_attn", "qkv"), block(up, down, norm_name))
-        if side == "decoder":
-            made.cross_attention = attention(f"{name}.encoder_attn", "q")
-            made.source_projection = projection(f"{name}.encoder_attn", "kv", "encoder.layer_norm")
-        return made
+        up = linear([f"{name}.fc1"], hidden, model, before(norm_name))
+        down = linear([f"{name}.fc2"], model, hidden)._replace(activation=_ACTIVATIONS[kind])
+        own = attention(f"{name}.self_attn", "qkv"), block(up, down, norm_name)
+        if side == "encoder":
+            return Layer(*own)
+        cross = f"{name}.encoder_attn"
+        return Layer(*own, attention(cross, "q"), projection(cross, "kv", "encoder.layer_norm"))
 
-    def stack(side: str, tokens_table: Table) -> Stack:
-        places_table = backend.table(positions(side))
+    def stack(side: str, tokens: Reader) -> Stack:
         scale = model**0.5 if config.get("scale_embedding", norm_first) else 1.0
-        finish = backend.norm(norm(f"{side}.layernorm_embedding")) if norm_embeddings else None
-
-        def embed(tokens: Ints, places: Ints) -> Tensor:
-            x = tokens_table(tokens) * scale + places_table(places)
-            return finish(x) if finish else x
-
-        count = config[f"{side}_layers"]
-        return Stack(embed, [layer(side, f"{side}.layers.{index}") for index in range(count)])
+        finish = norm(f"{side}.layernorm_embedding") if norm_embeddings else None
+        layers = [layer(side, f"{side}.layers.{at}") for at in range(config[f"{side}_layers"])]
+        return Stack(Embedding(tokens, scale, partial(positions, side), finish), layers)
 
     bias = None
     if "final_logits_bias" in checkpoint.readers:
         bias = checkpoint.tensor("final_logits_bias", 1, vocabulary_sizes(checkpoint)[1])[0]
-    tables = load_embeddings(checkpoint, backend, root, bias, before("decoder.layer_norm"))
+    tables = token_tables(checkpoint, root)
     return Network(
         encoder=stack("encoder", tables.encoder),
         decoder=stack("decoder", tables.decoder),
-        output_layer=tables.output_layer,
-        vocabulary_size=tables.target_size,
-        heads=heads,
-        head_size=model // heads,
+        output=Linear(tables.output, bias, before("decoder.layer_norm")),
+        heads=Heads(heads, heads, model // heads),
+        alignment_layers=upper_layers(config["decoder_layers"]),
     )

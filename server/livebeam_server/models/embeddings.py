@@ -2,24 +2,18 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from livebeam_server.backends.base import Backend, Norm, OutputLayer, Table
-from livebeam_server.common.model import Floats
+from livebeam_server.backends.network import Reader
 from livebeam_server.models.checkpoint import Checkpoint
 
 
-class Embeddings(NamedTuple):
-    encoder: Table
-    decoder: Table
-    output_layer: OutputLayer
-    target_size: int
+class TokenTables(NamedTuple):
+    encoder: Reader
+    decoder: Reader
+    output: Reader
 
 
-def load_embeddings(
-    checkpoint: Checkpoint, backend: Backend, root: str, bias: Floats | None, norm: Norm | None
-) -> Embeddings:
-    """root: what the names of the stacks start with. bias and norm are the output layer's."""
+def token_tables(checkpoint: Checkpoint, root: str) -> TokenTables:
+    """root: what the names of the stacks start with."""
     config = checkpoint.config
     shared, head = f"{root}shared.weight", "lm_head.weight"
     encoder, decoder = (f"{root}{side}.embed_tokens.weight" for side in ("encoder", "decoder"))
@@ -36,21 +30,9 @@ def load_embeddings(
     ]
     if not config.get("share_encoder_decoder_embeddings", True):
         sides[0] = (encoder, source_size)
-    head = stored_as(head, sides[1][0]) if tied else head
-
-    weight = checkpoint.tensor(head, target_size, config["d_model"])
-    output_layer = backend.output_layer(weight, bias, norm=norm)
-    tables = {head: output_layer.table}
-    made = [(weight, output_layer.table)]
-    for name, size in sides:
-        if name not in tables:
-            weight = checkpoint.tensor(name, size, config["d_model"])
-            if twins := [table for other, table in made if np.array_equal(weight, other)]:
-                tables[name] = twins[0]
-            else:
-                tables[name] = backend.table(weight)
-                made.append((weight, tables[name]))
-    return Embeddings(tables[sides[0][0]], tables[sides[1][0]], output_layer, target_size)
+    sides.append((stored_as(head, sides[1][0]) if tied else head, target_size))
+    readers = {name: checkpoint.reader([name], size, config["d_model"]) for name, size in sides}
+    return TokenTables(*(readers[name] for name, _ in sides))
 
 
 def vocabulary_sizes(checkpoint: Checkpoint) -> tuple[int, int]:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from livebeam_server.backends.base import Backend
+from livebeam_server.backends.network import Network
 from livebeam_server.models.card import Card, Prompt, PromptGrid
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.classic import build_classic, sinusoids
+from livebeam_server.models.classic import classic_network, sinusoids
 from livebeam_server.models.generation import Generation
 from livebeam_server.models.languages import tokens_by_tag
-from livebeam_server.models.transformer import Network
 
 _CODE = re.compile(r"__([a-z]{2,3})__|([a-z]{3}_[A-Z][a-z]{3})")  # __de__ or deu_Latn
 
@@ -36,8 +35,8 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
     )
 
 
-def build(checkpoint: Checkpoint, backend: Backend) -> Network:
+def network(checkpoint: Checkpoint) -> Network:
     config = checkpoint.config
     width, first = config["d_model"], config.get("pad_token_id", 1) + 1
     table = sinusoids(first, config["max_position_embeddings"], width, width // 2 - 1)
-    return build_classic(checkpoint, backend, lambda _side: table, norm_first=True)
+    return classic_network(checkpoint, lambda _side: table, norm_first=True)

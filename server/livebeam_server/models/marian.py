@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from livebeam_server.backends.base import Backend
+from livebeam_server.backends.network import Network
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.classic import build_classic, sinusoids
+from livebeam_server.models.classic import classic_network, sinusoids
 from livebeam_server.models.generation import Generation
 from livebeam_server.models.languages import ANY_LANGUAGE, language_tag, tokens_by_tag
-from livebeam_server.models.transformer import Network
 
 
 def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
@@ -42,7 +41,7 @@ def _max_output_tokens(checkpoint: Checkpoint) -> int:
     return 2 * int(checkpoint.config["max_position_embeddings"])
 
 
-def build(checkpoint: Checkpoint, backend: Backend) -> Network:
+def network(checkpoint: Checkpoint) -> Network:
     width = checkpoint.config["d_model"]
     table = sinusoids(0, _max_output_tokens(checkpoint), width, width // 2)
-    return build_classic(checkpoint, backend, lambda _side: table)
+    return classic_network(checkpoint, lambda _side: table)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from livebeam_server.backends.base import Context
-from livebeam_server.common.model import Ints
+from livebeam_server.common.model import Context, Ints
 
 
 class Slots:

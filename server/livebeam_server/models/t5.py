@@ -5,15 +5,26 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from livebeam_server.backends.base import Activation, Backend, Norm, Table
+from livebeam_server.backends.network import (
+    Activation,
+    Block,
+    Embedding,
+    Heads,
+    Layer,
+    Linear,
+    Network,
+    Norm,
+    Reader,
+    Stack,
+    upper_layers,
+)
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
-from livebeam_server.models.embeddings import load_embeddings
+from livebeam_server.models.embeddings import token_tables
 from livebeam_server.models.generation import Generation
 from livebeam_server.models.languages import language_tag
-from livebeam_server.models.transformer import Block, Layer, Network, Stack
 
 _FEED_FORWARDS = {
     "relu": Activation.RELU,
@@ -54,7 +65,7 @@ def position_bias(table: Floats, reach: int, *, bidirectional: bool) -> Floats:
     return spread
 
 
-def build(checkpoint: Checkpoint, backend: Backend) -> Network:
+def network(checkpoint: Checkpoint) -> Network:
     config = checkpoint.config
     multilingual = config["model_type"] == "mt5"
     kind = config.get("feed_forward_proj", "gated-gelu" if multilingual else "relu")
@@ -67,8 +78,8 @@ def build(checkpoint: Checkpoint, backend: Backend) -> Network:
     def weight(name: str, *shape: int) -> Floats:
         return checkpoint.tensor(f"{name}.weight", *shape)
 
-    def fused(name: str, parts: Iterable[str], outputs: int) -> Floats:
-        return np.concatenate([weight(f"{name}.{part}", outputs, model) for part in parts])
+    def fused(name: str, parts: Iterable[str], outputs: int, inputs: int = model) -> Reader:
+        return checkpoint.reader([f"{name}.{part}.weight" for part in parts], outputs, inputs)
 
     def norm(name: str, scale: float = 1.0) -> Norm:
         epsilon = config.get("layer_norm_epsilon", 1e-6)
@@ -76,16 +87,16 @@ def build(checkpoint: Checkpoint, backend: Backend) -> Network:
 
     def attention(name: str, kind: str, parts: str) -> Block:
         return Block(
-            backend.linear(fused(f"{name}.{kind}", parts, width), norm=norm(f"{name}.layer_norm")),
-            backend.linear(weight(f"{name}.{kind}.o", model, width)),
+            Linear(fused(f"{name}.{kind}", parts, width), norm=norm(f"{name}.layer_norm")),
+            Linear(fused(f"{name}.{kind}", "o", model, width)),
         )
 
     def feed_forward(name: str) -> Block:
         up = fused(f"{name}.DenseReluDense", ("wi_0", "wi_1") if gated else ("wi",), hidden)
-        down = weight(f"{name}.DenseReluDense.wo", model, hidden)
+        down = fused(f"{name}.DenseReluDense", ["wo"], model, hidden)
         return Block(
-            backend.linear(up, norm=norm(f"{name}.layer_norm")),
-            backend.linear(down, activation=_FEED_FORWARDS[kind], gated=gated),
+            Linear(up, norm=norm(f"{name}.layer_norm")),
+            Linear(down, activation=_FEED_FORWARDS[kind], gated=gated),
         )
 
     def encoder_layer(name: str) -> Layer:
@@ -97,10 +108,10 @@ def build(checkpoint: Checkpoint, backend: Backend) -> Network:
             attention(f"{name}.0", "SelfAttention", "qkv"),
             feed_forward(f"{name}.2"),
             attention(f"{name}.1", "EncDecAttention", "q"),
-            backend.linear(keys_and_values, norm=norm("encoder.final_layer_norm")),
+            Linear(keys_and_values, norm=norm("encoder.final_layer_norm")),
         )
 
-    def stack(side: str, count: int, table: Table) -> Stack:
+    def stack(side: str, count: int, tokens: Reader) -> Stack:
         make_layer = encoder_layer if side == "encoder" else decoder_layer
         buckets = config.get("relative_attention_num_buckets", 32)
         bias = position_bias(
@@ -109,18 +120,17 @@ def build(checkpoint: Checkpoint, backend: Backend) -> Network:
             bidirectional=side == "encoder",
         )
         layers = [make_layer(f"{side}.block.{index}.layer") for index in range(count)]
-        return Stack(lambda tokens, _positions: table(tokens), layers, bias)
+        return Stack(Embedding(tokens), layers, bias)
 
     # Only the original T5 scales its output. Older configs say so by tying the embeddings.
     original = config.get("tie_word_embeddings", True) and not multilingual
     scale = model**-0.5 if config.get("scale_decoder_outputs", original) else 1.0
-    tables = load_embeddings(checkpoint, backend, "", None, norm("decoder.final_layer_norm", scale))
-    depth = config["num_layers"]
+    tables, depth = token_tables(checkpoint, ""), config["num_layers"]
+    decoder_depth = config.get("num_decoder_layers", depth)
     return Network(
         encoder=stack("encoder", depth, tables.encoder),
-        decoder=stack("decoder", config.get("num_decoder_layers", depth), tables.decoder),
-        output_layer=tables.output_layer,
-        vocabulary_size=tables.target_size,
-        heads=heads,
-        head_size=config["d_kv"],
+        decoder=stack("decoder", decoder_depth, tables.decoder),
+        output=Linear(tables.output, norm=norm("decoder.final_layer_norm", scale)),
+        heads=Heads(heads, heads, config["d_kv"]),
+        alignment_layers=upper_layers(decoder_depth),
     )

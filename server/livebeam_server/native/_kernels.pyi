@@ -48,10 +48,11 @@ def best_tokens(
 def attend(
     x: _Floats,
     cache: _Halves,
-    heads: int,
+    heads: tuple[int, int, int],
     context: tuple[_Ints, _Ints, _Ints, _Ints],
     bias: _Floats | None,
     out: _Floats,
+    weights: bool,
     /,
 ) -> None:
     """See Attention in operations.h. The context is its links, last, lengths and positions."""

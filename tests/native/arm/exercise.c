@@ -44,7 +44,7 @@ static void exercise(const Kernels *kernels) {
     print(log_probs, ROWS * COUNT);
 
     for (int row = 0; row < ROWS; row++) links[row] = row - 1, last[row] = row, lengths[row] = row + 1;
-    Attention attention = {table, links, last, lengths, last, ROWS, HEADS, SIZE, seeded(9 * HEADS, 6), 4};
+    Attention attention = {table, links, last, lengths, last, ROWS, HEADS, HEADS, SIZE, seeded(9 * HEADS, 6), 4};
     apply_attention(kernels, &attention, x, INPUTS, ROWS, out);
     print(out, ROWS * HEADS * SIZE);
 

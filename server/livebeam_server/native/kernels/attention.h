@@ -24,17 +24,19 @@ INLINE void dot_keys(int count, const float *queries, size_t stride, const half 
 /* Scores entry t for the `count` rows from `row` on, which share it. scores: [rows, length, 8] */
 INLINE void score_entry(const Context *context, int row, int count, int t, int first, int heads,
                         int size, float *scores) {
-    const int length = context->length, values_at = context->heads * size;
+    const int length = context->length, values_at = context->key_heads * size;
+    const int sharing = context->heads / context->key_heads;
     const half *const *entries = context->entries + row * length;
-    const half *entry = entries[t] + first * size;
-    const half *later = entries[t + 3 < length ? t + 3 : t] + first * size;
+    const half *entry = entries[t];
+    const half *later = entries[t + 3 < length ? t + 3 : t];
     const float *queries = context->queries + row * context->stride + first * size;
     floats dots[ATTENDING_ROWS][8];
     for (int h = 0; h < heads; h++) {
-        dot_keys(count, queries + h * size, context->stride, entry + h * size, size, dots, h);
+        const int at = (sharing == 1 ? first + h : (first + h) / sharing) * size;
+        dot_keys(count, queries + h * size, context->stride, entry + at, size, dots, h);
         for (int i = 0; i < size; i += 32) {
-            __builtin_prefetch(later + h * size + i);
-            __builtin_prefetch(later + values_at + h * size + i, 0, 2);
+            __builtin_prefetch(later + at + i);
+            __builtin_prefetch(later + values_at + at + i, 0, 2);
         }
     }
     for (int r = 0; r < count; r++) {
@@ -66,6 +68,7 @@ INLINE floats weigh(float *scores, int length) {
 INLINE void mix_values(const Context *context, int rows, int head, int size, const float *weights,
                        const float *totals) {
     const int length = context->length, width = context->heads * size;
+    const int values_at = (context->key_heads + head / (context->heads / context->key_heads)) * size;
     const int vectors = rows == 1 ? 8 : ACCUMULATORS / (rows == 2 ? 2 : 4);
     for (int start = 0; start < size; start += 8 * vectors) {
         const int left = size - start, at = head * size + start;
@@ -75,13 +78,13 @@ INLINE void mix_values(const Context *context, int rows, int head, int size, con
         int t = 0;
         for (; t < context->shared; t++)
             for (int i = 0; i < vectors && 8 * i < left; i++) {
-                floats value = load_halves_up_to(context->entries[t] + width + at + 8 * i, left - 8 * i);
+                floats value = load_halves_up_to(context->entries[t] + values_at + start + 8 * i, left - 8 * i);
                 for (int r = 0; r < rows; r++)
                     sums[r][i] = multiply_add(splat(weights[8 * (r * length + t)]), value, sums[r][i]);
             }
         for (; rows > 1 && t < length; t++)
             for (int r = 0; r < rows; r++) {
-                const half *values = context->entries[r * length + t] + width + at;
+                const half *values = context->entries[r * length + t] + values_at + start;
                 for (int i = 0; i < vectors; i++)
                     sums[r][i] = multiply_add(splat(weights[8 * (r * length + t)]),
                                               load_halves(values + 8 * i), sums[r][i]);
@@ -103,7 +106,12 @@ INLINE void attend_rows(const Context *context, int rows, int first, int heads, 
             score_entry(context, row, 1, t, first, heads, size, scores);
     float totals[8 * ATTENDING_ROWS];
     for (int r = 0; r < rows; r++) store(totals + 8 * r, weigh(scores + 8 * r * length, length));
-    for (int h = 0; h < heads; h++) mix_values(context, rows, first + h, size, scores + h, totals + h);
+    for (int r = 0; r < rows && context->longest; r++)
+        for (int t = 0; t < length; t++)
+            for (int h = 0; h < heads; h++)
+                context->out[r * context->longest + t] += scores[8 * (r * length + t) + h] / totals[8 * r + h];
+    for (int h = 0; h < heads && !context->longest; h++)
+        mix_values(context, rows, first + h, size, scores + h, totals + h);
 }
 
 KERNEL void attend(const Context *given, int first_head, int end_head, float *scratch) {

@@ -68,8 +68,8 @@ static inline size_t padded_outputs(size_t outputs) { return (outputs + STRIP - 
 /* Neighbouring rows that attend to equally many entries. */
 typedef struct {
     int rows; /* up to ATTENDING_ROWS, and 1 unless the heads have the usual size */
-    int length, heads, head_size;
-    const half *const *entries; /* [rows, length], each [2, heads, head_size]: a key, then a value */
+    int length, heads, key_heads, head_size;
+    const half *const *entries; /* [rows, length], each [2, key_heads, head_size]: a key, then a value */
     int shared;                 /* how many, from the first on, are the same in all the rows */
     const float *bias; /* [2 * reach + 1, heads] by key position - query position, or NULL */
     int reach;
@@ -77,6 +77,7 @@ typedef struct {
     const float *queries;     /* [rows, stride] */
     size_t stride;
     float *out; /* [rows, heads * head_size] */
+    int longest; /* if not 0, out is [rows, longest], and each head's weights are added to it */
 } Context;
 
 typedef struct {

@@ -216,15 +216,17 @@ static PyObject *best_tokens(PyObject *self, PyObject *args) {
 static PyObject *attend(PyObject *self, PyObject *args) {
     PyObject *x, *cache, *links, *last, *lengths, *positions, *bias, *out;
     Attention a = {0};
-    if (!PyArg_ParseTuple(args, "OOi(OOOO)OO", &x, &cache, &a.heads, &links, &last, &lengths,
-                          &positions, &bias, &out))
+    int weights;
+    if (!PyArg_ParseTuple(args, "OO(iii)(OOOO)OOp", &x, &cache, &a.heads, &a.key_heads, &a.head_size,
+                          &links, &last, &lengths, &positions, &bias, &out, &weights))
         return NULL;
     Arrays arrays = {0};
     Array queries = borrow(&arrays, x, "x", 'f', false, ANY, ANY);
-    Array output = borrow(&arrays, out, "out", 'f', true, queries.rows, ANY);
-    if (a.heads < 1 || output.columns % a.heads || output.columns > queries.columns)
-        refuse(&arrays, "out", "does not hold whole heads of x");
-    Array entries = borrow(&arrays, cache, "cache", 'e', false, ANY, 2 * output.columns);
+    Array output = borrow(&arrays, out, "out", 'f', true, queries.rows, weights ? ANY : a.heads * a.head_size);
+    if (a.heads < 1 || a.key_heads < 1 || a.heads % a.key_heads || a.heads * a.head_size > queries.columns)
+        refuse(&arrays, "x", "has the wrong heads");
+    a.longest = weights ? output.columns : 0;
+    Array entries = borrow(&arrays, cache, "cache", 'e', false, ANY, 2 * a.key_heads * a.head_size);
     a.cache = entries.data, a.slots = entries.rows;
     a.links = borrow(&arrays, links, "links", 'i', false, 0, a.slots).data;
     a.last = borrow(&arrays, last, "last", 'i', false, 0, queries.rows).data;
@@ -235,8 +237,7 @@ static PyObject *attend(PyObject *self, PyObject *args) {
         a.bias = table.data, a.reach = (table.rows - 1) / 2;
     }
     Outcome outcome = OK;
-    RUN(arrays, a.head_size = output.columns / a.heads,
-        outcome = apply_attention(kernels, &a, queries.data, queries.columns, queries.rows, output.data))
+    RUN(arrays, outcome = apply_attention(kernels, &a, queries.data, queries.columns, queries.rows, output.data))
     return finish(&arrays, outcome);
 }
 

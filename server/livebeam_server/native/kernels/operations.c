@@ -213,7 +213,7 @@ Outcome select_tokens(const Kernels *kernels, const Linear *layer, const float *
 
 /* Follows a row's links. Returns false if they leave the cache. entries: [lengths[row]] */
 static bool list_entries(const Attention *a, int row, const half **entries) {
-    const size_t width = (size_t)a->heads * a->head_size;
+    const size_t width = (size_t)a->key_heads * a->head_size;
     for (int t = a->lengths[row] - 1, slot = a->last[row]; t >= 0; t--, slot = a->links[slot]) {
         if (slot < 0 || slot >= a->slots) return false;
         entries[t] = a->cache + 2 * width * slot;
@@ -241,19 +241,20 @@ static Outcome attend_part(const Job *job, int first, int end, int first_head, i
     int longest = 0;
     for (int row = first; row < end; row++) {
         if (a->lengths[row] < 1 || a->lengths[row] > a->slots) return BAD_INDEX;
-        if (a->positions[row] < 0) return BAD_INDEX;
+        if (a->positions[row] < 0 || (a->longest && a->lengths[row] > a->longest)) return BAD_INDEX;
         if (a->lengths[row] > longest) longest = a->lengths[row];
     }
     const size_t capacity = (size_t)ATTENDING_ROWS * longest;
     const half **entries = malloc(capacity * (sizeof(half *) + 8 * sizeof(float)));
     if (!entries) return NO_MEMORY;
     Context group = {.heads = a->heads, .head_size = a->head_size, .entries = entries};
+    group.key_heads = a->key_heads, group.longest = a->longest;
     group.bias = a->bias, group.reach = a->reach, group.stride = job->stride;
     for (int row = first; row < end; row += group.rows) {
         if (!group_rows(a, row, end, entries, &group)) return free(entries), BAD_INDEX;
         group.positions = a->positions + row;
         group.queries = job->input + row * job->stride;
-        group.out = job->out + (size_t)row * a->heads * a->head_size;
+        group.out = job->out + (size_t)row * (a->longest ? a->longest : a->heads * a->head_size);
         job->kernels->attend(&group, first_head, end_head, (float *)(entries + capacity));
     }
     free(entries);
@@ -275,7 +276,7 @@ Outcome apply_attention(const Kernels *kernels, const Attention *attention, cons
     job.stride = stride, job.rows = rows;
     /* So few rows are likely one beam. Split by heads, no two cores fetch the same keys. */
     const int heads = attention->heads;
-    if (rows <= 2 * ATTENDING_ROWS)
+    if (rows <= 2 * ATTENDING_ROWS && !attention->longest)
         return share_out(&job, attend_by_heads, heads, divide_up(heads, pool_size()));
     return share_out(&job, attend_by_rows, rows, ATTENDING_ROWS + rows / (4 * pool_size()));
 }

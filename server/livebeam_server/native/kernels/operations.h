@@ -25,12 +25,12 @@ typedef struct {
 
 /* Row r attends to the lengths[r] cache slots that end at last[r], each linked to the one before. */
 typedef struct {
-    const half *cache; /* [slots, 2, heads, head_size] */
+    const half *cache; /* [slots, 2, key_heads, head_size] */
     const int32_t *links; /* [slots] */
     const int32_t *last, *lengths, *positions; /* [rows] */
-    int slots, heads, head_size;
+    int slots, heads, key_heads, head_size;
     const float *bias; /* as in Context */
-    int reach;
+    int reach, longest;
 } Attention;
 
 /* Row r goes to table[slots[r]]. */

@@ -1,0 +1,108 @@
+"""A network as plain data: what a model family describes, and a back end compiles."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import NamedTuple, Protocol, TypeAlias
+
+from livebeam_server.common.model import CompiledNetwork, Floats
+
+# Reads a large tensor when a back end gets to it, so that no whole checkpoint is ever resident.
+Reader: TypeAlias = Callable[[], Floats]
+
+
+class Activation(IntEnum):
+    """Numbered as in native/kernels/kernels.h."""
+
+    NONE = 0
+    RELU = 1
+    GELU = 2
+    GELU_TANH = 3
+    SILU = 4
+
+
+class Norm(NamedTuple):
+    gain: Floats  # [width]
+    bias: Floats | None  # [width]
+    epsilon: float
+    centered: bool  # layer norm, not RMS norm
+
+
+class Linear(NamedTuple):
+    """x -> norm(activation(x)) @ weight.T + bias"""
+
+    weight: Reader  # [outputs, inputs]
+    bias: Floats | None = None  # [outputs]
+    norm: Norm | None = None
+    activation: Activation = Activation.NONE
+    # x is twice as wide, and the activation of its first half multiplies its second.
+    gated: bool = False
+
+
+class Block(NamedTuple):
+    """A residual block. A norm that comes before it is part of `enter`."""
+
+    enter: Linear
+    leave: Linear
+    norm_after: Norm | None = None
+
+
+class Layer(NamedTuple):
+    """Attention is unscaled, so a family folds its scale into the queries' weights."""
+
+    attention: Block  # enters to queries, keys and values, side by side
+    feed_forward: Block
+    cross_attention: Block | None = None  # enters to queries
+    source_projection: Linear | None = None  # the encoder's output to keys and values
+
+
+class Embedding(NamedTuple):
+    """norm(tokens[token] * scale + positions[position])"""
+
+    tokens: Reader  # [vocabulary, model]. Tied tables have the same reader.
+    scale: float = 1.0
+    positions: Reader | None = None  # [positions, model]
+    norm: Norm | None = None
+
+
+class Stack(NamedTuple):
+    embedding: Embedding
+    layers: Sequence[Layer]
+    # [2 * reach + 1, query heads], by key position less query position, clipped to ±reach.
+    position_bias: Floats | None = None
+    # [head size / 2]: in self-attention, the radians for each position by which columns i and
+    # i + head size / 2 of every query and key are turned.
+    rotary: Floats | None = None
+
+
+class Heads(NamedTuple):
+    queries: int
+    keys: int  # divides `queries`: neighbouring query heads share a key head and its values
+    size: int
+
+    @property
+    def query_width(self) -> int:
+        return self.queries * self.size
+
+    @property
+    def key_width(self) -> int:
+        return self.keys * self.size
+
+
+class Network(NamedTuple):
+    encoder: Stack | None
+    decoder: Stack
+    output: Linear  # to the logits
+    heads: Heads
+    alignment_layers: Sequence[int] = ()  # those whose cross-attention follows the source's words
+
+
+class Backend(Protocol):
+    name: str
+    precision: str
+
+    def compile(self, network: Network, cache_bytes: int) -> CompiledNetwork: ...
+
+
+def upper_layers(depth: int) -> range:
+    """The usual alignment layers: the first third of a decoder attends to little in particular."""
+    return range(depth // 3, depth)
