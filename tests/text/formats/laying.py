@@ -8,6 +8,13 @@ from livebeam_server.text.words import WORD
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?= |$)|(?=\s*$))")
 
 
+def _spans(block):
+    text = block.text
+    for start, end in block.verbatim:
+        text = text[:start] + "x" * (end - start) + text[end:]
+    return [found.span() for found in _SENTENCE.finditer(text)]
+
+
 def blocks_of(text, name="text", **options):
     return [block for block in read_blocks(text, InputFormat[name.upper()], **options) if block]
 
@@ -15,9 +22,9 @@ def blocks_of(text, name="text", **options):
 def sentences_of(text, name="text", **options):
     """What the model would see."""
     return [
-        sentence
+        block.text[start:end]
         for block in blocks_of(text, name, **options)
-        for sentence in _SENTENCE.findall(block.text)
+        for start, end in _spans(block)
     ]
 
 
@@ -33,9 +40,8 @@ def saying(translation, *origins):
 def translate(text, name="text", model=unchanged, **options):
     output, position = [], 0
     for block in blocks_of(text, name, **options):
-        for found in _SENTENCE.finditer(block.text):
-            sentence = found.span()
-            translation, origins = model(found[0])
+        for sentence in _spans(block):
+            translation, origins = model(block.text[slice(*sentence)])
             sources = [word.span() for word in WORD.finditer(block.text, *sentence)]
             links = [
                 Link(word.span(), sources[origin])
@@ -46,3 +52,18 @@ def translate(text, name="text", model=unchanged, **options):
             output += block.copy((position, start)), block.lay_back(sentence, translation, links)[0]
             position = end
     return "".join(output) + text[position:]
+
+
+def scrambling(random, alphabet="abcxyzäß"):
+    """A model that writes any number of any words, and links them anywhere."""
+
+    def model(sentence):
+        count = len(WORD.findall(sentence))
+        words = [
+            "".join(random.choices(alphabet, k=random.randint(1, 5)))
+            for _ in range(random.randint(1, 2 * count + 1))
+        ]
+        translation = " ".join(words)
+        return translation, random.choices(range(count), k=len(translation))
+
+    return model

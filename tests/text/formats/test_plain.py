@@ -28,3 +28,23 @@ def test_a_paragraphs_offsets_are_the_users():
     (block,) = blocks_of("  The old\r\n  bridge.", paragraphs=True)
     assert block.text == "The old bridge."
     assert [block.locate(span) for span in [(0, 3), (4, 14)]] == [(2, 5), (6, 19)]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("<b>", "</b>"), ("<0>", "</0>"), ("\x1b[1m\x1b[31m", "\x1b[0m"), ("\x1b[4m", "\x1b[24m")],
+)
+def test_tags_and_colours_follow_their_words_and_nothing_is_escaped(opening, closing):
+    text = f"the {opening}red{closing} R&amp;D car"
+    assert sentences_of(text) == ["the red R&amp;D car"]
+    laid = translate(text, model=saying("la voiture R&amp;D < rouge", 0, 3, 2, 2, 1))
+    assert laid == f"la voiture R&amp;D < {opening}rouge{closing}"
+
+
+def test_what_only_looks_like_a_tag_is_text():
+    text = "Type <your name> if a <b and c> d"
+    assert sentences_of(text) == [text]
+
+
+def test_a_pair_of_tags_may_run_over_a_paragraphs_lines():
+    assert translate("An <i>old\nbridge</i>.\nSo.", paragraphs=True) == "An <i>old bridge</i>. So."

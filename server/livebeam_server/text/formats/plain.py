@@ -1,24 +1,33 @@
-"""Plain text: each line or tab-separated cell stands alone, or wrapped lines form paragraphs."""
+"""Plain text: each line or tab-separated cell stands alone, or wrapped lines form paragraphs.
+
+Strings from programs often hold a pair of tags, or a terminal's colour codes. Those go back around
+the same words, but nothing is decoded or escaped.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
-from livebeam_server.text.formats.block import Blocks, Laid, Link, Span
-from livebeam_server.text.formats.offsets import Extract
+from livebeam_server.text.formats import tags
+from livebeam_server.text.formats.block import Block, Blocks, Laid, Link, Span
+from livebeam_server.text.formats.builder import Builder
+from livebeam_server.text.formats.marked import Syntax
+from livebeam_server.text.formats.marks import Role
 from livebeam_server.text.formats.scanning import find, lines, stripped
-from livebeam_server.text.words import ends_sentence, is_unspaced
 
 _LINE_END = re.compile(r"\r\n?|[\n\v\f\x85\u2028\u2029]")
 _CELL_END = re.compile(r"[\t\n\r\v\f\x85\u2028\u2029]")
+_TOKEN = re.compile(
+    rf"{tags.TAG}|(?P<colour>(?:\x1b\[[\d;:]{{0,50}}[mK]){{1,9}})|.[^<\x1b]{{0,4000}}", re.DOTALL
+)
+_ends_colour = re.compile(r"(?:\x1b\[(?:(?:0+|2[2-9]|[34]9);?)*[mK])+").fullmatch
 _starts_item = re.compile(r"(?:[-*+•–]|\(?(?:\d{1,2}|[a-z])\)|\d{1,2}\.)\s").match
 _has_word = re.compile(r"[^\W_]").search
 _LONGEST_WRAPPED_LINE = 4000
-# A longer paragraph is read as several, each of which ends with a sentence if it can.
-_MANY_LINES, _MOST_LINES = 500, 1000
+_SYNTAX = Syntax(lambda text, line_starts: iter(()), joins_lines=True)
 
 
 class Cell:
-    """A line, or a part of one between tabs."""
+    """A line, or a part of one between tabs, with no tags."""
 
     verbatim: Sequence[Span] = ()
 
@@ -46,71 +55,87 @@ class Cell:
         return Laid(translation, lambda span: span)
 
 
-class Paragraph(Cell):
-    """Wrapped lines, whose translation is one line."""
-
-    def __init__(self, source: str, wrapped: list[Span]) -> None:
-        super().__init__(source, wrapped[0])
-        self._extract = Extract()
-        end = wrapped[0][0]
-        for line in wrapped:
-            if end < line[0]:
-                self._extract.add(joint(source, (end, line[0])), (end, line[0]))
-            self._extract.add(source[line[0] : line[1]], line)
-            end = line[1]
-        self.text = "".join(self._extract.pieces)
-
-    def locate(self, span: Span) -> Span:
-        return self._extract.locate(span)
-
-    def copy(self, gap: Span) -> str:
-        inside = max(gap[0], self._start)
-        *ended, last = _LINE_END.split(self._source[inside : gap[1]])
-        if ended:
-            last = " ".join([ended[0].rstrip(), *map(str.strip, ended[1:]), last.lstrip()])
-        return self._source[gap[0] : inside] + last
-
-
-def joint(source: str, line_break: Span) -> str:
-    """What stands for a break between wrapped lines: nothing in "well-known", or in Chinese."""
-    start, end = line_break
-    before, after = source[max(start - 2, 0) : start], source[end : end + 1]
-    hyphenated = before[:1].isalpha() and before[1:] in ("-", "\xad") and after.isalpha()
-    return "" if hyphenated or (is_unspaced(before[-1:]) and is_unspaced(after)) else " "
-
-
 def read_cells(source: str, span: Span | None = None) -> Blocks:
     start, stop = span or (0, len(source))
     while start < stop:
         end, following = yield from find(_CELL_END, source, start, stop)
-        yield Cell(source, (start, end)) if end > start else None
+        cell = Cell(source, (start, end))
+        if "<" in cell.text or "\x1b" in cell.text:
+            builder = Builder(source, _SYNTAX)
+            yield from _add_line(builder, (start, end), end)
+            yield builder.finish()
+        else:
+            yield cell if cell.text else None
         start = following
 
 
 def read_paragraphs(source: str) -> Blocks:
     """A paragraph ends at a blank line, a list's item, a table's row or a line with no words."""
-    wrapped: list[Span] = []
+    builder, end = Builder(source, _SYNTAX), 0
     for line in lines(source, _LINE_END):
         yield None
         if line is None:
             continue
-        is_prose = line[1] - line[0] <= _LONGEST_WRAPPED_LINE
-        if is_prose:
+        text = ""
+        if line[1] - line[0] <= _LONGEST_WRAPPED_LINE:
             line = stripped(source, line)
             text = source[line[0] : line[1]]
-            is_prose = "\t" not in text and bool(_has_word(text))
-        if wrapped and (not is_prose or _starts_item(text) or _is_full(source, wrapped)):
-            yield Paragraph(source, wrapped)
-            wrapped = []
-        if is_prose:
-            wrapped.append(line)
-        else:
+        is_prose = "\t" not in text and _has_word(text)
+        if not is_prose or _starts_item(text):
+            yield builder.finish()
+        if not is_prose:
             yield from read_cells(source, line)
-    if wrapped:
-        yield Paragraph(source, wrapped)
+            continue
+        if builder.has_text:
+            builder.join_lines((end, line[0]))
+        yield from _add_line(builder, line, len(source))
+        end = line[1]
+    yield builder.finish()
 
 
-def _is_full(source: str, wrapped: list[Span]) -> bool:
-    if len(wrapped) < _MANY_LINES:
-        return False
-    return len(wrapped) >= _MOST_LINES or ends_sentence(source[slice(*wrapped[-1])])
+def _add_line(builder: Builder, line: Span, reach: int) -> Blocks:
+    """reach: how far on a tag may be closed."""
+    position, end = line
+    while position < end and (token := _TOKEN.match(builder.source, position, reach)):
+        span = position, min(token.end(), end)
+        if token["colour"]:
+            _add_colour(builder, token)
+        elif not token["name"] or token.end() > end:
+            builder.text(span)
+        else:
+            span = position, (yield from _add_tag(builder, token, end))
+        position = span[1]
+        yield builder.finish_if_full()
+
+
+def _add_colour(builder: Builder, code: re.Match[str]) -> None:
+    if _ends_colour(code[0]):
+        builder.close("colour code", code.span())
+    elif builder.is_open("colour code"):
+        builder.mark(Role.OPEN, code.span())
+    else:
+        builder.open("colour code", code.span())
+
+
+def _add_tag(
+    builder: Builder, tag: re.Match[str], line_end: int
+) -> Generator[Block | None, None, int]:
+    """Returns where to read on."""
+    name = tag["name"].lower()
+    end = tag.end() if tag["end"] else tags.end_nearby(tag)
+    if name == "br":
+        yield from tags.add_break(builder, tag.span())
+    elif name == "img" or tag["attributes"].endswith("/"):
+        builder.point(tag.span())
+    elif end is None:  # such as <your name>, or "a <b and c> d"
+        builder.text(tag.span())
+    elif name in tags.BLOCKS:
+        yield builder.finish()
+    elif tag["end"]:
+        builder.close(name, tag.span())
+    elif tags.is_code(tag) and end <= line_end:
+        builder.verbatim((tag.start(), end))
+        return end
+    else:
+        builder.open(name, tag.span())
+    return tag.end()

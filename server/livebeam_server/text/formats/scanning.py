@@ -7,8 +7,7 @@ from livebeam_server.text.formats.block import Span
 
 _WINDOW = 1 << 15
 _OVERLAP = 64
-LINE_END = re.compile(r"\r\n?|\n")
-VISIBLE = re.compile(r"\S")
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def find(
@@ -26,9 +25,10 @@ def find(
     return end, end
 
 
-def lines(text: str, line_end: re.Pattern[str] = LINE_END) -> Iterator[Span | None]:
+def lines(
+    text: str, line_end: re.Pattern[str] = _LINE_END, start: int = 0
+) -> Iterator[Span | None]:
     """Each line without its end, and a None wherever the caller may pause."""
-    start = 0
     while start < len(text):
         end, following = yield from find(line_end, text, start)
         yield start, end

@@ -1,0 +1,181 @@
+"""A block of any markup: its plain text, and the marks that go back into the translation."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from livebeam_server.text.formats.block import Laid, Link, Span
+from livebeam_server.text.formats.linked_words import LinkedWords
+from livebeam_server.text.formats.marks import SPACES, Mark, Role, nest
+from livebeam_server.text.formats.offsets import Extract
+from livebeam_server.text.formats.placing import Placed, Placer
+
+FLAT = str.maketrans("\t\n\r\v\f\x85\u2028\u2029", " " * 8)
+_ZERO_WIDTH_SPACE = "\u200b"
+# Placing marks costs their number times the words'. Past this, they are placed in order.
+_MOST_PLACING_COST = 20_000
+_MOST_WEIGHED_MARKS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Syntax:
+    # Given a translation and the offsets where lines start in it: what to write for a character.
+    escapes: Callable[[str, Sequence[int]], Iterator[tuple[int, str]]]
+    # Whether a line or a pair of marks with nothing in it would change the document's structure.
+    needs_filler: bool = False
+    joins_lines: bool = False  # between a block's sentences, as within them
+
+
+class MarkedBlock:
+    """A Builder fills it."""
+
+    def __init__(self, source: str, syntax: Syntax) -> None:
+        self.text = ""
+        self.extract = Extract()
+        self.marks: list[Mark] = []
+        self.verbatim: list[Span] = []
+        self.spellings: dict[str, str] = {}  # how the source wrote a character, such as &copy;
+        self._source = source
+        self._syntax = syntax
+
+    def locate(self, span: Span) -> Span:
+        return self.extract.locate(span)
+
+    def span_in_source(self, sentence: Span) -> Span:
+        start, end = self.locate(sentence)
+        if marks := self._marks_in(sentence):
+            return min(start, marks[0].source[0]), max(end, marks[-1].source[1])
+        return start, end
+
+    def copy(self, gap: Span) -> str:
+        if not self._syntax.joins_lines:
+            return self._source[gap[0] : gap[1]]
+        inside = min(max(gap[0], self.locate((0, 0))[0]), gap[1])
+        # The bar keeps an empty last line from being dropped.
+        *ended, last = (self._source[inside : gap[1]] + "|").splitlines()
+        if ended:
+            last = " ".join([ended[0].rstrip(), *map(str.strip, ended[1:]), last.lstrip()])
+        return self._source[gap[0] : inside] + last[:-1]
+
+    def streams(self, sentence: Span) -> bool:
+        return not self._marks_in(sentence) and not self._verbatim_in(sentence)
+
+    def needs_links(self, sentence: Span) -> bool:
+        return any(mark.role not in (Role.CUT, Role.WRAP) for mark in self._marks_in(sentence))
+
+    def lay_back(self, sentence: Span, translation: str, links: Sequence[Link] = ()) -> Laid:
+        text, atoms = self._with_verbatim(sentence, translation.translate(FLAT))
+        placed = self._place(sentence, text, links, list(atoms))
+        line_starts = [at + (text[at : at + 1] == " ") for at, mark in placed if mark.breaks_line]
+        if self._starts_line(sentence):
+            line_starts.append(0)
+
+        written = [self.spellings.get(character, character) for character in text]
+        for at, escaped in self._syntax.escapes(text, line_starts):
+            written[at] = self.spellings.get(text[at], escaped)
+        for (start, end), original in atoms.items():
+            written[start:end] = original
+        before = self._write_marks(sentence, placed, written)
+        parts = [part for pair in zip(before, [*written, ""], strict=True) for part in pair]
+        ends = list(accumulate(map(len, parts)))
+        return Laid("".join(parts), lambda span: (ends[2 * span[0]], ends[max(2 * span[1] - 1, 0)]))
+
+    def _place(
+        self, sentence: Span, text: str, links: Sequence[Link], atoms: list[Span]
+    ) -> list[Placed]:
+        marks = self._marks_in(sentence)
+        if not marks:
+            return []
+        # Asking for alignments must not change a translation.
+        words = LinkedWords(text, sentence, links if self.needs_links(sentence) else (), atoms)
+        placer = Placer(self.text, words)
+        fixed = [mark for mark in marks if mark.role is not Role.WRAP]
+        if len(fixed) > _MOST_WEIGHED_MARKS or len(fixed) * len(words.starts) > _MOST_PLACING_COST:
+            placed = list(placer.place_in_order(fixed, sentence))
+        else:
+            placed = list(placer.place(nest(fixed), sentence, (0, len(text))))
+        wraps = placer.wrap([mark for mark in marks if mark.role is Role.WRAP], sentence, placed)
+        return sorted([*placed, *wraps], key=lambda one: one[0])
+
+    def _write_marks(self, sentence: Span, placed: list[Placed], written: list[str]) -> list[str]:
+        """What goes before each character, and after the last. Spaces give way to their marks."""
+        before = [""] * (len(written) + 1)
+        filler = _ZERO_WIDTH_SPACE * self._syntax.needs_filler
+        previous, reached, line_is_empty = None, 0, True
+        for at, mark in placed:
+            if at > reached:
+                line_is_empty = False
+            elif previous and mark.partner is previous and previous.at < mark.at:
+                before[at] += filler
+            elif filler and _would_fuse(previous, mark):
+                before[at] += " "
+            if mark.breaks_line:
+                before[at] += filler * line_is_empty
+                line_is_empty = True
+            before[at] += mark.text
+            if mark.role in SPACES and written[at : at + 1] == [" "]:
+                written[at] = ""
+            previous, reached = mark, at + (written[at : at + 1] == [""])
+        end = self.span_in_source(sentence)[1]
+        ends_line = not self._source[end : end + 80].lstrip(" \t")[:1].strip()
+        before[-1] += filler * (
+            bool(placed) and line_is_empty and reached >= len(written) and ends_line
+        )
+        return before
+
+    def _marks_in(self, sentence: Span) -> list[Mark]:
+        """Those between its characters, and those at its edges whose partners are among them."""
+        start, end = self.locate(sentence)
+        first = bisect_left(self.marks, start, key=_start)
+        last = bisect_left(self.marks, end, key=_start)
+        inner = set(self.marks[first:last])
+        for index in range(first - 1, -1, -1):
+            if self.marks[index].at != sentence[0] or self.marks[index].role in SPACES:
+                break
+            if self.marks[index].partner in inner:
+                first = index
+        for index in range(last, len(self.marks)):
+            mark = self.marks[index]
+            if mark.at != sentence[1] or mark.role in (*SPACES, Role.OPEN):
+                break
+            if mark.partner in inner or mark.text != self._source[slice(*mark.source)]:
+                last = index + 1
+        return self.marks[first:last]
+
+    def _verbatim_in(self, sentence: Span) -> list[Span]:
+        first = bisect_right(self.verbatim, sentence[0], key=lambda span: span[1])
+        last = bisect_left(self.verbatim, sentence[1], key=lambda span: span[0])
+        return [(max(a, sentence[0]), min(b, sentence[1])) for a, b in self.verbatim[first:last]]
+
+    def _with_verbatim(self, sentence: Span, text: str) -> tuple[str, dict[Span, str]]:
+        """Finds each verbatim piece, or adds it at the end. Returns the source's text for each."""
+        atoms: dict[Span, str] = {}
+        unclaimed = text
+        # The longest first, since one may hold another.
+        for start, end in sorted(self._verbatim_in(sentence), key=lambda span: span[0] - span[1]):
+            piece = self.text[start:end]
+            at = unclaimed.find(piece)
+            if at < 0:
+                at = len(text) + bool(text)
+                text, unclaimed = text.ljust(at) + piece, unclaimed.ljust(at) + piece
+            unclaimed = unclaimed[:at] + "\n" * len(piece) + unclaimed[at + len(piece) :]
+            atoms[at, at + len(piece)] = self._source[slice(*self.locate((start, end)))]
+        return text, atoms
+
+    def _starts_line(self, sentence: Span) -> bool:
+        start = self.span_in_source(sentence)[0]
+        index = bisect_left(self.marks, start, key=_start) - 1
+        if index >= 0 and self.marks[index].source[1] == start:
+            return self.marks[index].breaks_line
+        return sentence[0] == 0
+
+
+def _would_fuse(previous: Mark | None, mark: Mark) -> bool:
+    """Whether two pairs that were apart now touch: Markdown would read their marks as one."""
+    follows_pair = previous is not None and previous.role is Role.CLOSE and previous.at < mark.at
+    return follows_pair and mark.role is Role.OPEN
+
+
+def _start(mark: Mark) -> int:
+    return mark.source[0]

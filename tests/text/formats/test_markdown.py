@@ -1,0 +1,124 @@
+import random
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.text.formats.laying import blocks_of, saying, scrambling, sentences_of, translate
+
+ROOT = Path(__file__).resolve().parents[3]
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+DOCUMENT = """\
+---
+title: Keep me
+---
+# The *title* ##
+
+> [!NOTE]
+> The old **bridge is
+> closed**. See [the manual](https://a.b/c_(d) "Title"), or [this].
+
+- [x] Run `make
+  test` first
+  1. Deep[^1]
+
+         code
+
+| Name | A \\| b |
+|---|--:|
+| `x` | Two words |
+
+```sh
+# not a heading
+```
+
+<details><summary>More</summary>
+
+Visit https://a.b/_c_/ for $x_1$ and 2 * 3.
+
+[this]: https://a.b
+  "Its title"
+[^1]: A note.
+"""
+
+
+def structure(text):
+    """The blocks in order, and within each, its inline parts in any order."""
+    found = []
+    for token in PARSER.parse(text):
+        if token.type == "inline":
+            parts = [part for part in token.children if part.type != "text"]
+            found.append(
+                Counter(
+                    (part.type, str(part.attrs), part.content * (part.type != "image"))
+                    for part in parts
+                )
+            )
+        else:
+            is_code = token.type in ("fence", "code_block")
+            found.append((token.type, token.map, token.attrs, token.content * is_code))
+    return found
+
+
+def test_the_model_sees_whole_sentences_and_no_markup():
+    assert sentences_of(DOCUMENT, "markdown") == [
+        *("The title", "The old bridge is closed.", "See the manual, or this."),
+        *("Run `make   test` first", "Deep", "Name", "A | b", "Two words", "More"),
+        *("Visit https://a.b/_c_/ for $x_1$ and 2 * 3.", "A note."),
+    ]
+    kept = [block.text[a:b] for block in blocks_of(DOCUMENT, "markdown") for a, b in block.verbatim]
+    assert kept == ["`make   test`", "https://a.b/_c_/", "$x_1$"]
+    expected = DOCUMENT.replace("[this].", "[this][this].").replace("2 * 3", "2 \\* 3")
+    assert translate(DOCUMENT, "markdown") == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "origins", "laid"),
+    [
+        ("a **red** car.", "une auto rouge.", (0, 2, 1), "une auto **rouge**."),
+        ("See [it](u) now", "Nun [es] sehen", (2, 1, 0), "Nun [\\[es\\]](u) sehen"),
+        ("[Help]\n\n[help]: u", "Hilfe", (0,), "[Hilfe][Help]\n\n[help]: u"),
+        ("> on the\n> first day", "am ersten 1. Tag des", (), "> am ersten\n> 1\\. Tag des"),
+        ("Star", "# *a_b* <i> `c`", (), "\\# \\*a_b\\* \\<i> \\`c\\`"),
+        ("a|b\n-|-", "x|y", (), "x\\|y|x\\|y\n-|-"),
+        ("Thank\nyou\n===", "Danke", (), "Danke\n\u200b\n==="),
+        ("**job** *market*", "Arbeitsmarkt", (0,), "**Arbeitsmarkt** *\u200b*"),
+        ("---\nGo\n```\n#", "Los", (), "---\nLos\n```\n#"),
+    ],
+)
+def test_marks_go_back_and_the_translation_adds_none(source, translation, origins, laid):
+    assert translate(source, "markdown", saying(translation, *origins)) == laid
+
+
+@pytest.mark.parametrize("path", ["README.md", "docs/commands.md", "docs/search.md"])
+def test_the_projects_pages_keep_their_structure_whatever_the_model_writes(path):
+    text = (ROOT / path).read_text()
+    model = scrambling(random.Random(0), "abcdefghijklmnop*_`[]<>|#-1.\\!&")
+    assert structure(translate(text, "markdown", model)) == structure(text)
+
+
+STARTS = ["", "", "", "> ", "- ", "1. ", "  ", "    ", "\t", "# ", "> - ", "  - ", "2) "]
+LINES = ["", "", "", "```", "---", "===", "a | b", "--|--", "<!-- a -->", "~~~"]
+WORDS = ["go", "on", "End.", "*a b*", "**c**", "_d_", "`e f`", "[g *h*](i)", "~~j~~", "<u>k</u>"]
+
+
+def random_document(rng):
+    def line():
+        is_prose = rng.random() < 0.6
+        return " ".join(rng.choices(WORDS, k=rng.randint(2, 5))) if is_prose else rng.choice(LINES)
+
+    return "".join(rng.choice(STARTS) + line() + "\n" for _ in range(rng.randint(1, 8)))
+
+
+def test_it_translates_what_markdown_it_takes_for_text_and_nothing_else():
+    def model(sentence):
+        return re.sub(r"\bgo\b", "to", sentence), range(len(sentence.split()))
+
+    for seed in range(150):
+        document = random_document(random.Random(seed))
+        laid = translate(document, "markdown", model)
+        assert structure(laid) == structure(document), (document, laid)
+        inline = [token.content for token in PARSER.parse(laid) if token.type == "inline"]
+        assert "go" not in "".join(inline), (document, laid)
