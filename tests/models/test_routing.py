@@ -4,11 +4,13 @@ import re
 from types import SimpleNamespace
 
 import pytest
+from langcodes import Language
 
 from livebeam.v1.options_pb2 import TextOptions
 from livebeam_server.common.errors import RequestError
 from livebeam_server.models.card import Card, Prompt, PromptGrid
 from livebeam_server.models.languages import tokens_by_tag
+from livebeam_server.service import language_matching
 from livebeam_server.service.routing import ServedModel, route
 from tests.models import tiny
 
@@ -65,6 +67,38 @@ def test_by_languages(source, target, expected):
     assert routed(source, target) == expected
 
 
+SCRIPTS = [with_codes("many", [*CODES, "srp_Cyrl", "hin_Deva", "uzn_Cyrl", "twi_Latn", "aka_Latn"])]
+
+
+@pytest.mark.parametrize(
+    ("asked", "served_as"),
+    [
+        *[("sr", "sr"), ("sr-Cyrl", "sr"), ("srp_Cyrl", "sr"), ("sr-RS", "sr"), ("hi-IN", "hi")],
+        *[("uz", "uz-Cyrl"), ("ace", "ace-Latn"), ("tw", "tw"), ("aka", "ak"), ("ko-Kore", "ko")],
+    ],
+)
+def test_a_script_may_be_left_out(asked, served_as):
+    assert routed(asked, asked, SCRIPTS) == ("many", f"{served_as}>{served_as}")
+
+
+@pytest.mark.parametrize("asked", ["sr-Latn", "sr-Latn-RS", "hi-Latn", "uz-Latn", "*", "de--"])
+def test_a_language_is_never_served_in_another_script_than_was_named(asked):
+    for languages in (("en", asked), (asked, "en")):
+        with pytest.raises(RequestError, match="language must be one of"):
+            routed(*languages, SCRIPTS)
+
+
+def test_a_model_of_chinese_takes_either_script():
+    assert routed("zh-Hant", "en", [with_pairs("opus", "zh>en")]) == ("opus", "zh>en")
+
+
+def test_clients_tags_are_not_kept_for_ever(monkeypatch):
+    monkeypatch.setattr(language_matching, "_MAX_REMEMBERED_TAGS", 20)
+    for number in range(200):
+        assert routed("en", f"de-x-{number}") == ("small", "en>de")
+    assert len(Language._PARSE_CACHE) < 30 and len(Language._INSTANCES) < 100
+
+
 def test_by_name():
     assert routed("en", "ko", model="many") == ("many", "en>ko")
     assert routed(model="portugal") == ("portugal", "pt>de")
@@ -90,7 +124,7 @@ def test_refusals(asked, message):
 def test_a_long_list_of_languages_is_not_spelled_out():
     models = [with_codes("many", CODES + [f"qa{letter}_Latn" for letter in "abcdefghijklmnopqrst"])]
     with pytest.raises(RequestError, match=r"the 27 that .*, such as ace-Arab or ace-Latn, not"):
-        routed("en", "ace", models)
+        routed("en", "ace-Cyrl", models)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +133,7 @@ def test_a_long_list_of_languages_is_not_spelled_out():
         ("kor", "eng", [], [(["ko"], ["en"])]),
         ("tc-big-en", "da+sv", [], [(["en"], ["da", "sv"])]),
         ("en", "ROMANCE", [">>fr<<", ">>pt<<", ">>pt_br<<"], [(["en"], ["fr", "pt", "pt-BR"])]),
+        ("en", "pt", [">>por<<", ">>pob<<"], [(["en"], ["pt", "pt-BR"])]),
         ("eng", "zho", [">>cmn_Hans<<", ">>cmn_Hant<<"], [(["en"], ["zh-Hans", "zh-Hant"])]),
         (None, "en", [], [(["mul"], ["en"])]),
         (None, None, [], []),

@@ -9,7 +9,8 @@ from livebeam.v1 import options_pb2
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.front.handle import Engine
 from livebeam_server.models.card import Pair
-from livebeam_server.models.languages import ANY_LANGUAGE, fallbacks
+from livebeam_server.models.languages import ANY_LANGUAGE, language_tag
+from livebeam_server.service.language_matching import fallbacks, matching
 
 _MAX_TAG_LENGTH = 64
 _MAX_LISTED = 24
@@ -60,13 +61,13 @@ def _by_languages(
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "target_language")
 
     froms = [*fallbacks(source), ANY_LANGUAGE] if source else [""]
-    readers = [offer for offer in offers if any(_narrowed(offer.sources, tag) for tag in froms)]
+    readers = [offer for offer in offers if any(matching(offer.sources, tag) for tag in froms)]
     if not readers:
         raise _refusal("source_language", [offer.sources for offer in offers], source)
     for to in fallbacks(target) if target else [""]:  # the closest target, then the closest source
         for tag in froms:
             narrowed = [
-                _Offer(offer.model, _narrowed(offer.sources, tag), _narrowed(offer.targets, to))
+                _Offer(offer.model, matching(offer.sources, tag), matching(offer.targets, to))
                 for offer in readers
             ]
             if fitting := [offer for offer in narrowed if offer.sources and offer.targets]:
@@ -74,10 +75,6 @@ def _by_languages(
                 only_source = _only("source_language", [offer.sources for offer in fitting])
                 return fitting[0].model, (only_source, only_target)
     raise _refusal("target_language", [offer.targets for offer in readers], target)
-
-
-def _narrowed(tags: list[str], tag: str) -> list[str]:
-    return tags if not tag else [tag] if tag in tags else []
 
 
 def _only(field: str, choices: list[list[str]]) -> str:
@@ -91,7 +88,8 @@ def _refusal(field: str, choices: list[list[str]], asked: str) -> RequestError:
     listed = ", ".join(known)
     if len(known) > _MAX_LISTED:
         listed = f"the {len(known)} that `livebeam models` lists"
-        if close := [tag for tag in known if tag.partition("-")[0] in fallbacks(asked)]:
+        language = language_tag(asked).partition("-")[0]
+        if close := [tag for tag in known if tag.partition("-")[0] == language]:
             listed += f", such as {' or '.join(close)}"
     if asked:
         message = f"{field} must be one of {listed}, not {quoted(asked)}"
