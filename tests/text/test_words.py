@@ -60,6 +60,13 @@ def test_words_take_their_tokens_probabilities():
         ("Haus", "Hause Haus", True),
         ("C++", "C++17", True),
         ("e", "cafe\u0301 e\u0301", False),
+        ("كتب", "كتبَ", False),  # a vowel sign carries the word on
+        ("تَبَ", "كَتَبَ", False),
+        ("كَتَبَ", "هو كَتَبَ، ثم", True),
+        ("לוֹם", "שָׁלוֹם", False),
+        ("שָׁלוֹם", "שָׁלוֹם־לך", True),
+        ("कि", "किताब", False),
+        ("love", "❤\ufe0flove", True),
         ("東京", "は東京に", True),
         ("New York", "New\u00a0 York", True),
     ],

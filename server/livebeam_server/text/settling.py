@@ -1,11 +1,8 @@
 """Decides which of a segment's text is final."""
 
-import re
 from os.path import commonprefix
 
-from livebeam_server.text.words import IDEOGRAPHS, WORD
-
-_ends_with_whole_word = re.compile(f"[\\s{IDEOGRAPHS}]").match
+from livebeam_server.text.words import WORD, ends_word
 
 
 def readable(text: bytes) -> str:
@@ -27,7 +24,7 @@ class Settler:
         if len(shared) == self._shared:
             return "", tails
         ends = [word.end() for word in WORD.finditer(shared)]
-        whole = len(ends) - self._held_words - (not _ends_with_whole_word(shared[-1:]))
+        whole = len(ends) - self._held_words - (not ends_word(shared[-1:]))
         cut = ends[whole - 1] if whole > 0 else 0
         self._length += cut
         self._shared = len(shared) - cut

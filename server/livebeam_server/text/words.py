@@ -2,26 +2,32 @@
 
 import re
 
+import regex
+
 # Han, kana and their punctuation, where each character stands by itself.
-IDEOGRAPHS = "\u2e80-\u2fdf\u3001-\u30ff\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff"  # noqa: E501
-# With Thai, Lao, Tibetan, Burmese and Khmer: the scripts without spaces.
-_UNSPACED = IDEOGRAPHS + "\u0e00-\u109f\u1780-\u17ff"
-# The marks that belong to the character before them, in those scripts.
-_MARKS = (
-    "\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb3-\u0ebc\u0ec8-\u0ece\u0f71-\u0f84\u0f8d-\u0fbc"
-    "\u102b-\u103e\u17b4-\u17d3\u3099\u309a\ufe00-\ufe0f"
+_IDEOGRAPHS = (
+    r"\p{Han}\p{Hiragana}\p{Katakana}\p{Block=Hiragana}\p{Block=Katakana}"
+    r"[\p{Block=CJK_Symbols_And_Punctuation}--\s]"
+    r"[\p{Block=Halfwidth_And_Fullwidth_Forms}--\p{Hangul}--\p{Sc}]"
 )
-# Python's \w leaves out combining accents, and the vowel signs of India's scripts.
-_LETTER = f"(?![{_UNSPACED}_])[\\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]"
+_UNSPACED = _IDEOGRAPHS + r"\p{Thai}\p{Lao}\p{Tibetan}\p{Myanmar}\p{Khmer}"
+# What belongs to the character before it. Thai's and Lao's AM are letters by category only.
+_MARKS = r"\p{M}\u0e33\u0eb3"
+# Python's own white space, which str.split and str.strip go by.
+_SPACE = r"\s\x1c-\x1f"
+# A variation selector is a mark too, but mostly follows an emoji.
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}\p{{Variation_Selector}}\p{{Me}}]]"
 # Characters that stand in for one another, by the one that they fold to.
 _LOOK_ALIKES = {"'": "’‘ʼ", "-": "\u2010\u2011", "ș": "ş", "ț": "ţ", "σ": "ς"}
 _FOLDED = {ord(other): plain for plain, others in _LOOK_ALIKES.items() for other in others}
 STOPS = ".!?…。！？"
 _CLOSERS = "\"'”“’»«)] "
 
-WORD = re.compile(f"[{_UNSPACED}][{_MARKS}]*|[^\\s{_UNSPACED}]+")
-is_unspaced = re.compile(f"[{_UNSPACED}]").match
-_is_letter = re.compile(_LETTER).match
+WORD = regex.compile(f"(?V1)[{_UNSPACED}][{_MARKS}]*|[^{_SPACE}{_UNSPACED}]+")
+is_unspaced = regex.compile(f"(?V1)[{_UNSPACED}]").match
+# Whether a text that ends with this character ends with a whole word.
+ends_word = regex.compile(f"(?V1)[{_SPACE}{_IDEOGRAPHS}]").match
+_is_letter = regex.compile(f"(?V1){_LETTER}").match
 
 
 def fold(text: str) -> str:
