@@ -164,6 +164,10 @@ def test_variables_stand_in_for_flags_which_win():
     assert (settings.log_text, settings.stall_timeout, settings.private) == (True, math.inf, False)
     assert settings.listen.startswith("127.0.0.1:")
     assert list(parse_settings(["--model=c"], environment).models) == ["c"]
+    assert list(parse_settings(["--model=c"], {"LIVEBEAM_NO_MODEL": "1"}).models) == ["c"]
+    assert parse_settings(["--default=n_best=2"], {"LIVEBEAM_DEFAULT": "margin=1"}).defaults == {
+        "n_best": 2
+    }
     assert parse_settings(["--no-model"], environment).models == {}
     assert parse_settings(["--private"], environment).limits.max_requests != 7
 

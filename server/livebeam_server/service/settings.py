@@ -2,13 +2,16 @@
 
 import argparse
 import ipaddress
+import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NoReturn
+
+from configargparse import ArgumentParser
 
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.messages import EngineSettings
@@ -24,7 +27,6 @@ examples:
   livebeam serve --default beam_width=4 --default preset=live
   livebeam serve --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file tokens
 """
-_SWITCH = {"1": True, "true": True, "0": False, "false": False}
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,16 @@ class Settings:
     private: bool
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     private = False
-    blamed = ""  # the variable being read
+    reads_variables = False
 
     def error(self, message: str) -> NoReturn:
         if self.private:
             tell_owner(f"error: {message}")
-        self.exit(2, f"livebeam: error: {self.blamed}{message} (see `livebeam serve --help`)\n")
+        if self.reads_variables:  # the flags have passed already
+            message = re.sub(r"^argument --([\w-]+)", lambda flag: _variable(flag[1]), message)
+        self.exit(2, f"livebeam: error: {message} (see `livebeam serve --help`)\n")
 
 
 def parse_settings(
@@ -71,14 +75,16 @@ def parse_settings(
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
+        auto_env_var_prefix=_variable(""),
+        add_env_var_help=False,
     )
     add_flags(parser)
     parser.private = "--private" in arguments
     if parser.private:
         environment = {}  # what is set there is meant for a shared server, or for its clients
-    args = parser.parse_args(arguments)
-    if inherited := list(_from_environment(parser, environment, arguments)):
-        args = parser.parse_args([*inherited, *arguments])
+    parser.parse_args(arguments, env_vars={})
+    parser.reads_variables = True
+    args = parser.parse_args(arguments, env_vars=_variables(parser, environment))
 
     tokens = _tokens(parser, args.token_file, environment)
     _check_access(parser, args, tokens)
@@ -99,31 +105,20 @@ def is_loopback(address: str) -> bool:
         return address.startswith("unix:") or host.lower() == "localhost"
 
 
-def _from_environment(
-    parser: _Parser, environment: Mapping[str, str], arguments: Sequence[str]
-) -> Iterator[str]:
-    """The variables as arguments, without those whose flags are given."""
-    given = {argument.partition("=")[0] for argument in arguments} | {"--help", "--private"}
-    if given & {"--model", "--no-model"}:
-        given |= {"--model", "--no-model"}
-    for action in parser._actions:
-        flag, name = action.option_strings[-1], f"LIVEBEAM_{action.dest.upper()}"
-        if flag in given or not (value := environment.get(name)):
-            continue
-        parser.blamed = f"{name}: "
-        if action.nargs == 0:
-            if value.lower() not in _SWITCH:
-                parser.error(f"{value!r} is neither true nor false")
-            own = [flag] * _SWITCH[value.lower()]
-        else:
-            try:
-                values = shlex.split(value) if flag in ("--model", "--default") else [value]
-            except ValueError as error:
-                parser.error(str(error).lower())
-            own = [f"{flag}={each}" for each in values]
-        parser.parse_args(own)  # alone, so that an error can name its variable
-        parser.blamed = ""
-        yield from own
+def _variable(flag: str) -> str:
+    return "LIVEBEAM_" + flag.upper().replace("-", "_")
+
+
+def _variables(parser: _Parser, environment: Mapping[str, str]) -> dict[str, str]:
+    """As the parser takes them: an empty one is unset, and a list is in JSON."""
+    variables = {name: value for name, value in environment.items() if value}
+    variables.pop(_variable("private"), None)
+    for name in variables.keys() & {_variable("model"), _variable("default")}:
+        try:
+            variables[name] = json.dumps(shlex.split(variables[name]))
+        except ValueError as error:
+            parser.error(f"{name}: {str(error).lower()}")
+    return variables
 
 
 def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettings]:
