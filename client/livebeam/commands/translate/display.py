@@ -7,6 +7,7 @@ redrawn, so a frame fits the window, and costs the same, however long the text i
 import os
 import sys
 import termios
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -28,7 +29,7 @@ def show_search(updates: Iterable[Update]) -> None:
     """However the stream ends, the settled text stays on the screen and the rest is erased."""
     display = _Display(_Console())
     try:
-        with _no_echo(), display.live:
+        with _no_echo(), display.live, display.redrawing():
             for update in updates:
                 display.add(update)
         if not display.has_text:
@@ -58,12 +59,15 @@ class _Display:
     def __init__(self, console: Console) -> None:
         self.console = console
         self.has_text = False
-        # The unfinished row of settled text, and the beam. One value, as another thread draws it.
+        # The unfinished row of settled text, and the beam.
         self._state: tuple[str, Sequence[Hypothesis]] = ("", ())
+        # Each write first erases the frame before it, so nothing may come between rendering and
+        # writing it. Rich's own refresh thread can.
+        self._drawing = threading.Lock()
         self.live = Live(
             console=console,
             get_renderable=self._frame,
-            refresh_per_second=_FRAMES_PER_SECOND,
+            auto_refresh=False,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -72,11 +76,34 @@ class _Display:
     def add(self, update: Update) -> None:
         self.has_text |= bool(update.settled)
         full_rows, open_row = self._split(self._state[0] + _shown(update.settled))
-        self._state = (open_row, update.hypotheses)
-        if full_rows:
-            with self.console:  # one write, so that the rows never show twice, or not at all
-                self.live.refresh()
-                self.console.print(Group(*full_rows))
+        with self._drawing:
+            self._state = (open_row, update.hypotheses)
+            if full_rows:
+                with self.console:  # one write, so that the rows never show twice, or not at all
+                    self.live.refresh()
+                    self.console.print(Group(*full_rows))
+
+    def redraw(self) -> None:
+        with self._drawing:
+            self.live.refresh()
+
+    @contextmanager
+    def redrawing(self) -> Iterator[None]:
+        """Redraws at a steady rate, from another thread."""
+        done = threading.Event()
+
+        def run() -> None:
+            with suppress(OSError):  # the main thread meets the same fault, and reports it
+                while not done.wait(1 / _FRAMES_PER_SECOND):
+                    self.redraw()
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def finish(self) -> None:
         if open_row := self._state[0]:
