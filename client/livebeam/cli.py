@@ -1,6 +1,7 @@
 """The `livebeam` command: picks a subcommand, and turns its failures into a line and a code."""
 
 import argparse
+import errno
 import io
 import os
 import signal
@@ -58,7 +59,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    _prepare_stdout()
+    _prepare_streams()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would tear the display
     # Unwinding restores the terminal and stops the private server.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitCode.TERMINATED))
@@ -81,7 +82,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         report(f"error: {error}")
         return ExitCode.BAD_INPUT
     except OSError as error:  # such as a full disk under stdout
-        report(f"error: {error}")
+        closed = error.errno == errno.EBADF
+        report("error: standard output is closed" if closed else f"error: {error}")
         _discard_stdout()
         return ExitCode.FAILED
     finally:
@@ -126,8 +128,15 @@ def _exit_code(error: errors.LivebeamError) -> ExitCode:
     return ExitCode.FAILED
 
 
-def _prepare_stdout() -> None:
+def _prepare_streams() -> None:
     """Files and pipes get UTF-8 in any locale. A terminal gets what it can show."""
+    # A closed one gets a stand-in, or the next file or socket to be opened would take its number.
+    # Reading stdin and writing stdout then fail as "Bad file descriptor", and messages are dropped.
+    for name, access in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, access)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")

@@ -1,13 +1,19 @@
 """The one reader of users' files, however they were saved. The path "-" is standard input."""
 
 import codecs
+import errno
+import gzip
+import io
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from contextlib import contextmanager
 from pathlib import Path
 
-_CHUNK_BYTES = 1 << 20
+# Of a file that is read whole, after unzipping. A pipe has the first limit on each line.
+MAX_BYTES = 256 << 20
+MAX_LINES = 10_000_000
+
 _GZIP = b"\x1f\x8b"
 # Zip, which .xlsx, .ods and .docx are; the older Office formats; and PDF.
 _DOCUMENTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-")
@@ -19,6 +25,11 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+# Stands for bytes that cannot be decoded, so that an error can name their line. No text has it.
+_UNDECODABLE = "\udfff"
+codecs.register_error("livebeam-mark", lambda error: (_UNDECODABLE, error.end))
+
+_Bytes = io.BufferedReader | gzip.GzipFile
 
 
 class FileError(Exception):
@@ -27,7 +38,7 @@ class FileError(Exception):
 
 def read_text(path: str, encoding: str | None = None) -> str:
     """The file's text: unzipped, decoded and without a BOM, but with its own line ends."""
-    return "".join(_decode(_read(path), path, encoding))
+    return _decode_whole(_read(path), path, encoding)
 
 
 def read_lines(path: str, encoding: str | None = None) -> list[str]:
@@ -42,7 +53,7 @@ def every_line(path: str, encoding: str | None = None) -> list[str] | Iterator[s
     checked whole and gives a list; `encoding` is applied to it only if it is not UTF-8.
     """
     if path == "-" or Path(path).is_fifo():
-        return _split(_decode(_read(path), path, encoding))
+        return _split(_arriving(path, encoding))
     return list(_split([_read_preferring_utf8(path, encoding)]))
 
 
@@ -76,61 +87,53 @@ def display_name(path: str) -> str:
 
 
 def _read_preferring_utf8(path: str, encoding: str | None) -> str:
-    data = b"".join(_read(path))
+    data = _read(path)
     # Seven-bit encodings and UTF-16 can pass for UTF-8, but have escapes or NULs.
     if encoding and b"\x1b" not in data:
         _check_encoding(encoding)
         try:
-            return "".join(_decode(iter([data]), path, None))
+            return _decode_whole(data, path, None)
         except FileError:
             pass
-    return "".join(_decode(iter([data]), path, encoding))
+    return _decode_whole(data, path, encoding)
 
 
-def _read(path: str) -> Iterator[bytes]:
-    """The file's bytes, unzipped, in pieces as they arrive."""
+@contextmanager
+def _unzipped(path: str) -> Iterator[_Bytes]:
     try:
-        head, chunks = _peek(_read_raw(path), [_GZIP])
-        yield from _unzip(chunks) if head.startswith(_GZIP) else chunks
-    except OSError as error:
-        raise FileError(f"cannot read {display_name(path)}: {error.strerror or error}") from None
-    except zlib.error:
+        # Not sys.stdin's own reader: a thread that waits in that would hang the exit.
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+    except (gzip.BadGzipFile, EOFError, zlib.error):
         raise FileError(f"{display_name(path)} is a damaged or incomplete gzip file") from None
+    except OSError as error:
+        cause = "it is closed" if error.errno == errno.EBADF else error.strerror or error
+        raise FileError(f"cannot read {display_name(path)}: {cause}") from None
 
 
-def _read_raw(path: str) -> Iterator[bytes]:
-    if path != "-":
-        with Path(path).open("rb", buffering=0) as file:
-            yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
-    elif sys.stdin is None:
-        raise OSError("it is closed")
-    else:
-        # Unbuffered, a read returns what has arrived, and holds no lock that would hang the exit.
-        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-        yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
+def _read(path: str) -> bytes:
+    data = io.BytesIO()
+    with _unzipped(path) as stream:
+        while data.write(stream.read(1 << 20)):
+            if data.tell() > MAX_BYTES:
+                raise _too_large(path, f"{MAX_BYTES >> 20} MiB of text")
+    return data.getvalue()
 
 
-def _peek(chunks: Iterator[bytes], marks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Enough of the start to tell which mark it has, if any, and all of the chunks again."""
-    head = b""
-    for chunk in chunks:
-        head += chunk
-        if not any(len(head) < len(mark) and mark.startswith(head) for mark in marks):
-            break
-    return head, chain([head], chunks)
+def _decode_whole(data: bytes, path: str, encoding: str | None) -> str:
+    text = "".join(_decode(io.BufferedReader(io.BytesIO(data)), path, encoding, by_line=False))
+    if (text.count("\n") or text.count("\r")) > MAX_LINES:
+        raise _too_large(path, f"{MAX_LINES:,} lines")
+    return text
 
 
-def _unzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    member = zlib.decompressobj(wbits=31)
-    for chunk in chunks:
-        # Gzip files that were joined are one file, and tape archivers pad it with zeros.
-        while chunk := chunk.lstrip(b"\0") if member.eof else chunk:
-            if member.eof:
-                member = zlib.decompressobj(wbits=31)
-            yield member.decompress(chunk)
-            chunk = member.unused_data
-    if not member.eof:
-        raise zlib.error
+def _arriving(path: str, encoding: str | None) -> Iterator[str]:
+    with _unzipped(path) as stream:
+        yield from _decode(stream, path, encoding, by_line=True)
+
+
+def _too_large(path: str, limit: str) -> FileError:
+    return FileError(f"{display_name(path)} is over the limit of {limit}; divide it")
 
 
 def _check_encoding(encoding: str) -> None:
@@ -142,10 +145,10 @@ def _check_encoding(encoding: str) -> None:
         ) from None
 
 
-def _decode(chunks: Iterator[bytes], path: str, encoding: str | None) -> Iterator[str]:
+def _decode(stream: _Bytes, path: str, encoding: str | None, *, by_line: bool) -> Iterator[str]:
     if encoding:
         _check_encoding(encoding)
-    head, chunks = _peek(chunks, _BYTE_ORDER_MARKS)
+    head = stream.peek(4)
     if head.startswith(_DOCUMENTS):
         raise FileError(
             f"{display_name(path)} is a spreadsheet, a document or a zip archive; save what it "
@@ -153,31 +156,34 @@ def _decode(chunks: Iterator[bytes], path: str, encoding: str | None) -> Iterato
         )
     mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
     codec = _BYTE_ORDER_MARKS.get(mark) or encoding or "utf-8"
-    decoder = codecs.getincrementaldecoder(codec)()
-    line_feeds = returns = 0
+    stream.read(len(mark))
+    reader = io.TextIOWrapper(stream, codec, "livebeam-mark", newline="\n")
+    line_feeds = 0
 
     def failure(before: str, problem: str, example: str) -> FileError:
-        line = 1 + (line_feeds + before.count("\n") or returns + before.count("\r"))
+        line = 1 + (line_feeds + before.count("\n") or before.count("\r"))
         advice = f"name the file's encoding with --encoding, such as --encoding {example}"
         if mark:
             advice = "the file is damaged, or mixes encodings, which --encoding cannot mend"
         return FileError(f"{display_name(path)}, line {line}: {problem}; {advice}")
 
-    for chunk in chain([next(chunks)[len(mark) :]], chunks, [None]):
+    while True:
         try:
-            text = decoder.decode(chunk or b"", final=chunk is None)
-        except UnicodeError as error:
-            before = ""
-            if isinstance(error, UnicodeDecodeError):
-                before = error.object[: error.start].decode(codec, "replace")
+            text = reader.readline(MAX_BYTES + 1) if by_line else reader.read()
+        except UnicodeError:  # such as from utf-16, which needs a BOM
+            text = _UNDECODABLE
+        if not text:
+            return
+        if len(text) > MAX_BYTES:
+            raise _too_large(path, f"{MAX_BYTES >> 20} MiB in a line")
+        if _UNDECODABLE in text:
             example = "utf-16-le" if b"\0" in head else "cp1252"
-            raise failure(before, f"not {codec.upper()} text", example) from None
+            raise failure(text.partition(_UNDECODABLE)[0], f"not {codec.upper()} text", example)
         # UTF-16 without a BOM is often valid UTF-8, and would be misread in silence.
         if not mark and not encoding and "\0" in text:
             example = "utf-16-be" if head.startswith(b"\0") else "utf-16-le"
             raise failure(text.partition("\0")[0], "a NUL byte, so not UTF-8 text", example)
-        line_feeds += text.count("\n")
-        returns += text.count("\r")
+        line_feeds += 1
         yield text
 
 

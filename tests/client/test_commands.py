@@ -1,6 +1,7 @@
 """The commands, with their output going to a pipe."""
 
 import json
+import shlex
 import subprocess
 import sys
 from functools import partial
@@ -162,6 +163,32 @@ def test_a_pipe_is_answered_line_by_line_and_a_closed_one_ends_quietly(scripted)
         child.stdin.write(b"unread\n")
         child.stdin.flush()
         assert child.wait(PATIENCE) == 141 and child.stderr.read() == b""
+
+
+def test_the_command_ends_while_a_pipe_is_still_being_read(scripted):
+    with subprocess.Popen([*LIVEBEAM, "translate", "--server", scripted.address], **PIPES) as child:
+        child.stdin.write(b"one\n")
+        child.stdin.flush()
+        assert child.stdout.readline() == b"ONE\n"
+        child.terminate()
+        assert child.wait(PATIENCE) == 143 and child.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("ending", "code", "out", "err"),
+    [
+        ("-i file >&-", 1, "", "livebeam: error: standard output is closed\n"),
+        ("-i - <&-", 2, "", "livebeam: error: cannot read standard input: it is closed\n"),
+        ("-i /no/such/file 2>&-", 2, "", ""),
+        ("-i file <&- 2>&-", 0, "ONE\n", ""),
+    ],
+)
+def test_a_closed_standard_stream(scripted, tmp_path, monkeypatch, ending, code, out, err):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").write_text("one\n")
+    line = f"exec {shlex.join([*LIVEBEAM, 'translate', '--server', scripted.address])} {ending}"
+    ran = subprocess.run(["sh", "-c", line], capture_output=True, text=True, timeout=PATIENCE)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (code, out, err)
 
 
 def test_likelihood_ranks_translations(likelihood):

@@ -1,8 +1,8 @@
 import codecs
 import gzip
-import io
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,9 +29,8 @@ SAVED = {
 }
 
 
-@pytest.fixture(params=[1, 1 << 20], ids=["byte by byte", "whole"])
-def save(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_CHUNK_BYTES", request.param)
+@pytest.fixture
+def save(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def save(data: bytes, name: str = "file.txt") -> str:
@@ -46,8 +45,9 @@ def test_each_form_gives_the_clean_lines(save, monkeypatch, form):
     path = save(SAVED[form])
     assert read_lines(path) == every_line(path)[: len(LINES)] == LINES
     assert read_aligned([path, save(SAVED["clean"], "other.txt")]) == [LINES, LINES]
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAVED[form])))
-    assert list(every_line("-")) == every_line(path)
+    with Path(path).open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert list(every_line("-")) == every_line(path)
 
 
 @pytest.mark.parametrize("inner", ["\u2028", "\u2029", "\f", "\v", "\r", "\x85", "\x1c"])
@@ -136,3 +136,24 @@ def test_unequal_files_are_both_named_with_their_counts(save):
     for order in (paths, paths[::-1]):
         with pytest.raises(FileError, match=r"short\.txt has 2 lines, but long\.txt has 3"):
             read_aligned(order)
+
+
+def test_a_gzip_of_too_much_text_is_refused_before_it_is_all_unzipped(save, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 2 << 20)
+    member = gzip.compress(b"a" * (1 << 20))
+    assert len(read_text(save(member * 2))) == 2 << 20
+    path = save(member * 4 + b"damage, which is never reached")
+    for read in (read_text, read_lines, every_line, lambda path: read_aligned([path])):
+        with pytest.raises(FileError, match="is over the limit of 2 MiB of text"):
+            read(path)
+    with Path(path).open() as stdin, pytest.raises(FileError, match="2 MiB in a line"):
+        monkeypatch.setattr(sys, "stdin", stdin)
+        list(every_line("-"))
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r"])
+def test_too_many_lines_are_refused(save, monkeypatch, end):
+    monkeypatch.setattr(files, "MAX_LINES", 3)
+    assert read_lines(save((b"a" + end) * 3)) == ["a"] * 3
+    with pytest.raises(FileError, match="over the limit of 3 lines"):
+        read_lines(save((b"a" + end) * 4))

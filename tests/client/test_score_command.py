@@ -1,5 +1,4 @@
 import gzip
-import io
 import json
 import sys
 from pathlib import Path
@@ -48,8 +47,9 @@ def test_sacrebleus_flags_give_its_numbers(score, flags, oracle):
 
 
 def test_starts_its_own_server_and_reads_standard_input(score, command, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("ref").read_bytes())))
-    assert command("score", "ref", "-b") == (0, "100.0\n", "")
+    with Path("ref").open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert command("score", "ref", "-b") == (0, "100.0\n", "")
 
 
 def test_the_table_has_details_and_signatures(score):

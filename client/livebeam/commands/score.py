@@ -81,7 +81,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.input is None and sys.stdin is not None and sys.stdin.isatty():
+    if args.input is None and sys.stdin.isatty():
         raise InvalidRequestError("name the candidates' file with -i, or pipe them in")
     if args.score_only and (args.worst or args.explain is not None):
         raise InvalidRequestError("-b writes only numbers: leave out --worst and --explain")
