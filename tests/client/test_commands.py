@@ -60,6 +60,24 @@ def test_warnings_name_their_line_and_flag(translate, file):
     assert ran.err.startswith("livebeam: line 2: warning: ") and "--max-tokens" in ran.err
 
 
+def test_strict_fails_after_a_warning_and_still_writes_everything(translate, file):
+    for source in ([HOUSE], ["-i", file(f"{HOUSE}\n{HOUSE}\n")]):
+        lenient, strict = (translate("--max-tokens", 3, *source, *f) for f in ([], ["--strict"]))
+        assert (lenient.code, strict.code, strict.out) == (0, 1, lenient.out)
+        assert translate("--strict", *source).code == 0
+
+
+@pytest.mark.parametrize("steering", [("--require", "Gebäude"), ("--prefix", "Das Gebäude")])
+def test_a_steered_files_blank_lines_stay_blank(translate, command, server_address, file, steering):
+    path = file(f"{HOUSE}\n\n \n{HOUSE}\n")
+    first, *blank, last = (ran := translate("-i", path, *steering)).out.splitlines()
+    assert (ran.code, blank, last) == (0, ["", " "], first) and "Gebäude" in first
+    assert translate("-i", path, "--json", *steering).code == 0
+    shared = "-i", path, "--server", server_address, "--to", "de", *steering
+    assert command("evaluate", file(ran.out, "de"), *shared).code == 0
+    assert command("load", "--requests", 1, *shared).code == 0
+
+
 def test_n_best_is_a_table(translate, file):
     ran = translate("--n-best", 2, "-i", file(f"{HOUSE}\n{HOUSE} Thank you.\n"))
     rows = [line.split("\t") for line in ran.out.splitlines()]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from livebeam._blank import refuses_blank
 from livebeam.commands import score_display as display
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.options import (
@@ -146,7 +147,9 @@ def _translate(
         )
         with closing(outcomes):
             for outcome in outcomes:
-                if isinstance(outcome, LivebeamError):
+                if isinstance(outcome, LivebeamError) and refuses_blank(outcome):
+                    one.candidates.append(sources[tally.line - 1])
+                elif isinstance(outcome, LivebeamError):
                     tally.fail(outcome)
                     one.failed_lines += 1
                     one.candidates.append("")

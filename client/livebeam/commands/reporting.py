@@ -34,6 +34,7 @@ _QUOTED_OR_NAME = re.compile(
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE_BREAKS = re.compile(r"\r\n?|\n")
+_warning_count = 0
 
 
 def flag_for(option: str) -> str:
@@ -101,5 +102,12 @@ def report_error(error: LivebeamError, line: int | None = None) -> None:
     report(f"error: {with_flags(error.message, error.field)}{where}", line)
 
 
+def warning_count() -> int:
+    """How many `report_warning` has given."""
+    return _warning_count
+
+
 def report_warning(message: str, line: int | None = None) -> None:
+    global _warning_count
+    _warning_count += 1
     report(f"warning: {with_flags(message)}", line)

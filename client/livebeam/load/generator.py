@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import math
-from contextlib import suppress
 from time import perf_counter, process_time
 from typing import TYPE_CHECKING
 
+from livebeam._blank import refuses_blank
 from livebeam.errors import BusyError, DeadlineExceededError, LivebeamError
 from livebeam.load.recording import Recording
 from livebeam.load.workload import Concurrency, Rate, Reader, Request, Workload
@@ -27,10 +27,15 @@ _BURST = 32
 async def check_options(client: AsyncClient, workload: Workload) -> None:
     """Opens the connection, and raises what would fail every request. Blank text costs no step."""
     for options in workload.option_sets():
-        with suppress(BusyError, DeadlineExceededError):  # these are for the run to count
+        try:
             async with client.stream("", **options) as updates:
                 async for _ in updates:
                     pass
+        except (BusyError, DeadlineExceededError):
+            pass  # these are for the run to count
+        except LivebeamError as error:
+            if not refuses_blank(error):
+                raise
 
 
 async def run(client: AsyncClient, workload: Workload, recording: Recording) -> None:

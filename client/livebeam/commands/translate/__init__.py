@@ -12,7 +12,7 @@ from livebeam.commands.options import (
     add_translation_arguments,
     translation_options,
 )
-from livebeam.commands.reporting import ExitCode, report
+from livebeam.commands.reporting import ExitCode, report_warning, warning_count
 from livebeam.commands.translate.file import translate_file
 from livebeam.commands.translate.output import wants_n_best
 from livebeam.commands.translate.prompt import run_prompt
@@ -57,6 +57,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
     add_option(group, "detail")
+    group.add_argument("--strict", action="store_true", help="exit with 1 after any warning")
     add_option(group, "update_interval_ms")
     add_translation_arguments(parser)
     add_connection_arguments(parser)
@@ -64,6 +65,12 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
+    earlier = warning_count()
+    code = _translate(args)
+    return code or (ExitCode.FAILED if args.strict and warning_count() > earlier else ExitCode.OK)
+
+
+def _translate(args: argparse.Namespace) -> int:
     if args.detail == "trace" and not args.json:
         raise InvalidRequestError("--detail trace needs --json, the only output that shows a trace")
     path = args.input
@@ -87,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
     if path is not None:
         return translate_file(args, path, options, streaming)
     if args.text and os.path.isfile(args.text):  # noqa: PTH113 (Path's raises for a long text)
-        report("warning: translating the file's name; for its lines, put -i before it")
+        report_warning("translating the file's name; for its lines, put -i before it")
     with connect(args) as client:
         if args.text is None:
             run_prompt(client, streaming, as_json=args.json)

@@ -10,11 +10,12 @@ from contextlib import aclosing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from livebeam._blank import for_blank, refuses_blank
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_error_line, json_line, one_line, write
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import n_best_rows, report_warnings, wants_n_best
+from livebeam.commands.translate.output import Findings, n_best_rows, wants_n_best
 from livebeam.errors import LivebeamError
 from livebeam.files import FileError, display_name, every_line
 
@@ -62,6 +63,7 @@ class _Job:
         self._options = options
         self._streaming = streaming
         self._json = json
+        self._findings = Findings()
 
     async def run(
         self,
@@ -88,10 +90,20 @@ class _Job:
 
     async def _translate(self, line: str) -> tuple[str, Sequence[Result]]:
         """The line's output, and its segments' results."""
+        try:
+            return await self._request(line, self._options, self._streaming)
+        except LivebeamError as error:
+            if not refuses_blank(error):
+                raise
+        return await self._request(line, for_blank(self._options), for_blank(self._streaming))
+
+    async def _request(
+        self, line: str, options: TranslateOptions, streaming: StreamOptions
+    ) -> tuple[str, Sequence[Result]]:
         if not self._json:
-            translation = await self._client.translate(line, **self._options)
+            translation = await self._client.translate(line, **options)
             return one_line(translation.text) + "\n", translation.results
-        async with self._client.stream(line, **self._streaming) as stream:
+        async with self._client.stream(line, **streaming) as stream:
             updates = [update async for update in stream]
         output = "".join(json_line(update.message) for update in updates)
         return output, [update.result for update in updates if update.result is not None]
@@ -100,7 +112,7 @@ class _Job:
         as_table = wants_n_best(self._options) and not self._json
         write(n_best_rows(results, line) if as_table else output)
         for result in results:
-            report_warnings(result, line)
+            self._findings.add(result, line)
 
     def _write_gap(self, error: LivebeamError) -> None:
         """Holds a failed line's place, so that the later ones still match their sources."""

@@ -25,10 +25,13 @@ def n_best_rows(results: Iterable[Result], line: int) -> str:
     )
 
 
-def report_warnings(result: Result, line: int | None) -> None:
-    from livebeam.v1.decoding_pb2 import STOP_REASON_BUDGET_SPENT
+class Findings:
+    """Reports what the results of one input warn of."""
 
-    for warning in result.warnings:
-        report_warning(warning.message, line)
-    if result.stop_reason == STOP_REASON_BUDGET_SPENT:
-        report_warning("the best found, but not proven best: exhaustive_budget ran out", line)
+    def add(self, result: Result, line: int | None) -> None:
+        from livebeam.v1.decoding_pb2 import STOP_REASON_BUDGET_SPENT
+
+        for warning in result.warnings:
+            report_warning(warning.message, line)
+        if result.stop_reason == STOP_REASON_BUDGET_SPENT:
+            report_warning("the best found, but not proven best: exhaustive_budget ran out", line)

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from livebeam._blank import for_blank
 from livebeam.commands.reporting import report, report_error
 from livebeam.commands.translate.text import translate_text
 from livebeam.errors import LivebeamError, UnavailableError
@@ -17,7 +18,8 @@ _PROMPT = "> "
 
 
 def run_prompt(client: Client, options: StreamOptions, *, as_json: bool) -> None:
-    with client.stream("", **options) as updates:  # a bad option fails before anything is typed
+    # A bad option fails before anything is typed.
+    with client.stream("", **for_blank(options)) as updates:
         model = [update.message for update in updates][-1].result.text_options.model
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives input() editing and history)

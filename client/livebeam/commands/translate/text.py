@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from livebeam.commands.reporting import json_line, report, write
-from livebeam.commands.translate.output import n_best_rows, report_warnings, wants_n_best
+from livebeam.commands.translate.output import Findings, n_best_rows, wants_n_best
 from livebeam.errors import LivebeamError
 
 if TYPE_CHECKING:
@@ -70,8 +70,9 @@ def _line_of(result: Result, text: str) -> int:
 def _report(results: list[Result], text: str) -> None:
     from livebeam.v1.decoding_pb2 import STOP_REASON_BLANK_SOURCE, STOP_REASON_PROVEN_BEST
 
+    findings = Findings()
     for result in results:
-        report_warnings(result, _line_of(result, text) if "\n" in text else None)
+        findings.add(result, _line_of(result, text) if "\n" in text else None)
     reasons = {result.stop_reason for result in results} - {STOP_REASON_BLANK_SOURCE}
     if reasons == {STOP_REASON_PROVEN_BEST}:
         report("proven best: no other translation has a higher score")

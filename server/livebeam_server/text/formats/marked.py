@@ -173,8 +173,9 @@ class MarkedBlock:
 
 def _would_fuse(previous: Mark | None, mark: Mark) -> bool:
     """Whether two pairs that were apart now touch: Markdown would read their marks as one."""
-    follows_pair = previous is not None and previous.role is Role.CLOSE and previous.at < mark.at
-    return follows_pair and mark.role is Role.OPEN
+    if previous is None or (previous.role, mark.role) != (Role.CLOSE, Role.OPEN):
+        return False
+    return previous.source[1] != mark.source[0]
 
 
 def _start(mark: Mark) -> int:
