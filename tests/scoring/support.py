@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from livebeam.scoring import Scores
 from livebeam.v1 import scoring_pb2
-from livebeam_server.service.score_messages import answer
+from livebeam_server.service.score_messages import respond
 
 seeded = settings(
     derandomize=True,
@@ -58,7 +58,7 @@ def request_for(systems, references, **fields) -> scoring_pb2.ScoreRequest:
 
 def compare(systems, references, **fields) -> list[Scores]:
     """What a worker answers, in this process."""
-    serialized = answer(request_for(systems, references, **fields).SerializeToString())
+    serialized = respond(request_for(systems, references, **fields).SerializeToString())
     return [Scores(system) for system in scoring_pb2.ScoreResponse.FromString(serialized).systems]
 
 

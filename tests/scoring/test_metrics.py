@@ -9,7 +9,6 @@ from pytest import approx
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring import tokenizers
 from livebeam_server.scoring.metrics import METRICS
-from livebeam_server.service import score_messages
 from tests.scoring.support import compare, reasons, score
 
 ALL = list(METRICS)
@@ -242,26 +241,3 @@ def test_a_bad_option_is_named_with_its_range(fields, says):
 def test_a_bad_corpus_is_refused(systems, references, says):
     with pytest.raises(RequestError, match=says):
         compare(systems, references)
-
-
-@pytest.mark.parametrize(
-    ("systems", "references", "fields", "limit"),
-    [
-        ([[""] * 500_001], [], {}, "500,000"),
-        ([["a"] * 10_001], [["a"]] * 10_001, {"explain": True}, "10,000"),
-        ([["a"]] * 100, [["a"]], {"resamples": 100_000, "max_order": 9}, "100,000,000"),
-        ([["a " * 100_001]], [["a"]], {"explain": True, "max_order": 100}, "200,000"),
-    ],
-    ids=["segments", "explanations", "counts", "explained text"],
-)
-def test_a_job_past_a_limit_is_told_the_limit(systems, references, fields, limit):
-    with pytest.raises(RequestError, match=limit) as caught:
-        compare(systems, references, **fields)
-    assert caught.value.reason is Reason.TOO_LARGE
-
-
-def test_a_response_too_large_to_send_is_refused(monkeypatch):
-    monkeypatch.setattr(score_messages, "MAX_RESPONSE_BYTES", 2000)
-    assert len(score([CAT] * 8, [[CAT]] * 8, per_segment=True).segments) == 8
-    with pytest.raises(RequestError, match="fewer segments"):
-        compare([[CAT] * 8] * 2, [[CAT]] * 8, per_segment=True)

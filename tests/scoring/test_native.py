@@ -38,8 +38,8 @@ def test_scoring_works_without_the_extension():
     script = """
 import sys
 sys.modules["livebeam_server.native._ngrams"] = None
-from livebeam_server.scoring.job import Job
+from livebeam_server.scoring.request import ScoringRequest
 from livebeam_server.scoring.scorer import score
-print(score(Job([["a, b."]], [["a , b ."]]))[0].scores[0].figures["score"])
+print(score(ScoringRequest([["a, b."]], [["a , b ."]]))[0].scores[0].figures["score"])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "100.0\n"

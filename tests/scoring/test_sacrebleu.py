@@ -13,7 +13,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from livebeam.files import read_aligned, read_lines
-from livebeam_server.scoring.settings import Settings
+from livebeam_server.scoring.options import ScoreOptions
 from livebeam_server.scoring.tokenizers import TOKENIZERS
 from tests.scoring.support import PIECES, compare, present, score, seeded, segments, streams
 
@@ -28,7 +28,7 @@ def oracle_tokenizer(name):
 
 
 def assert_same_tokens(name, texts):
-    ours, theirs = Settings(tokenizer=name).words, oracle_tokenizer(name)
+    ours, theirs = ScoreOptions(tokenizer=name).words, oracle_tokenizer(name)
     for text in texts:
         assert ours([text])[0].split() == theirs(text.rstrip()).split(), ascii(text[:200])
 

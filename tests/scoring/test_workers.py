@@ -15,8 +15,8 @@ from livebeam_server.service.scoring import ScoreHandler
 from tests.scoring.support import request_for
 
 SMALL = request_for([["a b c d"]], [["a b c d"]]).SerializeToString()
-# Ten billion draws: it ends only by being stopped.
-ENDLESS = request_for([["a"] * 100_000], [["a"]] * 100_000, resamples=100_000).SerializeToString()
+# The most draws that are allowed, which take far longer than any test waits before it stops them.
+ENDLESS = request_for([["a"] * 100_000], [["a"]] * 100_000, resamples=10_000).SerializeToString()
 PATIENCE = 30
 
 
@@ -111,10 +111,10 @@ def test_a_busy_worker_does_not_outlive_a_killed_server(tmp_path):
     (tmp_path / "request").write_bytes(ENDLESS)
     script = """
 import sys
-from livebeam_server.service.scoring import _Worker, write_frame
+from livebeam_server.service.scoring import _Worker, send_in_parts
 assert "numpy" not in sys.modules
 worker = _Worker()
-write_frame(worker.process.stdin, open("request", "rb").read())
+send_in_parts(worker.channel, open("request", "rb").read())
 print(flush=True)
 input()
 """

@@ -26,7 +26,7 @@ from livebeam.commands.score_options import (
     add_scoring_arguments,
     compare,
     positive_number,
-    report_doubts,
+    report_score_warnings,
 )
 from livebeam.errors import LivebeamError
 from livebeam.files import FileError, display_name
@@ -111,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
         systems = [(one.name, one.candidates) for one in runs]
         results = compare(client, args, systems, references, target_language=language)
     write(_json(runs, results) if args.format == "json" else _text(runs, results, args.width))
-    report_doubts(args, results)
+    report_score_warnings(args, results)
     return ExitCode.FAILED if any(one.failed_lines for one in runs) else ExitCode.OK
 
 

@@ -16,7 +16,7 @@ from livebeam.commands.score_options import (
     add_scoring_arguments,
     compare,
     positive_number,
-    report_doubts,
+    report_score_warnings,
 )
 from livebeam.errors import InvalidRequestError
 from livebeam.files import FileError, display_name, read_aligned
@@ -111,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
         write(json_line(ScoreResponse(systems=[scores.message for scores in results])))
     else:
         write("\n".join(_sections(results, systems, args.width)))
-    report_doubts(args, results)
+    report_score_warnings(args, results)
     return ExitCode.OK
 
 

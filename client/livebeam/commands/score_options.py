@@ -112,7 +112,7 @@ def compare(
     references: Iterable[Sequence[str]],
     **options: Any,
 ) -> list[Scores]:
-    """Scores named systems as the flags say. Their warnings are left for `report_doubts`."""
+    """Scores named systems as the flags say. Warnings are left for `report_score_warnings`."""
     from livebeam.scoring import ScoreWarning
 
     options = {name: getattr(args, name) for name in args.scoring_options} | options
@@ -131,7 +131,7 @@ def compare(
         raise
 
 
-def report_doubts(args: argparse.Namespace, results: Sequence[Scores]) -> None:
+def report_score_warnings(args: argparse.Namespace, results: Sequence[Scores]) -> None:
     """A warning that all systems have is given once."""
     systems: dict[str, list[str]] = {}
     for scores in () if args.quiet else results:

@@ -17,12 +17,12 @@ class Interval:
     mean: float
 
 
-def resample(tables: Sequence[Ints], resamples: int, seed: int) -> list[Ints]:
-    """For each [segments, width] table, its [resamples, width] sums over the same random draws."""
-    segments = len(tables[0])
+def resample(statistics: Sequence[Ints], resamples: int, seed: int) -> list[Ints]:
+    """For each [segments, width] array, its [resamples, width] sums over the same random draws."""
+    segments = len(statistics[0])
     generator = np.random.default_rng(seed)
     # Floats multiply fast, and hold counts exactly.
-    columns = np.concatenate(tables, axis=1, dtype=float)
+    columns = np.concatenate(statistics, axis=1, dtype=float)
     sums = np.empty((resamples, columns.shape[1]), np.int64)
     step = max(1, _WEIGHTS_AT_ONCE // segments)
     for first in range(0, resamples, step):
@@ -30,7 +30,7 @@ def resample(tables: Sequence[Ints], resamples: int, seed: int) -> list[Ints]:
         for row in weights:
             row[:] = np.bincount(generator.integers(segments, size=segments), minlength=segments)
         sums[first : first + step] = weights @ columns
-    return np.hsplit(sums, np.cumsum([table.shape[1] for table in tables[:-1]], dtype=int))
+    return np.hsplit(sums, np.cumsum([each.shape[1] for each in statistics[:-1]], dtype=int))
 
 
 def confidence_interval(scores: Floats) -> Interval:

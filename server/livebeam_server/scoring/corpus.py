@@ -1,20 +1,21 @@
-"""The texts of a job, each tokenized once however many metrics and systems read it."""
+"""The texts of a request, each tokenized once however many metrics and systems read it."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
-from typing import Literal
 
+from livebeam_server.common.normal_forms import Form, normalize
 from livebeam_server.scoring.ngrams import Matches, count_matches
 
 # How a metric reads texts, such as by tokenizing them.
 Reading = Callable[[list[str]], list[str]]
-_FORMS: dict[str, Literal["NFC", "NFKC"]] = {"nfc": "NFC", "nfkc": "NFKC"}
+_FORMS: dict[str, Form] = {"nfc": "NFC", "nfkc": "NFKC"}
 
 
 def normalized(text: str, form: str) -> str:
-    return unicodedata.normalize(_FORMS[form], text) if form else text
+    return normalize(_FORMS[form], text) if form else text
 
 
 class Texts:
@@ -26,6 +27,19 @@ class Texts:
         if reading not in self._readings:
             self._readings[reading] = reading(self.texts)
         return self._readings[reading]
+
+    @cached_property
+    def characters(self) -> int:
+        return sum(map(len, self.texts))
+
+    @cached_property
+    def decomposed(self) -> dict[int, set[str]]:
+        """By index, the characters that a text has only as other code points, if it has any."""
+        return {
+            index: set(normalize("NFC", text)).difference(text)
+            for index, text in enumerate(self.texts)
+            if not unicodedata.is_normalized("NFC", text)
+        }
 
 
 class References(Texts):
@@ -43,6 +57,9 @@ class References(Texts):
 
     def of(self, segment: int) -> list[str]:
         return self.texts[self._bounds[segment] : self._bounds[segment + 1]]
+
+    def indices_of(self, segment: int) -> range:
+        return range(self._bounds[segment], self._bounds[segment + 1])
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,11 @@ def count_in_python(
             aligned = sum(a == b for a, b in zip(candidate, reference, strict=False))
             pair_rows.extend((len(reference), aligned))
             for n in range(order):
-                shared = ngrams[n] & _ngrams(reference, n + 1)
+                # Neither step may walk the candidate's n-grams again for each reference.
+                shared = _ngrams(reference, n + 1) & ngrams[n]
                 pair_rows.append(shared.total())
-                pooled[n] |= shared
+                for ngram, times in shared.items():
+                    pooled[n][ngram] = max(pooled[n][ngram], times)
         pooled_rows.extend((len(candidate), *(shared.total() for shared in pooled)))
     return bytearray(pooled_rows), bytearray(pair_rows)
 

@@ -1,4 +1,4 @@
-"""One scoring job from start to finish: count, sum, resample, and report on segments."""
+"""One scoring request from start to finish: count, sum, resample, and report on segments."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,23 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.scoring import bootstrap
+from livebeam_server.scoring import bootstrap, limits
 from livebeam_server.scoring.corpus import Corpus, References, Texts
-from livebeam_server.scoring.doubts import Doubt, find_doubts
 from livebeam_server.scoring.explanation import Explanation, explain
-from livebeam_server.scoring.job import Job
-from livebeam_server.scoring.metrics import METRICS
+from livebeam_server.scoring.metrics import EXPLAINED_METRICS, METRICS
 from livebeam_server.scoring.metrics.base import Figures, Metric
 from livebeam_server.scoring.ngrams import Ints
+from livebeam_server.scoring.request import ScoringRequest
+from livebeam_server.scoring.warnings import ScoreWarning, find_warnings
 
-# An explanation has an entry for each n-gram, so its size follows the text's times the order.
-MAX_EXPLAINED_SIZE = 20_000_000
+# By a metric's name: [segments, width].
+Statistics = dict[str, Ints]
 
 
 @dataclass
-class Score:
-    """Mirrors livebeam.v1.MetricScore. `figures` holds its numbers, by field."""
+class MetricScore:
+    """Mirrors the contract's message, as the next two do. `figures` holds its numbers, by field."""
 
     metric: str
     signature: str
@@ -34,67 +33,66 @@ class Score:
 
 
 @dataclass(frozen=True)
-class SegmentReport:
+class SegmentScores:
     index: int
-    scores: list[Score]
+    scores: list[MetricScore]
     explanation: Explanation | None
 
 
 @dataclass(frozen=True)
-class Report:
-    """One system's results. Its segments are computed as they are read."""
-
-    scores: list[Score]
-    segments: Iterator[SegmentReport]
-    doubts: list[Doubt]
+class SystemScores:
+    scores: list[MetricScore]
+    segments: Iterator[SegmentScores]  # computed as they are read
+    warnings: list[ScoreWarning]
 
 
-def score(job: Job) -> list[Report]:
-    """A report for each system."""
-    settings = job.settings
-    metrics = {name: METRICS[name](settings) for name in job.metrics}
-    references = References(job.references, settings.normalize)
-    job.check_size(len(references.texts), sum(metric.width for metric in metrics.values()))
-    corpora = [Corpus(Texts(system, settings.normalize), references) for system in job.systems]
-    # For each system and metric: [segments, width].
-    tables = [
-        {name: metric.statistics(corpus) for name, metric in metrics.items()} for corpus in corpora
-    ]
+def score(request: ScoringRequest) -> list[SystemScores]:
+    options = request.options
+    metrics = {name: METRICS[name](options) for name in request.metrics}
+    references = References(request.references, options.normalize)
+    corpora = [Corpus(Texts(system, options.normalize), references) for system in request.systems]
+    limits.check_corpora(request, corpora, metrics.values())
+    statistics = [_count(corpus, metrics) for corpus in corpora]
+    segments = _segments_of_all(request, references, statistics)
 
-    resamples = settings.resamples_for(len(corpora))
+    resamples = options.resamples_for(len(corpora))
     counts = set(references.counts)
-    context: dict[str, object] = {"nrefs": counts.pop() if len(counts) == 1 else "var"}
+    shared: dict[str, object] = {"nrefs": counts.pop() if len(counts) == 1 else "var"}
     if resamples:
-        context |= {"bs": resamples, "seed": settings.seed}
-    reports = []
-    for corpus, candidates, table in zip(corpora, job.systems, tables, strict=True):
+        shared |= {"bs": resamples, "seed": options.seed}
+    systems = []
+    for corpus, counted, own_segments in zip(corpora, statistics, segments, strict=True):
         figures = {
-            name: metric.figures(table[name].sum(axis=0, keepdims=True))
+            name: metric.figures(counted[name].sum(axis=0, keepdims=True))
             for name, metric in metrics.items()
         }
         scores = [
-            Score(name, _signature(metric, context), _row(figures[name], 0))
+            MetricScore(name, _signature(metric, shared), _row(figures[name], 0))
             for name, metric in metrics.items()
         ]
-        doubts = list(find_doubts(corpus, settings, figures, resampled=resamples > 0))
-        reports.append(Report(scores, _report_segments(job, candidates, corpus, table), doubts))
+        warnings = list(find_warnings(corpus, options, figures, resampled=resamples > 0))
+        systems.append(SystemScores(scores, own_segments, warnings))
     if resamples:
-        _add_uncertainty(reports, metrics, tables, resamples, settings.seed)
-    return reports
+        _add_uncertainty(systems, metrics, statistics, resamples, options.seed)
+    return systems
+
+
+def _count(corpus: Corpus, metrics: dict[str, Metric]) -> Statistics:
+    return {name: metric.statistics(corpus) for name, metric in metrics.items()}
 
 
 def _add_uncertainty(
-    reports: list[Report],
+    systems: list[SystemScores],
     metrics: dict[str, Metric],
-    tables: list[dict[str, Ints]],
+    statistics: list[Statistics],
     resamples: int,
     seed: int,
 ) -> None:
-    ordered = [table[name] for name in metrics for table in tables]
+    ordered = [counted[name] for name in metrics for counted in statistics]
     sums = iter(bootstrap.resample(ordered, resamples, seed))
     for position, metric in enumerate(metrics.values()):
-        scores = [report.scores[position] for report in reports]
-        samples = [metric.figures(next(sums))["score"].astype(float) for _ in reports]
+        scores = [system.scores[position] for system in systems]
+        samples = [metric.figures(next(sums))["score"].astype(float) for _ in systems]
         for system, (result, sample) in enumerate(zip(scores, samples, strict=True)):
             result.interval = bootstrap.confidence_interval(sample)
             if system > 0:
@@ -102,75 +100,82 @@ def _add_uncertainty(
                 result.p_value = bootstrap.p_value(sample, samples[0], difference)
 
 
-def _report_segments(
-    job: Job, candidates: list[str], corpus: Corpus, table: dict[str, Ints]
-) -> Iterator[SegmentReport]:
-    indices = job.chosen_segments
-    if not indices:
-        return
-    settings = job.settings
-    if settings.effective_order is None:
-        settings = replace(settings, effective_order=True)
-    names = dict.fromkeys([*job.metrics, *(METRICS if job.explain else ())])
-    metrics = {name: METRICS[name](settings) for name in names}
-    if job.worst:
-        first = job.metrics[0]
-        indices = _weakest(indices, metrics[first], table[first], corpus)[: job.worst]
+def _segments_of_all(
+    request: ScoringRequest, references: References, statistics: list[Statistics]
+) -> list[Iterator[SegmentScores]]:
+    """For each system. Their limits are checked at once, and the rest waits until they are read."""
+    options = request.options
+    if options.effective_order is None:
+        options = replace(options, effective_order=True)
+    names = [*request.metrics, *(EXPLAINED_METRICS if request.explain else ())]
+    metrics = {name: METRICS[name](options) for name in names}
+    indices = [request.chosen_segments] * len(statistics)
+    if request.worst:
+        first = request.metrics[0]
+        # A segment with no reference cannot be judged.
+        judged = [index for index in request.chosen_segments if references.of(index) != [""]]
+        indices = [_weakest(judged, metrics[first], s[first])[: request.worst] for s in statistics]
 
-    rows = {name: table[name][indices] for name in table}
-    if job.explain:
-        rows = _rows_for_explaining(job, candidates, indices, metrics)
+    rows = ({n: s[n][own] for n in s} for s, own in zip(statistics, indices, strict=True))
+    if request.explain:
+        parts = [_part(request, *each) for each in zip(request.systems, indices, strict=True)]
+        limits.check_counting(parts, metrics.values())
+        limits.check_explaining(request, parts, indices)
+        rows = (_count(part, metrics) for part in parts)
+    return [
+        _segments(request, references, metrics, *each)
+        for each in zip(request.systems, indices, rows, strict=True)
+    ]
+
+
+def _weakest(indices: Sequence[int], metric: Metric, statistics: Ints) -> list[int]:
+    """Lowest score first."""
+    scores = metric.figures(statistics[indices])["score"]
+    return [indices[position] for position in np.argsort(scores, kind="stable")]
+
+
+def _part(request: ScoringRequest, candidates: list[str], indices: Sequence[int]) -> Corpus:
+    form = request.options.normalize
+    return Corpus(
+        Texts([candidates[index] for index in indices], form),
+        References([request.references[index] for index in indices], form),
+    )
+
+
+def _segments(
+    request: ScoringRequest,
+    references: References,
+    metrics: dict[str, Metric],
+    candidates: list[str],
+    indices: Sequence[int],
+    rows: Statistics,
+) -> Iterator[SegmentScores]:
+    """`rows` are those of `indices` alone."""
     figures = {name: metric.figures(rows[name]) for name, metric in metrics.items()}
     signature = cache(lambda name, count: _signature(metrics[name], {"nrefs": count}))
     for row, index in enumerate(indices):
-        count = corpus.references.counts[index]
+        count = references.counts[index]
         scores = {
-            name: Score(name, signature(name, count), _row(figures[name], row)) for name in metrics
+            name: MetricScore(name, signature(name, count), _row(figures[name], row))
+            for name in metrics
         }
         explanation = None
-        if job.explain:
+        if request.explain:
             bleu = scores["bleu"].figures
             outcome = bleu["score"], bleu["brevity_penalty"], bleu["reference_length"]
-            explanation = explain(candidates[index], job.references[index], settings, *outcome)
-        yield SegmentReport(index, list(scores.values()), explanation)
-
-
-def _weakest(indices: Sequence[int], metric: Metric, table: Ints, corpus: Corpus) -> list[int]:
-    """Lowest score first. A segment with no reference cannot be judged, and is left out."""
-    judged = [index for index in indices if corpus.references.of(index) != [""]]
-    scores = metric.figures(table[judged])["score"]
-    return [judged[position] for position in np.argsort(scores, kind="stable")]
-
-
-def _rows_for_explaining(
-    job: Job, candidates: list[str], indices: Sequence[int], metrics: dict[str, Metric]
-) -> dict[str, Ints]:
-    """Every metric's statistics, for just these segments."""
-    form = job.settings.normalize
-    corpus = Corpus(
-        Texts([candidates[index] for index in indices], form),
-        References([job.references[index] for index in indices], form),
-    )
-    characters = sum(map(len, (*corpus.candidates.texts, *corpus.references.texts)))
-    limit = MAX_EXPLAINED_SIZE // (job.settings.max_order * len(job.systems))
-    if characters > limit:
-        raise RequestError(
-            Reason.TOO_LARGE,
-            f"the segments to explain have {characters:,} characters, and the limit is {limit:,} "
-            "for each system; choose fewer",
-            "explain",
-        )
-    return {name: metric.statistics(corpus) for name, metric in metrics.items()}
+            texts = candidates[index], request.references[index]
+            explanation = explain(*texts, request.options, *outcome)
+        yield SegmentScores(index, list(scores.values()), explanation)
 
 
 def _row(figures: Figures, row: int) -> dict[str, Any]:
     return {field: values[row].tolist() for field, values in figures.items()}
 
 
-def _signature(metric: Metric, context: dict[str, object]) -> str:
-    parts = context | metric.signature()
-    if metric.settings.normalize:
-        parts["norm"] = metric.settings.normalize
+def _signature(metric: Metric, shared: dict[str, object]) -> str:
+    parts = shared | metric.signature()
+    if metric.options.normalize:
+        parts["norm"] = metric.options.normalize
     parts["livebeam"] = _version()
     return "|".join(
         f"{key}:{('no', 'yes')[value] if isinstance(value, bool) else value}"

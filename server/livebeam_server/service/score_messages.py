@@ -1,15 +1,16 @@
-"""Turns a ScoreRequest into a job, and its reports into a ScoreResponse. Runs in a worker."""
+"""Turns the Score call's messages into the scorer's values, and back. Runs in a worker."""
 
 from dataclasses import asdict
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from livebeam.v1 import scoring_pb2
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring.explanation import Explanation, TokenizedText
-from livebeam_server.scoring.job import Job
-from livebeam_server.scoring.scorer import Report, Score, score
-from livebeam_server.scoring.settings import Settings
+from livebeam_server.scoring.options import ScoreOptions
+from livebeam_server.scoring.request import ScoringRequest
+from livebeam_server.scoring.scorer import MetricScore, SystemScores, score
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.score_size import check_segments
 
@@ -17,44 +18,46 @@ from livebeam_server.service.score_size import check_segments
 MAX_RESPONSE_BYTES = Limits().max_message_bytes
 
 
-def answer(serialized: bytes, max_segments: int = Limits.max_score_segments) -> bytes:
-    names, job = _parse(serialized, max_segments)
+def respond(serialized: bytes, max_segments: int = Limits.max_score_segments) -> bytes:
+    names, request = _parse(serialized, max_segments)
     # Messages that are joined are merged, so each system is serialized and freed in its turn.
     parts: list[bytes] = []
-    for name, report in zip(names, score(job), strict=True):
-        parts.append(_serialize(name, report, MAX_RESPONSE_BYTES - sum(map(len, parts))))
+    for name, scores in zip(names, score(request), strict=True):
+        parts.append(_serialize(name, scores, MAX_RESPONSE_BYTES - sum(map(len, parts))))
     return b"".join(parts)
 
 
-def _parse(serialized: bytes, max_segments: int) -> tuple[list[str], Job]:
+def _parse(serialized: bytes, max_segments: int) -> tuple[list[str], ScoringRequest]:
     try:
         request = scoring_pb2.ScoreRequest.FromString(serialized)
     except DecodeError:
         raise RequestError(Reason.INVALID_FIELD, "the message is not a ScoreRequest") from None
     segments = max([len(request.references), *(len(s.candidates) for s in request.systems)])
     check_segments(segments, max_segments)
-    job = Job(
+    parsed = ScoringRequest(
         systems=[system.candidates[:] for system in request.systems],
         references=[references.texts[:] for references in request.references],
         metrics=request.metrics[:] or ["bleu"],
-        settings=Settings(**{field.name: value for field, value in request.options.ListFields()}),
+        options=ScoreOptions(
+            **{field.name: value for field, value in request.options.ListFields()}
+        ),
         per_segment=request.per_segment,
         segment_indices=request.segment_indices[:],
         worst=request.worst,
         explain=request.explain,
     )
-    return [system.name for system in request.systems], job
+    return [system.name for system in request.systems], parsed
 
 
-def _serialize(name: str, report: Report, room: int) -> bytes:
+def _serialize(name: str, scores: SystemScores, room: int) -> bytes:
     response = scoring_pb2.ScoreResponse()
     system = response.systems.add(name=name)
-    for result in report.scores:
+    for result in scores.scores:
         _add_score(system, result)
-    for doubt in report.doubts:
-        system.warnings.add(**asdict(doubt))
+    for warning in scores.warnings:
+        system.warnings.add(**asdict(warning))
     room -= response.ByteSize()
-    for segment in report.segments:
+    for segment in scores.segments:
         message = system.segments.add(index=segment.index)
         for result in segment.scores:
             _add_score(message, result)
@@ -71,7 +74,9 @@ def _serialize(name: str, report: Report, room: int) -> bytes:
     return response.SerializeToString()
 
 
-def _add_score(parent: scoring_pb2.SystemScores | scoring_pb2.SegmentScores, result: Score) -> None:
+def _add_score(
+    parent: scoring_pb2.SystemScores | scoring_pb2.SegmentScores, result: MetricScore
+) -> None:
     parent.scores.add(
         metric=result.metric,
         signature=result.signature,
@@ -85,8 +90,9 @@ def _fill_explanation(message: scoring_pb2.Explanation, explanation: Explanation
     _fill_text(message.candidate, explanation.candidate)
     for reference in explanation.references:
         _fill_text(message.references.add(), reference)
-    for ngram in explanation.ngrams:
-        message.ngrams.add(**ngram._asdict() | {"outcome": f"NGRAM_OUTCOME_{ngram.outcome.name}"})
+    add: Any = message.ngrams.add
+    for order, start, outcome, index, at in explanation.ngrams:
+        add(order=order, start=start, outcome=outcome, reference=index, reference_start=at)
     message.closest_reference = explanation.closest_reference
     message.length_cost = explanation.length_cost
 

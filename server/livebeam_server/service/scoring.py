@@ -1,14 +1,9 @@
-"""Runs Score calls in worker processes, so that no job holds up the event loop or its GIL."""
+"""Runs Score calls in worker processes, so that none holds up the event loop or its GIL."""
 
 import asyncio
-import os
-import struct
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import IO
 
+from livebeam_server.common.channel import Channel, Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.score_size import check_segments, count_segments
@@ -18,69 +13,48 @@ MAX_WORKERS = Limits.score_workers
 MAX_CALLS = 256
 MAX_HELD_BYTES = 1 << 30
 
-# A frame is this header and a payload. The tag is 0 for a message; otherwise it is a Reason's
-# value, and the payload is the field to blame, a line feed, and the error's message.
-_HEADER = struct.Struct("<BQ")
+_PART_BYTES = 1 << 20
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
-def write_frame(pipe: IO[bytes], payload: bytes, tag: int = 0) -> None:
-    pipe.write(_HEADER.pack(tag, len(payload)))
-    pipe.write(payload)
-    pipe.flush()
+def send_in_parts(channel: Channel, data: bytes) -> None:
+    """Pickling a large message whole would keep the GIL from the event loop."""
+    for start in range(0, len(data), _PART_BYTES):
+        channel.send(data[start : start + _PART_BYTES])
+    channel.send(None)
 
 
-def write_error(pipe: IO[bytes], error: RequestError) -> None:
-    payload = f"{error.field}\n{error.message}".encode(errors="replace")
-    write_frame(pipe, payload, error.reason.value)
+def receive_in_parts(channel: Channel) -> bytes:
+    """Raises the RequestError that was sent in their place."""
+    parts = []
+    for part in iter(channel.receive, None):
+        if isinstance(part, RequestError):
+            raise part
+        parts.append(part)
+    return b"".join(parts)
 
 
-def read_frame(pipe: IO[bytes]) -> bytes:
-    """The next message. Raises the error sent in its place, or EOFError if the sender is gone."""
-    header = pipe.read(_HEADER.size)
-    if len(header) < _HEADER.size:
-        raise EOFError
-    tag, size = _HEADER.unpack(header)
-    payload = pipe.read(size)
-    if len(payload) < size:
-        raise EOFError
-    if tag:
-        field, _, message = payload.decode().partition("\n")
-        raise RequestError(Reason(tag), message, field)
-    return payload
-
-
-class _Worker:
-    """One process, which serves one job at a time and exits when its input closes."""
+class _Worker(Child):
+    """Serves one request at a time."""
 
     def __init__(self, max_segments: int = Limits.max_score_segments) -> None:
-        self.process = subprocess.Popen(
-            # -P keeps files in the working directory from shadowing modules.
-            [sys.executable, "-P", "-m", "livebeam_server.service.score_worker", str(max_segments)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
-        )
+        super().__init__("livebeam_server.service.score_worker", _ONE_THREAD)
+        self.channel.send(max_segments)
 
     def exchange(self, request: bytes) -> bytes:
-        """Blocks, without the GIL, until the job ends or the process does."""
-        assert self.process.stdin and self.process.stdout
+        """Blocks, without the GIL, until the response comes or the process ends."""
         try:
-            write_frame(self.process.stdin, request)
-            return read_frame(self.process.stdout)
-        except (OSError, EOFError, ValueError):  # ValueError: stop() has closed the pipe
+            send_in_parts(self.channel, request)
+            return receive_in_parts(self.channel)
+        except OSError:
             self.stop()
             raise RequestError(
                 Reason.UNAVAILABLE, "the scoring process ended before it finished; try again"
             ) from None
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        for pipe in (self.process.stdin, self.process.stdout):
-            assert pipe
-            with suppress(OSError):
-                pipe.close()
+        super().stop()
+        self.channel.socket.close()
 
 
 class ScoreHandler:
@@ -91,7 +65,7 @@ class ScoreHandler:
     ) -> None:
         self._max_segments = max_segments
         self._places = asyncio.Semaphore(workers)
-        # The loop's own pool is small, and a job holds a thread for as long as it runs.
+        # The loop's own pool is small, and a call holds a thread for as long as it runs.
         self._threads = ThreadPoolExecutor(workers)
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()

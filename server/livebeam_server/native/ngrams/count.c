@@ -17,7 +17,7 @@ typedef struct {
     uint32_t *slots;
     size_t mask;
     int shift;
-} Table;
+} HashTable;
 
 /* What is known about one of the candidate's words or n-grams. */
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 } Entry;
 
 typedef struct {
-    Table table;
+    HashTable table;
     Entry *entries;   /* [candidate tokens] */
     size_t *bounds;   /* [texts + 1] as Segment.bounds, but into `tokens` */
     uint32_t *tokens; /* [all tokens] code points, or the names of words */
@@ -52,14 +52,14 @@ static int table_bits(size_t entries) {
     return bits;
 }
 
-static void clear(Table *table, size_t entries) {
+static void clear(HashTable *table, size_t entries) {
     int bits = table_bits(entries);
     table->mask = ((size_t)1 << bits) - 1;
     table->shift = 64 - bits;
     memset(table->slots, 0xFF, sizeof(uint32_t) << bits);
 }
 
-static inline size_t first_slot(const Table *table, uint64_t key) {
+static inline size_t first_slot(const HashTable *table, uint64_t key) {
     return (key ^ key >> 29) * GOLDEN >> table->shift;
 }
 

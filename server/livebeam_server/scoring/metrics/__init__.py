@@ -8,12 +8,14 @@ from livebeam_server.scoring.metrics.base import Metric
 from livebeam_server.scoring.metrics.bleu import Bleu
 from livebeam_server.scoring.metrics.chrf import Chrf
 from livebeam_server.scoring.metrics.prf import Prf
-from livebeam_server.scoring.settings import Settings
+from livebeam_server.scoring.options import ScoreOptions
 
-METRICS: dict[str, Callable[[Settings], Metric]] = {
+METRICS: dict[str, Callable[[ScoreOptions], Metric]] = {
     "bleu": Bleu,
     "chrf": Chrf,
-    "chrf++": lambda settings: Chrf(replace(settings, chrf_word_order=2)),
+    "chrf++": lambda options: Chrf(replace(options, chrf_word_order=2)),
     "accuracy": Accuracy,
     "prf": Prf,
 }
+# Those that come with every explanation.
+EXPLAINED_METRICS = ("bleu", "chrf", "chrf++", "accuracy", "prf")

@@ -15,7 +15,7 @@ class Accuracy(Metric):
         return 2
 
     def statistics(self, corpus: Corpus) -> Ints:
-        matches = corpus.matches(self.settings.words, order=0)
+        matches = corpus.matches(self.options.words, order=0)
         # The longer text sets the positions, so that neither stopping short nor going on pays.
         positions = np.maximum(matches.pair_candidate_lengths, matches.reference_lengths)
         rows = np.column_stack([matches.aligned, positions])

@@ -9,15 +9,15 @@ import numpy as np
 
 from livebeam_server.scoring.corpus import Corpus
 from livebeam_server.scoring.ngrams import Floats, Ints
-from livebeam_server.scoring.settings import Settings
+from livebeam_server.scoring.options import ScoreOptions
 
 # By the field of MetricScore that each fills: [rows] or [rows, orders]. "score" is always there.
 Figures = dict[str, Floats | Ints]
 
 
 class Metric(ABC):
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, options: ScoreOptions) -> None:
+        self.options = options
 
     @abstractmethod
     def statistics(self, corpus: Corpus) -> Ints:
@@ -32,9 +32,14 @@ class Metric(ABC):
     def width(self) -> int:
         """The counts in a row."""
 
+    @property
+    def orders(self) -> int:
+        """How many times it goes over the texts."""
+        return 1
+
     def signature(self) -> dict[str, object]:
-        """The settings that change the score. These suit a metric of words."""
-        words = self.settings.words
+        """The options that change the score. These suit a metric of words."""
+        words = self.options.words
         return {"case": "lc" if words.lowercase else "mixed", "tok": words.tokenizer.signature}
 
 

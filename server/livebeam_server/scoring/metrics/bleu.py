@@ -12,11 +12,15 @@ class Bleu(Metric):
 
     @property
     def width(self) -> int:
-        return 2 + 2 * self.settings.max_order
+        return 2 + 2 * self.options.max_order
+
+    @property
+    def orders(self) -> int:
+        return self.options.max_order
 
     def statistics(self, corpus: Corpus) -> Ints:
-        order = self.settings.max_order
-        matches = corpus.matches(self.settings.words, order)
+        order = self.options.max_order
+        matches = corpus.matches(self.options.words, order)
         excess = matches.reference_lengths - matches.pair_candidate_lengths
         # The closest length counts, and of two that are as close, the shorter.
         closest = matches.best_pairs(-2 * np.abs(excess) - (excess > 0))
@@ -47,7 +51,7 @@ class Bleu(Metric):
 
     def _precisions(self, matches: Ints, totals: Ints) -> tuple[Floats, Ints]:
         """[rows, order] the smoothed precisions, and 1 for those that enter the mean."""
-        smoothing, constant = self.settings.smoothing, self.settings.smoothing_constant or 0.0
+        smoothing, constant = self.options.smoothing, self.options.smoothing_constant or 0.0
         above, below = matches.astype(float), totals.astype(float)
         missed = matches == 0
         if smoothing == "add-k":
@@ -58,30 +62,30 @@ class Bleu(Metric):
         elif smoothing == "exp":
             above = np.where(missed, 0.5 ** missed.cumsum(axis=1), above)
         above[missed[:, 0]] = 0.0  # smoothing gives nothing where not one word matched
-        counted = below > 0 if self.settings.effective_order else np.ones_like(missed)
+        counted = below > 0 if self.options.effective_order else np.ones_like(missed)
         return ratio(above, below), counted.astype(np.int64)
 
     def _brevity_penalty(self, candidate_length: Ints, reference_length: Ints) -> Floats:
-        if self.settings.brevity == "linear":
+        if self.options.brevity == "linear":
             penalty = ratio(candidate_length, reference_length)
         else:
             penalty = np.exp(1 - ratio(reference_length, candidate_length, otherwise=np.inf))
         return np.where(candidate_length < reference_length, penalty, 1.0)
 
     def signature(self) -> dict[str, object]:
-        settings, words = self.settings, super().signature()
-        smoothing = settings.smoothing
-        if (constant := settings.smoothing_constant) is not None:
+        options, words = self.options, super().signature()
+        smoothing = options.smoothing
+        if (constant := options.smoothing_constant) is not None:
             smoothing += f"[{constant:.2f}]" if round(constant, 2) == constant else f"[{constant}]"
         parts = {
             "case": words["case"],
-            "eff": bool(settings.effective_order),
+            "eff": bool(options.effective_order),
             "tok": words["tok"],
             "smooth": smoothing,
         }
         # Left out at their usual values, so that the usual signature reads as sacreBLEU's does.
-        if settings.max_order != 4:
-            parts["order"] = settings.max_order
-        if settings.brevity != "exponential":
-            parts["bp"] = settings.brevity
+        if options.max_order != 4:
+            parts["order"] = options.max_order
+        if options.brevity != "exponential":
+            parts["bp"] = options.brevity
         return parts

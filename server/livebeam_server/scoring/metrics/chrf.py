@@ -47,15 +47,19 @@ class Chrf(Metric):
 
     @property
     def width(self) -> int:
-        return 3 * (self.settings.chrf_char_order + self.settings.chrf_word_order)
+        return 3 * self.orders
+
+    @property
+    def orders(self) -> int:
+        return self.options.chrf_char_order + self.options.chrf_word_order
 
     def statistics(self, corpus: Corpus) -> Ints:
-        settings = self.settings
-        characters = _Characters(settings.chrf_lowercase, settings.chrf_whitespace)
-        matches = corpus.matches(characters, settings.chrf_char_order, by_character=True)
+        options = self.options
+        characters = _Characters(options.chrf_lowercase, options.chrf_whitespace)
+        matches = corpus.matches(characters, options.chrf_char_order, by_character=True)
         rows = _pair_rows(matches)
-        if settings.chrf_word_order:
-            words = corpus.matches(_Words(settings.chrf_lowercase), settings.chrf_word_order)
+        if options.chrf_word_order:
+            words = corpus.matches(_Words(options.chrf_lowercase), options.chrf_word_order)
             rows = np.hstack([rows, _pair_rows(words)])
         return rows[matches.best_pairs(self.figures(rows)["score"])]
 
@@ -64,7 +68,7 @@ class Chrf(Metric):
         counted = (candidate > 0) & (reference > 0)
         precision = ratio(_sum_in_order(ratio(matches, candidate)), counted.sum(axis=1))
         recall = ratio(_sum_in_order(ratio(matches, reference)), counted.sum(axis=1))
-        if self.settings.chrf_eps_smoothing:
+        if self.options.chrf_eps_smoothing:
             precisions = ratio(matches, candidate, _EPSILON)
             by_order = self._f_score(precisions, ratio(matches, reference, _EPSILON), _EPSILON)
             score = 100 * _sum_in_order(by_order) / by_order.shape[1]
@@ -73,19 +77,19 @@ class Chrf(Metric):
         return {"score": score, "precision": 100 * precision, "recall": 100 * recall}
 
     def _f_score(self, precision: Floats, recall: Floats, otherwise: float) -> Floats:
-        weight = self.settings.chrf_beta**2
+        weight = self.options.chrf_beta**2
         return ratio((1 + weight) * precision * recall, weight * precision + recall, otherwise)
 
     def signature(self) -> dict[str, object]:
-        settings = self.settings
+        options = self.options
         parts: dict[str, object] = {
-            "case": "lc" if settings.chrf_lowercase else "mixed",
-            "eff": not settings.chrf_eps_smoothing,
-            "nc": settings.chrf_char_order,
-            "nw": settings.chrf_word_order,
-            "space": settings.chrf_whitespace,
+            "case": "lc" if options.chrf_lowercase else "mixed",
+            "eff": not options.chrf_eps_smoothing,
+            "nc": options.chrf_char_order,
+            "nw": options.chrf_word_order,
+            "space": options.chrf_whitespace,
         }
-        return parts if settings.chrf_beta == 2 else parts | {"beta": settings.chrf_beta}
+        return parts if options.chrf_beta == 2 else parts | {"beta": options.chrf_beta}
 
 
 def _pair_rows(matches: Matches) -> Ints:

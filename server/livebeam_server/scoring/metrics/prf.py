@@ -15,7 +15,7 @@ class Prf(Metric):
         return 3
 
     def statistics(self, corpus: Corpus) -> Ints:
-        matches = corpus.matches(self.settings.words, order=1)
+        matches = corpus.matches(self.options.words, order=1)
         lengths = [matches.pair_candidate_lengths, matches.reference_lengths]
         rows = np.column_stack([matches.paired, *lengths])
         return rows[matches.best_pairs(self.figures(rows)["score"])]

@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring.metrics import METRICS
-from livebeam_server.scoring.settings import Settings, check_choice, invalid
+from livebeam_server.scoring.options import ScoreOptions, check_choice, invalid
 
 MAX_SYSTEMS = 100
-MAX_EXPLANATIONS = 10_000
-# The counts that a job holds at once, at 8 bytes each.
-MAX_STATISTICS = 100_000_000
 
 
 @dataclass(frozen=True)
-class Job:
+class ScoringRequest:
     systems: Sequence[list[str]]  # [systems][segments] candidates
     references: Sequence[Sequence[str]]  # [segments][any number]
     metrics: Sequence[str] = ("bleu",)
-    settings: Settings = field(default_factory=Settings)
+    options: ScoreOptions = field(default_factory=ScoreOptions)
     per_segment: bool = False
     segment_indices: Sequence[int] = ()
     worst: int = 0
@@ -30,7 +28,7 @@ class Job:
             check_choice("metrics", metric, METRICS)
         self._check_selection()
 
-    @property
+    @cached_property
     def chosen_segments(self) -> list[int]:
         """The segments to report, or from which `worst` picks."""
         if self.segment_indices:
@@ -39,17 +37,10 @@ class Job:
             return list(range(len(self.references)))
         return []
 
-    def check_size(self, reference_count: int, width: int) -> None:
-        """Refuses a job whose statistics, of `width` counts for a segment, would fill memory."""
-        systems = len(self.systems)
-        rows = len(self.references) + self.settings.resamples_for(systems)
-        size = (systems * rows + reference_count) * width
-        if size > MAX_STATISTICS:
-            raise RequestError(
-                Reason.TOO_LARGE,
-                f"the job needs {size:,} counts, and the limit is {MAX_STATISTICS:,}; ask for "
-                "fewer systems, metrics or resamples, or a lower order",
-            )
+    @property
+    def reported_count(self) -> int:
+        """The segments that each system's scores come with, at most."""
+        return min(len(self.chosen_segments), self.worst or len(self.references))
 
     def _check_texts(self) -> None:
         if not 1 <= len(self.systems) <= MAX_SYSTEMS:
@@ -81,12 +72,3 @@ class Job:
                 raise invalid("segment_indices", message)
         if self.worst < 0:
             raise invalid("worst", f"worst must be at least 0, not {self.worst}")
-        if self.explain:
-            count = len(self.systems) * min(len(self.chosen_segments), self.worst or segments)
-            if count > MAX_EXPLANATIONS:
-                raise RequestError(
-                    Reason.TOO_LARGE,
-                    f"explain is limited to {MAX_EXPLANATIONS:,} segments over all systems, not "
-                    f"{count:,}; choose some, or only the worst",
-                    "explain",
-                )

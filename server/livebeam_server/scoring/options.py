@@ -1,4 +1,4 @@
-"""The options of a scoring job: their defaults and ranges. scoring.proto says what they mean."""
+"""The scoring options, with their defaults and ranges. scoring.proto says what they mean."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ def check_choice(field: str, value: str, choices: Collection[str]) -> None:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScoreOptions:
     tokenizer: str = ""
     target_language: str = ""
     lowercase: bool = False

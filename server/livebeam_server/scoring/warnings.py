@@ -1,15 +1,12 @@
 """Finds the common mistakes that make a score misleading, though it can be computed."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 
 from livebeam_server.scoring.corpus import Corpus
 from livebeam_server.scoring.metrics.base import Figures
-from livebeam_server.scoring.settings import Settings
+from livebeam_server.scoring.options import ScoreOptions
 
 # Habits of a whole file show in a sample of it.
 _SAMPLED_TEXTS = 500
@@ -20,7 +17,7 @@ _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]")
 
 
 @dataclass(frozen=True)
-class Doubt:
+class ScoreWarning:
     """Mirrors livebeam.v1.ScoreWarning."""
 
     reason: str
@@ -29,22 +26,22 @@ class Doubt:
     value: str = ""
 
 
-def find_doubts(
-    corpus: Corpus, settings: Settings, figures: Mapping[str, Figures], resampled: bool
-) -> Iterator[Doubt]:
+def find_warnings(
+    corpus: Corpus, options: ScoreOptions, figures: Mapping[str, Figures], resampled: bool
+) -> Iterator[ScoreWarning]:
     """`figures` has the corpus's, for each metric asked for."""
     if figures.keys() - {"chrf", "chrf++"}:
-        yield from _wrong_tokenizer(corpus, settings)
-        yield from _already_tokenized(corpus, settings)
-    if not settings.normalize:
+        yield from _wrong_tokenizer(corpus, options)
+        yield from _already_tokenized(corpus, options)
+    if not options.normalize:
         yield from _mixed_normal_forms(corpus)
     yield from _several_columns(corpus)
     yield from _blank_texts(corpus)
     if "bleu" in figures:
-        yield from _no_ngrams(figures["bleu"], settings)
+        yield from _no_ngrams(figures["bleu"], options)
     segments = len(corpus.candidates.texts)
     if resampled and segments < _MIN_RESAMPLED_SEGMENTS:
-        yield Doubt(
+        yield ScoreWarning(
             "FEW_SEGMENTS",
             f"Intervals and p-values mean little under {_MIN_RESAMPLED_SEGMENTS} segments, and the "
             f"corpus has {segments}.",
@@ -61,8 +58,8 @@ def _where(segments: Sequence[int]) -> str:
     return f"{len(segments):,} segments (the first is number {segments[0] + 1})"
 
 
-def _wrong_tokenizer(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
-    if settings.tokenizer_name not in ("13a", "intl"):
+def _wrong_tokenizer(corpus: Corpus, options: ScoreOptions) -> Iterator[ScoreWarning]:
+    if options.tokenizer_name not in ("13a", "intl"):
         return
     text = "".join(text[:200] for text in _sample(corpus.references.texts))
     han, kana, hangul = (len(script.findall(text)) for script in (_HAN, _KANA, _HANGUL))
@@ -74,49 +71,45 @@ def _wrong_tokenizer(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
         language, tokenizer = "Japanese", "ja-mecab"
     else:
         language, tokenizer = "Chinese", "zh"
-    yield Doubt(
+    yield ScoreWarning(
         "WRONG_TOKENIZER",
-        f"The references look {language}, whose words {settings.tokenizer_name} cannot find, so "
+        f"The references look {language}, whose words {options.tokenizer_name} cannot find, so "
         "the scores mean little.",
         "tokenizer",
         tokenizer,
     )
 
 
-def _already_tokenized(corpus: Corpus, settings: Settings) -> Iterator[Doubt]:
-    if settings.tokenizer_name == "none":
+def _already_tokenized(corpus: Corpus, options: ScoreOptions) -> Iterator[ScoreWarning]:
+    if options.tokenizer_name == "none":
         return
     for side, texts in (("candidates", corpus.candidates), ("references", corpus.references)):
         stopped = [text for text in map(str.rstrip, _sample(texts.texts)) if text.endswith(".")]
         if 2 * sum(text.endswith(" .") for text in stopped) > len(stopped):
-            yield Doubt(
+            yield ScoreWarning(
                 "ALREADY_TOKENIZED",
                 f"The {side} look tokenized already: they have a space before the full stop. "
                 "Detokenize them for a score that can be compared with published ones.",
             )
 
 
-def _several_columns(corpus: Corpus) -> Iterator[Doubt]:
+def _several_columns(corpus: Corpus) -> Iterator[ScoreWarning]:
     for side, texts in (("candidate", corpus.candidates), ("reference", corpus.references)):
         if all("\t" in text for text in texts.texts):
-            yield Doubt(
+            yield ScoreWarning(
                 "SEVERAL_COLUMNS",
                 f"Every {side} has a tab, and is scored as one text. If those are columns, give "
                 "each by itself.",
             )
 
 
-def _mixed_normal_forms(corpus: Corpus) -> Iterator[Doubt]:
-    candidates, references = corpus.candidates.texts, corpus.references
-    if all(map(partial(unicodedata.is_normalized, "NFC"), chain(candidates, references.texts))):
+def _mixed_normal_forms(corpus: Corpus) -> Iterator[ScoreWarning]:
+    if not (corpus.candidates.decomposed or corpus.references.decomposed):
         return
-    mixed = [
-        index
-        for index, candidate in enumerate(candidates)
-        if any(_spell_differently(candidate, reference) for reference in references.of(index))
-    ]
+    segments = range(len(corpus.candidates.texts))
+    mixed = [segment for segment in segments if _spell_differently(corpus, segment)]
     if mixed:
-        yield Doubt(
+        yield ScoreWarning(
             "MIXED_NORMAL_FORMS",
             f"Candidate and reference are in different Unicode normal forms in {_where(mixed)}, "
             "so letters that look the same do not match.",
@@ -125,17 +118,18 @@ def _mixed_normal_forms(corpus: Corpus) -> Iterator[Doubt]:
         )
 
 
-def _spell_differently(first: str, second: str) -> bool:
-    """Whether one has a character that the other has only as other code points."""
-    for text, other in ((first, second), (second, first)):
-        # Composed again, since "ê" is the start of a decomposed "ế" but no spelling of it.
-        composed = unicodedata.normalize("NFC", other)
-        if composed != other and (set(text) - set(other)) & set(composed):
-            return True
-    return False
+def _spell_differently(corpus: Corpus, segment: int) -> bool:
+    """Whether one side has a character that the other has only as other code points."""
+    candidates, references = corpus.candidates, corpus.references
+    own, decomposed = set(candidates.texts[segment]), candidates.decomposed.get(segment)
+    return any(
+        not own.isdisjoint(references.decomposed.get(index, ()))
+        or (decomposed and not decomposed.isdisjoint(references.texts[index]))
+        for index in references.indices_of(segment)
+    )
 
 
-def _blank_texts(corpus: Corpus) -> Iterator[Doubt]:
+def _blank_texts(corpus: Corpus) -> Iterator[ScoreWarning]:
     candidates, references = corpus.candidates.texts, corpus.references
     empty = {index for index, candidate in enumerate(candidates) if not candidate.strip()}
     unreferenced = set()
@@ -143,15 +137,15 @@ def _blank_texts(corpus: Corpus) -> Iterator[Doubt]:
         unreferenced = {index for index in range(len(candidates)) if references.of(index) == [""]}
     # A line that is blank on both sides is a paragraph break, unless all are.
     if segments := sorted(empty - unreferenced):
-        yield Doubt("EMPTY_CANDIDATES", f"The candidate is empty in {_where(segments)}.")
+        yield ScoreWarning("EMPTY_CANDIDATES", f"The candidate is empty in {_where(segments)}.")
     if segments := sorted(unreferenced - empty if len(empty) < len(candidates) else unreferenced):
         message = f"There is no reference in {_where(segments)}, so nothing can match there."
-        yield Doubt("NO_REFERENCES", message)
+        yield ScoreWarning("NO_REFERENCES", message)
 
 
-def _no_ngrams(bleu: Figures, settings: Settings) -> Iterator[Doubt]:
+def _no_ngrams(bleu: Figures, options: ScoreOptions) -> Iterator[ScoreWarning]:
     too_short = bleu["totals"][0, -1] == 0 and bleu["matches"][0, 0] > 0
-    if too_short and bleu["score"][0] == 0 and not settings.effective_order:
-        order = settings.max_order
+    if too_short and bleu["score"][0] == 0 and not options.effective_order:
+        order = options.max_order
         message = f"No candidate has {order} words, so there is no {order}-gram and BLEU is 0."
-        yield Doubt("NO_NGRAMS", message, "effective_order", "true")
+        yield ScoreWarning("NO_NGRAMS", message, "effective_order", "true")
