@@ -16,11 +16,10 @@ from typing import Any
 import sacrebleu
 
 from benchmarks.data import MODEL, parser_for, print_table, quality_set
+from benchmarks.segments import segments_of
 from livebeam_server.engine.loading import LoadedModel, load
-from livebeam_server.engine.messages import Job, Result, Submit
+from livebeam_server.engine.messages import Found, Progress, Segment, Submit
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.search.options import resolve_options
-from livebeam_server.search.outcome import Shown, Traced
 from livebeam_server.service.cores import usable_cores
 from livebeam_server.service.settings import parse_settings
 
@@ -51,11 +50,12 @@ class Watcher:
     _latest: list[Tokens] = field(default_factory=lambda: [()])
     _by_log_prob: dict[float, Tokens] = field(default_factory=dict)
 
-    def see_step(self, step: int, beam: list[Shown], trace: list[Traced]) -> None:
+    def see_step(self, progress: Progress) -> None:
+        ((step, trace),) = progress.trace
         self._latest = [(*self._latest[one.parent], one.token) for one in trace]
         for one, tokens in reversed(list(zip(trace, self._latest, strict=True))):
             self._by_log_prob[one.log_prob] = tokens
-        self.see(step, [self._by_log_prob[log_prob] for _, log_prob, _, _ in beam])
+        self.see(step, [self._by_log_prob[shown.log_prob] for shown in progress.beam])
 
     def see(self, step: int, beam: list[Tokens]) -> None:
         self.erased += len(self._best) - shared([self._best, beam[0]])
@@ -63,17 +63,17 @@ class Watcher:
         self._best, self._settled = beam[0], max(self._settled, shared(beam))
 
 
-def watch(loaded: LoadedModel, jobs: list[Job]) -> Iterator[tuple[int, Result, Watcher]]:
-    scheduler, watchers = Scheduler(loaded, 144), [Watcher() for _ in jobs]
-    for index, job in enumerate(jobs):
-        scheduler.submit(Submit(index, 0, job))
+def watch(loaded: LoadedModel, segments: list[Segment]) -> Iterator[tuple[int, Found, Watcher]]:
+    scheduler, watchers = Scheduler(loaded, 144), [Watcher() for _ in segments]
+    for index, segment in enumerate(segments):
+        scheduler.submit(Submit(index, 0, segment))
     while not scheduler.idle:
         report = scheduler.step()
-        for index, *news in report.progress:
-            watchers[index].see_step(*news)
-        for index, result in report.outcomes:
-            assert isinstance(result, Result), result
-            watchers[index].see(result.steps, [tuple(result.answers[0].tokens)])
+        for progress in report.progress:
+            watchers[progress.id].see_step(progress)
+        for index, result in report.outcomes.items():
+            assert isinstance(result, Found), result
+            watchers[index].see(result.steps, [tuple(result.hypotheses[0].tokens)])
             yield index, result, watchers[index]
 
 
@@ -88,12 +88,14 @@ class Figures:
 def measure(
     loaded: LoadedModel, sources: list[str], references: list[str], language: str, asked: Any
 ) -> Figures:
-    options = resolve_options(asked, {}, loaded.card.max_output_tokens)
-    jobs = [Job(s, ("en", language), options, watched=True, traced=True) for s in sources]
-    _, results, watchers = zip(*sorted(watch(loaded, jobs), key=lambda one: one[0]), strict=True)
-    tokens = sum(len(result.answers[0].tokens) for result in results)
+    segments = segments_of(loaded, sources, language, asked, traced=True)
+    _, results, watchers = zip(
+        *sorted(watch(loaded, segments), key=lambda one: one[0]), strict=True
+    )
+    tokens = sum(len(result.hypotheses[0].tokens) for result in results)
+    texts = [loaded.vocabulary.text(r.hypotheses[0].tokens).decode().strip() for r in results]
     return Figures(
-        sacrebleu.corpus_bleu([result.answers[0].text for result in results], [references]).score,
+        sacrebleu.corpus_bleu(texts, [references]).score,
         sum(watcher.erased for watcher in watchers) / tokens,
         sum(watcher.lag for watcher in watchers) / tokens,
         sum(result.rows for result in results) / len(results),
@@ -134,7 +136,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder for the figures, so a run can resume")
     args = parser.parse_args()
-    loaded, _ = load(parse_settings(["--threads", str(args.threads)]).models[MODEL])
+    loaded = load(parse_settings(["--threads", str(args.threads)]).models[MODEL])
     figures: dict[str, dict[str, Figures]] = {language: {} for language in args.languages}
     for language, name in product(args.languages, args.searches):
         kept = args.keep and args.keep / f"{language} {name}.json"

@@ -13,11 +13,12 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.data import MODEL, benchmark_set, parser_for, print_table
+from benchmarks.segments import segments_of
+from livebeam_server.common.channel import frame
 from livebeam_server.engine.loading import LoadedModel, load
-from livebeam_server.engine.messages import Job, Submit, frame
+from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.native import _kernels
-from livebeam_server.search.options import resolve_options
 from livebeam_server.service.settings import parse_settings
 
 DENSE, SPARSE = "dense layers", "layers after a ReLU"
@@ -39,13 +40,12 @@ def part_and_work(kernel: str, arguments: tuple[Any, ...]) -> tuple[str, int]:
 
 def decode(loaded: LoadedModel, sources: list[str], streams: int) -> int:
     """Returns the number of steps."""
-    options = resolve_options({"beam_width": 4}, {}, loaded.card.max_output_tokens)
     scheduler, steps, running = Scheduler(loaded, 256), 0, 0
-    waiting = list(enumerate(sources))[::-1]
+    waiting = list(enumerate(segments_of(loaded, sources, "de", {"beam_width": 4})))[::-1]
     while waiting or running:
         while waiting and running < streams:
-            index, source = waiting.pop()
-            scheduler.submit(Submit(index, index, Job(source, ("en", "de"), options, watched=True)))
+            index, segment = waiting.pop()
+            scheduler.submit(Submit(index, index, segment))
             running += 1
         report = scheduler.step()
         frame(report)
@@ -92,7 +92,7 @@ def profile(loaded: LoadedModel, sources: list[str], streams: int) -> None:
 
 def main() -> None:
     sources = benchmark_set(parser_for(__doc__).parse_args().data)
-    loaded, _ = load(parse_settings([]).models[MODEL])
+    loaded = load(parse_settings([]).models[MODEL])
     decode(loaded, sources[:32], 32)
     profile(loaded, sources, 32)
     profile(loaded, sources[::5], 1)

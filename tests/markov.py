@@ -9,10 +9,10 @@ import numpy as np
 
 from livebeam_server.backends.reference import predict
 from livebeam_server.engine.loading import LoadedModel
-from livebeam_server.engine.messages import Job, Submit
-from livebeam_server.engine.scheduler import Scheduler
+from livebeam_server.engine.messages import Ready
 from livebeam_server.models.card import Card, Prompt
-from livebeam_server.search.options import SearchOptions, StopRule
+from livebeam_server.search.options import StopRule
+from tests.engines import Text, run, text_with
 
 START, END = 0, 1
 # Words, word endings, a bare space, and characters cut into bytes.
@@ -35,10 +35,11 @@ PIECES = [
 class Markov:
     """The next token depends on the source and the last two tokens, so a lost past shows."""
 
+    slot_bytes = 1
+
     def __init__(self, size, seed=0, spread=1.5, end_bonus=0.0, ends=(END,)):
         self.vocabulary_size = size
-        self.states = {}
-        self._ids = itertools.count()
+        self._slots = {}
 
         @cache
         def logits(source, recent):
@@ -53,21 +54,18 @@ class Markov:
         values = self.logits(source, tokens).astype(float)
         return values - np.logaddexp.reduce(values)
 
-    def encode(self, sources):
-        roots = [next(self._ids) for _ in sources]
-        self.states |= {root: (root, tuple(s), ()) for root, s in zip(roots, sources, strict=True)}
-        return np.array(roots, np.int32)
+    def encode(self, sources, slots, context):
+        for root, source in zip(dict.fromkeys(context.last.tolist()), sources, strict=True):
+            self._slots[root] = (source.tokens, ())
 
-    def step(self, states, tokens, query):
-        grown = [next(self._ids) for _ in states]
-        for new, state, token in zip(grown, states.tolist(), tokens.tolist(), strict=True):
-            root, source, past = self.states[state]
-            self.states[new] = (root, source, (*past, token))
-        logits = np.array([self.logits(*self.states[state][1:]) for state in grown])
-        return np.array(grown, np.int32), predict(logits, query)
-
-    def release(self, root):
-        self.states = {state: held for state, held in self.states.items() if held[0] != root}
+    def step(self, tokens, own, source, query):
+        slots = own.last.tolist()
+        for slot, token, length in zip(slots, tokens.tolist(), own.lengths, strict=True):
+            read, past = self._slots[own.links[slot]]
+            self._slots[slot] = (read, (*past, token))
+            assert length == len(past) + 1
+        assert [self._slots[s][0] for s in slots] == [self._slots[r][0] for r in source.last]
+        return predict(np.array([self.logits(*self._slots[slot]) for slot in slots]), query)
 
 
 class Pieces:
@@ -100,26 +98,12 @@ def toy(seed=0, pieces=PIECES, ends=(END,), slots=100_000, card=(), **shape):
         "prompts": {("en", "de"): Prompt()},
     }
     model = Markov(len(pieces), seed, ends=ends, **shape)
-    return LoadedModel(model, Pieces(list(pieces)), Card(**settings | dict(card)), slots, 1)
+    ready = Ready(Card(**settings | dict(card)), "", "toy", "float32", slots, len(pieces))
+    return LoadedModel(model, Pieces(list(pieces)), ready)
 
 
 def job(source="x", **settings):
-    """Takes search options and the job's own fields alike."""
-    options = {name: settings.pop(name) for name in SearchOptions.__slots__ if name in settings}
-    return Job(source, ("en", "de"), SearchOptions(**{"max_tokens": 12} | options), **settings)
-
-
-def run(loaded, jobs, starts=None, max_rows=256):
-    """Submits each job before the step given in `starts`. Returns the outcomes, and the reports."""
-    scheduler, starts = Scheduler(loaded, max_rows), starts or [0] * len(jobs)
-    outcomes, reports = {}, []
-    while len(outcomes) < len(jobs):
-        for index, start in enumerate(starts):
-            if start == len(reports):
-                scheduler.submit(Submit(index, index, jobs[index]))
-        reports.append(scheduler.step())
-        outcomes.update(reports[-1].outcomes)
-    return [outcomes[index] for index in range(len(jobs))], reports
+    return text_with(source, ("en", "de"), **{"max_tokens": 12} | settings)
 
 
 def search(loaded, **settings):
@@ -131,10 +115,13 @@ class Plain:
     """Searches written from their definitions. Each returns (score, tokens), best first."""
 
     loaded: LoadedModel
-    job: Job
+    job: Text
 
     def extensions(self, total, tokens):
-        options, source = self.job.options, self.loaded.tokenizer.encode_source(self.job.source)[0]
+        options, source = (
+            self.job.request.options,
+            self.loaded.tokenizer.encode_source(self.job.source)[0],
+        )
         text = b"".join(self.loaded.tokenizer.pieces[token] for token in tokens)
         visible = text.decode(errors="ignore").strip()
         may_end = len(tokens) >= options.min_tokens and (visible or options.allow_empty)
@@ -146,11 +133,12 @@ class Plain:
 
     def is_over(self, tokens):
         return (
-            tokens[-1] in self.loaded.card.end_tokens or len(tokens) == self.job.options.max_tokens
+            tokens[-1] in self.loaded.card.end_tokens
+            or len(tokens) == self.job.request.options.max_tokens
         )
 
     def score(self, total, length):
-        return total / length**self.job.options.length_penalty
+        return total / length**self.job.request.options.length_penalty
 
     def enumerate(self):
         finished, live = [], [(0.0, ())]
@@ -163,7 +151,7 @@ class Plain:
         return sorted(finished, reverse=True)
 
     def beam(self):
-        options, width = self.job.options, self.job.options.beam_width
+        options, width = self.job.request.options, self.job.request.options.beam_width
         finished, live = [], [(0.0, ())]
         for length in itertools.count(1):
             ranked = sorted((c for one in live for c in self.extensions(*one)), reverse=True)

@@ -9,12 +9,13 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.engine.messages import Ready, Submit, Unframer, frame
+from livebeam_server.common.channel import Unframer, frame
+from livebeam_server.engine.messages import Submit, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.front.decoding import Decoding, TextRequest
+from livebeam_server.front.decoding import Decoding
 from livebeam_server.front.handle import Engine
+from livebeam_server.front.lane import Lane
 from livebeam_server.service.settings import parse_settings
-from livebeam_server.text.glossary import Glossary
 from tests.markov import job, toy
 from tests.search.strategies import any_options, plain_options, seeds
 
@@ -34,8 +35,8 @@ async def engine_of(loaded):
     async def listen():
         while data := await reader.read(1 << 16):
             for message in unframer.feed(data):
-                is_job = isinstance(message, Submit)
-                scheduler.submit(message) if is_job else scheduler.cancel(message.id)
+                is_segment = isinstance(message, Submit)
+                scheduler.submit(message) if is_segment else scheduler.cancel(message.id)
 
     async def step():
         while True:
@@ -43,7 +44,7 @@ async def engine_of(loaded):
                 writer.write(frame(scheduler.step()))
             await turns(4)
 
-    writer.write(frame(Ready(loaded.card, "", "toy", "float32")))
+    writer.write(frame(TokenizerRead(loaded.tokenizer)) + frame(loaded.ready))
     tasks = [asyncio.create_task(listen()), asyncio.create_task(step())]
     engine = await Engine.connect(ours, SETTINGS)
     try:
@@ -61,8 +62,8 @@ async def turns(count):
 
 
 def updates_of(engine, whole):
-    request = TextRequest(replace(whole, watched=True), Glossary([]))
-    return aclosing(Decoding(engine, engine.new_call(), request).updates())
+    lane = Lane(engine, whole.request.options.beam_width)
+    return aclosing(Decoding(whole.source, replace(whole.request, watched=True), lane).updates())
 
 
 async def read(engine, whole, slowness=0):
@@ -83,7 +84,7 @@ def stream(seed, whole, slowness=0):
 
 
 def answers(updates):
-    return [update.result.answers for update in updates if update.result]
+    return [update.result.hypotheses for update in updates if update.result]
 
 
 @given(seeds, any_options, st.sampled_from([0, 30]))
@@ -93,14 +94,14 @@ def test_settled_text_joins_to_the_best_and_every_hypothesis_shares_it(seed, opt
         so_far += update.settled
         wholes = [text.decode(errors="ignore").lstrip() for _, _, text, _ in update.beam]
         assert [so_far + tail for tail in update.tails] == wholes
-    assert so_far + updates[-1].settled == updates[-1].result.answers[0].text
+    assert so_far + updates[-1].settled == updates[-1].result.hypotheses[0].text
     assert not (options.get("exhaustive") and so_far)
 
 
 @given(seeds, any_options)
 def test_text_settles_in_whole_words_and_whole_characters(seed, options):
     updates = stream(seed, job(**options))
-    final, length = updates[-1].result.answers[0].text, 0
+    final, length = updates[-1].result.hypotheses[0].text, 0
     for update in updates:
         assert "\ufffd" not in update.settled + "".join(update.tails)
         length += len(update.settled)
@@ -111,13 +112,15 @@ def test_text_settles_in_whole_words_and_whole_characters(seed, options):
 @given(seeds, texts, plain_options(), st.sampled_from([0, 25, 200]))
 def test_segments_stream_in_order_with_their_spacing(seed, parts, options, slowness):
     text = "".join(sentence + gap for sentence, gap in parts)
-    whole = job(**options | {"source": text}, divisible=True, traced=True)
+    whole = job(**options | {"source": text}, split=True, traced=True)
     updates = stream(seed, whole, slowness)
     places = [(update.segment, update.step) for update in updates]
     assert places == sorted(set(places))
     ends = [update for update in updates if update.result]
     assert [text[slice(*update.span)] for update in ends] == [sentence for sentence, _ in parts]
-    expected = [end.result.answers[0].text + gap for end, (_, gap) in zip(ends, parts, strict=True)]
+    expected = [
+        end.result.hypotheses[0].text + gap for end, (_, gap) in zip(ends, parts, strict=True)
+    ]
     assert "".join(update.settled for update in updates) == "".join(expected)
     for end in ends:  # however updates merge, the trace loses no step
         own = [update for update in updates if update.segment == end.segment]
@@ -129,7 +132,7 @@ def test_segments_stream_in_order_with_their_spacing(seed, parts, options, slown
 @given(seeds, st.lists(any_options, min_size=2, max_size=5))
 def test_a_stalled_reader_and_other_streams_change_nothing(seed, requests):
     jobs = [job(**options) for options in requests]
-    long = job("Go on. " * 200, divisible=True, beam_width=32, max_tokens=2)
+    long = job("Go on. " * 200, split=True, beam_width=32, max_tokens=2)
 
     async def main():
         async with engine_of(toy(seed)) as engine, updates_of(engine, long) as stalled:
@@ -145,15 +148,15 @@ def test_leaving_frees_the_place_within_two_steps(seed, taken):
     async def main():
         loaded = toy(seed)
         async with engine_of(loaded) as engine:
-            whole = job("Go on. " * 30, divisible=True, min_tokens=40, max_tokens=40)
+            whole = job("Go on. " * 30, split=True, min_tokens=40, max_tokens=40)
             async with updates_of(engine, whole) as updates:
                 for _ in range(taken):
                     await anext(updates)
-                assert loaded.model.states
+                assert loaded.cache.used
             steps = engine.activity.steps
             await turns(50)
             assert engine.activity.steps <= steps + 2
-            assert not loaded.model.states
+            assert not loaded.cache.used
 
     asyncio.run(main())
 

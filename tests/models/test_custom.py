@@ -7,7 +7,6 @@ import pytest
 
 from examples.custom_model import Dictionary
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Query
 from tests.models import tiny
 
 LOCATION = "examples.custom_model:Dictionary"
@@ -48,7 +47,7 @@ def test_bad_logits(monkeypatch, logits, message):
     monkeypatch.setattr(Dictionary, "next_logits", lambda *_: logits)
     model = tiny.loaded_from(LOCATION).model
     with pytest.raises(ValueError, match=message):
-        model.step(model.encode([[2, 3]]), np.zeros(1, np.int32), Query(1))
+        tiny.log_probs(model, [b"the cat\0"], [[0]])
 
 
 def test_sources_in_one_batch_stay_apart():

@@ -8,10 +8,13 @@ import sentencepiece
 from safetensors.numpy import save_file
 
 from livebeam_server.common.model import Query, TokenLists
+from livebeam_server.common.source import TokenSource
+from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.loading import load
-from livebeam_server.engine.messages import EngineSettings, Job, Submit
-from livebeam_server.engine.scheduler import Scheduler
+from livebeam_server.engine.messages import EngineSettings
+from livebeam_server.front.request import Request
 from livebeam_server.search.options import resolve_options
+from tests.engines import Text, run
 
 ENGLISH = [
     "The house is small, and the garden behind it is very quiet.",
@@ -26,6 +29,7 @@ OTHERS = [
     "Sie bestellte Kaffee, Brötchen und süße Pflaumen.",
 ]
 WIDTH = 32
+CACHE_BYTES = 8 << 20
 
 
 def train_sentencepiece(path, sentences, **settings):
@@ -133,29 +137,28 @@ def save_bart(folder):
 
 
 def loaded_from(location, precision="float32"):
-    return load(EngineSettings(str(location), precision, 1, 8 << 20, 64))[0]
+    return load(EngineSettings(str(location), precision, 1, CACHE_BYTES, 64))
 
 
 def log_probs(model, sources, outputs):
     """[steps, sources, vocabulary], after each token of outputs [sources, steps]."""
     size, rows = model.vocabulary_size, len(sources)
     every = TokenLists.of(dict.fromkeys(range(rows), np.arange(size, dtype=np.int32)), rows)
-    states = roots = model.encode(sources)
+    cache = CacheManager(CACHE_BYTES // model.slot_bytes, model.slot_bytes)
+    sources = [TokenSource(tuple(source)) for source in sources]
+    roots, slots, context = cache.allocate(sources, [0] * rows)
+    model.encode(sources, slots, context)
+    states = np.array(roots, np.int32)
     steps = []
     for tokens in np.array(outputs, np.int32).T.copy():
-        states, prediction = model.step(states, tokens, Query(1, extra=every))
+        own, source = cache.extend(states)
+        states, prediction = own.last, model.step(tokens, own, source, Query(1, extra=every))
         steps.append(prediction.extra_log_probs.reshape(rows, size))
-    for root in roots.tolist():
-        model.release(root)
     return np.array(steps)
 
 
 def search(loaded, sources, languages=None, **asked):
     """Each source's answers, searched in one batch with the model's own defaults."""
     options = resolve_options(asked, loaded.card.defaults, loaded.card.max_output_tokens)
-    scheduler, outcomes = Scheduler(loaded, 64), {}
-    for index, source in enumerate(sources):
-        scheduler.submit(Submit(index, index, Job(source, languages, options)))
-    while not scheduler.idle:
-        outcomes.update(scheduler.step().outcomes)
-    return [outcomes[index].answers for index in range(len(sources))]
+    results, _ = run(loaded, [Text(source, Request(languages, options)) for source in sources])
+    return [result.hypotheses for result in results]

@@ -247,9 +247,9 @@ def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
         request = translate_template({"glossary": {"house": target}, "previous": previous})
         with mock.patch.object(requests, "route", return_value=(model, ("en", "de"))):
             return requests.plan_texts(
-                [model], Limits(), request.text_options, request.search, request.steering
-            )
+                [model], Limits(), request.text_options, request.search, request.steering, 0.0
+            ).request
 
     first, second, other = plan("Haus", "a"), plan("Haus", "b"), plan("Heim", "a")
-    assert first.glossary is second.glossary and second.template.previous == "b"
+    assert first.glossary is second.glossary and second.steering.previous == "b"
     assert other.glossary.targets_for("My house") == ["Heim"]

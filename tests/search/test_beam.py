@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livebeam_server.search.options import StopRule
-from livebeam_server.search.outcome import Fate, StopReason
+from livebeam_server.search.reports import Fate, StopReason
 from tests.markov import END, PIECES, START, Plain, job, run, search, toy
-from tests.search.strategies import any_options, plain_options, seeds
+from tests.search.strategies import any_options, plain_options, seeds, steered_options
 
 
 def assert_same(result, expected):
-    assert [tuple(answer.tokens) for answer in result.answers] == [t for _, t in expected]
-    assert [a.score for a in result.answers] == pytest.approx([s for s, _ in expected], rel=1e-4)
+    assert [tuple(answer.tokens) for answer in result.hypotheses] == [t for _, t in expected]
+    assert [a.score for a in result.hypotheses] == pytest.approx([s for s, _ in expected], rel=1e-4)
 
 
 @given(
@@ -37,7 +37,7 @@ def test_a_chain_solved_on_paper():
     chances = {START: [0, 0, 0.6, 0.4], 2: [0, 0.4, 0.3, 0.3], 3: [0, 0.9, 0.05, 0.05]}
     loaded = toy(pieces=PIECES[:4])
     loaded.model.logits = lambda _, tokens: np.log(np.float32(chances[tokens[-1]]) + 1e-30)
-    greedy, wide = (search(loaded, beam_width=width).answers[0] for width in (1, 2))
+    greedy, wide = (search(loaded, beam_width=width).hypotheses[0] for width in (1, 2))
     assert (greedy.text, greedy.tokens) == ("a", [2, END])
     assert (wide.text, wide.tokens) == ("b", [3, END])
     assert wide.log_prob == pytest.approx(np.log(0.36))
@@ -51,19 +51,19 @@ def test_neighbours_change_nothing(seed, requests):
     together, _ = run(loaded, jobs, [start for _, start in requests])
     for one, crowded in zip(jobs, together, strict=True):
         (alone,), _ = run(loaded, [one])
-        assert (crowded.answers, crowded.steps, crowded.rows) == (
-            alone.answers,
+        assert (crowded.hypotheses, crowded.steps, crowded.rows) == (
+            alone.hypotheses,
             alone.steps,
             alone.rows,
         )
-    assert not loaded.model.states
+    assert not loaded.cache.used
 
 
 @given(seeds, any_options)
 def test_log_probabilities_are_the_models_own_and_add_up(seed, options):
     loaded = toy(seed)
     source = tuple(loaded.tokenizer.encode_source(options["source"])[0])
-    for answer in search(loaded, **options).answers:
+    for answer in search(loaded, **options).hypotheses:
         path = [START, *answer.tokens]
         own = [loaded.model.log_probs(source, path[:n])[path[n]] for n in range(1, len(path))]
         assert answer.token_log_probs == pytest.approx(own, abs=1e-5)
@@ -73,33 +73,35 @@ def test_log_probabilities_are_the_models_own_and_add_up(seed, options):
 @given(seeds, plain_options())
 def test_more_n_best_leaves_the_best_alone(seed, options):
     few, many = (search(toy(seed), **options | {"n_best": n}) for n in (1, options["beam_width"]))
-    assert few.answers[0] == many.answers[0]
+    assert few.hypotheses[0] == many.hypotheses[0]
 
 
 def test_an_empty_output_wins_only_when_allowed():
     loaded = toy(end_bonus=8)
-    assert search(loaded, length_penalty=0, allow_empty=True).answers[0].tokens == [END]
-    assert search(loaded, length_penalty=0).answers[0].text
+    assert search(loaded, length_penalty=0, allow_empty=True).hypotheses[0].tokens == [END]
+    assert search(loaded, length_penalty=0).hypotheses[0].text
 
 
 def test_reaching_max_tokens_is_reported():
     result = search(toy(end_bonus=-30), max_tokens=5)
-    assert (result.stop_reason, result.answers[0].truncated) == (StopReason.MAX_TOKENS, True)
-    assert len(result.answers[0].tokens) == 5
+    assert (result.stop_reason, result.hypotheses[0].truncated) == (StopReason.MAX_TOKENS, True)
+    assert len(result.hypotheses[0].tokens) == 5
     assert "max_tokens (5)" in result.warnings[0][1]
 
 
-@given(seeds, plain_options())
+@given(seeds, plain_options() | steered_options)
 def test_the_trace_is_a_tree_that_holds_the_winner(seed, options):
     (result, _), reports = run(
         toy(seed), [job(**options, watched=True, traced=True), job(beam_width=9)]
     )
-    steps = [trace for report in reports for _, _, _, trace in report.progress] + [result.trace]
-    assert len(steps) == result.steps
+    traces = [progress.trace for report in reports for progress in report.progress]
+    traces += [report.outcomes[0].trace for report in reports if 0 in report.outcomes]
+    numbers, steps = zip(*(step for trace in traces for step in trace), strict=True)
+    assert numbers == tuple(range(1, result.steps + 1))
     paths, finished = {-1: ()}, {}
     for candidates in steps:
         grown = [((*paths[one.parent], one.token), one) for one in candidates]
         finished |= {path: one.score for path, one in grown if one.fate == Fate.FINISHED}
         paths = {n: path for n, (path, one) in enumerate(grown) if one.fate == Fate.KEPT}
         assert len(paths) <= options["beam_width"]
-    assert finished[tuple(result.answers[0].tokens)] == result.answers[0].score
+    assert finished[tuple(result.hypotheses[0].tokens)] == result.hypotheses[0].score

@@ -115,7 +115,7 @@ class _Stack:
 
 
 class Forward:
-    """A CompiledNetwork, which calls its back end's operations one after another."""
+    """A Model, which calls its back end's operations one after another."""
 
     def __init__(self, operations: Operations, network: Network, cache_bytes: int) -> None:
         self._operations, self._heads = operations, network.heads

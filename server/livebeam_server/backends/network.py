@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple, Protocol, TypeAlias
 
-from livebeam_server.common.model import CompiledNetwork, Floats
+from livebeam_server.common.model import Floats, Model
 
 # Reads a large tensor when a back end gets to it, so that no whole checkpoint is ever resident.
 Reader: TypeAlias = Callable[[], Floats]
@@ -100,7 +100,7 @@ class Backend(Protocol):
     name: str
     precision: str
 
-    def compile(self, network: Network, cache_bytes: int) -> CompiledNetwork: ...
+    def compile(self, network: Network, cache_bytes: int) -> Model: ...
 
 
 def upper_layers(depth: int) -> range:

@@ -1,4 +1,4 @@
-"""All that a search knows of a model."""
+"""All that the engine knows of a model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ class Context(NamedTuple):
     positions: Ints  # [rows]: the row's own place among its keys
 
 
-class CompiledNetwork(Protocol):
+class Model(Protocol):
     """A network on a back end, with a cache of cache_bytes // slot_bytes slots."""
 
     @property
@@ -84,23 +84,3 @@ class CompiledNetwork(Protocol):
         A row may follow another row of the same step, which is how a prefix is prefilled.
         A network without an encoder ignores `source`.
         """
-
-
-class Model(Protocol):
-    """A state is a number that stands for a source and the output tokens so far.
-
-    It stays valid until its source is released, and can be extended any number of times. So
-    hypotheses share their common past, and reordering a beam moves nothing but these numbers.
-    """
-
-    @property
-    def vocabulary_size(self) -> int: ...
-
-    def encode(self, sources: Sequence[Sequence[int]]) -> Ints:
-        """Returns each source's root: the state with no output yet."""
-
-    def step(self, states: Ints, tokens: Ints, query: Query) -> tuple[Ints, Prediction]:
-        """Extends each state [rows] by its token [rows]. Returns the new states, and what next."""
-
-    def release(self, root: int) -> None:
-        """Frees a source, and every state that grew from it."""

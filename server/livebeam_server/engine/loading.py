@@ -1,21 +1,26 @@
 """Puts a model together with its tokenizer."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 from livebeam_server.backends.choice import choose_backend
 from livebeam_server.common.errors import RequestError, StartupError
 from livebeam_server.common.model import Model
 from livebeam_server.common.model_files import first_line
+from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.messages import EngineSettings, Ready
 from livebeam_server.models.architectures import architecture_of
 from livebeam_server.models.card import Card
-from livebeam_server.models.custom import CustomAdapter, make_custom_model, names_a_factory
+from livebeam_server.models.custom import (
+    CharacterTokenizer,
+    CustomAdapter,
+    make_custom_model,
+    names_a_factory,
+)
 from livebeam_server.models.embeddings import vocabulary_sizes
 from livebeam_server.models.hub import find_checkpoint
-from livebeam_server.models.transformer import Transformer
 from livebeam_server.search.options import resolve_options
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.tokenizer import SavedTokenizer, Tokenizer
@@ -32,26 +37,25 @@ _TOKENIZERS: dict[str, Callable[[Path], SavedTokenizer]] = {
 }
 
 
-@dataclass
+Share = Callable[[Tokenizer], None]
+
+
 class LoadedModel:
-    model: Model
-    tokenizer: Tokenizer
-    card: Card
-    slots: int  # the states that the model can hold at once, source tokens included
-    slot_bytes: int
-    source_size: int = 0  # of the source's vocabulary; 0 if it is the output's
-
-    def __post_init__(self) -> None:
+    def __init__(self, model: Model, tokenizer: Tokenizer, ready: Ready) -> None:
+        self.model, self.tokenizer, self.ready = model, tokenizer, ready
+        self.card: Card = ready.card
+        self.cache = CacheManager(ready.cache_slots, model.slot_bytes)
         # A model may have more logits than its tokenizer has tokens, or fewer.
-        size, card = self.model.vocabulary_size, self.card
-        pieces = (self.tokenizer.pieces + [b""] * size)[:size]
-        suppressed = [tokens[0] for tokens in card.banned_sequences if len(tokens) == 1]
-        self.vocabulary = Vocabulary(pieces, card.start_token, card.end_tokens, suppressed)
+        pieces = (tokenizer.pieces + [b""] * model.vocabulary_size)[: model.vocabulary_size]
+        suppressed = [tokens[0] for tokens in self.card.banned_sequences if len(tokens) == 1]
+        self.vocabulary = Vocabulary(pieces, self.card.end_tokens, suppressed)
 
 
-def load(settings: EngineSettings) -> tuple[LoadedModel, Ready]:
+def load(settings: EngineSettings, share: Share = lambda _: None) -> LoadedModel:
+    """share: is given the front's tokenizer, as soon as that is read."""
     try:
-        return (_load_custom if names_a_factory(settings.location) else _load_checkpoint)(settings)
+        loader = _load_custom if names_a_factory(settings.location) else _load_checkpoint
+        return loader(settings, share)
     except RequestError as error:
         raise StartupError(f"{settings.location}, in its generation config: {error}") from None
     except MemoryError:
@@ -62,27 +66,44 @@ def load(settings: EngineSettings) -> tuple[LoadedModel, Ready]:
         raise StartupError(f"cannot make sense of {settings.location}: {cause}") from error
 
 
-def _load_checkpoint(settings: EngineSettings) -> tuple[LoadedModel, Ready]:
+def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
+    def read_tokenizer() -> SavedTokenizer:
+        tokenizer = _TOKENIZERS[checkpoint.tokenizer_kind()](checkpoint.folder)
+        share(tokenizer)
+        return tokenizer
+
     backend = choose_backend(settings.precision, settings.threads, settings.device)
     checkpoint = find_checkpoint(settings.location)
     architecture = architecture_of(checkpoint)
+    checkpoint.tokenizer_kind()  # fails before the weights are read
     with ThreadPoolExecutor(1) as side:
-        reading = side.submit(_TOKENIZERS[checkpoint.tokenizer_kind()], checkpoint.folder)
-        network = backend.compile(architecture.network(checkpoint), settings.cache_bytes)
-        model = Transformer(network, settings.cache_bytes)
+        reading = side.submit(read_tokenizer)
+        model = backend.compile(architecture.network(checkpoint), settings.cache_bytes)
     tokenizer, source_size = reading.result(), vocabulary_sizes(checkpoint)[0]
     # A tokenizer may have control tokens past the end of the embedding table.
     controls = {name: token for name, token in tokenizer.controls.items() if token < source_size}
     card = architecture.describe(checkpoint, controls)
     resolve_options({}, card.defaults, card.max_output_tokens)
-    loaded = LoadedModel(
-        model, tokenizer, card, model.slots.capacity, model.slot_bytes, source_size
+    ready = Ready(
+        card=card,
+        revision=checkpoint.revision,
+        backend=backend.name,
+        precision=backend.precision,
+        cache_slots=settings.cache_bytes // model.slot_bytes,
+        source_vocabulary_size=source_size,
     )
-    return loaded, Ready(card, checkpoint.revision, backend.name, backend.precision)
+    return LoadedModel(model, tokenizer, ready)
 
 
-def _load_custom(settings: EngineSettings) -> tuple[LoadedModel, Ready]:
+def _load_custom(settings: EngineSettings, share: Share) -> LoadedModel:
     adapter = CustomAdapter(make_custom_model(settings.location))
-    slots = settings.cache_bytes // adapter.slot_bytes
-    loaded = LoadedModel(adapter, adapter, adapter.card, slots, adapter.slot_bytes)
-    return loaded, Ready(adapter.card, "", "python", "float32")
+    share(CharacterTokenizer(adapter.pieces))
+    ready = Ready(
+        card=adapter.card,
+        revision="",
+        backend="python",
+        precision="float32",
+        cache_slots=settings.cache_bytes // adapter.slot_bytes,
+        source_vocabulary_size=sys.maxunicode + 1,
+    )
+    return LoadedModel(adapter, adapter, ready)

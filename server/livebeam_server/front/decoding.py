@@ -2,36 +2,26 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.engine.messages import Answer, Divide, Job, Result, WarningKind
-from livebeam_server.front.handle import Engine
+from livebeam_server.engine.messages import Progress
+from livebeam_server.front.document import Document, Part
+from livebeam_server.front.lane import Lane
 from livebeam_server.front.mailbox import Mailbox
-from livebeam_server.search.outcome import Shown, StopReason, Traced
-from livebeam_server.text.aligning import Aligner
-from livebeam_server.text.glossary import Glossary
+from livebeam_server.front.request import Request
+from livebeam_server.front.results import Hypothesis, Result, result_of
+from livebeam_server.search.reports import Shown, StopReason, TraceStep
 from livebeam_server.text.holding import MOST_HELD_WORDS
 from livebeam_server.text.settling import Settler, readable
-from livebeam_server.text.splitting import Span, divide, is_blank, sentences
+from livebeam_server.text.splitting import Span, is_blank
 from livebeam_server.text.words import is_unspaced
 
 # A text has about this many rows in the engine, or done and unread. That bounds its memory, and a
 # client that stops reading stops only its own text.
 _WINDOW_ROWS = 128
-_MAX_WINDOW_SEGMENTS = 64
-_MAX_PREVIOUS_LENGTH = 8192  # for one segment: longer than its output can be
-
-
-@dataclass(slots=True)
-class TextRequest:
-    whole: Job  # the whole text, as if it were one segment
-    glossary: Glossary
-    update_interval: float = 0.0
-    max_phrases: int = 64
 
 
 class Update(NamedTuple):
@@ -41,153 +31,108 @@ class Update(NamedTuple):
     settled: str
     beam: list[Shown]
     tails: list[str]
-    trace: list[tuple[int, list[Traced]]]
+    trace: list[TraceStep]
     result: Result | None = None
 
 
-@dataclass(slots=True)
-class _Segment:
-    span: Span
-    job: Job
-    mailbox: Mailbox
-    divided: bool
-
-
 class Decoding:
-    def __init__(self, engine: Engine, call: int, request: TextRequest) -> None:
-        self._engine = engine
-        self._call = call
-        self._request = request
-        self._text = request.whole.source
-        self._jobs = self._segment_jobs()
-        self._window: deque[_Segment] = deque()
-        self._gaps: dict[int, str] = {}  # the prefix's own spacing, by a segment's start
+    def __init__(self, text: str, request: Request, lane: Lane) -> None:
+        self._text, self._request, self._lane = text, request, lane
+        self._parts = Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
+        self._next: Part | None = None
+        self._window: deque[tuple[Part, Mailbox]] = deque()
         self._index = 0
         self._position = 0  # in the text: where the previous segment ended
         self._last_character = ""  # of the output
 
     async def updates(self) -> AsyncGenerator[Update, None]:
         """Closing it frees all that the text holds in the engine."""
-        whole = self._request.whole
+        await self._lane.pause()
         if is_blank(self._text):
             yield self._blank()
             return
-        size = min(max(_WINDOW_ROWS // whole.options.beam_width, 2), _MAX_WINDOW_SEGMENTS)
+        self._next = next(self._parts, None)
         try:
-            while True:
-                while len(self._window) < size and (following := next(self._jobs, None)):
-                    self._window.append(self._submit(*following, divided=False))
-                if not self._window:
-                    return
-                segment = self._window[0]
-                mailbox, job = segment.mailbox, segment.job
+            while await self._fill_window():
+                part, mailbox = self._window[0]
                 mailbox.merge()  # what it did while an earlier segment was streaming
-                gap = self._gap_before(segment)
-                settler = Settler(MOST_HELD_WORDS if job.source_incomplete else 0)
+                gap = self._gap_before(part)
+                settler = Settler(MOST_HELD_WORDS if part.segment.steering.source_incomplete else 0)
                 while progress := await mailbox.next():
-                    _, step, beam, _ = progress
-                    texts = [shown[2] for shown in beam]
-                    if job.options.exhaustive:
-                        settled, tails = "", list(map(readable, texts))
-                    else:
-                        settled, tails = settler.advance(texts)
-                    trace = mailbox.traces_up_to(step) if job.traced else []
-                    yield Update(self._index, segment.span, step, gap + settled, beam, tails, trace)
+                    yield self._step_update(progress, gap, settler)
                     gap = ""
                     if self._request.update_interval:
-                        await self._pause(mailbox)
-                if update := self._conclude(segment, gap, settler):
-                    yield update
+                        await self._let_merge(mailbox)
+                yield await self._conclude(gap, settler)
         finally:
-            for segment in self._window:
-                self._engine.cancel(segment.mailbox)
+            for _, mailbox in self._window:
+                self._lane.cancel(mailbox)
 
-    def _segment_jobs(self) -> Iterator[tuple[Span, Job]]:
-        whole = self._request.whole
-        if not whole.divisible:
-            yield (0, len(self._text)), whole
-            return
-        source_language, target_language = whole.languages or ("", "")
-        prefix = Aligner(whole.prefix, target_language)
-        previous = Aligner(whole.previous, target_language)
-        spans = sentences(self._text, source_language)
-        span = next(spans, None)
-        while span:
-            following, length = next(spans, None), span[1] - span[0]
-            start = prefix.take(length, last=not following)
-            shown = previous.take(length, last=not following).text[:_MAX_PREVIOUS_LENGTH]
-            job = replace(whole, prefix=start.text, prefix_is_whole=start.whole, previous=shown)
-            job.source_incomplete &= not following
-            job.divisible = not start.text  # or a later part would say the prefix's words again
-            if start.gap is not None:
-                self._gaps[span[0]] = start.gap
-            yield span, job
-            span = following
+    async def _fill_window(self) -> bool:
+        """Returns whether any segment is left."""
+        size = max(_WINDOW_ROWS // self._request.options.beam_width, 2)
+        while self._next and (
+            not self._window or (len(self._window) < size and self._lane.has_room())
+        ):
+            self._window.append((self._next, await self._lane.submit(self._next.segment)))
+            await self._lane.pause()
+            self._next = next(self._parts, None)
+        return bool(self._window)
 
-    def _submit(self, span: Span, job: Job, *, divided: bool) -> _Segment:
-        source = self._text[span[0] : span[1]]
-        targets = tuple(self._request.glossary.targets_for(source))
-        if len(job.required_phrases) + len(targets) > (most := self._request.max_phrases):
-            message = f"a segment may have from 0 to {most} required phrases, glossary included"
-            raise RequestError(Reason.TOO_LARGE, message, "glossary")
-        own = replace(job, source=source, glossary_targets=targets)
-        return _Segment(span, job, self._engine.submit(self._call, own), divided)
+    def _step_update(self, progress: Progress, gap: str, settler: Settler) -> Update:
+        part, mailbox = self._window[0]
+        texts = [shown.text for shown in progress.beam]
+        settled, tails = (
+            settler.advance(texts) if progress.settles else ("", [*map(readable, texts)])
+        )
+        return Update(
+            segment=self._index,
+            span=part.span,
+            step=progress.step,
+            settled=gap + settled,
+            beam=progress.beam,
+            tails=tails,
+            trace=mailbox.trace_up_to(progress.step),
+        )
 
-    def _conclude(self, segment: _Segment, gap: str, settler: Settler) -> Update | None:
-        outcome = self._window.popleft().mailbox.outcome
-        if isinstance(outcome, Divide):
-            self._divide(segment, outcome.parts)
-            return None
-        if not isinstance(outcome, Result):
-            assert outcome
-            raise outcome
-        if segment.divided:
-            message = "a sentence was too long for the model, and was translated in parts"
-            outcome.warnings.append((WarningKind.DIVIDED, message))
-        best = outcome.answers[0]
-        self._position, self._last_character = segment.span[1], best.text[-1:]
-        after = "" if self._window else self._text[self._position :]
-        trace = segment.mailbox.traces_up_to(outcome.steps)
-        trace += [(outcome.steps, outcome.trace)] if outcome.trace else []
+    async def _conclude(self, gap: str, settler: Settler) -> Update:
+        part, mailbox = self._window.popleft()
+        result = await result_of(part, await mailbox.found(), self._lane)
+        best = result.hypotheses[0].text
+        self._position, self._last_character = part.span[1], best[-1:]
+        after = "" if self._window or self._next else self._text[self._position :]
+        settled, trace = gap + settler.finish(best) + after, mailbox.trace_up_to(result.steps)
         self._index += 1
-        settled = gap + settler.finish(best.text) + after
-        return _last_update(self._index - 1, segment.span, settled, trace, outcome)
+        return _last_update(self._index - 1, part.span, settled, trace, result)
 
-    def _divide(self, segment: _Segment, parts: int) -> None:
-        spans = divide(self._text, segment.span, parts)
-        for number, span in enumerate(spans):
-            job = replace(segment.job, previous="" if number else segment.job.previous)
-            job.source_incomplete &= span is spans[-1]
-            self._window.insert(number, self._submit(span, job, divided=True))
-
-    def _gap_before(self, segment: _Segment) -> str:
-        if segment.span[0] in self._gaps:
-            return self._gaps[segment.span[0]]
-        gap = self._text[self._position : segment.span[0]]
+    def _gap_before(self, part: Part) -> str:
+        if part.gap is not None:
+            return part.gap
+        gap = self._text[self._position : part.span[0]]
         # A source without spaces may be translated into a language with them.
         if not gap and self._last_character and not is_unspaced(self._last_character):
             return " "
         return gap
 
-    async def _pause(self, mailbox: Mailbox) -> None:
-        """Lets updates merge for the client's interval, or until the segment ends."""
+    async def _let_merge(self, mailbox: Mailbox) -> None:
+        """For the client's interval, or until the segment ends."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self._request.update_interval):
                 await mailbox.closed()
         mailbox.merge()
 
     def _blank(self) -> Update:
-        whole = self._request.whole
-        if whole.prefix.strip() or whole.required_phrases:
+        steering = self._request.steering
+        if steering.prefix.strip() or steering.required_phrases:
             message = "a blank text gives a blank output, which has no prefix or required phrase"
             raise RequestError(Reason.UNSATISFIABLE, message, "text")
-        result = Result([Answer("", 0.0, 0.0, False, [], [], [], [])], StopReason.BLANK_SOURCE)
-        return _last_update(0, (0, len(self._text)), self._text * whole.divisible, [], result)
+        result = Result([Hypothesis("", 0.0, 0.0, False, [], [], [], [])], StopReason.BLANK_SOURCE)
+        return _last_update(0, (0, len(self._text)), self._text * self._request.split, [], result)
 
 
 def _last_update(
-    index: int, span: Span, settled: str, trace: list[tuple[int, list[Traced]]], result: Result
+    index: int, span: Span, settled: str, trace: list[TraceStep], result: Result
 ) -> Update:
-    best = result.answers[0]
-    winner = (best.score, best.log_prob, b"", True)
+    best = result.hypotheses[0]
+    winner = Shown(best.score, best.log_prob, b"", finished=True)
     return Update(index, span, result.steps, settled, [winner], [""], trace, result)

@@ -1,32 +1,36 @@
-"""The server's end of an engine: sends it jobs, and sorts its reports into mailboxes."""
+"""The front's end of an engine: sends it segments, and sorts its reports into mailboxes."""
 
 import asyncio
 import itertools
 import socket
+from collections.abc import Callable
 from typing import Self
 
+from livebeam_server.common.channel import Unframer, frame
 from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.engine.messages import (
     Activity,
     Cancel,
     EngineSettings,
-    Job,
     Ready,
-    Report,
+    Segment,
+    StepReport,
     Submit,
-    Unframer,
-    frame,
+    TokenizerRead,
 )
 from livebeam_server.front.mailbox import Mailbox
+from livebeam_server.text.tokenizer import Tokenizer
 
 
 class Engine(asyncio.Protocol):
     ready: Ready
+    tokenizer: Tokenizer
     _transport: asyncio.Transport
 
     def __init__(self, settings: EngineSettings) -> None:
         self.max_rows, self.cache_bytes = settings.max_rows, settings.cache_bytes
         self.activity = Activity()
+        self.busy_calls = 0  # those with a segment in it
         self.gone = asyncio.Event()
         self._started: asyncio.Future[Ready] = asyncio.get_running_loop().create_future()
         self._mailboxes: dict[int, Mailbox] = {}
@@ -47,19 +51,19 @@ class Engine(asyncio.Protocol):
     def new_call(self) -> int:
         return next(self._ids)
 
-    def submit(self, call: int, job: Job) -> Mailbox:
+    def submit(self, call: int, segment: Segment, on_close: Callable[[Mailbox], None]) -> Mailbox:
         if self.gone.is_set():
             raise _unavailable()
-        mailbox = Mailbox(next(self._ids))
-        self._mailboxes[mailbox.job_id] = mailbox
+        mailbox = Mailbox(next(self._ids), on_close)
+        self._mailboxes[mailbox.segment_id] = mailbox
         self._owes_report = True
-        self._transport.write(frame(Submit(mailbox.job_id, call, job)))
+        self._transport.write(frame(Submit(mailbox.segment_id, call, segment)))
         return mailbox
 
     def cancel(self, mailbox: Mailbox) -> None:
-        """Does nothing if the job has ended."""
-        if self._mailboxes.pop(mailbox.job_id, None) and not self._transport.is_closing():
-            self._transport.write(frame(Cancel(mailbox.job_id)))
+        """Does nothing if the segment has ended."""
+        if self._mailboxes.pop(mailbox.segment_id, None) and not self._transport.is_closing():
+            self._transport.write(frame(Cancel(mailbox.segment_id)))
 
     def silent_after(self, seconds: float) -> float:
         """How long it has had work and made no step, given the time since this was last asked."""
@@ -72,14 +76,13 @@ class Engine(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         for message in self._unframer.feed(data):
-            if isinstance(message, Report):
+            if isinstance(message, StepReport):
                 self._deliver(message)
-            elif self._started.done():
-                continue  # the server gave up waiting
-            elif isinstance(message, Ready):
-                self._started.set_result(message)
-            else:
-                self._started.set_exception(message)
+            elif not self._started.done():  # or the server has given up waiting
+                try:
+                    self._start_up(message)
+                except StartupError as error:
+                    self._started.set_exception(error)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.gone.set()
@@ -89,13 +92,22 @@ class Engine(asyncio.Protocol):
         while self._mailboxes:
             self._mailboxes.popitem()[1].close(_unavailable())
 
-    def _deliver(self, report: Report) -> None:
+    def _start_up(self, message: TokenizerRead | Ready | StartupError) -> None:
+        if isinstance(message, StartupError):
+            raise message
+        if isinstance(message, Ready):
+            self._started.set_result(message)
+        else:
+            self.tokenizer = message.tokenizer
+            self.tokenizer.encode_source("")  # which builds it
+
+    def _deliver(self, report: StepReport) -> None:
         self.activity = report.activity
         for progress in report.progress:
-            if mailbox := self._mailboxes.get(progress[0]):
+            if mailbox := self._mailboxes.get(progress.id):
                 mailbox.post(progress)
-        for job_id, outcome in report.outcomes:
-            if mailbox := self._mailboxes.pop(job_id, None):
+        for segment_id, outcome in report.outcomes.items():
+            if mailbox := self._mailboxes.pop(segment_id, None):
                 mailbox.close(outcome)
         self._owes_report, self._silent_seconds = bool(self._mailboxes), 0.0
 

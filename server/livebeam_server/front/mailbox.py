@@ -1,56 +1,67 @@
-"""Holds one job's news until its call asks for it. The engine never waits for a reader."""
+"""Holds one segment's news until its call asks for it. The engine never waits for a reader."""
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 
-from livebeam_server.engine.messages import Outcome, Progress
-from livebeam_server.search.outcome import Traced
+from livebeam_server.common.errors import RequestError
+from livebeam_server.engine.messages import Found, Outcome, Progress
+from livebeam_server.search.reports import TraceStep
 
 # A reader that is only briefly behind still gets every step. Past this many, they merge.
 _BACKLOG = 32
 
 
 class Mailbox:
-    def __init__(self, job_id: int) -> None:
-        self.job_id = job_id
-        self.outcome: Outcome | None = None
+    def __init__(self, segment_id: int, on_close: Callable[["Mailbox"], None]) -> None:
+        self.segment_id = segment_id
+        self._on_close = on_close
+        self._outcome: Outcome | None = None
         self._progress: deque[Progress] = deque()
-        self._traces: deque[tuple[int, list[Traced]]] = deque()
+        self._trace: deque[TraceStep] = deque()
         self._waiter: asyncio.Future[None] | None = None
 
     def post(self, progress: Progress) -> None:
         if len(self._progress) == _BACKLOG:
             self._progress.clear()
         self._progress.append(progress)
-        if progress[3]:
-            self._traces.append((progress[1], progress[3]))
+        self._trace += progress.trace
         self._wake()
 
     def close(self, outcome: Outcome) -> None:
-        self.outcome = outcome
+        self._outcome = outcome
+        if isinstance(outcome, Found):
+            self._trace += outcome.trace
+        self._on_close(self)
         self._wake()
 
     def merge(self) -> None:
         """Keeps only the newest news."""
-        while len(self._progress) > (self.outcome is None):
+        while len(self._progress) > (self._outcome is None):
             self._progress.popleft()
 
     async def next(self) -> Progress | None:
         """None once only the outcome is left."""
-        while not self._progress and self.outcome is None:
+        while not self._progress and self._outcome is None:
             await self._news()
         return self._progress.popleft() if self._progress else None
 
     async def closed(self) -> Outcome:
-        while self.outcome is None:
+        while self._outcome is None:
             await self._news()
-        return self.outcome
+        return self._outcome
 
-    def traces_up_to(self, step: int) -> list[tuple[int, list[Traced]]]:
-        traces = []
-        while self._traces and self._traces[0][0] <= step:
-            traces.append(self._traces.popleft())
-        return traces
+    async def found(self) -> Found:
+        """Raises the error that the segment ended with, if it did."""
+        if isinstance(outcome := await self.closed(), RequestError):
+            raise outcome
+        return outcome
+
+    def trace_up_to(self, step: int) -> list[TraceStep]:
+        trace = []
+        while self._trace and self._trace[0].step <= step:
+            trace.append(self._trace.popleft())
+        return trace
 
     def _news(self) -> "asyncio.Future[None]":
         self._waiter = asyncio.get_running_loop().create_future()

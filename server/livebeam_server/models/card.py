@@ -46,6 +46,9 @@ class Card:
     defaults: dict[str, Any] = field(default_factory=dict)  # search options, by name
     forced_end: int | None = None  # the token at max_tokens
     banned_sequences: tuple[tuple[int, ...], ...] = ()
+    # A longer sentence is divided where that is allowed: models drop whole clauses from such
+    # sources, and the translation may not fit the default max_tokens.
+    comfortable_source_tokens: int = 160
 
     def prompt(self, languages: Pair | None) -> Prompt:
         return self.prompts[languages] if languages else self.raw_prompt

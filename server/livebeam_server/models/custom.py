@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import count
 from pathlib import Path
 from typing import Protocol
 
@@ -13,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from livebeam_server.backends.reference import predict
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Ints, Prediction, Query
+from livebeam_server.common.model import Context, Ints, Prediction, Query
 from livebeam_server.common.model_files import first_line
+from livebeam_server.common.source import Source, TokenSource
 from livebeam_server.models.card import Card, Prompt
 from livebeam_server.models.languages import language_tag
 
@@ -22,6 +22,8 @@ Tokens = tuple[int, ...]
 
 _FACTORY = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
 _MAX_TOKENS = 1024
+# The front counts a source in characters, since only the engine's process has the model.
+_MAX_CHARACTERS, _COMFORTABLE_CHARACTERS = 8192, 1024
 
 
 class CustomModel(Protocol):
@@ -60,68 +62,75 @@ def make_custom_model(location: str) -> CustomModel:
     return model
 
 
-class CustomAdapter:
-    """A CustomModel as the engine's Model, tokenizer and card.
+class CharacterTokenizer:
+    """Stands in for the model's in the front. A source's tokens are its code points."""
+
+    unknown_token: int | None = None
+
+    def __init__(self, pieces: list[bytes]) -> None:
+        self.pieces = pieces
+
+    def encode_source(self, text: str) -> tuple[list[int], str]:
+        return list(map(ord, text)), ""
+
+    def encode_target(self, text: str) -> list[int]:
+        """Only the model itself can."""
+        return []
+
+
+class CustomAdapter(CharacterTokenizer):
+    """A CustomModel as the engine's model, tokenizer and card.
 
     One more token, which the custom model never sees, starts each output and ends each source.
     """
 
     slot_bytes = 1024  # about what a state takes
-    unknown_token: int | None = None
 
     def __init__(self, custom: CustomModel) -> None:
+        super().__init__([piece.encode() for piece in custom.vocabulary])
+        self.pieces[custom.end_token] = b""
         self._custom = custom
         self._marker = len(custom.vocabulary)
         self.vocabulary_size = self._marker + 1
-        self.pieces = [piece.encode() for piece in custom.vocabulary]
-        self.pieces[custom.end_token] = b""
-        self._numbers = count()
-        self._states: dict[int, tuple[int, Tokens]] = {}  # each one's root and output
-        self._sources: dict[int, tuple[Tokens, list[int]]] = {}  # by root, with its states
+        self._tokens: dict[int, Tokens] = {}  # by slot: a root's source, or the output so far
 
-        prompt = Prompt(tokens_after=(self._marker,))
+        prompt = Prompt(tokens_after=(0,))
         prompts = {}
         if languages := getattr(custom, "languages", None):
             prompts[language_tag(languages[0]), language_tag(languages[1])] = prompt
-        ends = (int(custom.end_token),)
-        self.card = Card("custom", self._marker, ends, _MAX_TOKENS, _MAX_TOKENS, prompt, prompts)
-
-    def encode_source(self, text: str) -> tuple[list[int], str]:
-        return self.encode_target(text), ""
+        self.card = Card(
+            architecture="custom",
+            start_token=self._marker,
+            end_tokens=(int(custom.end_token),),
+            max_source_tokens=_MAX_CHARACTERS,
+            max_output_tokens=_MAX_TOKENS,
+            raw_prompt=prompt,
+            prompts=prompts,
+            comfortable_source_tokens=_COMFORTABLE_CHARACTERS,
+        )
 
     def encode_target(self, text: str) -> list[int]:
         return [int(token) for token in self._custom.tokenize(text)]
 
-    def encode(self, sources: Sequence[Sequence[int]]) -> Ints:
-        roots = [self._new_number() for _ in sources]
-        for root, source in zip(roots, sources, strict=True):
-            self._sources[root] = (tuple(source[:-1]), [root])
-            self._states[root] = (root, ())
-        return np.array(roots, np.int32)
+    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
+        for root, source in zip(dict.fromkeys(context.last.tolist()), sources, strict=True):
+            assert isinstance(source, TokenSource)
+            self._tokens[root] = tuple(self.encode_target("".join(map(chr, source.tokens[:-1]))))
 
-    def step(self, states: Ints, tokens: Ints, query: Query) -> tuple[Ints, Prediction]:
-        grown = [self._new_number() for _ in states]
+    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
         rows: dict[int, list[int]] = {}  # by root
-        for row, (state, token) in enumerate(zip(states.tolist(), tokens.tolist(), strict=True)):
-            root, output = self._states[state]
-            self._states[grown[row]] = (root, () if state == root else (*output, token))
-            self._sources[root][1].append(grown[row])
+        columns = (tokens, own.last, own.links[own.last], source.last)
+        for row, (token, slot, before, root) in enumerate(np.stack(columns, axis=1).tolist()):
+            self._tokens[slot] = () if before == root else (*self._tokens[before], token)
             rows.setdefault(root, []).append(row)
 
-        logits = np.full((len(states), self.vocabulary_size), -np.inf, np.float32)
-        for root, own in rows.items():
-            outputs = [self._states[grown[row]][1] for row in own]
-            given = np.asarray(self._custom.next_logits(self._sources[root][0], outputs))
-            if given.shape != (shape := (len(own), self._marker)):
+        logits = np.full((len(tokens), self.vocabulary_size), -np.inf, np.float32)
+        for root, sharing in rows.items():
+            outputs = [self._tokens[slot] for slot in own.last[sharing].tolist()]
+            given = np.asarray(self._custom.next_logits(self._tokens[root], outputs))
+            if given.shape != (shape := (len(sharing), self._marker)):
                 raise ValueError(f"next_logits must give the shape {shape}, not {given.shape}")
-            logits[own, :-1] = given
+            logits[sharing, :-1] = given
         if not np.isfinite(logits.max(axis=1)).all():
             raise ValueError("next_logits must give each row a finite logit, and no NaN or +inf")
-        return np.array(grown, np.int32), predict(logits, query)
-
-    def release(self, root: int) -> None:
-        for state in self._sources.pop(root)[1]:
-            del self._states[state]
-
-    def _new_number(self) -> int:
-        return next(self._numbers) % 2**31
+        return predict(logits, query)

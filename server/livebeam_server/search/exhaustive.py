@@ -12,19 +12,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from livebeam_server.common.model import NO_TOKENS, Ints
-from livebeam_server.search.outcome import Finished, Shown, StopReason
-from livebeam_server.search.steering import Offer, Row, Steering
-from livebeam_server.search.task import Answer, Rows, Task
+from livebeam_server.search.constraint import ConstrainedRow, NextTokens, Row
+from livebeam_server.search.demand import EXHAUSTIVE_ROWS
+from livebeam_server.search.protocol import Expansion, Rows, View
+from livebeam_server.search.reports import Finished, Shown, StopReason
+from livebeam_server.search.task import Task
 from livebeam_server.search.vocabulary import Vocabulary, is_visible
 
-ROWS_A_STEP = 16
 _CHILDREN = 16  # asked for at once; a node is asked again if even its worst child was promising
 
 
 @dataclass(slots=True)
 class _Node:
     parent: "_Node | None"
-    state: int  # the model's, before `token`
+    state: int  # the cache's, before `token`
     token: int
     token_log_prob: float = 0.0
     sum: float = 0.0
@@ -42,42 +43,84 @@ class _Node:
 
 
 class ExhaustiveSearch:
+    settles = False  # any node may yet turn out to lead to the best
+    share = 0.25  # since its tasks run long
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._trees: dict[Task, _Tree] = {}
+        self._parts: list[Rows] = []
+
+    def __len__(self) -> int:
+        return len(self._trees)
+
+    def join(self, tasks: list[Task]) -> None:
+        self._trees |= {task: _Tree(self._vocabulary, task) for task in tasks}
+
+    def leave(self, task: Task) -> None:
+        del self._trees[task]
+
+    def rows(self) -> Rows:
+        self._parts = [tree.rows() for tree in self._trees.values()]
+        return Rows.joined(self._parts)
+
+    def advance(self, expansion: Expansion) -> list[Task]:
+        parts = zip(self._trees.values(), expansion.split(self._parts), strict=True)
+        ended = [tree.task for tree, own in parts if not tree.advance(own)]
+        for task in ended:
+            self.leave(task)
+        return ended
+
+    def show(self) -> list[View]:
+        return [View(task, task.steps, tree.show()) for task, tree in self._trees.items()]
+
+
+class _Tree:
+    """One task's."""
+
     def __init__(self, vocabulary: Vocabulary, task: Task) -> None:
         self.task = task
         self._vocabulary = vocabulary
         self._options = task.options
-        self._steering = task.steering or Steering(vocabulary, [])
         self._count = max(_CHILDREN, task.options.beam_width + vocabulary.spare)
-        self._batch = [_Node(None, task.root, vocabulary.start_token)]
+        node = _Node(None, task.state, task.prompt[-1])
+        for token, log_prob in zip(task.opening, task.opening_log_probs, strict=True):
+            node = _Node(node, task.state, token, log_prob)
+        node.log_prob, node.length = task.opening_log_prob, task.opening_length
+        self._batch = [node]
+        self._constrained: dict[int, ConstrainedRow] = {}
         self._frontier: list[tuple[bool, float, int, _Node]] = []
         self._arrivals = itertools.count()
         self._beam_must_finish = task.options.beam_width
         self._budget = task.options.exhaustive_budget
 
     def rows(self) -> Rows:
-        advice = {}
+        self._constrained = {}
         for index, node in enumerate(self._batch):
             tokens = [ancestor.token for ancestor in node.path()]
-            text = self._text(tokens)
+            text = self._vocabulary.text(tokens[1:])
             may_end = self._options.allow_empty or is_visible(text)
             may_end &= node.length >= self._options.min_tokens
             row = Row(tokens, text, node.length, may_end, banned=[node.seen])
-            advice[index] = self._steering.advise(row, self._count)
+            self._constrained[index] = self.task.constraints.constrain(row, self._count)
         states = np.array([node.state for node in self._batch], np.int32)
         last_tokens = np.array([node.token for node in self._batch], np.int32)
-        return Rows(states, last_tokens, self._count, advice)
+        return Rows(states, last_tokens, np.full_like(states, self._count)).constrain(
+            self._constrained
+        )
 
-    def advance(self, answer: Answer) -> list[Task]:
+    def advance(self, expansion: Expansion) -> bool:
+        """Returns whether it goes on."""
         task, width = self.task, self._options.beam_width
         task.steps += 1
         task.rows += len(self._batch)
         children = []
-        for index, node in enumerate(self._batch):
-            children += self._children(node, int(answer.states[index]), answer.offers[index])
+        for index, following in expansion.next_tokens(self._constrained).items():
+            children += self._children(self._batch[index], int(expansion.states[index]), following)
         children.sort(key=lambda child: -child.sum)
         if children and self._beam_must_finish > 0:
             sums, progress = zip(*((child.sum, child.progress) for child in children), strict=True)
-            if (order := self._steering.reorder(np.array(sums), np.array(progress))) is not None:
+            if (order := task.constraints.reorder(np.array(sums), np.array(progress))) is not None:
                 children = [children[index] for index in order]
 
         live = []
@@ -93,23 +136,23 @@ class ExhaustiveSearch:
         if not self._batch:
             self._beam_must_finish = 0
             self._refill()
-        return [] if self._batch else [task]
+        return bool(self._batch)
 
     def show(self) -> list[Shown]:
         shown: list[Shown] = []
         for node in self._batch[: self._options.beam_width - bool(self.task.finished)]:
-            text = self._text([ancestor.token for ancestor in node.path()])
-            shown.append((self._score(node.sum, node.length), node.log_prob, text, False))
+            text = self._vocabulary.text([ancestor.token for ancestor in node.path()[1:]])
+            shown.append(Shown(self._score(node.sum, node.length), node.log_prob, text, False))
         return self.task.show(shown)
 
-    def _children(self, node: _Node, state: int, offer: Offer) -> list[_Node]:
-        if offer.counted and offer.log_probs[self._count - 1] > -np.inf:
-            gains = offer.gains[: self._count]
+    def _children(self, node: _Node, state: int, following: NextTokens) -> list[_Node]:
+        if following.counted and following.log_probs[self._count - 1] > -np.inf:
+            gains = following.gains[: self._count]
             ceiling = gains[gains > -np.inf].min(initial=node.ceiling)
-            seen = np.concatenate((node.seen, offer.tokens))
+            seen = np.concatenate((node.seen, following.tokens))
             self._push(replace(node, seen=seen, ceiling=float(ceiling)))
-        length = node.length + offer.counted
-        columns = (offer.tokens, offer.log_probs, offer.gains, offer.progress)
+        length = node.length + following.counted
+        columns = (following.tokens, following.log_probs, following.gains, following.progress)
         return [
             _Node(node, state, token, own, node.sum + gain, node.log_prob + own, length, progress)
             for token, own, gain, progress in zip(*[c.tolist() for c in columns], strict=True)
@@ -122,8 +165,7 @@ class ExhaustiveSearch:
             path = node.path()[1:]
             tokens = [ancestor.token for ancestor in path]
             log_probs = [ancestor.token_log_prob for ancestor in path]
-            text = self._text([self._vocabulary.start_token, *tokens])
-            self.task.finish(Finished(score, node.log_prob, text, tokens, log_probs, node.length))
+            self.task.finish(Finished(score, node.log_prob, tokens, log_probs, node.length))
 
     def _push(self, node: _Node, *, for_runners_up: bool = False) -> None:
         if self._bound(node) > self._score_to_beat(self._options.n_best):
@@ -132,7 +174,7 @@ class ExhaustiveSearch:
 
     def _refill(self) -> None:
         """Takes the most promising nodes. Those that could only be runners-up come last."""
-        while self._frontier and len(self._batch) < ROWS_A_STEP:
+        while self._frontier and len(self._batch) < EXHAUSTIVE_ROWS:
             for_runners_up, _, _, node = heapq.heappop(self._frontier)
             bound = self._bound(node)
             if bound <= self._score_to_beat(self._options.n_best):
@@ -160,6 +202,3 @@ class ExhaustiveSearch:
 
     def _score(self, total: float, length: int) -> float:
         return float(total / max(length, 1) ** self._options.length_penalty)
-
-    def _text(self, tokens: list[int]) -> bytes:
-        return b"".join(self._vocabulary.pieces[tokens[1:]].tolist())

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from livebeam_server.search.state import Beams, Bools, Hypotheses
-from livebeam_server.search.steering import Doubles
+from livebeam_server.search.constraint import Bools
+from livebeam_server.search.state import Beams, Hypotheses
 from livebeam_server.search.task import Task
 
 
-def prune(
-    tasks: list[Task], beams: Beams, grown: Hypotheses, divisors: Doubles, prunable: Bools
-) -> Bools:
+def prune(tasks: list[Task], beams: Beams, grown: Hypotheses, prunable: Bools) -> Bools:
     """Which of a step's hypotheses survive. A prunable beam's come best first.
 
     Finished hypotheses are dropped here too, when the best of them has fallen too far behind.
@@ -34,7 +32,7 @@ def prune(
         agree = np.zeros(own.stop - own.start, bool)
         if len(past) == fixed:
             agree = (grown.tokens[own, 1 : fixed + 1] == past).all(axis=1)
-        if finished[0].score >= grown.sum[own.start] / divisors[index]:
+        if finished[0].score >= grown.sum[own.start] / beams.divisors()[index]:
             recent[own] = agree
         elif not agree[0]:
             # The runners-up go with it: they were not on show, so text may have settled past them.

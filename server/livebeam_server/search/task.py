@@ -1,106 +1,56 @@
-"""One segment's search, and the rows that searches hand to a shared model step."""
+"""One segment's search: what it is asked, how far it has come, and what it has found."""
 
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-import numpy as np
-
-from livebeam_server.common.model import Ints, Model, Prediction, Query, TokenLists
+from livebeam_server.search.constraint import Constraints
 from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.outcome import Finished, Shown, StopReason, Traced
-from livebeam_server.search.steering import Advice, Offer, Steering
+from livebeam_server.search.reports import Finished, Shown, StopReason, TraceStep
 
 
 @dataclass(eq=False, slots=True)
 class Task:
     options: SearchOptions
-    steering: Steering | None = None
+    constraints: Constraints
+    prompt: Sequence[int]  # what the decoder reads before the output; the last is the start token
+    opening: Sequence[int] = ()  # the output's first tokens, where there is no choice of them
+    opening_length: int = 0  # how many of those count in a score
+    opening_is_whole: bool = False  # it is the output, whose likelihood is wanted
     traced: bool = False
-    root: int = -1  # the model's state for its source
+
+    # Where a search starts. Prefill moves these past the prompt and the opening.
+    state: int = -1  # the cache's, before the last token of those
+    opening_log_probs: list[float] = field(default_factory=list)
+    opening_log_prob: float = 0.0
 
     finished: list[Finished] = field(default_factory=list)  # the best beam_width, best first
-    trace: list[Traced] = field(default_factory=list)  # of the latest step
+    trace: list[TraceStep] = field(default_factory=list)  # not yet reported
+    trace_places: Sequence[int] = (-1,)  # of its live rows, in the latest step of its trace
     steps: int = 0
     rows: int = 0  # extended so far
     stop_reason: StopReason | None = None
+    _best_text: bytes = b""
+
+    @property
+    def uncounted_tokens(self) -> int:
+        """The most that the decoder reads on top of the start token and max_tokens."""
+        return len(self.prompt) - 1 + sum(one.uncounted_tokens for one in self.constraints.members)
 
     def finish(self, hypothesis: Finished) -> bool:
         """Sets a hypothesis aside, unless it breaks a constraint."""
-        if self.steering and not self.steering.accepts(hypothesis.text):
+        text = self.constraints.vocabulary.text(hypothesis.tokens)
+        if not self.constraints.accepts(text):
             return False
         insort(self.finished, hypothesis, key=lambda other: -other.score)
         del self.finished[self.options.beam_width :]
+        if self.finished[0] is hypothesis:
+            self._best_text = text
         return True
 
     def show(self, live: list[Shown]) -> list[Shown]:
         """The live hypotheses and the best finished one, best score first."""
         if self.finished:
             best = self.finished[0]
-            live.append((best.score, best.log_prob, best.text, True))
+            live.append(Shown(best.score, best.log_prob, self._best_text, True))
         return sorted(live, reverse=True)
-
-
-@dataclass(slots=True)
-class Rows:
-    """What a search wants extended."""
-
-    states: Ints  # [rows]
-    tokens: Ints  # [rows]
-    count: int  # the best next tokens that it needs of each
-    advice: dict[int, Advice]  # for the rows that are steered, in order
-
-
-@dataclass(slots=True)
-class Answer:
-    """What the model made of those rows."""
-
-    states: Ints  # [rows]
-    prediction: Prediction
-    offers: dict[int, Offer]  # in place of the prediction, for the rows that are steered
-
-
-class Search(Protocol):
-    def rows(self) -> Rows: ...
-
-    def advance(self, answer: Answer) -> list[Task]:
-        """Returns the tasks that ended, and have left."""
-
-
-def step_all(model: Model, searches: Sequence[Search]) -> list[Task]:
-    """Runs one model step over the rows of all searches. Returns the tasks that ended."""
-    wanted = [search.rows() for search in searches]
-    starts = [0]
-    for rows in wanted:
-        starts.append(starts[-1] + len(rows.states))
-    advice = {
-        start + row: one
-        for start, rows in zip(starts, wanted, strict=False)
-        for row, one in rows.advice.items()
-    }
-    query = Query(
-        max(rows.count for rows in wanted),
-        TokenLists.of({row: one.excluded for row, one in advice.items()}, starts[-1]),
-        TokenLists.of({row: one.extra for row, one in advice.items()}, starts[-1]),
-    )
-    states, prediction = model.step(
-        np.concatenate([rows.states for rows in wanted]),
-        np.concatenate([rows.tokens for rows in wanted]),
-        query,
-    )
-
-    ended = []
-    for search, rows, start, end in zip(searches, wanted, starts, starts[1:], strict=False):
-        own = Prediction(
-            prediction.tokens[start:end],
-            prediction.log_probs[start:end],
-            prediction.extra_log_probs,
-            prediction.normalizers[start:end],
-        )
-        offers = {
-            row: one.offer(own, row, query.extra.starts[start + row] if query.extra else 0)
-            for row, one in rows.advice.items()
-        }
-        ended += search.advance(Answer(states[start:end], own, offers))
-    return ended

@@ -1,4 +1,4 @@
-"""What a search knows of tokens: which start and end an output, and what text each adds."""
+"""What a search knows of tokens: which end an output, and what text each adds."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,15 +37,10 @@ class PieceIndex:
 
 class Vocabulary:
     def __init__(
-        self,
-        pieces: Sequence[bytes],
-        start_token: int,
-        end_tokens: Iterable[int],
-        suppressed: Iterable[int] = (),
+        self, pieces: Sequence[bytes], end_tokens: Iterable[int], suppressed: Iterable[int] = ()
     ) -> None:
         """pieces: the UTF-8 that each token adds to a text, which is none for a control token."""
         self.size = len(pieces)
-        self.start_token = start_token
         self.pieces: NDArray[np.object_] = np.array(pieces, object)
         self.is_visible = np.array([is_visible(piece) for piece in pieces])
         self.is_end = self._mask(end_tokens)
@@ -56,6 +51,13 @@ class Vocabulary:
     @cached_property
     def index(self) -> PieceIndex:
         return PieceIndex(self.pieces.tolist())
+
+    @cached_property
+    def longest_piece(self) -> int:
+        return max(map(len, self.pieces.tolist()))
+
+    def text(self, tokens: Sequence[int]) -> bytes:
+        return b"".join(self.pieces[list(tokens)].tolist())
 
     def all_but(self, tokens: Ints) -> Ints:
         return np.flatnonzero(~self._mask(tokens)).astype(np.int32)

@@ -14,13 +14,14 @@ import grpc
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.front.handle import Engine
+from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions
 from livebeam_server.service.calls import Calls
 from livebeam_server.service.limits import Limits
 
 
 class Admission:
-    """A call counts as one of its segments, however long it is, since calls take turns."""
+    """A call counts as one of its segments, however long it is: see front/lane.py."""
 
     def __init__(self, engines: Sequence[Engine], limits: Limits) -> None:
         self.refusal = ""  # why no call could join now, whatever it asked for
@@ -92,7 +93,6 @@ class BusyGate(grpc.GenericRpcHandler):
 
 def _rows_needed(engine: Engine, options: SearchOptions) -> int:
     """Its width, or more if its share of the cache would keep more rows than that out."""
-    slots = options.beam_width * options.max_tokens
-    slots += options.exhaustive_budget if options.exhaustive else 0
-    share = min(slots / engine.ready.cache_slots, 1)
-    return max(options.beam_width, math.ceil(share * engine.max_rows))
+    demand = demand_of(options)
+    share = min(demand.total_rows / engine.ready.cache_slots, 1)
+    return max(demand.rows, math.ceil(share * engine.max_rows))

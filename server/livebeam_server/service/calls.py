@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.service.status import REQUEST_ID, Context, abort, set_failure
+from livebeam_server.service.status import REQUEST_ID, CallContext, abort, set_failure
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _REFUSAL_BATCH_SECONDS = 0.25
 
 
 class Call:
-    def __init__(self, method: str, context: Context) -> None:
+    def __init__(self, method: str, context: CallContext) -> None:
         self.method = method
         self.context = context
         self.request_id = _request_id(context)
@@ -60,7 +60,7 @@ class Call:
         self.outcome = "DEADLINE_EXCEEDED" if expired else "CANCELLED"
 
 
-Answer = Callable[[Any, Call], Awaitable[Any]]
+Handler = Callable[[Any, Call], Awaitable[Any]]
 
 
 class Calls:
@@ -71,10 +71,12 @@ class Calls:
         self._log_text = log_text
         self._refused: list[tuple[Call, RequestError]] = []
 
-    def behavior(self, method: str, answer: Answer) -> Callable[[Any, Context], Awaitable[Any]]:
-        """`answer` as a gRPC handler, which never leaks what an unexpected exception says."""
+    def behavior(
+        self, method: str, handler: Handler
+    ) -> Callable[[Any, CallContext], Awaitable[Any]]:
+        """Wraps it for gRPC, and never leaks what an unexpected exception says."""
 
-        async def handle(request: Any, context: Context) -> Any:
+        async def handle(request: Any, context: CallContext) -> Any:
             call = Call(method, context)
             context.set_trailing_metadata(((REQUEST_ID, call.request_id),))
             error = None
@@ -82,7 +84,7 @@ class Calls:
             try:
                 if call.deadline <= call.started:
                     raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has already passed")
-                return await answer(request, call)
+                return await handler(request, call)
             except RequestError as raised:
                 error = raised.with_traceback(None)  # which would keep the call's work in a cycle
             except asyncio.CancelledError:
@@ -100,11 +102,11 @@ class Calls:
 
     def refusal(
         self, method: str, reason: Reason, message: str
-    ) -> Callable[[Any, Context], Awaitable[None]]:
+    ) -> Callable[[Any, CallContext], Awaitable[None]]:
         """Fails each call at the least cost. Only for a handler whose response is a stream."""
         error = RequestError(reason, message)
 
-        async def refuse(request: object, context: Context) -> None:
+        async def refuse(request: object, context: CallContext) -> None:
             call = Call(method, context)
             if not self._refused:
                 loop = asyncio.get_running_loop()
@@ -157,7 +159,7 @@ class Calls:
         return {name: value for name, value in fields.items() if value}
 
 
-def _request_id(context: Context) -> str:
+def _request_id(context: CallContext) -> str:
     """The client's or its proxy's, unless that would be unsafe in a header or a log."""
     for key, value in context.invocation_metadata() or ():
         if key == REQUEST_ID and isinstance(value, str) and _is_usable_id(value):

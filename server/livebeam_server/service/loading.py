@@ -4,10 +4,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError, StartupError
-from livebeam_server.engine.messages import Job
+from livebeam_server.front.decoding import Decoding
 from livebeam_server.front.handle import Engine
-from livebeam_server.front.launch import EngineProcess
+from livebeam_server.front.lane import Lane
+from livebeam_server.front.request import Request
+from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import SearchOptions, resolve_options
 from livebeam_server.service.requests import check_options
 from livebeam_server.service.routing import ServedModel
@@ -17,12 +20,12 @@ log = logging.getLogger(__name__)
 
 
 async def load_models(
-    settings: Settings, processes: Sequence[EngineProcess], engines: list[Engine]
+    settings: Settings, processes: Sequence[Child], engines: list[Engine]
 ) -> list[ServedModel]:
     """Each engine joins `engines` as soon as it can be given work, and so can hang."""
     models = []
     for (name, asked), process in zip(settings.models.items(), processes, strict=True):
-        engine = await Engine.connect(process.socket, asked)
+        engine = await Engine.connect(process.channel.socket, asked)
         engines.append(engine)
         models.append(_served(name, engine, settings))
         if not settings.private:  # whose first call follows at once anyway
@@ -41,7 +44,9 @@ async def load_models(
 def _served(name: str, engine: Engine, settings: Settings) -> ServedModel:
     limits, card = settings.limits, engine.ready.card
     most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
-    engine.ready = replace(engine.ready, card=replace(card, max_output_tokens=most))
+    longest = min(card.max_source_tokens, limits.max_source_tokens or card.max_source_tokens)
+    card = replace(card, max_source_tokens=longest, max_output_tokens=most)
+    engine.ready = replace(engine.ready, card=card)
 
     # The model's own defaults give way to the limits. The operator's must keep to them.
     defaults, plain = dict(card.defaults), SearchOptions()
@@ -51,18 +56,28 @@ def _served(name: str, engine: Engine, settings: Settings) -> ServedModel:
     defaults |= settings.defaults
     try:
         check_options(settings.defaults, limits)
-        resolve_options(settings.defaults, defaults, most)
+        options = resolve_options(settings.defaults, defaults, most)
     except RequestError as error:
         raise StartupError(f"--default: {error}") from None
+    needed = card.comfortable_source_tokens + demand_of(options).total_rows
+    if needed > engine.ready.cache_slots:
+        log.warning(
+            "the cache of %s holds %d tokens, and a request with the default options may need %d."
+            " Raise --cache-mb, or lower beam_width or max_tokens with --default.",
+            *(name, engine.ready.cache_slots, needed),
+        )
     return ServedModel(name, engine, defaults)
 
 
 async def _warm_up(name: str, engine: Engine) -> None:
     """Two steps touch every weight, and show that the model runs at all."""
     languages = next(iter(engine.ready.card.prompts), None)
-    job = Job("Hello", languages, SearchOptions(beam_width=2, max_tokens=2), watched=True)
-    outcome = await engine.submit(engine.new_call(), job).closed()
-    # Any other refusal only means that these words do not suit this model.
-    faults = (Reason.INTERNAL, Reason.UNAVAILABLE)
-    if isinstance(outcome, RequestError) and outcome.reason in faults:
-        raise StartupError(f"{name} failed its first search: {outcome}")
+    request = Request(languages, SearchOptions(beam_width=2, max_tokens=2), watched=True)
+    try:
+        with Lane(engine, beam_width=2) as lane:
+            async for _ in Decoding("Hello", request, lane).updates():
+                pass
+    except RequestError as error:
+        # Any other refusal only means that these words do not suit this model.
+        if error.reason in (Reason.INTERNAL, Reason.UNAVAILABLE):
+            raise StartupError(f"{name} failed its first search: {error}") from None

@@ -1,4 +1,4 @@
-"""Checks requests, and turns them into the engine's values."""
+"""Checks requests, and turns them into the front's values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,49 +7,44 @@ from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.engine.messages import Job
-from livebeam_server.front.decoding import TextRequest
-from livebeam_server.search.options import resolve_options
+from livebeam_server.front.request import NO_GLOSSARY, Request
+from livebeam_server.search.options import check_range, resolve_options
+from livebeam_server.search.steering import Steering
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel, route
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.splitting import is_blank
 
 _MAX_TRACE_CELLS = 16384
-_MAX_UPDATE_INTERVAL_MS = 60_000
-# Beyond any real text's ratio. It spares the engine from tokenizing what it would only refuse.
+# Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
 _CHARACTERS_A_TOKEN = 32
-_NO_GLOSSARY = Glossary([])
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    """What a call does with each of its texts."""
+    """A call's checked request, and the model that serves it."""
 
     model: ServedModel
-    template: Job
-    glossary: Glossary
+    request: Request
     limits: Limits
-    update_interval: float = 0.0
 
-    def for_text(self, text: str, field: str = "text") -> TextRequest:
+    def asking(self, **changes: Any) -> "Plan":
+        return replace(self, request=replace(self.request, **changes))
+
+    def check_text(self, text: str, field: str = "text") -> None:
         most = self.model.engine.ready.card.max_source_tokens * _CHARACTERS_A_TOKEN
-        if not self.template.divisible:
+        if not self.request.split:
             check_size(field, len(text), most, "characters when it is not split")
         check_size(field, len(text), self.limits.max_text_length, "characters")
-        whole = replace(self.template, source=text)
-        return TextRequest(whole, self.glossary, self.update_interval, self.limits.max_phrases)
 
-    def for_pair(self, pair: decoding_pb2.LikelihoodPair) -> Job:
+    def check_pair(self, pair: decoding_pb2.LikelihoodPair) -> None:
         most = self.model.engine.ready.card.max_output_tokens
         check_size("translation", len(pair.translation), most * _CHARACTERS_A_TOKEN, "characters")
         check_size("token_ids", len(pair.token_ids), most, "tokens")
         if pair.translation and pair.token_ids:
             message = "a pair must have translation or token_ids, not both"
             raise RequestError(Reason.INVALID_FIELD, message, "token_ids")
-        job = self.for_text(pair.source, "source").whole
-        job.dictation = tuple(pair.token_ids) or pair.translation
-        return job
+        self.check_text(pair.source, "source")
 
 
 def check_size(field: str, size: int, most: int, unit: str) -> None:
@@ -73,12 +68,11 @@ def plan_texts(
     text_options: options_pb2.TextOptions,
     search: options_pb2.SearchOptions,
     steering: options_pb2.Steering,
+    deadline: float,
 ) -> Plan:
     model, languages = route(models, text_options)
     card = model.engine.ready.card
     asked = {field.name: value for field, value in search.ListFields()}
-    if not asked.get("stop_rule"):
-        asked.pop("stop_rule", None)
     check_options(asked, limits)
     options = resolve_options(asked, model.defaults, card.max_output_tokens)
 
@@ -91,60 +85,66 @@ def plan_texts(
     for field in ("required_phrases", "banned_phrases"):
         check_size(field, len(getattr(steering, field)), limits.max_phrases, "phrases")
         _check_phrases(field, getattr(steering, field), limits)
-    job = Job(
-        source="",
+    request = Request(
         languages=languages,
         options=options,
-        divisible=split,
-        prefix=steering.prefix,
-        previous=steering.previous,
-        source_incomplete=steering.source_incomplete,
-        required_phrases=tuple(steering.required_phrases),
-        banned_phrases=tuple(steering.banned_phrases),
+        split=split,
+        steering=Steering(
+            prefix=steering.prefix,
+            previous=steering.previous,
+            source_incomplete=steering.source_incomplete,
+            required_phrases=tuple(steering.required_phrases),
+            banned_phrases=tuple(steering.banned_phrases),
+        ),
+        glossary=_glossary_of(steering, limits),
+        max_phrases=limits.max_phrases,
+        deadline=deadline,
     )
-    if not steering.glossary:
-        return Plan(model, job, _NO_GLOSSARY, limits)
-    # What changes from call to call must not be part of the key.
-    steering.prefix = steering.previous = ""
-    steering.source_incomplete = False
-    steering.DiscardUnknownFields()
-    return Plan(model, job, _glossary(steering.SerializeToString(), limits), limits)
+    return Plan(model, request, limits)
 
 
 def plan_stream(
-    models: Sequence[ServedModel], limits: Limits, request: decoding_pb2.DecodeRequest
+    models: Sequence[ServedModel],
+    limits: Limits,
+    asked: decoding_pb2.DecodeRequest,
+    deadline: float,
 ) -> Plan:
-    plan = plan_texts(models, limits, request.text_options, request.search, request.steering)
-    _check_range("detail", request.detail, max(decoding_pb2.Detail.values()))
-    _check_range("update_interval_ms", request.update_interval_ms, _MAX_UPDATE_INTERVAL_MS)
-    job = plan.template
-    job.watched, job.traced = True, request.detail == decoding_pb2.DETAIL_TRACE
-    if job.traced and job.options.exhaustive:
+    plan = plan_texts(models, limits, asked.text_options, asked.search, asked.steering, deadline)
+    if asked.detail not in (known := decoding_pb2.Detail.values()):
+        message = f"detail must be from 0 to {max(known)}, not {asked.detail}"
+        raise RequestError(Reason.INVALID_FIELD, message, "detail")
+    check_range("update_interval_ms", asked.update_interval_ms)
+    options, traced = plan.request.options, asked.detail == decoding_pb2.DETAIL_TRACE
+    if traced and options.exhaustive:
         raise RequestError(Reason.INVALID_FIELD, "detail: exhaustive search has no trace", "detail")
-    if job.traced and job.options.beam_width * job.options.max_tokens > _MAX_TRACE_CELLS:
+    if traced and options.beam_width * options.max_tokens > _MAX_TRACE_CELLS:
         message = (
             f"detail: for a trace, beam_width times max_tokens must be at most {_MAX_TRACE_CELLS}"
         )
         raise RequestError(Reason.TOO_LARGE, message, "detail")
-    plan.update_interval = request.update_interval_ms / 1000
-    return plan
+    plan.check_text(asked.text)
+    return plan.asking(watched=True, traced=traced, update_interval=asked.update_interval_ms / 1000)
 
 
 def plan_likelihoods(
-    models: Sequence[ServedModel], limits: Limits, text_options: options_pb2.TextOptions
+    models: Sequence[ServedModel],
+    limits: Limits,
+    text_options: options_pb2.TextOptions,
+    deadline: float,
 ) -> Plan:
-    plan = plan_texts(
-        models, limits, text_options, options_pb2.SearchOptions(), options_pb2.Steering()
-    )
-    plan.template.divisible = False
-    plan.template.options = replace(plan.template.options, beam_width=1)  # for admission
-    return plan
+    search = options_pb2.SearchOptions(beam_width=1, exhaustive=False)
+    plan = plan_texts(models, limits, text_options, search, options_pb2.Steering(), deadline)
+    return plan.asking(split=False)
 
 
-def _check_range(field: str, value: int, most: int) -> None:
-    if not 0 <= value <= most:
-        message = f"{field} must be from 0 to {most}, not {value}"
-        raise RequestError(Reason.INVALID_FIELD, message, field)
+def _glossary_of(steering: options_pb2.Steering, limits: Limits) -> Glossary:
+    if not steering.glossary:
+        return NO_GLOSSARY
+    # What changes from call to call must not be part of the key.
+    steering.prefix = steering.previous = ""
+    steering.source_incomplete = False
+    steering.DiscardUnknownFields()
+    return _glossary(steering.SerializeToString(), limits)
 
 
 @lru_cache(maxsize=4)

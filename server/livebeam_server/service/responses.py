@@ -1,19 +1,22 @@
-"""Turns the engine's values into messages."""
+"""Turns the front's values into messages. A large one is built in slices of the loop."""
 
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
-from livebeam_server.engine.messages import Answer, Result
 from livebeam_server.front.decoding import Update
+from livebeam_server.front.lane import Lane
+from livebeam_server.front.results import Hypothesis, Result
 from livebeam_server.search.options import SearchOptions, resolve_options
-from livebeam_server.search.outcome import Traced
+from livebeam_server.search.reports import Traced
 from livebeam_server.service.requests import Plan
 from livebeam_server.service.routing import ServedModel
 
 
-def update_message(update: Update, plan: Plan, *, with_beam: bool) -> decoding_pb2.DecodeResponse:
+async def update_message(
+    update: Update, plan: Plan, lane: Lane, *, with_beam: bool
+) -> decoding_pb2.DecodeResponse:
     message = decoding_pb2.DecodeResponse(step=update.step, settled=update.settled)
     _fill_segment(message.segment, update)
     if with_beam:
@@ -21,27 +24,29 @@ def update_message(update: Update, plan: Plan, *, with_beam: bool) -> decoding_p
         for (score, log_prob, _, finished), tail in zip(update.beam, update.tails, strict=True):
             add(tail=tail, log_probability=log_prob, score=score, finished=finished)
     for step, candidates in update.trace:
+        await lane.pause()
         _fill_trace_step(message.trace.add(step=step), candidates)
     if update.result:
-        fill_result(message.result, update, plan)
+        await fill_result(message.result, update, plan, lane)
     return message
 
 
-def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan) -> None:
-    result, job, ready = update.result, plan.template, plan.model.engine.ready
+async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, lane: Lane) -> None:
+    result, request, ready = update.result, plan.request, plan.model.engine.ready
     assert result
     _fill_segment(message.segment, update)
-    for answer in result.answers:
-        hypothesis = message.hypotheses.add(text=answer.text, truncated=answer.truncated)
-        hypothesis.held_back = "".join(answer.token_texts)[len(answer.text) :]
-        _fill_answer(hypothesis, answer)
+    for hypothesis in result.hypotheses:
+        await lane.pause()
+        added = message.hypotheses.add(text=hypothesis.text, truncated=hypothesis.truncated)
+        added.held_back = "".join(hypothesis.token_texts)[len(hypothesis.text) :]
+        _fill_hypothesis(added, hypothesis)
     _fill_warnings(message, result)
-    source_language, target_language = job.languages or ("", "")
+    source_language, target_language = request.languages or ("", "")
     message.MergeFrom(
         decoding_pb2.Result(
             stop_reason=f"STOP_REASON_{result.stop_reason.name}",
             source_token_count=result.source_tokens,
-            output_token_count=len(result.answers[0].tokens),
+            output_token_count=len(result.hypotheses[0].tokens),
             step_count=result.steps,
             row_count=result.rows,
             queue_seconds=result.queue_seconds,
@@ -50,10 +55,10 @@ def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan) -> Non
                 model=plan.model.name,
                 source_language=source_language,
                 target_language=target_language,
-                split=job.divisible,
-                raw=not job.languages,
+                split=request.split,
+                raw=not request.languages,
             ),
-            search=_options_message(job.options),
+            search=_options_message(request.options),
             model_revision=ready.revision,
             precision=ready.precision,
         )
@@ -61,9 +66,8 @@ def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan) -> Non
 
 
 def likelihood_message(result: Result) -> decoding_pb2.PairLikelihood:
-    answer = result.answers[0]
     message = decoding_pb2.PairLikelihood()
-    _fill_answer(message, answer._replace(score=answer.log_prob / len(answer.tokens)))
+    _fill_hypothesis(message, result.hypotheses[0])
     _fill_warnings(message, result)
     return message
 
@@ -98,16 +102,16 @@ def _fill_segment(message: decoding_pb2.Segment, update: Update) -> None:
     message.start, message.end = update.span
 
 
-def _fill_answer(
-    message: decoding_pb2.FinishedHypothesis | decoding_pb2.PairLikelihood, answer: Answer
+def _fill_hypothesis(
+    message: decoding_pb2.FinishedHypothesis | decoding_pb2.PairLikelihood, hypothesis: Hypothesis
 ) -> None:
-    message.log_probability, message.score = answer.log_prob, answer.score
+    message.log_probability, message.score = hypothesis.log_prob, hypothesis.score
     add_token, add_word = message.tokens.add, message.words.add
-    tokens = zip(answer.tokens, answer.token_texts, answer.token_log_probs, strict=True)
+    tokens = zip(hypothesis.tokens, hypothesis.token_texts, hypothesis.token_log_probs, strict=True)
     for token, text, log_prob in tokens:
         add_token(id=token, text=text, log_probability=log_prob)
-    for start, end, probability in answer.words:
-        add_word(text=answer.text[start:end], start=start, end=end, probability=probability)
+    for start, end, probability in hypothesis.words:
+        add_word(text=hypothesis.text[start:end], start=start, end=end, probability=probability)
 
 
 def _fill_warnings(message: Any, result: Result) -> None:

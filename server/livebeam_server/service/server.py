@@ -15,10 +15,10 @@ import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.front.handle import Engine
-from livebeam_server.front.launch import EngineProcess
 from livebeam_server.service.listening import listen
 from livebeam_server.service.loading import load_models
 from livebeam_server.service.routing import ServedModel
@@ -35,7 +35,7 @@ _FAREWELL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.02
 
 
-def serve(settings: Settings, processes: Sequence[EngineProcess]) -> int:
+def serve(settings: Settings, processes: Sequence[Child]) -> int:
     """Returns the exit status."""
 
     async def run() -> int:
@@ -56,7 +56,7 @@ class _Server:
         self._hurrying = asyncio.Event()  # running calls are no longer waited for
         self._drain_delay = 0.0
 
-    async def run(self, processes: Sequence[EngineProcess]) -> int:
+    async def run(self, processes: Sequence[Child]) -> int:
         self._watch_for_stop()
         sweeping = asyncio.create_task(self._sweep())
         loading = asyncio.create_task(load_models(self._settings, processes, self._engines))

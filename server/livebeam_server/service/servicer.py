@@ -1,9 +1,8 @@
 """The calls of livebeam.v1.LivebeamService."""
 
-import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, aclosing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,13 +11,15 @@ from google.protobuf.message import DecodeError, Message
 
 from livebeam.v1 import decoding_pb2, errors_pb2, options_pb2, service_pb2
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.engine.messages import Result
 from livebeam_server.front.decoding import Decoding
+from livebeam_server.front.lane import Lane
+from livebeam_server.front.likelihood import likelihood_of
 from livebeam_server.search.options import PRESETS
 from livebeam_server.service import requests, responses
 from livebeam_server.service.admission import Admission, BusyGate
 from livebeam_server.service.calls import Call, Calls
 from livebeam_server.service.limits import Limits
+from livebeam_server.service.replies import Overflow, Replies
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.scoring import ScoreHandler
 from livebeam_server.service.status import error_message
@@ -27,12 +28,8 @@ _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
 METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
 _QUEUED = ("Decode", "Translate", "Likelihood")
-# Of one Translate or Likelihood call: enough to fill a batch.
-_ITEMS_AT_ONCE = 64
 
-Item = TypeVar("Item")
-Reply = TypeVar("Reply")
-Request = TypeVar("Request", bound=Message)
+Parsed = TypeVar("Parsed", bound=Message)
 
 
 class Servicer:
@@ -47,16 +44,13 @@ class Servicer:
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
         stream, unary = grpc.unary_stream_rpc_method_handler, grpc.unary_unary_rpc_method_handler
+        # The others serialize their own replies, piece by piece or in a worker.
         answers: dict[str, Any] = {
             "Decode": (stream, self.decode, decoding_pb2.DecodeResponse.SerializeToString),
-            "Translate": (unary, self.translate, decoding_pb2.TranslateResponse.SerializeToString),
-            "Likelihood": (
-                unary,
-                self.likelihood,
-                decoding_pb2.LikelihoodResponse.SerializeToString,
-            ),
+            "Translate": (unary, self.translate, None),
+            "Likelihood": (unary, self.likelihood, None),
             "Describe": (unary, self.describe, service_pb2.DescribeResponse.SerializeToString),
-            "Score": (unary, self.score, None),  # its messages are too large for the loop
+            "Score": (unary, self.score, None),
         }
         methods = {
             name: kind(self.calls.behavior(name, answer), response_serializer=serializer)
@@ -71,19 +65,18 @@ class Servicer:
         await self._scorer.close()
 
     async def decode(self, serialized: bytes, call: Call) -> None:
-        request = _parsed(decoding_pb2.DecodeRequest, serialized)
-        call.text = request.text
-        plan = requests.plan_stream(self._models, self._limits, request)
-        engine, write = plan.model.engine, call.context.write
-        with_beam = request.detail != decoding_pb2.DETAIL_SETTLED
-        place = self._place(call, plan)
-        decoding = Decoding(engine, engine.new_call(), plan.for_text(call.text))
-        with place:
-            async with aclosing(decoding.updates()) as updates:
+        asked = _parsed(decoding_pb2.DecodeRequest, serialized)
+        call.text = asked.text
+        plan = requests.plan_stream(self._models, self._limits, asked, call.deadline)
+        write, with_beam = call.context.write, asked.detail != decoding_pb2.DETAIL_SETTLED
+        with self._lane(call, plan) as lane:
+            async with aclosing(Decoding(call.text, plan.request, lane).updates()) as updates:
                 async for update in updates:
                     if not (with_beam or update.settled or update.result):
                         continue
-                    message = responses.update_message(update, plan, with_beam=with_beam)
+                    message = await responses.update_message(
+                        update, plan, lane, with_beam=with_beam
+                    )
                     if not call.updates:
                         call.first_update_seconds = time.monotonic() - call.started
                     call.updates += 1
@@ -95,56 +88,61 @@ class Servicer:
                         return
                     call.writing = False
 
-    async def translate(self, serialized: bytes, call: Call) -> decoding_pb2.TranslateResponse:
-        async def translation_of(text: str) -> decoding_pb2.Translation:
-            translation, settled = decoding_pb2.Translation(), []
+    async def translate(self, serialized: bytes, call: Call) -> bytes:
+        async def translation_of(text: str) -> bytes:
+            results, settled = [], []
             try:
-                async with aclosing(Decoding(engine, turn, plan.for_text(text)).updates()) as ends:
+                await lane.pause()
+                plan.check_text(text)
+                async with aclosing(Decoding(text, plan.request, lane).updates()) as ends:
                     async for update in ends:
+                        part = decoding_pb2.Translation()
+                        await responses.fill_result(part.results.add(), update, plan, lane)
+                        results.append(replies.counted(part))
                         settled.append(update.settled)
-                        responses.fill_result(translation.results.add(), update, plan)
             except RequestError as error:
-                return decoding_pb2.Translation(error=_of_one_item(error, call))
-            translation.text = "".join(settled)
-            return translation
+                return replies.counted(decoding_pb2.Translation(error=_of_one_item(error, call)))
+            return b"".join(
+                [replies.counted(decoding_pb2.Translation(text="".join(settled))), *results]
+            )
 
-        request = _parsed(decoding_pb2.TranslateRequest, serialized)
-        self._check_items("texts", len(request.texts), map(len, request.texts))
-        call.text = request.texts[0] if request.texts else ""
+        asked = _parsed(decoding_pb2.TranslateRequest, serialized)
+        self._check_items("texts", len(asked.texts), map(len, asked.texts))
+        call.text = asked.texts[0] if asked.texts else ""
         plan = requests.plan_texts(
-            self._models, self._limits, request.text_options, request.search, request.steering
+            self._models,
+            self._limits,
+            asked.text_options,
+            asked.search,
+            asked.steering,
+            call.deadline,
         )
-        engine = plan.model.engine
-        turn = engine.new_call()
-        with self._place(call, plan):
-            translations = await _side_by_side(translation_of, request.texts)
-        return decoding_pb2.TranslateResponse(translations=translations)
+        replies = Replies(self._limits.max_message_bytes)
+        with self._lane(call, plan) as lane:
+            return await replies.gather(translation_of, asked.texts)
 
-    async def likelihood(self, serialized: bytes, call: Call) -> decoding_pb2.LikelihoodResponse:
-        async def likelihood_of(pair: decoding_pb2.LikelihoodPair) -> decoding_pb2.PairLikelihood:
+    async def likelihood(self, serialized: bytes, call: Call) -> bytes:
+        async def reply_to(pair: decoding_pb2.LikelihoodPair) -> bytes:
             try:
-                mailbox = engine.submit(turn, plan.for_pair(pair))
-                try:
-                    outcome = await mailbox.closed()
-                finally:
-                    engine.cancel(mailbox)
-                if isinstance(outcome, RequestError):
-                    raise outcome
+                await lane.pause()
+                plan.check_pair(pair)
+                output = tuple(pair.token_ids) or pair.translation
+                result = await likelihood_of(pair.source, output, plan.request, lane)
             except RequestError as error:
-                return decoding_pb2.PairLikelihood(error=_of_one_item(error, call))
-            assert isinstance(outcome, Result)
-            return responses.likelihood_message(outcome)
+                return replies.counted(decoding_pb2.PairLikelihood(error=_of_one_item(error, call)))
+            await lane.pause()
+            return replies.counted(responses.likelihood_message(result))
 
-        request = _parsed(decoding_pb2.LikelihoodRequest, serialized)
-        lengths = (len(pair.source) + len(pair.translation) for pair in request.pairs)
-        self._check_items("pairs", len(request.pairs), lengths)
-        call.text = request.pairs[0].source if request.pairs else ""
-        plan = requests.plan_likelihoods(self._models, self._limits, request.text_options)
-        engine = plan.model.engine
-        turn = engine.new_call()
-        with self._place(call, plan):
-            likelihoods = await _side_by_side(likelihood_of, request.pairs)
-        return decoding_pb2.LikelihoodResponse(likelihoods=likelihoods)
+        asked = _parsed(decoding_pb2.LikelihoodRequest, serialized)
+        lengths = (len(pair.source) + len(pair.translation) for pair in asked.pairs)
+        self._check_items("pairs", len(asked.pairs), lengths)
+        call.text = asked.pairs[0].source if asked.pairs else ""
+        plan = requests.plan_likelihoods(
+            self._models, self._limits, asked.text_options, call.deadline
+        )
+        replies = Replies(self._limits.max_message_bytes)
+        with self._lane(call, plan) as lane:
+            return await replies.gather(reply_to, asked.pairs)
 
     async def score(self, serialized: bytes, call: Call) -> bytes:
         return await self._scorer.score(serialized)
@@ -163,9 +161,11 @@ class Servicer:
         requests.check_size(field, count, self._limits.max_texts, field)
         requests.check_size(field, sum(lengths), self._limits.max_total_length, "characters in all")
 
-    def _place(self, call: Call, plan: requests.Plan) -> AbstractContextManager[None]:
-        call.model, plan.template.deadline = plan.model.name, call.deadline
-        return self._admission.place(plan.model.engine, plan.template.options)
+    @contextmanager
+    def _lane(self, call: Call, plan: requests.Plan) -> Iterator[Lane]:
+        call.model, engine, options = plan.model.name, plan.model.engine, plan.request.options
+        with self._admission.place(engine, options), Lane(engine, options.beam_width) as lane:
+            yield lane
 
 
 @cache
@@ -175,7 +175,7 @@ def _version() -> str:
     return version("livebeam")
 
 
-def _parsed(kind: type[Request], serialized: bytes) -> Request:
+def _parsed(kind: type[Parsed], serialized: bytes) -> Parsed:
     try:
         return kind.FromString(serialized)
     except DecodeError:
@@ -184,26 +184,9 @@ def _parsed(kind: type[Request], serialized: bytes) -> Request:
 
 
 def _of_one_item(error: RequestError, call: Call) -> errors_pb2.Error:
-    if error.reason in (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED):
+    if error.reason in (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED) or isinstance(
+        error, Overflow
+    ):
         raise error  # the whole call's
     call.failed_items += 1
     return error_message(error)
-
-
-async def _side_by_side(
-    answer: Callable[[Item], Awaitable[Reply]], items: Sequence[Item]
-) -> list[Reply]:
-    replies: dict[int, Reply] = {}
-    waiting = enumerate(items)
-
-    async def work() -> None:
-        for index, item in waiting:
-            replies[index] = await answer(item)
-
-    workers = [asyncio.create_task(work()) for _ in range(min(len(items), _ITEMS_AT_ONCE))]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-    return [replies[index] for index in range(len(items))]

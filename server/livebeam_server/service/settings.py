@@ -139,7 +139,6 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
             args.cache_mb << 20,
             args.max_rows,
             args.device,
-            max_source_tokens=args.max_source_tokens,
         )
     return models
 

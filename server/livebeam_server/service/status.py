@@ -10,7 +10,7 @@ from google.rpc import error_details_pb2, status_pb2
 from livebeam.v1 import errors_pb2
 from livebeam_server.common.errors import Reason, RequestError
 
-Context = grpc.aio.ServicerContext[Any, Any]
+CallContext = grpc.aio.ServicerContext[Any, Any]
 
 REQUEST_ID = "x-request-id"
 _REASON = "x-error-reason"
@@ -45,7 +45,7 @@ def error_message(error: RequestError) -> errors_pb2.Error:
 
 
 async def abort(
-    context: Context, error: RequestError, request_id: str, retry_seconds: float
+    context: CallContext, error: RequestError, request_id: str, retry_seconds: float
 ) -> NoReturn:
     code, message, trailers = _status(error.reason, error.message, error.field, retry_seconds)
     try:
@@ -55,7 +55,7 @@ async def abort(
 
 
 def set_failure(
-    context: Context, error: RequestError, request_id: str, retry_seconds: float
+    context: CallContext, error: RequestError, request_id: str, retry_seconds: float
 ) -> None:
     """Cheaper than `abort`, but only for a stream's handler: a unary one would send a message."""
     code, message, trailers = _repeated(error.reason, error.message, error.field, retry_seconds)

@@ -1,13 +1,12 @@
 """Tokenizers that the tokenizers library runs: a tokenizer.json, or BART's older pair of files."""
 
 import json
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, lru_cache, partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
-
-import tokenizers
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import first_line, read_bytes, read_json
@@ -21,12 +20,9 @@ _BYTES = {0x100 + index: byte for index, byte in enumerate(_UNPRINTABLE)}
 class JsonTokenizer:
     def __init__(self, settings: dict[str, Any], path: Path) -> None:
         """settings: a tokenizer.json's, which it alters. path: for messages."""
-        try:
+        self._path = path
+        with self._blaming_the_file():
             self._load(settings)
-        except StartupError:
-            raise
-        except Exception as error:  # tokenizers raises plain Exception
-            raise StartupError(f"{path} is not a usable tokenizer: {first_line(error)}") from error
 
     def _load(self, settings: dict[str, Any]) -> None:
         model, added = settings["model"], settings["added_tokens"]
@@ -41,8 +37,8 @@ class JsonTokenizer:
             self.unknown_token = model.get("unk_id")
             names = {token: name for token, (name, _) in enumerate(vocabulary)}
             _hide_control_tokens(added, vocabulary)
-        self._encode = _encoder(settings)
-        self._readable = lru_cache(maxsize=4096)(self._is_readable)
+        unwanted = dict.fromkeys(("truncation", "padding", "post_processor", "decoder"))
+        self._definition = json.dumps(settings | unwanted)
 
         byte_level = '"ByteLevel"' in json.dumps(settings.get("pre_tokenizer"))
         to_bytes = _byte_level_bytes if byte_level else sentencepiece_bytes
@@ -67,14 +63,31 @@ class JsonTokenizer:
     def _is_readable(self, character: str) -> bool:
         return self.unknown_token not in self.encode_target(character)
 
+    @cached_property
+    def _readable(self) -> Callable[[str], bool]:
+        return lru_cache(maxsize=4096)(self._is_readable)
 
-def _encoder(settings: dict[str, Any]) -> Callable[[str], Any]:
-    unwanted = dict.fromkeys(("truncation", "padding", "post_processor", "decoder"))
-    tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings | unwanted))
-    if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on
-        return partial(tokenizer.compile().encode, encode_special_tokens=True)
-    tokenizer.encode_special_tokens = True
-    return partial(tokenizer.encode)
+    @cached_property
+    def _encode(self) -> Callable[[str], Any]:
+        """Built at first use, since it is large, and an engine needs it only for steering."""
+        import tokenizers
+
+        with self._blaming_the_file():
+            tokenizer: Any = tokenizers.Tokenizer.from_str(self._definition)
+        if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on
+            return partial(tokenizer.compile().encode, encode_special_tokens=True)
+        tokenizer.encode_special_tokens = True
+        return partial(tokenizer.encode)
+
+    @contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except StartupError:
+            raise
+        except Exception as error:  # tokenizers raises plain Exception
+            message = f"{self._path} is not a usable tokenizer: {first_line(error)}"
+            raise StartupError(message) from error
 
 
 def read_tokenizer_json(folder: Path) -> JsonTokenizer:

@@ -4,16 +4,20 @@ import codecs
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
+from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import NO_TOKENS, Ints
-from livebeam_server.search.constraints.phrase import word_continuations
-from livebeam_server.search.steering import Constraint, Row
+from livebeam_server.search.constraint import Constraint, Row
+from livebeam_server.search.phrase import word_continuations
+from livebeam_server.search.specification import Specification, tidy
 from livebeam_server.search.vocabulary import PieceIndex, Vocabulary
 from livebeam_server.text.words import WholeWords, fold, joins, spellings_of
 
 _SPACES = re.compile(r"\s+")
+_CHARACTER_BYTES = 4  # at most
 
 
 class BannedPhrases(Constraint):
@@ -22,52 +26,97 @@ class BannedPhrases(Constraint):
     Texts, pieces and phrases are all matched folded, as UTF-8.
     """
 
-    def __init__(
-        self, phrases: Sequence[str], vocabulary: Vocabulary, spared: Collection[int] = ()
-    ) -> None:
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        if not spec.steering.banned_phrases:
+            return None
+        bans = _compiled(spec.steering.banned_phrases, spec.vocabulary)
+        spared: set[int] = set()
+        for role, text in [
+            ("the prefix", spec.prefix),
+            *(("the required", r) for r in spec.required),
+        ]:
+            folded = fold(text)
+            inside = [phrase for phrase in bans.phrases if phrase in folded]
+            for phrase in inside:
+                if WholeWords(phrase).find(folded):
+                    asked = quoted(bans.phrases[phrase])
+                    message = f"{asked} is banned, but {role} {quoted(text)} holds it"
+                    raise RequestError(Reason.UNSATISFIABLE, message, "banned_phrases")
+            if inside and text in spec.required:
+                spared.update(spec.spell(text, spec.required[text]).tokens)
+        return cls(bans, spec.vocabulary, spared)
+
+    def __init__(self, bans: "_Bans", vocabulary: Vocabulary, spared: Collection[int]) -> None:
         """spared: tokens that a required word needs, though it may start with a banned one."""
-        folded = {fold(phrase) for phrase in phrases}
+        self._bans = bans
         self._vocabulary = vocabulary
         self._spared = np.array(list(spared), np.int32)
-        self._patterns = [WholeWords(phrase) for phrase in folded]
-        self._always = np.concatenate([_holding(vocabulary, phrase) for phrase in folded])
-        self._rests: dict[bytes, list[tuple[str, bytes]]] = {}
-        for phrase in folded:
-            for begun, rest in _cuts(phrase):
-                self._rests.setdefault(begun, []).append((phrase, rest))
-        self._longest = max(map(len, self._rests))
+        self.demands = [f"ban {quoted(phrase)}" for phrase in bans.phrases.values()]
 
-    def advise(self, row: Row) -> None:
+    def constrain(self, row: Row) -> None:
         text, used = codecs.utf_8_decode(row.text, "ignore")
         text = _SPACES.sub(" ", fold(text))
-        banned, whole = [self._always], text.encode()
+        whole = text.encode()
         # The next token may finish a character, or abandon it.
-        for recent in {whole + row.text[used:], whole}:
-            for cut in range(max(len(recent) - self._longest, 0), len(recent) + 1):
-                if rests := self._rests.get(recent[cut:]):
-                    before = recent[:cut][-4:].decode(errors="ignore")
-                    banned += [
-                        _completing(self._vocabulary, phrase, rest)
-                        for phrase, rest in rests
-                        if not joins(before, phrase)
-                    ]
-        tokens = np.concatenate(banned)
+        tokens = np.concatenate([self._bans.after(t) for t in {whole + row.text[used:], whole}])
         if len(self._spared):
             tokens = tokens[~np.isin(tokens, self._spared)]
-            if ends := [found.end() for p in self._patterns if (found := p.find(text))]:
+            if ends := self._bans.ends_in(text):
                 # A spared token has completed a phrase, which only a longer word can undo.
                 undoable = min(ends) == len(text)
                 row.restrict(word_continuations(self._vocabulary) if undoable else NO_TOKENS)
         row.banned.append(tokens)
 
     def accepts(self, text: bytes) -> bool:
-        folded = fold(text.decode(errors="ignore"))
-        return not any(pattern.find(folded) for pattern in self._patterns)
+        return not self._bans.ends_in(_SPACES.sub(" ", fold(text.decode(errors="ignore"))))
 
 
-def _cuts(phrase: str) -> Iterator[tuple[bytes, bytes]]:
-    """Each way in which a text can end inside the phrase, and what would then complete it."""
-    for at, character in enumerate(phrase):
+class _Bans:
+    """A list of phrases, made ready once for all the segments that share it."""
+
+    def __init__(self, phrases: Sequence[str], vocabulary: Vocabulary) -> None:
+        self.phrases = {fold(phrase): phrase for phrase in map(tidy, phrases)}
+        self._vocabulary = vocabulary
+        reach = vocabulary.longest_piece + 1  # no token completes more of a phrase
+        short = [phrase for phrase in self.phrases if len(phrase) <= reach]
+        self._always = np.concatenate([NO_TOKENS, *(_holding(vocabulary, p) for p in short)])
+        self._rests: dict[bytes, list[tuple[str, bytes]]] = {}
+        for phrase in self.phrases:
+            for begun, rest in _cuts(phrase, max(len(phrase) - reach, 0)):
+                self._rests.setdefault(begun, []).append((phrase, rest))
+        self._sizes = sorted({len(begun) for begun in self._rests}, reverse=True)
+        self._after_start = lru_cache(maxsize=1024)(self._look_up)
+
+    def after(self, text: bytes) -> Ints:
+        """The tokens that may not follow. Only the longest start of a phrase at its end matters."""
+        for size in self._sizes:
+            if size <= len(text) and text[len(text) - size :] in self._rests:
+                return self._after_start(text[-size - _CHARACTER_BYTES :], size)
+        return self._always
+
+    def ends_in(self, text: str) -> list[int]:
+        matches = (WholeWords(phrase).find(text) for phrase in self.phrases if phrase in text)
+        return [found.end() for found in matches if found]
+
+    def _look_up(self, text: bytes, longest: int) -> Ints:
+        banned = [self._always]
+        for cut in range(len(text) - longest, len(text) + 1):
+            before = text[:cut][-_CHARACTER_BYTES:].decode(errors="ignore")
+            banned += [
+                _completing(self._vocabulary, phrase, rest)
+                for phrase, rest in self._rests.get(text[cut:], ())
+                if not joins(before, phrase)
+            ]
+        return np.unique(np.concatenate(banned))
+
+
+_compiled = lru_cache(maxsize=16)(_Bans)
+
+
+def _cuts(phrase: str, first: int) -> Iterator[tuple[bytes, bytes]]:
+    """Each way for a text to end inside the phrase, from `first` on, and what completes it."""
+    for at, character in enumerate(phrase[first:], first):
         before, after = phrase[:at].encode(), phrase[at + 1 :].encode()
         yield before, character.encode() + after
         if before.endswith(b" "):  # the output may double a space

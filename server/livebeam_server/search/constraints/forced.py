@@ -1,35 +1,62 @@
-"""Tokens that a model's own settings, or a Likelihood call, force or forbid."""
+"""Tokens that a model's own settings force or forbid."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from livebeam_server.search.steering import Constraint, Offer, Row
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.specification import Specification
 
 
-class ForcedTokens(Constraint):
+class _Forced(Constraint):
     """From a given length on, these tokens. They count in the length, and add 0 to the sum."""
 
-    def __init__(self, tokens: Sequence[int], start: int = 0) -> None:
+    def __init__(self, tokens: Sequence[int], start: int) -> None:
         self._tokens = np.array(tokens, np.int32)
-        self._start = start
+        self.lengths = range(start, start + len(tokens))
 
-    def applies(self, length: int) -> bool:
-        return 0 <= length - self._start < len(self._tokens)
+    def constrain(self, row: Row) -> None:
+        row.only = self._tokens[row.length - self.lengths.start :][:1]
+        row.may_end = row.forced = True
 
-    def advise(self, row: Row) -> None:
-        row.only = self._tokens[row.length - self._start :][:1]
-        row.may_end = row.dictated = True
+    def rescore(self, row: Row, following: NextTokens) -> None:
+        following.gains[following.gains > -np.inf] = 0
 
-    def weigh(self, row: Row, offer: Offer) -> None:
-        offer.gains[offer.gains > -np.inf] = 0
+
+class ForcedStart(_Forced):
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        if not spec.forced_start:
+            return None
+        forced = cls(spec.forced_start, 0)
+        forced.opening = spec.forced_start[: spec.options.max_tokens - 1]  # a search ends it
+        return forced
+
+
+class ForcedEnd(_Forced):
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        if spec.forced_end is None:
+            return None
+        return cls([spec.forced_end], spec.options.max_tokens - 1)
 
 
 class BannedSequences(Constraint):
+    """The model's bans of one token need no constraint: the vocabulary holds them."""
+
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        sequences = [tokens for tokens in spec.banned_sequences if len(tokens) > 1]
+        unknown = spec.tokenizer.unknown_token
+        if spec.options.ban_unknown and unknown is not None and unknown < spec.vocabulary.size:
+            sequences.append((unknown,))
+        return cls(sequences) if sequences else None
+
     def __init__(self, sequences: Sequence[Sequence[int]]) -> None:
         self._sequences = [(list(tokens[:-1]), tokens[-1]) for tokens in sequences]
 
-    def advise(self, row: Row) -> None:
+    def constrain(self, row: Row) -> None:
         last = [
             token
             for before, token in self._sequences

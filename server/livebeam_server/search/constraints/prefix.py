@@ -1,12 +1,19 @@
 """The output starts with a given text."""
 
 from enum import Enum, auto
+from typing import Self
 
 import numpy as np
 
-from livebeam_server.search.constraints.phrase import Phrase
-from livebeam_server.search.steering import Constraint, Offer, Row
+from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.phrase import Phrase
+from livebeam_server.search.specification import Specification
+from livebeam_server.search.steering import Steering
 from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.text.words import ends_sentence
+
+_TOKENS_TO_A_WORD = 6  # enough for a space, the bytes of a character, and one more
 
 
 class Ending(Enum):
@@ -24,6 +31,22 @@ class Prefix(Constraint):
     tokenizer did. One that runs past the prefix is an ordinary, counted candidate.
     """
 
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        if not spec.prefix:
+            return None
+        phrase, start = spec.spell(spec.prefix, "prefix", first=True), len(spec.forced_start)
+        # Its last word may be cut otherwise than the tokenizer would.
+        tokens = len(phrase.tokens) + len(spec.prefix.rpartition(" ")[2][-32:].encode())
+        room = spec.max_output_tokens - spec.options.max_tokens
+        if room < tokens or spec.options.max_tokens <= start:
+            message = f"prefix may take {tokens} tokens, and max_tokens leaves it {room}"
+            raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
+        prefix = cls(phrase, _ending(spec.steering), spec.vocabulary, start)
+        prefix.uncounted_tokens = tokens
+        prefix.demands = [f"prefix {quoted(spec.steering.prefix)}"]
+        return prefix
+
     def __init__(self, phrase: Phrase, ending: Ending, vocabulary: Vocabulary, start: int) -> None:
         """start: the length after the tokens that the model's settings force."""
         self._phrase = phrase
@@ -31,33 +54,35 @@ class Prefix(Constraint):
         self._text = phrase.text + b" " * (ending is Ending.WORD)
         self._last_word = len(self._text) if ending is Ending.OUTPUT else self._text.rfind(b" ")
         self._vocabulary = vocabulary
-        self._start = start
+        self.lengths = range(start, start + (_TOKENS_TO_A_WORD if ending is Ending.WORD else 1))
+        self.opening = phrase.tokens[: sum(len(s) < self._last_word for s in phrase.stages[:-1])]
 
-    def applies(self, length: int) -> bool:
-        return length == self._start
-
-    def advise(self, row: Row) -> None:
+    def constrain(self, row: Row) -> None:
         done = len(row.text.lstrip())
         if done < len(self._text):
             row.insisted, past = self._next_tokens(row.text, done)
             row.restrict(np.array(past, np.int32))
-            row.may_end, row.dictated = False, not past
+            row.may_end, row.forced = False, not past
         elif self._ending is Ending.OUTPUT:
             row.restrict(np.flatnonzero(self._vocabulary.is_end).astype(np.int32))
-            row.may_end = row.dictated = True
+            row.may_end = row.forced = True
+        elif not self.accepts(row.text):  # another word must follow, and has not begun
+            row.may_end = False
+            if row.length == self.lengths[-1]:
+                row.restrict(np.flatnonzero(self._vocabulary.is_visible).astype(np.int32))
 
-    def weigh(self, row: Row, offer: Offer) -> None:
-        within = np.isin(offer.tokens, row.insisted) & (offer.log_probs > -np.inf)
-        best = offer.gains.argmax()
+    def rescore(self, row: Row, following: NextTokens) -> None:
+        within = np.isin(following.tokens, row.insisted) & (following.log_probs > -np.inf)
+        best = following.gains.argmax()
         if within[best]:
-            offer.gains[:] = -np.inf
-            offer.gains[best] = 0
-            offer.counted = False
+            following.gains[:] = -np.inf
+            following.gains[best] = 0
+            following.counted = False
         else:
-            offer.gains[within] = -np.inf
+            following.gains[within] = -np.inf
 
     def accepts(self, text: bytes) -> bool:
-        return text.strip().startswith(self._text)
+        return text.decode(errors="ignore").strip().encode().startswith(self._text)
 
     def _next_tokens(self, text: bytes, done: int) -> tuple[list[int], list[int]]:
         """Those that stay within the prefix, and those that cover it and run past."""
@@ -78,3 +103,14 @@ class Prefix(Constraint):
         if rest == b" ":  # the next word is the model's own, whichever token starts it
             return [], [token for token, _ in index.starting_with(rest)]
         return within, [token for token, more in index.starting_with(rest) if more]
+
+
+def _ending(steering: Steering) -> Ending:
+    if len(steering.prefix.strip().splitlines()) > 1:
+        message = "prefix has a line break where the text starts no new segment"
+        raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
+    if steering.prefix_is_whole:
+        return Ending.OUTPUT
+    # After a sentence, a space must not oblige the model to invent another.
+    more_to_say = steering.prefix[-1].isspace() and not ends_sentence(steering.prefix)
+    return Ending.WORD if more_to_say else Ending.NOTHING

@@ -1,28 +1,39 @@
 """A soft pull towards the translation last shown (Arivazhagan et al., 2020)."""
 
+from typing import Self
+
 import numpy as np
 
-from livebeam_server.search.constraints.phrase import Phrase
-from livebeam_server.search.steering import Constraint, Offer, Row
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.phrase import Phrase
+from livebeam_server.search.specification import Specification
 
 
 class Previous(Constraint):
     """While a hypothesis follows it, a share of all probability moves to its next token."""
+
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        if not (spec.steering.previous and spec.options.previous_bias):
+            return None
+        tokens = spec.tokenizer.encode_target(spec.steering.previous)
+        phrase = Phrase(tokens[: spec.max_output_tokens], spec.vocabulary)
+        return cls(phrase, spec.options.previous_bias) if phrase.tokens else None
 
     def __init__(self, phrase: Phrase, bias: float) -> None:
         self._first = phrase.tokens[0]
         self._next = dict(zip(phrase.stages, phrase.tokens, strict=False))
         self._bias = bias
 
-    def advise(self, row: Row) -> None:
+    def constrain(self, row: Row) -> None:
         if (token := self._next_token(row)) is not None:
             row.wanted.append(np.array([token], np.int32))
 
-    def weigh(self, row: Row, offer: Offer) -> None:
+    def rescore(self, row: Row, following: NextTokens) -> None:
         if (token := self._next_token(row)) is not None:
-            offer.gains += np.log1p(-self._bias)
-            follows = (offer.tokens == token) & (offer.gains > -np.inf)
-            offer.gains[follows] = np.logaddexp(offer.gains[follows], np.log(self._bias))
+            following.gains += np.log1p(-self._bias)
+            follows = (following.tokens == token) & (following.gains > -np.inf)
+            following.gains[follows] = np.logaddexp(following.gains[follows], np.log(self._bias))
 
     def _next_token(self, row: Row) -> int | None:
         return self._next.get(row.text.lstrip()) if row.text else self._first

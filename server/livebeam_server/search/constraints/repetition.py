@@ -1,37 +1,52 @@
 """Rules against repeating tokens, with transformers' meanings: the start token counts as one."""
 
+from typing import Self
+
 import numpy as np
 
-from livebeam_server.search.steering import Constraint, Offer, Row
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.specification import Specification
 
 
 class NoRepeatNgrams(Constraint):
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        size = spec.options.no_repeat_ngram_size
+        return cls(size) if size else None
+
     def __init__(self, size: int) -> None:
         self._size = size
+        self.demands = [f"no_repeat_ngram_size {size}"]
 
-    def advise(self, row: Row) -> None:
-        tokens, context = row.tokens, self._size - 1
-        latest = tokens[len(tokens) - context :]
-        repeats = [
-            tokens[end]
-            for end in range(context, len(tokens))
-            if tokens[end - context : end] == latest
-        ]
+    def constrain(self, row: Row) -> None:
+        # As characters, since searching a string is quick and linear.
+        tokens, context = "".join(map(chr, row.tokens)), self._size - 1
+        latest, repeats, start = tokens[len(tokens) - context :], [], -1
+        while (start := tokens.find(latest, start + 1, -1)) >= 0 and len(tokens) > context:
+            repeats.append(row.tokens[start + context])
         row.banned.append(np.array(repeats, np.int32))
 
 
 class RepetitionPenalty(Constraint):
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        options = spec.options
+        if options.repetition_penalty == 1:
+            return None
+        greedy = options.beam_width == 1 and not options.exhaustive
+        return cls(options.repetition_penalty, on_logits=greedy)
+
     def __init__(self, penalty: float, *, on_logits: bool) -> None:
         """transformers penalises logits in greedy search, and log-probabilities in beam search."""
         self._penalty = penalty
         self._on_logits = on_logits
 
-    def advise(self, row: Row) -> None:
+    def constrain(self, row: Row) -> None:
         row.wanted.append(np.array(row.tokens, np.int32))
 
-    def weigh(self, row: Row, offer: Offer) -> None:
-        repeated = np.isin(offer.tokens, row.tokens)
-        shift = offer.normalizer if self._on_logits else 0.0
-        values = offer.gains[repeated] + shift
+    def rescore(self, row: Row, following: NextTokens) -> None:
+        repeated = np.isin(following.tokens, row.tokens)
+        shift = following.normalizer if self._on_logits else 0.0
+        values = following.gains[repeated] + shift
         penalized = np.where(values < 0, values * self._penalty, values / self._penalty)
-        offer.gains[repeated] = penalized - shift
+        following.gains[repeated] = penalized - shift

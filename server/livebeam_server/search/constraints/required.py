@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import NO_TOKENS
-from livebeam_server.search.constraints.phrase import Phrase, word_continuations
-from livebeam_server.search.steering import Constraint, Doubles, Indices, Offer, Row
+from livebeam_server.search.constraint import Constraint, Doubles, Indices, NextTokens, Row
+from livebeam_server.search.phrase import Phrase, word_continuations
+from livebeam_server.search.specification import Specification
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.words import WholeWords, joins
 
@@ -31,6 +34,34 @@ class RequiredPhrases(Constraint):
     progress come first, and within a turn candidates go by their sum plus a reward for progress.
     """
 
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        options, steering, required = spec.options, spec.steering, spec.required
+        # Leave out those that another one, or the prefix's whole words, already bring.
+        texts = []
+        for text in required:
+            holders = [spec.prefix.rpartition(" ")[0], *(one for one in required if one != text)]
+            if not any(text in holder and WholeWords(text).find(holder) for holder in holders):
+                texts.append(text)
+        if not texts:
+            return None
+        phrases = [spec.spell(text, required[text]) for text in texts]
+        max_tokens = options.max_tokens - (spec.forced_end is not None)
+        room = max(max_tokens - len(spec.forced_start), 0)
+        if (needed := sum(len(phrase.tokens) for phrase in phrases)) > room:
+            message = (
+                f"max_tokens leaves room for {room} tokens, and the required phrases take"
+                f" {needed}: {', '.join(map(quoted, texts))}"
+            )
+            raise RequestError(Reason.UNSATISFIABLE, message, required[texts[-1]])
+        width = None if options.exhaustive else options.beam_width
+        built = cls(phrases, spec.vocabulary, max_tokens, width)
+        built.demands = [
+            *(f"require {quoted(phrase)}" for phrase in steering.required_phrases),
+            *(f"glossary {quoted(phrase)}" for phrase in steering.glossary_targets),
+        ]
+        return built
+
     def __init__(
         self, phrases: Sequence[Phrase], vocabulary: Vocabulary, max_tokens: int, width: int | None
     ) -> None:
@@ -45,7 +76,7 @@ class RequiredPhrases(Constraint):
         self._endings = np.full(self._total + 1, -np.inf)
         self._standing = lru_cache(maxsize=256)(self._assess)
 
-    def advise(self, row: Row) -> None:
+    def constrain(self, row: Row) -> None:
         standing = self._standing(row.text)
         if standing.word_is_open:
             row.banned.append(word_continuations(self._vocabulary))
@@ -61,22 +92,24 @@ class RequiredPhrases(Constraint):
             best = [token for token, progress in standing.steps.items() if progress == most]
             row.restrict(np.array(best, np.int32))
 
-    def weigh(self, row: Row, offer: Offer) -> None:
+    def rescore(self, row: Row, following: NextTokens) -> None:
         standing = self._standing(row.text)
-        offer.progress[:] = [standing.steps.get(t, standing.met) for t in offer.tokens.tolist()]
+        following.progress[:] = [
+            standing.steps.get(t, standing.met) for t in following.tokens.tolist()
+        ]
         if not (self._hurries and standing.steps):
             return
         # A model that has nothing left to say would only ramble until the phrases were forced.
         # So would a hypothesis that is no further on than a likelier one that had nothing left.
         has_said_all = row.log_prob < self._endings[standing.met :].max()
-        if self._vocabulary.is_end[offer.tokens[offer.log_probs.argmax()]]:
-            ending = row.log_prob + offer.log_probs.max()
+        if self._vocabulary.is_end[following.tokens[following.log_probs.argmax()]]:
+            ending = row.log_prob + following.log_probs.max()
             self._endings[standing.met] = max(self._endings[standing.met], ending)
             has_said_all = True
         if has_said_all or (self._greedy and standing.begun):
-            helps = offer.progress > standing.met + standing.begun
-            if (offer.gains[helps] > -np.inf).any():
-                offer.gains[~helps] = -np.inf
+            helps = following.progress > standing.met + standing.begun
+            if (following.gains[helps] > -np.inf).any():
+                following.gains[~helps] = -np.inf
 
     def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
         if progress[0] == self._total:

@@ -26,14 +26,18 @@ class Fate(IntEnum):
 class Finished(NamedTuple):
     score: float
     log_prob: float
-    text: bytes
     tokens: list[int]
     token_log_probs: list[float]
     length: int  # the tokens that count in its score
 
 
-# One hypothesis of a beam on show: its score, log-probability, text, and whether it has finished.
-Shown = tuple[float, float, bytes, bool]
+class Shown(NamedTuple):
+    """One hypothesis of a beam on show."""
+
+    score: float
+    log_prob: float
+    text: bytes
+    finished: bool
 
 
 class Traced(NamedTuple):
@@ -45,3 +49,8 @@ class Traced(NamedTuple):
     fate: int
     text_before: bytes  # the last few bytes, which may hold the start of a character
     piece: bytes
+
+
+class TraceStep(NamedTuple):
+    step: int
+    candidates: list[Traced]

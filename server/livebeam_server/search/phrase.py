@@ -13,9 +13,9 @@ from livebeam_server.text.words import joins
 
 class Phrase:
     def __init__(self, tokens: Sequence[int], vocabulary: Vocabulary) -> None:
-        self.tokens = list(tokens)
+        self.tokens = [token for token in tokens if token < vocabulary.size]
         # The text after 0, 1, ... of its tokens. A tokenizer's own leading space is left off.
-        pieces = (vocabulary.pieces[token] for token in tokens)
+        pieces = (vocabulary.pieces[token] for token in self.tokens)
         self.stages: list[bytes] = [text.lstrip() for text in accumulate(pieces, initial=b"")]
         self.text = self.stages[-1]
 

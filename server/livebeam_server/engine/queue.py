@@ -1,0 +1,150 @@
+"""Decides which waiting segments may start, so that none starves and none holds up the others."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from livebeam_server.engine.messages import Segment
+from livebeam_server.search.protocol import Search
+from livebeam_server.search.task import Task
+
+# Preparing and encoding hold up every running stream, so a step takes on only so much of them.
+_SOURCE_COST_A_STEP = 512
+_PREPARING_SECONDS_A_STEP = 0.02
+_CALLS_A_STEP = 64  # that are looked at
+# This part of the engine is kept for small segments of calls that have none running.
+_HEADROOM = 1 / 16
+
+
+class Room(NamedTuple):
+    """An amount of an engine."""
+
+    rows: int  # of a step
+    slots: int  # of the cache
+
+    def holds(self, *amounts: "Room") -> bool:
+        rows, slots = total(amounts)
+        return rows <= self.rows and slots <= self.slots
+
+    def times(self, part: float) -> "Room":
+        return Room(int(self.rows * part), int(self.slots * part))
+
+
+def total(amounts: Iterable[Room]) -> Room:
+    return Room(*map(sum, zip((0, 0), *amounts, strict=True)))
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A segment, from its arrival to its end."""
+
+    id: int
+    call: int
+    segment: Segment
+    arrived: float
+    # These come when it is prepared, at the head of its call's queue.
+    task: Task = field(init=False)
+    searches: list[type[Search]] = field(default_factory=list)  # that it has yet to go through
+    price: Room = field(init=False)
+    blocked: float = 0.0  # when it first found no room
+    # And these when it starts.
+    is_bulk: bool = False  # it must leave the headroom free
+    started: float = 0.0
+    root: int = -1
+
+
+class Queue:
+    """Calls take turns. Others may pass a segment that waits for room, but never take so much that
+    it would not fit once those that ran before it have left."""
+
+    def __init__(self, capacity: Room, prepare: Callable[[Entry], bool]) -> None:
+        """prepare: gives an entry its task and price, or else ends it and returns False."""
+        self._capacity, self._prepare = capacity, prepare
+        self._headroom = headroom = capacity.times(_HEADROOM)
+        self._bulk_capacity = Room(capacity.rows - headroom.rows, capacity.slots - headroom.slots)
+        self._calls: dict[int, deque[Entry]] = {}  # in the order of their turns
+
+    def __bool__(self) -> bool:
+        return bool(self._calls)
+
+    def add(self, entry: Entry) -> None:
+        self._calls.setdefault(entry.call, deque()).append(entry)
+
+    def remove(self, entry: Entry) -> None:
+        self._calls[entry.call].remove(entry)
+        if not self._calls[entry.call]:
+            del self._calls[entry.call]
+
+    def admit(self, running: Collection[Entry]) -> list[Entry]:
+        held = _Held(running)
+        admitted: list[Entry] = []
+        waiter: Entry | None = None  # the first that found no room
+        full_kinds = set()  # of search, whose share an earlier segment waits for
+        cost, until = 0, time.thread_time() + _PREPARING_SECONDS_A_STEP
+        turns = deque(islice(self._calls, _CALLS_A_STEP))
+        while turns and cost < _SOURCE_COST_A_STEP and held.all.rows < self._capacity.rows:
+            call = turns.popleft()
+            entry = self._calls[call][0]
+            if prepared := self._prepare(entry):
+                entry.is_bulk = call in held.calls or not self._headroom.holds(entry.price)
+                if entry.searches[-1] in full_kinds or not self._has_share(entry, held):
+                    full_kinds.add(entry.searches[-1])
+                elif self._fits(entry, held) and self._may_pass(waiter, entry, held):
+                    entry.started = time.monotonic()
+                    held.add(entry)
+                    admitted.append(entry)
+                    cost += entry.segment.source.cost
+                elif not waiter:
+                    waiter, entry.blocked = entry, entry.blocked or time.monotonic()
+            if entry.started or not prepared:  # its call has had its turn
+                self.remove(entry)
+                if call in self._calls:
+                    self._calls[call] = self._calls.pop(call)
+                    turns.append(call)
+            if time.thread_time() > until:
+                break
+        return admitted
+
+    def _fits(self, entry: Entry, held: "_Held") -> bool:
+        if (
+            entry.is_bulk
+            and held.bulk.rows
+            and not self._bulk_capacity.holds(held.bulk, entry.price)
+        ):
+            return False
+        # Alone, it may have more rows than a step is meant to.
+        return not held.entries or self._capacity.holds(held.all, entry.price)
+
+    def _may_pass(self, waiter: Entry | None, entry: Entry, held: "_Held") -> bool:
+        if not waiter:
+            return True
+        passed = [other for other in held.entries if other.started >= waiter.blocked]
+        prices = [one.price for one in (waiter, entry, *passed)]
+        return (self._bulk_capacity if entry.is_bulk else self._capacity).holds(*prices)
+
+    def _has_share(self, entry: Entry, held: "_Held") -> bool:
+        kind = entry.searches[-1]
+        if kind.share == 1:
+            return True
+        alike = [one.price for one in (*held.entries, entry) if one.searches[-1] is kind]
+        return len(alike) == 1 or self._capacity.times(kind.share).holds(*alike)
+
+
+class _Held:
+    """What the running segments have set aside."""
+
+    def __init__(self, running: Collection[Entry]) -> None:
+        self.entries = list(running)
+        self.calls = {entry.call for entry in running}
+        self.all = total(entry.price for entry in running)
+        self.bulk = total(entry.price for entry in running if entry.is_bulk)
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self.calls.add(entry.call)
+        self.all = total((self.all, entry.price))
+        if entry.is_bulk:
+            self.bulk = total((self.bulk, entry.price))

@@ -1,0 +1,81 @@
+"""One call's share of an engine, and of the event loop."""
+
+import asyncio
+import time
+from collections import deque
+from typing import Self
+
+from livebeam_server.engine.messages import Segment
+from livebeam_server.front.handle import Engine
+from livebeam_server.front.mailbox import Mailbox
+
+_MOST_SEGMENTS = 64
+_SLICE_SECONDS = 0.003
+
+
+class Lane:
+    """A call is admitted as one segment. It gets more in the engine only while there is room for
+    everybody's, so a long document or list costs a busy server no more than a sentence does.
+
+    Leaving its `with` block cancels all that it has there.
+    """
+
+    def __init__(self, engine: Engine, beam_width: int) -> None:
+        self.engine = engine
+        self._width = beam_width
+        self._call = engine.new_call()
+        self._open: set[Mailbox] = set()
+        self._waiters: deque[asyncio.Future[None]] = deque()
+        self._slice_ends = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for mailbox in list(self._open):
+            self.cancel(mailbox)
+
+    def has_room(self) -> bool:
+        # Twice a step's rows, so that the next segments are there as others end.
+        share = 2 * self.engine.max_rows // max(self.engine.busy_calls, 1) // self._width
+        return len(self._open) < max(min(share, _MOST_SEGMENTS), 1)
+
+    async def submit(self, segment: Segment) -> Mailbox:
+        """Waits for room."""
+        while not self.has_room():
+            self._waiters.append(asyncio.get_running_loop().create_future())
+            await self._waiters[-1]
+        mailbox = self.engine.submit(self._call, segment, self._forget)
+        self.engine.busy_calls += not self._open
+        self._open.add(mailbox)
+        self._wake_one()
+        return mailbox
+
+    def cancel(self, mailbox: Mailbox) -> None:
+        """Does nothing if its segment has ended."""
+        if mailbox in self._open:
+            self.engine.cancel(mailbox)
+            self._forget(mailbox)
+
+    async def pause(self) -> None:
+        """To be awaited between short pieces of work. Once the call's tasks have had their slice of
+        this round of the event loop, it waits for the next round."""
+        while self._slice_ends and time.monotonic() > self._slice_ends:
+            await asyncio.sleep(0)
+        if not self._slice_ends:
+            self._slice_ends = time.monotonic() + _SLICE_SECONDS
+            asyncio.get_running_loop().call_soon(self._end_slice)
+
+    def _end_slice(self) -> None:
+        self._slice_ends = 0.0
+
+    def _forget(self, mailbox: Mailbox) -> None:
+        self._open.remove(mailbox)
+        self.engine.busy_calls -= not self._open
+        self._wake_one()
+
+    def _wake_one(self) -> None:
+        while self._waiters and self.has_room():
+            if not (waiter := self._waiters.popleft()).done():
+                waiter.set_result(None)
+                return

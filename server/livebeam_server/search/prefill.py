@@ -1,0 +1,92 @@
+"""Prefill: tokens that are known beforehand go through the model in chunks, not one a step."""
+
+import numpy as np
+
+from livebeam_server.common.model import Ints
+from livebeam_server.search.protocol import CHAINED, Expansion, Rows, View
+from livebeam_server.search.reports import Finished, Shown, StopReason
+from livebeam_server.search.task import Task
+from livebeam_server.search.tracing import trace_opening
+from livebeam_server.search.vocabulary import Vocabulary
+
+# For all tasks together, since a step's rows hold up every stream.
+_ROWS_A_STEP = 128
+
+
+class Prefill:
+    """Reads a task's prompt and opening but for their last token, which its search starts with."""
+
+    settles = False
+    share = 1.0
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._unread: dict[Task, Ints] = {}
+        self._chunks: dict[Task, int] = {}  # each task's rows in this step
+
+    def __len__(self) -> int:
+        return len(self._unread)
+
+    def join(self, tasks: list[Task]) -> None:
+        for task in tasks:
+            self._unread[task] = np.array([*task.prompt, *task.opening], np.int32)
+
+    def leave(self, task: Task) -> None:
+        del self._unread[task]
+
+    def rows(self) -> Rows:
+        """Tasks get equal shares, and the longer ones also what the shorter ones leave."""
+        room, self._chunks = _ROWS_A_STEP, {}
+        parts: list[Rows] = []
+        for task, unread in sorted(self._unread.items(), key=lambda item: len(item[1])):
+            size = min(len(unread) - 1, max(room // (len(self._unread) - len(parts)), 1))
+            self._chunks[task], room = size, room - size
+            states = np.full(size, CHAINED, np.int32)
+            states[0] = task.state
+            following = dict(enumerate(unread[1 : size + 1, None]))
+            parts.append(Rows(states, unread[:size], np.ones(size, np.int32), extra=following))
+        return Rows.joined(parts)
+
+    def advance(self, expansion: Expansion) -> list[Task]:
+        done, end = [], 0
+        for task, size in self._chunks.items():
+            end += size
+            task.state = int(expansion.states[end - 1])
+            task.rows += size
+            unread = self._unread[task] = self._unread[task][size:]
+            # Only the opening's tokens are output. Any others in the chunk are the prompt's.
+            scored = max(len(task.opening) - (len(unread) - 1) - task.steps, 0)
+            for log_prob in expansion.prediction.extra_log_probs[end - scored : end].tolist():
+                task.opening_log_probs.append(log_prob)
+                task.opening_log_prob += log_prob
+                task.steps += 1
+                if task.traced:
+                    trace_opening(task, self._vocabulary)
+            if task.opening_log_prob == -np.inf:
+                task.stop_reason = StopReason.BEAM_EMPTY
+            elif len(unread) > 1:
+                continue
+            elif task.opening_is_whole:
+                _finish(task)
+            self.leave(task)
+            done.append(task)
+        return done
+
+    def show(self) -> list[View]:
+        views = []
+        for task in self._unread:
+            text = self._vocabulary.text(task.opening[: task.steps])
+            views.append(View(task, task.steps, [Shown(0.0, task.opening_log_prob, text, False)]))
+        return views
+
+
+def _finish(task: Task) -> None:
+    task.stop_reason = StopReason.STOP_RULE
+    whole = Finished(
+        score=task.opening_log_prob / task.steps,
+        log_prob=task.opening_log_prob,
+        tokens=list(task.opening),
+        token_log_probs=task.opening_log_probs,
+        length=task.steps,
+    )
+    task.finish(whole)

@@ -1,0 +1,127 @@
+"""All that the engine knows of a search, and the rows that pass between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from livebeam_server.common.model import Floats, Ints, Prediction, Query, TokenLists
+from livebeam_server.search.constraint import ConstrainedRow, NextTokens
+from livebeam_server.search.reports import Shown
+from livebeam_server.search.task import Task
+from livebeam_server.search.vocabulary import Vocabulary
+
+# In place of a state: the row continues the row before it, in the same step.
+CHAINED = -1
+
+
+@dataclass(slots=True)
+class Rows:
+    """What a search wants extended.
+
+    A state is a number that stands for a source and the tokens so far. It can be extended any
+    number of times, so hypotheses share their past, and reordering a beam moves only numbers.
+    """
+
+    states: Ints  # [rows]
+    tokens: Ints  # [rows]
+    counts: Ints  # [rows]: how many of its most probable next tokens each needs
+    # By row, in order, for the rows that have any: as in Query.
+    excluded: dict[int, Ints] = field(default_factory=dict)
+    extra: dict[int, Ints] = field(default_factory=dict)
+
+    def constrain(self, constrained: dict[int, ConstrainedRow]) -> Self:
+        self.excluded = {row: one.excluded for row, one in constrained.items()}
+        self.extra = {row: one.extra for row, one in constrained.items()}
+        return self
+
+    def query(self) -> Query:
+        size = len(self.states)
+        return Query(
+            int(self.counts.max()),
+            TokenLists.of(self.excluded, size),
+            TokenLists.of(self.extra, size),
+        )
+
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        whole = Rows(
+            states=np.concatenate([part.states for part in parts]),
+            tokens=np.concatenate([part.tokens for part in parts]),
+            counts=np.concatenate([part.counts for part in parts]),
+        )
+        start = 0
+        for part in parts:
+            whole.excluded |= {start + row: tokens for row, tokens in part.excluded.items()}
+            whole.extra |= {start + row: tokens for row, tokens in part.extra.items()}
+            start += len(part.states)
+        return whole
+
+
+@dataclass(slots=True)
+class Expansion:
+    """What the model made of those rows."""
+
+    states: Ints  # [rows]: after each one's token
+    prediction: Prediction
+
+    def split(self, parts: Sequence[Rows]) -> Iterator["Expansion"]:
+        """Undoes Rows.joined."""
+        if len(parts) == 1:
+            yield self
+            return
+        whole, rows, extra = self.prediction, slice(0, 0), slice(0, 0)
+        for part in parts:
+            rows = slice(rows.stop, rows.stop + len(part.states))
+            extra = slice(extra.stop, extra.stop + sum(map(len, part.extra.values())))
+            own = Prediction(
+                tokens=whole.tokens[rows],
+                log_probs=whole.log_probs[rows],
+                extra_log_probs=whole.extra_log_probs[extra],
+                normalizers=whole.normalizers[rows],
+            )
+            yield Expansion(self.states[rows], own)
+
+    def next_tokens(self, constrained: dict[int, ConstrainedRow]) -> dict[int, NextTokens]:
+        following = {}
+        extra: Floats = self.prediction.extra_log_probs
+        for row, one in constrained.items():
+            following[row] = one.next_tokens(self.prediction, row, extra[: len(one.extra)])
+            extra = extra[len(one.extra) :]
+        return following
+
+
+class View(NamedTuple):
+    """A task between two steps."""
+
+    task: Task
+    step: int
+    beam: list[Shown]
+
+
+class Search(Protocol):
+    """Runs all the tasks of one kind, which join and leave between any two steps."""
+
+    # Its rule for settling: whether the text that all hypotheses on show share is final.
+    settles: bool
+    # The part of the engine that its tasks may hold together, if there are several.
+    share: float
+
+    def __init__(self, vocabulary: Vocabulary) -> None: ...
+
+    def __len__(self) -> int:
+        """Its number of tasks."""
+
+    def join(self, tasks: list[Task]) -> None: ...
+
+    def leave(self, task: Task) -> None: ...
+
+    def rows(self) -> Rows: ...
+
+    def advance(self, expansion: Expansion) -> list[Task]:
+        """Returns the tasks that it is done with. Those that have ended have a stop reason."""
+
+    def show(self) -> list[View]: ...

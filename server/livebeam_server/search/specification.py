@@ -1,0 +1,54 @@
+"""All that a constraint may read as it checks and builds itself."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.phrase import Phrase
+from livebeam_server.search.steering import Steering
+from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Specification:
+    options: SearchOptions
+    steering: Steering
+    vocabulary: Vocabulary
+    tokenizer: Tokenizer
+    # The model's own rules.
+    max_output_tokens: int
+    forced_start: Sequence[int]
+    forced_end: int | None
+    banned_sequences: Sequence[Sequence[int]]
+
+    @cached_property
+    def prefix(self) -> str:
+        return tidy(self.steering.prefix)
+
+    @cached_property
+    def required(self) -> dict[str, str]:
+        """Each required phrase, with the field that it came from."""
+        glossary = dict.fromkeys(map(tidy, self.steering.glossary_targets), "glossary")
+        asked = dict.fromkeys(map(tidy, self.steering.required_phrases), "required_phrases")
+        return glossary | asked
+
+    def spell(self, text: str, field: str, *, first: bool = False) -> Phrase:
+        """first: it starts the output, and so has no space before it in a byte-level vocabulary."""
+        tokens = self.tokenizer.encode_target(text if first else f" {text}")
+        if len(tokens) > self.max_output_tokens:
+            most = self.max_output_tokens
+            message = f"{field} must have from 0 to {most} tokens, not {len(tokens)}"
+            raise RequestError(Reason.TOO_LARGE, message, field)
+        phrase = Phrase(tokens, self.vocabulary)
+        if phrase.text != text.encode():
+            message = f"{field}: the model's vocabulary cannot spell {quoted(text)}"
+            raise RequestError(Reason.UNSATISFIABLE, message, field)
+        return phrase
+
+
+def tidy(phrase: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", phrase).split())

@@ -1,0 +1,53 @@
+"""Observes beam search, and records what became of each step's best candidates."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livebeam_server.search.reports import Fate, Traced, TraceStep
+from livebeam_server.search.state import Decision
+from livebeam_server.search.task import Task
+from livebeam_server.search.vocabulary import Vocabulary
+
+_BYTES_BEFORE = 3  # the most of a character that can come before its last token
+
+
+def trace_step(
+    task: Task, beam: int, decision: Decision, texts: NDArray[np.object_], vocabulary: Vocabulary
+) -> None:
+    """beam: the task's index. texts: [rows], from before the step."""
+    beams, parents, candidates = decision.beams, decision.parents, decision.candidates
+    fates = np.full(len(candidates.row), Fate.DROPPED)
+    fates[decision.kept], fates[decision.finished] = Fate.KEPT, Fate.FINISHED
+    near = (decision.rank < 2 * beams.width[beam]) | (fates != Fate.DROPPED)
+    listed = np.flatnonzero(near & (parents.beam[candidates.row] == beam))
+    own = candidates.take(listed)
+    columns = {
+        "parent": np.array(task.trace_places)[own.row - parents.beam.searchsorted(beam)],
+        "token": own.token,
+        "token_log_prob": own.token_log_prob,
+        "log_prob": parents.log_prob[own.row] + own.token_log_prob,
+        "score": own.sum / beams.divisors()[beam],
+        "fate": fates[listed],
+        "text_before": np.array([text[-_BYTES_BEFORE:] for text in texts[own.row]], object),
+        "piece": vocabulary.pieces[own.token],
+    }
+    traced = list(map(Traced, *[columns[name].tolist() for name in Traced._fields]))
+    task.trace.append(TraceStep(int(beams.steps[beam]), traced))
+    task.trace_places = np.flatnonzero(fates[listed] == Fate.KEPT).tolist()
+
+
+def trace_opening(task: Task, vocabulary: Vocabulary) -> None:
+    """Its newest token, as a step with one candidate."""
+    *before, token = task.opening[: task.steps]
+    traced = Traced(
+        parent=task.trace_places[0],
+        token=token,
+        token_log_prob=task.opening_log_probs[-1],
+        log_prob=task.opening_log_prob,
+        score=0.0,
+        fate=Fate.KEPT,
+        text_before=vocabulary.text(before)[-_BYTES_BEFORE:],
+        piece=vocabulary.pieces[token],
+    )
+    task.trace.append(TraceStep(task.steps, [traced]))
+    task.trace_places = [0]

@@ -1,0 +1,58 @@
+"""Drives a real scheduler in this process, with the front's reading of texts and of results."""
+
+import asyncio
+from dataclasses import fields
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from livebeam_server.common.errors import RequestError
+from livebeam_server.engine.messages import Submit
+from livebeam_server.engine.scheduler import Scheduler
+from livebeam_server.front.document import Document
+from livebeam_server.front.request import Request
+from livebeam_server.front.results import result_of
+from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.steering import Steering
+
+
+class Text(NamedTuple):
+    source: str
+    request: Request
+
+    def part(self, loaded):
+        (part,) = Document(*self, loaded.ready, loaded.tokenizer).parts()
+        return part
+
+
+def text_with(source, languages, **settings):
+    """Takes search options, steering and the request's own fields alike."""
+    options, steering = (
+        kind(**{f.name: settings.pop(f.name) for f in fields(kind) if f.name in settings})
+        for kind in (SearchOptions, Steering)
+    )
+    return Text(source, Request(languages, options, steering=steering, **settings))
+
+
+def readable(outcome, part, loaded):
+    if isinstance(outcome, RequestError):
+        return outcome
+    lane = SimpleNamespace(engine=loaded, pause=lambda: asyncio.sleep(0))
+    reading = result_of(part, outcome, lane)
+    try:
+        while True:
+            reading.send(None)
+    except StopIteration as stop:
+        return stop.value
+
+
+def run(loaded, texts, starts=None, max_rows=256):
+    """Submits each text before the step given in `starts`. Returns the results, and the reports."""
+    scheduler, starts = Scheduler(loaded, max_rows), starts or [0] * len(texts)
+    parts, outcomes, reports = [text.part(loaded) for text in texts], {}, []
+    while len(outcomes) < len(texts):
+        for index, start in enumerate(starts):
+            if start == len(reports):
+                scheduler.submit(Submit(index, index, parts[index].segment))
+        reports.append(scheduler.step())
+        outcomes |= reports[-1].outcomes
+    return [readable(outcomes[index], part, loaded) for index, part in enumerate(parts)], reports
