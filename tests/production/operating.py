@@ -76,8 +76,11 @@ class Operated:
         return [child for child in children if module in " ".join(child.cmdline())]
 
     def megabytes(self):
-        processes = [psutil.Process(self.process.pid), *self.children()]
-        return sum(process.memory_info().rss for process in processes) / 2**20
+        server, total = psutil.Process(self.process.pid), 0
+        for process in (server, *server.children()):
+            with suppress(psutil.NoSuchProcess):  # a scoring worker whose call was cancelled
+                total += process.memory_info().rss
+        return total / 2**20
 
     @contextmanager
     def frozen(self):

@@ -84,10 +84,13 @@ class Queue:
         waiter: Entry | None = None  # the first that found no room
         full_kinds = set()  # of search, whose share an earlier segment waits for
         cost, until = 0, time.thread_time() + _PREPARING_SECONDS_A_STEP
-        turns = deque(islice(self._calls, _CALLS_A_STEP))
-        while turns and cost < _SOURCE_COST_A_STEP and held.all.rows < self._capacity.rows:
+        # Calls with nothing running go first, as their users have nothing to look at yet.
+        turns = deque(sorted(islice(self._calls, _CALLS_A_STEP), key=held.calls.__contains__))
+        while turns and held.all.rows < self._capacity.rows:
             call = turns.popleft()
             entry = self._calls[call][0]
+            if admitted and cost + entry.segment.source.cost > _SOURCE_COST_A_STEP:
+                break
             if prepared := self._prepare(entry):
                 entry.is_bulk = call in held.calls or not self._headroom.holds(entry.price)
                 if entry.searches[-1] in full_kinds or not self._has_share(entry, held):
