@@ -1,14 +1,18 @@
 """Drives a real scheduler in this process, with the front's reading of texts and of results."""
 
 import asyncio
+import socket
+from contextlib import asynccontextmanager
 from dataclasses import fields
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from livebeam_server.common.channel import Unframer, frame
 from livebeam_server.common.errors import RequestError
-from livebeam_server.engine.messages import Submit
+from livebeam_server.engine.messages import EngineSettings, Submit, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.front.document import Document
+from livebeam_server.front.handle import Engine
 from livebeam_server.front.request import Request
 from livebeam_server.front.results import result_of
 from livebeam_server.search.options import SearchOptions
@@ -56,3 +60,39 @@ def run(loaded, texts, starts=None, max_rows=256):
         reports.append(scheduler.step())
         outcomes |= reports[-1].outcomes
     return [readable(outcomes[index], part, loaded) for index, part in enumerate(parts)], reports
+
+
+@asynccontextmanager
+async def engine_of(loaded):
+    """The engine's loop as a task, which takes one step each time that the others have run."""
+    ours, theirs = socket.socketpair()
+    reader, writer = await asyncio.open_unix_connection(sock=theirs)
+    scheduler, unframer = Scheduler(loaded, 256), Unframer()
+
+    async def listen():
+        while data := await reader.read(1 << 16):
+            for message in unframer.feed(data):
+                is_segment = isinstance(message, Submit)
+                scheduler.submit(message) if is_segment else scheduler.cancel(message.id)
+
+    async def step():
+        while True:
+            if not scheduler.idle:
+                writer.write(frame(scheduler.step()))
+            await turns(4)
+
+    writer.write(frame(TokenizerRead(loaded.tokenizer)) + frame(loaded.ready))
+    tasks = [asyncio.create_task(listen()), asyncio.create_task(step())]
+    engine = await Engine.connect(ours, EngineSettings("toy", "float32", 1, 1 << 20, 256))
+    try:
+        yield engine
+    finally:
+        for task in tasks:
+            task.cancel()
+        writer.close()
+        await engine.gone.wait()
+
+
+async def turns(count):
+    for _ in range(count):
+        await asyncio.sleep(0)

@@ -1,6 +1,8 @@
 """Imports run one way: see docs/architecture.md."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,3 +58,8 @@ def test_the_server_takes_only_the_contract_from_the_client():
 def test_the_client_takes_nothing_from_the_server():
     for path, (package, *_) in imports_under("client"):
         assert package != "livebeam_server", path
+
+
+def test_the_servers_process_needs_no_numpy():
+    code = "import sys, livebeam_server.service.server; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

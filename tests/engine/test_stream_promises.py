@@ -2,63 +2,21 @@
 
 import asyncio
 import re
-import socket
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing
 from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.common.channel import Unframer, frame
-from livebeam_server.engine.messages import Submit, TokenizerRead
-from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.front.decoding import Decoding
-from livebeam_server.front.handle import Engine
 from livebeam_server.front.lane import Lane
-from livebeam_server.service.settings import parse_settings
+from tests.engines import engine_of, turns
 from tests.markov import job, toy
 from tests.search.strategies import any_options, plain_options, seeds
 
-(SETTINGS,) = parse_settings([]).models.values()
 sentences = st.sampled_from(["Go on.", "It is so!", "Why not?", "Then we left."])
 gaps = st.sampled_from([" ", "  ", "\n", "\r\n\r\n", " \n\t"])
 texts = st.lists(st.tuples(sentences, gaps), min_size=1, max_size=4)
-
-
-@asynccontextmanager
-async def engine_of(loaded):
-    """The engine's loop as a task, which takes one step each time that the others have run."""
-    ours, theirs = socket.socketpair()
-    reader, writer = await asyncio.open_unix_connection(sock=theirs)
-    scheduler, unframer = Scheduler(loaded, 64), Unframer()
-
-    async def listen():
-        while data := await reader.read(1 << 16):
-            for message in unframer.feed(data):
-                is_segment = isinstance(message, Submit)
-                scheduler.submit(message) if is_segment else scheduler.cancel(message.id)
-
-    async def step():
-        while True:
-            if not scheduler.idle:
-                writer.write(frame(scheduler.step()))
-            await turns(4)
-
-    writer.write(frame(TokenizerRead(loaded.tokenizer)) + frame(loaded.ready))
-    tasks = [asyncio.create_task(listen()), asyncio.create_task(step())]
-    engine = await Engine.connect(ours, SETTINGS)
-    try:
-        yield engine
-    finally:
-        for task in tasks:
-            task.cancel()
-        writer.close()
-        await engine.gone.wait()
-
-
-async def turns(count):
-    for _ in range(count):
-        await asyncio.sleep(0)
 
 
 def updates_of(engine, whole):

@@ -96,6 +96,7 @@ def test_a_search_that_needs_much_cache_counts_as_more_than_its_width():
         livebeam.Client(server.address, retries=0) as client,
         client.stream("Hi.", beam_width=1, max_tokens=256, **GERMAN),
     ):
+        assert "Raise --cache-mb" in server.log_path.read_text(), "a default request cannot fit"
         server.wait_for_calls(1)
         with pytest.raises(livebeam.BusyError):
             client.translate("Hi.", beam_width=4, max_tokens=256, timeout=10, **GERMAN)
