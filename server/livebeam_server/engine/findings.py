@@ -18,6 +18,7 @@ def found_by(entry: Entry) -> Found:
         raise _nothing_finished(task)
     best = task.finished[: task.options.n_best]
     holds_back = entry.segment.steering.source_incomplete
+    tree = entry.attention
     return Found(
         hypotheses=best,
         required_lengths=[_required_length(one, task.constraints) for one in best if holds_back],
@@ -27,6 +28,7 @@ def found_by(entry: Entry) -> Found:
         queue_seconds=entry.started - entry.arrived,
         search_seconds=time.monotonic() - entry.started,
         trace=task.trace,
+        attention=[tree.of(task.prompt, one.tokens) for one in best] if tree else (),
     )
 
 

@@ -11,6 +11,7 @@ from livebeam_server.models.card import Card
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.reports import Finished, Shown, StopReason, TraceStep
 from livebeam_server.search.steering import Steering
+from livebeam_server.text.alignment import Attention
 from livebeam_server.text.tokenizer import Tokenizer
 
 
@@ -52,6 +53,7 @@ class Segment:
     given_output: str | tuple[int, ...] | None = None  # only its likelihood is wanted
     watched: bool = False  # each step is reported
     traced: bool = False
+    aligned: range | None = None  # the source's tokens that its outputs are to be aligned to
     deadline: float = math.inf  # on the monotonic clock, which a machine's processes share
 
 
@@ -87,6 +89,7 @@ class Found(NamedTuple):
     queue_seconds: float
     search_seconds: float
     trace: Sequence[TraceStep]  # since the last progress
+    attention: Sequence[Attention] = ()  # for each hypothesis, if aligned and the model has any
 
 
 Outcome = Found | RequestError

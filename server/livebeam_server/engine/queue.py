@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from livebeam_server.engine.attention import AttentionTree
 from livebeam_server.engine.messages import Segment
 from livebeam_server.search.protocol import Search
 from livebeam_server.search.task import Task
@@ -54,6 +55,7 @@ class Entry:
     is_bulk: bool = False  # it must leave the headroom free
     started: float = 0.0
     root: int = -1
+    attention: AttentionTree | None = None
 
 
 class Queue:

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.engine.attention import AttentionTree
 from livebeam_server.engine.findings import found_by
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Activity, Outcome, Progress, StepReport, Submit
@@ -97,6 +98,8 @@ class Scheduler:
             return
         for entry, root in zip(entries, allocation.roots, strict=True):
             entry.root = entry.task.state = root
+            if entry.segment.aligned:
+                entry.attention = AttentionTree(root, entry.segment.aligned)
             self._running[entry.task] = entry
             self._reserved_rows += entry.price.rows
         self._join(entries)
@@ -116,7 +119,13 @@ class Scheduler:
         parts = [search.rows() for search in searches]
         rows = Rows.joined(parts)
         own, source = self._cache.extend(rows.states)
-        prediction = self._loaded.model.step(rows.tokens, own, source, rows.query())
+        query = rows.query()
+        trees = [entry.attention for entry in self._running.values() if entry.attention is not None]
+        query.attention = bool(trees)
+        prediction = self._loaded.model.step(rows.tokens, own, source, query)
+        if prediction.attention is not None:
+            for tree in trees:
+                tree.add(rows.tokens, own, source, prediction.attention)
         self._steps += 1
         self._step_rows += len(rows.states)
 

@@ -50,12 +50,18 @@ class SentencePieceTokenizer:
         longest_first = sorted(self._words, key=len, reverse=True)
         self._word = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
 
-        self.pieces = [b""] * (max([*target.tokens.values(), *self._words.values()]) + 1)
-        for name, token in target.tokens.items():
+        self.pieces = self._pieces_of(target)
+        is_shared = source.tokens is target.tokens
+        self.source_pieces = self.pieces if is_shared else self._pieces_of(source)
+
+    def _pieces_of(self, side: _Side) -> list[bytes]:
+        pieces = [b""] * (max([*side.tokens.values(), *self._words.values()]) + 1)
+        for name, token in side.tokens.items():
             if name not in self.controls:
-                self.pieces[token] = sentencepiece_bytes(name)
+                pieces[token] = sentencepiece_bytes(name)
         for name, token in self._words.items():
-            self.pieces[token] = f" {name}".encode()
+            pieces[token] = f" {name}".encode()
+        return pieces
 
     def encode_source(self, text: str) -> tuple[list[int], str]:
         # The one control token that a text may name: OPUS-MT's users write it by hand.

@@ -1,5 +1,6 @@
 """Gathers a reader's text and marks, from left to right, into blocks."""
 
+from collections import Counter
 from collections.abc import Hashable
 
 from livebeam_server.text.formats.block import Span
@@ -21,6 +22,7 @@ class Builder:
     def _begin(self) -> None:
         self._block = MarkedBlock(self.source, self._syntax)
         self._open: list[tuple[Hashable, Mark]] = []
+        self._escaped: Counter[str] = Counter()
         self.has_text = False
 
     def finish(self) -> MarkedBlock | None:
@@ -28,6 +30,9 @@ class Builder:
         block = self._block if self.has_text else None
         if block:
             block.text = "".join(block.extract.pieces)
+            for character, count in self._escaped.items():
+                if block.text.count(character) > count:  # it also stands bare, so it may again
+                    del block.spellings[character]
         self._begin()
         return block
 
@@ -48,6 +53,7 @@ class Builder:
         else:
             self._block.extract.add(character, span)
             self._block.spellings[character] = self.source[span[0] : span[1]]
+            self._escaped.update(character * (self.source[span[0]] == "\\"))
             self.has_text = True
 
     def verbatim(self, span: Span) -> None:

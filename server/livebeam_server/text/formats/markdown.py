@@ -38,7 +38,7 @@ _definition = re.compile(
 _rest_of_definition = re.compile(rf" *+(?:{_TITLE}|\S*[/#]\S*(?: +{_TITLE})?) *").fullmatch
 _LABEL_END = re.compile(r"\]:")
 # GitHub's alerts, and the directives of site generators.
-_directive = re.compile(r" {0,3}(?:\[![A-Za-z]+\] *$|:::|!!! )").match
+_directive = re.compile(r" {0,3}(?:\[![A-Za-z]+\][ \\]*$|:::|!!! )").match
 _task = re.compile(r" *(?:\[[ xX]\] +)?").match
 _front_matter = re.compile(
     r"\ufeff?(?:---|\+\+\+)[ \t]*\r?\n(?=[\w\"' .-]{1,99}(?::\s| ?=)|#|\[)"
@@ -245,7 +245,7 @@ class MarkdownReader:
             position = end
         content = "".join(pieces)
         has_links = "](" in content or "][" in content or (self._labels and "]" in content)
-        also = "|".join([r"\|"] * in_cell + [r"[][]|!(?=\S)"] * bool(has_links))
+        also = "|".join([r"\|"] * in_cell + [r"[][]"] * bool(has_links))
         builder = Builder(self._source, Syntax(partial(escapes, also=also), needs_filler=True))
         yield from InlineReader(builder, content, spans[0][0], self._labels).read()
 

@@ -93,7 +93,8 @@ class InlineReader:
     def read(self) -> Blocks:
         position = 0
         while found := _TOKEN.match(self._content, position):
-            self._tokens.append(token := self._token(found))
+            token = self._token(found)
+            self._tokens.append(token)
             position = token.end
             yield None
             count = len(self._tokens)
@@ -170,9 +171,13 @@ class InlineReader:
                 return _Token(_Kind.TEXT, start, start + 1)
             token.label = " ".join(label.split())
             token.end += 2 * self._content.startswith("[]", token.end)
-        opener.kind, opener.name = _Kind.OPEN, opener
         _pair_emphases(self._delimiters[outside:])
         del self._delimiters[outside:]
+        if self._content[opener.start] == "!":  # an image's description is no part of the sentence
+            while self._tokens.pop() is not opener:
+                pass
+            return _Token(_Kind.POINT, opener.start, token.end)
+        opener.kind, opener.name = _Kind.OPEN, opener
         return token
 
     def _flush(self) -> Blocks:

@@ -13,9 +13,10 @@ from livebeam_server.text.formats.placing import Placed, Placer
 
 FLAT = str.maketrans("\t\n\r\v\f\x85\u2028\u2029", " " * 8)
 _ZERO_WIDTH_SPACE = "\u200b"
-# Placing marks costs their number times the words'. Past this, they are placed in order.
+# Placing marks costs their number times the words'. Past these, they are placed in order.
 _MOST_PLACING_COST = 20_000
 _MOST_WEIGHED_MARKS = 256
+_MOST_WEIGHED_DEPTH = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +92,7 @@ class MarkedBlock:
         words = LinkedWords(text, sentence, links if self.needs_links(sentence) else (), atoms)
         placer = Placer(self.text, words)
         fixed = [mark for mark in marks if mark.role is not Role.WRAP]
-        if len(fixed) > _MOST_WEIGHED_MARKS or len(fixed) * len(words.starts) > _MOST_PLACING_COST:
+        if _is_too_intricate(fixed, len(words.starts)):
             placed = list(placer.place_in_order(fixed, sentence))
         else:
             placed = list(placer.place(nest(fixed), sentence, (0, len(text))))
@@ -169,6 +170,15 @@ class MarkedBlock:
         if index >= 0 and self.marks[index].source[1] == start:
             return self.marks[index].breaks_line
         return sentence[0] == 0
+
+
+def _is_too_intricate(marks: list[Mark], words: int) -> bool:
+    depths = accumulate((m.role is Role.OPEN) - (m.role is Role.CLOSE) for m in marks if m.partner)
+    return (
+        len(marks) > _MOST_WEIGHED_MARKS
+        or len(marks) * words > _MOST_PLACING_COST
+        or max(depths, default=0) > _MOST_WEIGHED_DEPTH
+    )
 
 
 def _would_fuse(previous: Mark | None, mark: Mark) -> bool:
