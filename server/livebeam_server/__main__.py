@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from livebeam_server.service.settings import parse_settings
 
 
 def main() -> int:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something for it to reload
     settings = parse_settings(sys.argv[1:])
     configure_logging(settings.log_level, settings.log_format, text=settings.log_text)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we say ourselves what went wrong

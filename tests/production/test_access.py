@@ -1,7 +1,11 @@
 import http.client
 import json
+import shutil
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import grpc
@@ -12,6 +16,7 @@ import livebeam
 from livebeam_server.service.settings import parse_settings
 from tests.production.operating import PATIENCE, SERVE, health, operated
 from tests.production.traffic import GERMAN
+from tests.servers import wait_until
 
 TOKEN, OLD_TOKEN = "tok-3f9a1c77", "tok-0b21e5d4"
 
@@ -176,3 +181,43 @@ def test_a_key_that_does_not_match_is_named(files):
     arguments = [*SERVE, "--no-model", "--listen=127.0.0.1:0", *keys]
     ran = subprocess.run(arguments, capture_output=True, text=True, timeout=PATIENCE)
     assert ran.returncode == 1 and "must be a PEM certificate and its" in ran.stderr
+
+
+def test_sighup_reloads_tokens_and_certificates_and_drops_no_call(files, tmp_path):
+    cert, key, tokens = (
+        shutil.copy(f, tmp_path) for f in (files.server, files.server_key, files.tokens)
+    )
+    flags = [f"--tls-cert={cert}", f"--tls-key={key}", f"--token-file={tokens}"]
+    old, new = livebeam.TLS(ca=files.ca), livebeam.TLS(ca=files.other_ca, server_name="client.test")
+
+    def gets_in(tls, token):
+        with livebeam.Client(server.address, tls=tls, token=token, retries=0) as client:
+            try:
+                return bool(client.describe())
+            except livebeam.AuthenticationError:
+                return False
+
+    def hang_up(logged):
+        for process in (*server.children(), server.process):
+            process.send_signal(signal.SIGHUP)
+        return wait_until(lambda: server.events(logged))[0]
+
+    with (
+        operated("--threads=1", *flags) as server,
+        livebeam.Client(server.address, tls=old, token=OLD_TOKEN, retries=0) as client,
+        ThreadPoolExecutor() as threads,
+    ):
+        with server.frozen():
+            running = threads.submit(client.translate, "Thank you.", **GERMAN)
+            server.wait_for_calls(1)
+            Path(tokens).write_text("tok-new\n")
+            shutil.copy(files.stranger, cert)
+            assert "must be a PEM certificate and its" in hang_up("not reloaded")["error"]
+            assert gets_in(old, TOKEN) and not gets_in(old, "tok-new")
+
+            shutil.copy(files.stranger_key, key)
+            assert hang_up("reloaded")["tokens"] == 1
+            assert gets_in(new, "tok-new") and gets_in(new, "tok-new")
+            assert not gets_in(new, TOKEN) and not gets_in(old, "tok-new")
+        assert running.result(PATIENCE).text
+        assert "tok-" not in server.log_path.read_text()

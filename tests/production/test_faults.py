@@ -102,3 +102,19 @@ def test_an_address_in_use_is_one_clear_line(kind, tmp_path_factory):
         ran = subprocess.run([*SERVE, *arguments], capture_output=True, text=True, timeout=PATIENCE)
     (line,) = ran.stderr.splitlines()
     assert ran.returncode == 1 and f"cannot listen on {address}" in line and "in use" in line
+
+
+def test_running_out_of_file_descriptors_is_retryable():
+    with (
+        operated("--no-model") as server,
+        livebeam.Client(server.address, retries=0) as client,
+    ):
+        client.describe()
+        process = psutil.Process(server.process.pid)
+        limits = process.rlimit(psutil.RLIMIT_NOFILE)
+        process.rlimit(psutil.RLIMIT_NOFILE, (3, limits[1]))
+        with pytest.raises(livebeam.BusyError, match="out of file descriptors"):
+            client.score(["a b c d"], [["a b c d"]])
+        process.rlimit(psutil.RLIMIT_NOFILE, limits)
+        assert client.score(["a b c d"], [["a b c d"]]).bleu.score == 100
+        assert "Traceback" not in server.log_path.read_text()

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import logging
 import ssl
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,10 +12,69 @@ import grpc
 
 from livebeam_server.common.errors import Reason, StartupError
 from livebeam_server.service.calls import Calls
+from livebeam_server.service.settings import Settings, read_tokens
+
+log = logging.getLogger(__name__)
 
 
-def server_credentials(cert: Path, key: Path, client_ca: Path | None) -> grpc.ServerCredentials:
-    # gRPC would say no more of a bad file than that it cannot listen.
+class Access:
+    """The tokens and certificates in force."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._digests = _digests(settings.tokens)
+        self._certificates = _read_certificates(settings)
+        self._new_certificates: list[grpc.ServerCertificateConfiguration] = []
+
+    def credentials(self) -> grpc.ServerCredentials | None:
+        if self._certificates is None:
+            return None
+        return grpc.dynamic_ssl_server_credentials(
+            self._certificates,
+            self._take_new_certificates,
+            require_client_authentication=self._settings.tls_client_ca is not None,
+        )
+
+    def accepts(self, authorization: str) -> bool:
+        scheme, _, token = authorization.partition(" ")
+        (offered,) = _digests([token.strip()])
+        matches = [hmac.compare_digest(offered, known) for known in self._digests]
+        return scheme.lower() == "bearer" and any(matches)
+
+    def reload(self) -> None:
+        """Reads the files again, and changes nothing unless all of them are good."""
+        settings = self._settings
+        try:
+            paths = settings.token_file, settings.tls_cert, settings.tls_key, settings.tls_client_ca
+            for path in filter(None, paths):
+                if not path.is_file():  # a pipe has been read already, and would block
+                    raise StartupError(f"{path} is not a file that can be read again")
+            tokens = read_tokens(settings.token_file) if settings.token_file else settings.tokens
+            certificates = _read_certificates(settings)
+        except (StartupError, OSError) as error:
+            log.error("not reloaded", extra={"fields": {"error": str(error)}})
+            return
+        self._digests = _digests(tokens)
+        self._new_certificates = [certificates] if certificates else []
+        log.info("reloaded", extra={"fields": {"tokens": len(tokens), "tls": bool(certificates)}})
+
+    def _take_new_certificates(self) -> Any:
+        """gRPC's own threads ask this before each handshake. None means that nothing is new."""
+        return self._new_certificates.pop() if self._new_certificates else None
+
+
+def _read_certificates(settings: Settings) -> grpc.ServerCertificateConfiguration | None:
+    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
+    if not (cert and key):
+        return None
+    _check_certificates(cert, key, client_ca)
+    return grpc.ssl_server_certificate_configuration(
+        [(key.read_bytes(), cert.read_bytes())], client_ca.read_bytes() if client_ca else None
+    )
+
+
+def _check_certificates(cert: Path, key: Path, client_ca: Path | None) -> None:
+    """gRPC would say no more of a bad file than that it cannot listen."""
     trial = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         trial.load_cert_chain(cert, key, password=b"")
@@ -28,19 +88,14 @@ def server_credentials(cert: Path, key: Path, client_ca: Path | None) -> grpc.Se
             trial.load_verify_locations(client_ca)
     except OSError:
         raise StartupError(f"--tls-client-ca {client_ca} holds no PEM certificate") from None
-    return grpc.ssl_server_credentials(
-        [(key.read_bytes(), cert.read_bytes())],
-        root_certificates=client_ca.read_bytes() if client_ca else None,
-        require_client_auth=client_ca is not None,
-    )
 
 
 class TokenGate(grpc.GenericRpcHandler):
     """Stands before the service's own handler, and takes the calls that lack a valid token."""
 
-    def __init__(self, tokens: Sequence[str], calls: Calls, methods: Mapping[str, str]) -> None:
+    def __init__(self, access: Access, calls: Calls, methods: Mapping[str, str]) -> None:
         """`methods` gives the name of each path to guard."""
-        self._digests = [_digest(token) for token in tokens]
+        self._access = access
         why = Reason.UNAUTHENTICATED, "the server needs a valid bearer token"
         # As streams, so that a stranger's message is never read into memory.
         self._refusals: dict[str, Any] = {
@@ -50,17 +105,11 @@ class TokenGate(grpc.GenericRpcHandler):
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
         for key, value in handler_call_details.invocation_metadata:
-            if key == "authorization" and self._accepts(str(value)):
+            if key == "authorization" and self._access.accepts(str(value)):
                 return None
         return self._refusals.get(handler_call_details.method)
 
-    def _accepts(self, header: str) -> bool:
-        scheme, _, token = header.partition(" ")
-        offered = _digest(token.strip())
-        matches = [hmac.compare_digest(offered, known) for known in self._digests]
-        return scheme.lower() == "bearer" and any(matches)
 
-
-def _digest(token: str) -> bytes:
+def _digests(tokens: Sequence[str]) -> list[bytes]:
     """Of one length, so that the time of a comparison does not even tell a token's."""
-    return hashlib.sha256(token.encode(errors="replace")).digest()
+    return [hashlib.sha256(token.encode(errors="replace")).digest() for token in tokens]

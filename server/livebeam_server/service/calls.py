@@ -1,6 +1,7 @@
 """What every call goes through: it gets an id, can be ended from outside, and is accounted for."""
 
 import asyncio
+import errno
 import logging
 import math
 import os
@@ -91,9 +92,8 @@ class Calls:
                 if not (error := call.interruption):
                     call.abandon()
                     raise
-            except Exception:
-                log.exception("a call failed", extra={"fields": {"request_id": call.request_id}})
-                error = RequestError(Reason.INTERNAL, "internal error; see the server's log")
+            except Exception as raised:
+                error = _unexpected(raised, call.request_id)
             finally:
                 self._end(call, error)
             return await abort(context, error, call.request_id, self._retry_seconds())
@@ -157,6 +157,15 @@ class Calls:
         if self._log_text:  # an error's message may quote the request
             fields |= {"text": call.text[:_LOGGED_CHARACTERS], "error": error and error.message}
         return {name: value for name, value in fields.items() if value}
+
+
+def _unexpected(error: Exception, request_id: str) -> RequestError:
+    fields = {"fields": {"request_id": request_id}}
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        log.warning("out of file descriptors; raise the limit with ulimit -n", extra=fields)
+        return RequestError(Reason.BUSY, "the server is out of file descriptors; try again shortly")
+    log.exception("a call failed", extra=fields)
+    return RequestError(Reason.INTERNAL, "internal error; see the server's log")
 
 
 def _request_id(context: CallContext) -> str:

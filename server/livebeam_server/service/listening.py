@@ -14,7 +14,9 @@ _MAX_MILLISECONDS = 2**31 - 1  # which gRPC takes for "never"
 _BURST = 100_000
 
 
-def listen(settings: Settings) -> tuple[grpc.aio.Server, str]:
+def listen(
+    settings: Settings, credentials: grpc.ServerCredentials | None
+) -> tuple[grpc.aio.Server, str]:
     """Also returns the address, with the port that was chosen."""
     server, address = grpc.aio.server(options=_options(settings)), settings.listen
     failure = StartupError(
@@ -23,11 +25,8 @@ def listen(settings: Settings) -> tuple[grpc.aio.Server, str]:
     if _is_live_socket(address):
         raise failure
     try:
-        if settings.tls_cert and settings.tls_key:
-            from livebeam_server.service.access import server_credentials
-
-            keys = server_credentials(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
-            port = server.add_secure_port(address, keys)
+        if credentials:
+            port = server.add_secure_port(address, credentials)
         else:
             port = server.add_insecure_port(address)
     except RuntimeError:

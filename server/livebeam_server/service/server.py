@@ -19,6 +19,7 @@ from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.front.handle import Engine
+from livebeam_server.service.access import Access, TokenGate
 from livebeam_server.service.listening import listen
 from livebeam_server.service.loading import load_models
 from livebeam_server.service.routing import ServedModel
@@ -47,7 +48,8 @@ def serve(settings: Settings, processes: Sequence[Child]) -> int:
 class _Server:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._server, self._address = listen(settings)
+        self._access = Access(settings)
+        self._server, self._address = listen(settings, self._access.credentials())
         self._admin = _open_admin(settings.admin_listen) if settings.admin_listen else None
         self._health = health.aio.HealthServicer()
         self._engines: list[Engine] = []
@@ -58,6 +60,7 @@ class _Server:
 
     async def run(self, processes: Sequence[Child]) -> int:
         self._watch_for_stop()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._access.reload)
         sweeping = asyncio.create_task(self._sweep())
         loading = asyncio.create_task(load_models(self._settings, processes, self._engines))
         await _first(self._stopping, loading)
@@ -75,9 +78,7 @@ class _Server:
         settings, server = self._settings, self._server
         self._servicer = servicer = Servicer(models, settings.limits, log_text=settings.log_text)
         if settings.tokens:
-            from livebeam_server.service.access import TokenGate
-
-            server.add_generic_rpc_handlers([TokenGate(settings.tokens, servicer.calls, METHODS)])
+            server.add_generic_rpc_handlers([TokenGate(self._access, servicer.calls, METHODS)])
         server.add_generic_rpc_handlers(servicer.handlers())
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]

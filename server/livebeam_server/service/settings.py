@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from configargparse import ArgumentParser
 
+from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.messages import EngineSettings
 from livebeam_server.service.flags import DEFAULT_MODEL, add_flags
@@ -40,6 +41,7 @@ class Settings:
     tls_cert: Path | None
     tls_key: Path | None
     tls_client_ca: Path | None
+    token_file: Path | None
     stall_timeout: float
     engine_timeout: float
     keepalive: float
@@ -143,21 +145,32 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
     return models
 
 
-def _tokens(parser: _Parser, path: Path | None, environment: Mapping[str, str]) -> list[str]:
-    source, text = "LIVEBEAM_TOKEN", environment.get("LIVEBEAM_TOKEN")
-    if path:
-        source = f"--token-file {path}"
-        try:
-            text = path.read_text("utf-8-sig", errors="replace")
-        except OSError as error:
-            parser.error(f"{source}: {error.strerror}")
-    if text is None:
-        return []
+def read_tokens(path: Path) -> list[str]:
+    try:
+        text = path.read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise StartupError(f"--token-file {path}: {error.strerror}") from None
+    return _split_tokens(text, f"--token-file {path}")
+
+
+def _split_tokens(text: str, source: str) -> list[str]:
     tokens = [line.strip() for line in text.splitlines() if line.strip()]
     # An empty secret must not open the server.
     if not tokens or not all(re.fullmatch(r"[!-~]+", token) for token in tokens):
-        parser.error(f"{source} must hold a token on each line, of printable ASCII without spaces")
+        raise StartupError(
+            f"{source} must hold a token on each line, of printable ASCII without spaces"
+        )
     return tokens
+
+
+def _tokens(parser: _Parser, path: Path | None, environment: Mapping[str, str]) -> list[str]:
+    text = environment.get("LIVEBEAM_TOKEN")
+    try:
+        if path:
+            return read_tokens(path)
+        return [] if text is None else _split_tokens(text, "LIVEBEAM_TOKEN")
+    except StartupError as error:
+        parser.error(str(error))
 
 
 def _check_access(parser: _Parser, args: argparse.Namespace, tokens: list[str]) -> None:
