@@ -59,10 +59,14 @@ def call_error(error: grpc.RpcError, address: str) -> LivebeamError:
             if re.search(pattern, details):
                 return errors.AuthenticationError(f"the server at {address} {fault}", code=code)
         cause = details.rpartition(": ")[2]
+        advice = (
+            "it has stopped, or the path is wrong"
+            if address.startswith("unix:")
+            else "check the address, that `livebeam serve` is running there, and whether it needs "
+            "TLS or a client certificate"
+        )
         return errors.UnavailableError(
-            f"cannot reach a server at {address} ({cause}); check the address, that "
-            "`livebeam serve` is running there, and whether it needs TLS or a client certificate",
-            code=code,
+            f"cannot reach a server at {address} ({cause}); {advice}", code=code
         )
     if code == "CANCELLED" or (code in ("INTERNAL", "UNKNOWN") and _CUT.search(details)):
         return errors.UnavailableError(f"the call to {address} was cut off ({details})", code=code)

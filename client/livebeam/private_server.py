@@ -13,6 +13,7 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal, Self
 
 from livebeam.errors import InvalidRequestError, StartupError
@@ -58,6 +59,11 @@ class PrivateServer:
 
         too_long = len(os.fsencode(tempfile.gettempdir())) > _MAX_TEMP_PATH_BYTES
         folder = tempfile.mkdtemp(prefix="livebeam-", dir="/tmp" if too_long else None)  # mode 0700
+        self._folder, self._arguments = folder, arguments
+        self._start()
+
+    def _start(self) -> None:
+        folder = self._folder
         try:
             self._process = subprocess.Popen(
                 [
@@ -65,7 +71,7 @@ class PrivateServer:
                     "--private",
                     *_PATIENT,
                     f"--listen=unix:{folder}/socket",
-                    *arguments,
+                    *self._arguments,
                 ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -95,6 +101,16 @@ class PrivateServer:
         cause = f"signal {-code} killed it" if code < 0 else "its reason is on standard error"
         cause = self._line.removeprefix("error: ") or cause
         raise StartupError(f"the private server could not start: {cause}", exit_code=code)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def restart(self) -> None:
+        """Starts another server in its place, at the same address, where clients find it again."""
+        self.close()
+        Path(self._folder).mkdir(0o700)  # fails if somebody else has taken the name
+        self._start()
 
     def close(self) -> None:
         """Stops the server, and waits until it has gone."""

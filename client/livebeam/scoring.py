@@ -286,9 +286,9 @@ def _set_option(request: scoring_pb2.ScoreRequest, keyword: str, value: Any) -> 
             getattr(target, keyword).extend(value)
         else:
             setattr(target, keyword, value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{keyword} cannot be {value!r}: {error}") from None
+        raise kind(f"{keyword} cannot be {value!r:.60}: {error!s:.100}") from None
 
 
 def _as_list(items: Any, name: str, content: str) -> list[Any]:

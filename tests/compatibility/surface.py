@@ -105,7 +105,7 @@ def _outputs():
     for line in exposition.splitlines():
         if line.startswith("# TYPE"):
             yield line.replace("# TYPE", "metric")
-    app = create_app(None, Settings(frozenset(), frozenset(), 1, None), asyncio.Event())
+    app = create_app(None, Settings(frozenset(), frozenset(), 1, None), asyncio.Event(), None)
     while not hasattr(app, "routes"):
         app = getattr(app, "app", None) or app._app
     for route in app.routes:

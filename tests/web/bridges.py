@@ -40,7 +40,7 @@ class Bridge:
 @contextmanager
 def running_bridge(server_address, *arguments, **popen):
     command = [sys.executable, "-m", "livebeam", "web", "--listen", "127.0.0.1:0"]
-    command += ["--server", server_address, *arguments]
+    command += ["--server", server_address] * bool(server_address) + [*arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen) as process:
         try:
             url = process.stdout.readline().strip()

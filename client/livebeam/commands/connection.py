@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import livebeam
@@ -73,7 +73,7 @@ def add_connection_arguments(
 
 @contextmanager
 def connect(args: argparse.Namespace) -> Iterator[livebeam.Client]:
-    with _new_client(args, lambda: livebeam.Client) as client, client:
+    with _new_client(args, lambda: livebeam.Client) as (client, _), client:
         yield client
 
 
@@ -83,14 +83,21 @@ def connect_async(args: argparse.Namespace) -> Iterator[livebeam.AsyncClient]:
 
     The wait for the server stays outside the event loop, where Ctrl-C could not end it.
     """
-    with _new_client(args, lambda: livebeam.AsyncClient) as client:
+    with _new_client(args, lambda: livebeam.AsyncClient) as (client, _):
         yield client
+
+
+def connect_async_with_server(
+    args: argparse.Namespace,
+) -> AbstractContextManager[tuple[livebeam.AsyncClient, PrivateServer | None]]:
+    """Also gives the private server, if there is one."""
+    return _new_client(args, lambda: livebeam.AsyncClient)
 
 
 @contextmanager
 def _new_client(
     args: argparse.Namespace, load_class: Callable[[], Callable[..., _Client]]
-) -> Iterator[_Client]:
+) -> Iterator[tuple[_Client, PrivateServer | None]]:
     settings: dict[str, Any] = {"timeout": args.timeout}
     if args.retries is not None:
         settings["retries"] = args.retries
@@ -100,13 +107,13 @@ def _new_client(
                 raise InvalidRequestError(
                     f"--{flag} is for a private server: leave out either it or --server"
                 )
-        yield load_class()(args.server, tls=_tls(args), token=_token(args), **settings)
+        yield load_class()(args.server, tls=_tls(args), token=_token(args), **settings), None
         return
     if _tls(args) or args.token_file:
         raise InvalidRequestError("--token-file and the --tls flags need --server")
     with _private_server(args) as server:
         client_class = load_class()  # imports gRPC while the server loads
-        yield client_class(server.address, **settings)
+        yield client_class(server.address, **settings), server
 
 
 def _tls(args: argparse.Namespace) -> livebeam.TLS | bool:

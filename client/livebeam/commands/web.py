@@ -6,7 +6,7 @@ import argparse
 import re
 from contextlib import ExitStack
 
-from livebeam.commands.connection import add_connection_arguments, connect_async
+from livebeam.commands.connection import add_connection_arguments, connect_async_with_server
 from livebeam.commands.reporting import ExitCode
 from livebeam.errors import InvalidRequestError
 
@@ -85,9 +85,9 @@ def run(args: argparse.Namespace) -> int:
                 f"anybody who can reach {host} could use the server through the bridge, with its "
                 "token: keep --listen on loopback, or give --allow-unauthenticated"
             )
-        client = stack.enter_context(connect_async(args))
+        client, server = stack.enter_context(connect_async_with_server(args))
         serving.serve(
-            listener, client, settings, lambda: print(serving.url_of(listener), flush=True)
+            listener, client, server, settings, lambda: print(serving.url_of(listener), flush=True)
         )
     return ExitCode.OK
 

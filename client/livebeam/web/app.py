@@ -20,13 +20,16 @@ from livebeam.web.failures import refusal
 from livebeam.web.guard import Guard
 from livebeam.web.relay import Relay
 from livebeam.web.settings import Settings
+from livebeam.web.supervisor import Supervisor
 
 _PAGE = Path(__file__).with_name("page")
 
 
-def create_app(client: AsyncClient, settings: Settings, stopping: asyncio.Event) -> ASGIApp:
+def create_app(
+    client: AsyncClient, settings: Settings, stopping: asyncio.Event, supervisor: Supervisor
+) -> ASGIApp:
     """Setting `stopping` ends the calls in progress."""
-    calls = Calls(client, settings.model)
+    calls = Calls(client, settings.model, supervisor)
     relay = partial(Relay, max_body_bytes=settings.max_body_bytes, stopping=stopping)
     routes = [
         Route("/", _index),
@@ -35,7 +38,7 @@ def create_app(client: AsyncClient, settings: Settings, stopping: asyncio.Event)
         Route("/v1/decode", relay(calls.decode, "application/x-ndjson"), methods=["POST"]),
         Route("/v1/score", relay(calls.score, "application/json"), methods=["POST"]),
     ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route, Exception: _fault})
     cors = CORSMiddleware(app, sorted(settings.origins), allow_methods=["GET", "POST"])
     return Guard(cors, settings)
 
@@ -53,3 +56,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
     response = refusal(error.status_code, HTTPStatus(error.status_code).name, message)
     response.headers.update(error.headers or {})
     return response
+
+
+async def _fault(request: Request, error: Exception) -> Response:
+    return refusal(500, "INTERNAL", "internal error; see the bridge's standard error")

@@ -8,16 +8,19 @@ from google.protobuf.message import Message
 
 from livebeam import AsyncClient, LivebeamError, ScoreOptions, StreamOptions
 from livebeam.web.body import check_fields, invalid_field
+from livebeam.web.supervisor import Supervisor
 
 Messages = AsyncGenerator[Message, None]
 
 
 class Calls:
-    def __init__(self, client: AsyncClient, model: str | None) -> None:
+    def __init__(self, client: AsyncClient, model: str | None, supervisor: Supervisor) -> None:
         self._client = client
         self._model = model
+        self._supervisor = supervisor
 
     async def describe(self, body: dict[str, Any]) -> Messages:
+        await self._supervisor.ready()
         server = await self._client.describe()
         # Models are listed in the order in which requests are routed to them.
         server.models.sort(key=lambda model: model.name != self._model)
@@ -30,6 +33,7 @@ class Calls:
                 raise invalid_field(f"{name} must be a list, not {body[name]!r:.60}", name)
         if body.get("model") in (None, ""):
             body["model"] = self._model
+        await self._supervisor.ready()
         with _blaming_the_body():
             stream = self._client.stream(**body)
         async with stream:
@@ -38,6 +42,7 @@ class Calls:
 
     async def score(self, body: dict[str, Any]) -> Messages:
         check_fields(body, ["candidates", "references"], ScoreOptions.__optional_keys__)
+        await self._supervisor.ready()
         with _blaming_the_body():
             scores = await self._client.score(**body)
         yield scores.message
@@ -50,5 +55,5 @@ def _blaming_the_body() -> Iterator[None]:
         yield
     except LivebeamError:
         raise
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise invalid_field(str(error)) from None

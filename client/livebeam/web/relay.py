@@ -15,6 +15,8 @@ from livebeam.web.body import read_object
 from livebeam.web.calls import Messages
 from livebeam.web.failures import error_response
 
+_SLOW_TO_WRITE_BYTES = 1 << 14  # as JSON, which would hold up the other requests
+
 
 @dataclass
 class Relay:
@@ -74,7 +76,10 @@ class _Reply:
     async def write_all(self, messages: Messages) -> None:
         async with aclosing(messages):
             async for message in messages:
-                await self.write(json_line(message))
+                if message.ByteSize() > _SLOW_TO_WRITE_BYTES:
+                    await self.write(await asyncio.to_thread(json_line, message))
+                else:
+                    await self.write(json_line(message))
 
     async def write(self, text: str, *, last: bool = False) -> None:
         if not self.started:

@@ -5,15 +5,19 @@ import ipaddress
 import socket
 import warnings
 from collections.abc import Callable
+from typing import cast
 
 import uvicorn
 
-from livebeam import AsyncClient, ScoreWarning, UnknownModelError
+from livebeam import AsyncClient, PrivateServer, ScoreWarning, UnknownModelError
 from livebeam.web.app import create_app
+from livebeam.web.connections import ACCEPTED_AT_ONCE, Connection
 from livebeam.web.settings import Settings
+from livebeam.web.supervisor import Supervisor
 
 # For a client that has stalled in the middle of a request.
 _STOP_SECONDS = 2
+_TICKS_A_SECOND = 10  # uvicorn's
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -40,13 +44,17 @@ def url_of(listener: socket.socket) -> str:
 
 
 def serve(
-    listener: socket.socket, client: AsyncClient, settings: Settings, on_ready: Callable[[], None]
+    listener: socket.socket,
+    client: AsyncClient,
+    server: PrivateServer | None,
+    settings: Settings,
+    on_ready: Callable[[], None],
 ) -> None:
     async def run() -> None:
         async with client:
             if settings.model is not None:
                 await _check_model(client, settings.model)
-            await _Server(client, settings, on_ready).serve([listener])
+            await _Server(client, Supervisor(server), settings, on_ready).serve([listener])
 
     # They are in the response, for the caller to read, and are no concern of the operator's.
     with warnings.catch_warnings(action="ignore", category=ScoreWarning):
@@ -62,12 +70,19 @@ async def _check_model(client: AsyncClient, name: str) -> None:
 
 class _Server(uvicorn.Server):
     def __init__(
-        self, client: AsyncClient, settings: Settings, on_ready: Callable[[], None]
+        self,
+        client: AsyncClient,
+        supervisor: Supervisor,
+        settings: Settings,
+        on_ready: Callable[[], None],
     ) -> None:
         self._stopping = asyncio.Event()
+        self._supervisor = supervisor
         self._on_ready = on_ready
         config = uvicorn.Config(
-            create_app(client, settings, self._stopping),
+            create_app(client, settings, self._stopping, supervisor),
+            http=Connection,
+            backlog=ACCEPTED_AT_ONCE,
             lifespan="off",
             ws="none",
             log_level="warning",
@@ -79,7 +94,16 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(socket.SOMAXCONN)  # asyncio has made the queue as short as its batches
         self._on_ready()
+
+    async def on_tick(self, counter: int) -> bool:
+        self._supervisor.check()
+        if counter % _TICKS_A_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                cast(Connection, connection).drop_if_overdue()
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._stopping.set()  # or it would wait for every stream to end
