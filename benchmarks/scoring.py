@@ -16,7 +16,7 @@ from pathlib import Path
 
 import bleuscore
 import psutil
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics import BLEU, CHRF, TER
 
 import livebeam
 from benchmarks.data import parser_for
@@ -79,6 +79,7 @@ def server_peak_mebibytes() -> float:
 def compare_speed(corpus: Corpus, repeats: int) -> None:
     candidates, references = corpus
     by_file = [list(texts) for texts in zip(*references, strict=True)]
+    tenth = candidates[::10], references[::10]  # sacreBLEU's TER would take minutes over all
 
     def rust() -> float:
         result = bleuscore.compute(references, candidates, max_order=4, ref_len_method="closest")
@@ -95,6 +96,10 @@ def compare_speed(corpus: Corpus, repeats: int) -> None:
             "chrF": {
                 "sacreBLEU": lambda: CHRF().corpus_score(candidates, by_file).score,
                 "livebeam": lambda: client.score(*corpus, metrics=["chrf"]).chrf.score,
+            },
+            "TER, a tenth": {
+                "sacreBLEU": lambda: TER().corpus_score(tenth[0], [f[::10] for f in by_file]).score,
+                "livebeam": lambda: client.score(*tenth, metrics=["ter"]).ter.score,
             },
         }
         for metric, contenders in races.items():

@@ -38,7 +38,7 @@ class FileError(Exception):
 
 def read_text(path: str, encoding: str | None = None) -> str:
     """The file's text: unzipped, decoded and without a BOM, but with its own line ends."""
-    return _decode_whole(_read(path), path, encoding)
+    return _decode_whole(read_bytes(path), path, encoding)
 
 
 def read_lines(path: str, encoding: str | None = None) -> list[str]:
@@ -87,7 +87,7 @@ def display_name(path: str) -> str:
 
 
 def _read_preferring_utf8(path: str, encoding: str | None) -> str:
-    data = _read(path)
+    data = read_bytes(path)
     # Seven-bit encodings and UTF-16 can pass for UTF-8, but have escapes or NULs.
     if encoding and b"\x1b" not in data:
         _check_encoding(encoding)
@@ -111,7 +111,8 @@ def _unzipped(path: str) -> Iterator[_Bytes]:
         raise FileError(f"cannot read {display_name(path)}: {cause}") from None
 
 
-def _read(path: str) -> bytes:
+def read_bytes(path: str) -> bytes:
+    """The file's contents, unzipped."""
     data = io.BytesIO()
     with _unzipped(path) as stream:
         while data.write(stream.read(1 << 20)):

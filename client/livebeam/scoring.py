@@ -38,6 +38,12 @@ class ScoreOptions(TypedDict, total=False):
     chrf_lowercase: bool | None
     chrf_whitespace: bool | None
     chrf_eps_smoothing: bool | None
+    ter_case_sensitive: bool | None
+    ter_normalized: bool | None
+    ter_no_punct: bool | None
+    ter_asian_support: bool | None
+    wer_normalized: bool | None
+    sentencepiece_model: bytes | None
     resamples: int | None
     seed: int | None
 
@@ -70,6 +76,8 @@ class MetricScore:
     reference_length: int | None = None
     precision: float | None = None
     recall: float | None = None
+    edits: int | None = None
+    mean_reference_length: float | None = None
 
 
 def _metric_score(message: scoring_pb2.MetricScore) -> MetricScore:
@@ -120,6 +128,14 @@ class _ByMetric(Mapping[str, MetricScore]):
     @property
     def prf(self) -> MetricScore:
         return self["prf"]
+
+    @property
+    def ter(self) -> MetricScore:
+        return self["ter"]
+
+    @property
+    def wer(self) -> MetricScore:
+        return self["wer"]
 
 
 class SegmentScores(_ByMetric):

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics import BLEU, CHRF, TER
 
 REFERENCES = [
     "The cat sat on the mat.",
@@ -38,6 +38,9 @@ def rows(text):
         ("-lc -tok char -s add-k -sv 2", BLEU(True, False, "char", "add-k", 2)),
         ("-l en-zh --max-order 2", BLEU(trg_lang="zh", max_ngram_order=2)),
         ("-m chrf -cc 3 -cw 1 --chrf-beta 1 --chrf-lowercase", CHRF(3, 1, 1, True)),
+        ("-m ter", TER()),
+        ("-m ter --ter-case-sensitive --ter-normalized", TER(True, case_sensitive=True)),
+        ("-m ter --ter-no-punct --ter-asian-support", TER(False, True, True)),
         ("-m chrF++ --chrf-whitespace --chrf-eps-smoothing", CHRF(6, 2, 2, False, True, True)),
     ],
 )
@@ -125,8 +128,12 @@ def test_a_warning_names_the_flag_that_mends_it(score):
         ("ref -i short", "short has 1 line, but ref has 3"),
         ("empty -i empty", "nothing to score"),
         ("missing -i sys", "cannot read missing"),
-        ("ref -i sys -m ter", "--metrics must be among bleu"),
-        ("ref -i sys -tok spm", "--tokenize must be among 13a"),
+        ("ref -i sys -m meteor", "--metrics must be among bleu"),
+        ("ref -i sys -tok moses", "--tokenize must be among 13a"),
+        ("ref -i sys -tok flores200", "--sentencepiece-model is needed"),
+        ("ref -i sys --sentencepiece-model ref", "is not a SentencePiece model"),
+        ("ref -i sys --sentencepiece-model empty", "empty is empty"),
+        ("ref -i sys --sentencepiece-model ref -tok zh", "does not go with the tokenizer zh"),
         ("ref -i sys --max-order 0", "--max-order must be from 1 to 100"),
         ("ref -i sys --seed 99999999999999999999999", "--seed"),
         ("ref -i sys -w 99", "from 0 to 17"),
@@ -152,3 +159,69 @@ def test_columns_in_one_file_get_a_warning(score):
     save("both", [f"{line}\t{line}" for line in CANDIDATES])
     assert "Every candidate has a tab" in score("ref -i both").err
     assert "tab" not in score("ref -i sys").err
+
+
+def test_sacrebleus_flags_for_intervals(score, monkeypatch):
+    monkeypatch.delenv("SACREBLEU_SEED", raising=False)
+    theirs = BLEU().corpus_score(CANDIDATES, [REFERENCES], n_bootstrap=1000)
+    assert score("ref -i sys -b -ci").out == theirs.format(1, score_only=True) + "\n"
+    assert "|bs:50|" in score("ref -i sys ref -pbs -pbsn 50").out
+    assert "|bs:1000|" in score("ref -i sys -pbs").out
+
+
+@pytest.mark.parametrize(("name", "oracle"), [("bleu", BLEU()), ("chrf", CHRF()), ("ter", TER())])
+def test_short_signatures_are_sacrebleus(score, name, oracle):
+    oracle.corpus_score(CANDIDATES, [REFERENCES])
+    expected = oracle.get_signature().format(short=True).partition("|v:")[0]
+    assert f"  {expected}|livebeam:" in score(f"ref -i sys -m {name} -sh --explain 1").out
+
+
+def test_error_rates(score):
+    save("ref", ["The cat sat down.", "a b c d"])
+    save("sys", ["the cat sat down", "a b d c"])
+    out = score("ref -i sys -m wer ter").out
+    assert "50.0   4 edits for 8 words" in out and "25.0   2 edits for 8 words" in out
+    assert score("ref -i sys -m wer --wer-normalized -b").out == "25.0\n"
+    assert rows(score("ref -i sys -m wer --wer-normalized --worst 1").out)[1][:2] == ["2", "50.0"]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "flags", "smoothing", "mean"),
+    [
+        (
+            "the the cat sat",
+            "",
+            "exp counts the 4-grams' 0/1 as 50.0",
+            "(75.0 × 66.7 × 50.0 × 50.0)^(1/4) = 59.5",
+        ),
+        ("the the cat sat", " -s none", "is off", "(75.0 × 66.7 × 50.0 × 0.0)^(1/4) = 0.0"),
+        (
+            "the cat",
+            "",
+            "exp changes nothing here",
+            "(100.0 × 100.0)^(1/2) = 100.0; too short for 3-grams",
+        ),
+        (
+            "the dog",
+            " -s add-k --max-order 2",
+            "add-k[1.00] counts the 2-grams' 0/1 as 50.0",
+            "(50.0 × 50.0)^(1/2) = 50.0",
+        ),
+        (
+            "dog",
+            "",
+            "does not apply, since no word matches",
+            "(0.0)^(1/1) = 0.0; too short for 2-grams",
+        ),
+    ],
+)
+def test_explain_goes_from_the_counts_to_the_score(score, candidate, flags, smoothing, mean):
+    save("ref", ["the cat sat on a mat"])
+    save("sys", [candidate])
+    lines = [" ".join(row) for row in rows(score(f"ref -i sys --explain{flags}").out)]
+    assert f"smoothing {smoothing}" in lines and f"geometric mean {mean}" in lines
+    _, factor, _, penalty, _, product = next(
+        line.split() for line in lines if "bleu" in line and "×" in line
+    )
+    assert float(factor) * float(penalty) == pytest.approx(float(product), abs=0.11)
+    assert any(line.startswith("The corpus's BLEU is not the mean") for line in lines)

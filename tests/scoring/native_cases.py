@@ -3,8 +3,10 @@
 import importlib.util
 import random
 import sys
+from array import array
 
 from livebeam_server.scoring.ngrams import count_in_python
+from livebeam_server.scoring.shifts import count_edits_in_python
 from livebeam_server.scoring.spacing import space_out_in_python
 
 ALPHABETS = ["ab ", "a.1-$ \n", "aé\xa0\x85 ", "a中\u3000\0\ud800 ", "a😀\U0010ffff ", " "]
@@ -46,6 +48,12 @@ def check(native) -> None:
     for by_character in (False, True):
         job = [distinct], [distinct[::-1], distinct], [2], 3, by_character
         assert native.count(*job) == count_in_python(*job)
+
+    # The longer pairs leave the band, and some widen it.
+    sizes = [(n % 9, n // 9) for n in range(81)] + [(1, 50), (1, 51), (2, 101), (3, 400), (70, 4)]
+    for sizes_of_pair in [*sizes, (16, 16), (30, 8), (5, 60)]:
+        pair = [array("i", generator.choices(range(5), k=size)) for size in sizes_of_pair]
+        assert native.count_edits(*pair) == count_edits_in_python(*pair), pair
 
     for arguments in BAD_COUNTS:
         try:

@@ -11,7 +11,7 @@ from livebeam_server.scoring import tokenizers
 from livebeam_server.scoring.metrics import METRICS
 from tests.scoring.support import compare, reasons, score
 
-ALL = list(METRICS)
+ALL = [name for name in METRICS if name not in ("ter", "wer")]  # those have their own tests
 CAT = "the cat sat on the mat"
 
 
@@ -208,8 +208,8 @@ class TestSeveralSystems:
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
-        ({"metrics": ["ter"]}, "chrf++"),
-        ({"tokenizer": "spm"}, "13a"),
+        ({"metrics": ["meteor"]}, "chrf++"),
+        ({"tokenizer": "moses"}, "13a"),
         ({"normalize": "nfx"}, "nfc"),
         ({"brevity": "none"}, "linear"),
         ({"smoothing": "add-1"}, "add-k"),

@@ -1,16 +1,20 @@
 """sacreBLEU is the oracle: its tokens, its scores, and the scores that others published with it."""
 
 import csv
+import hashlib
+import io
 import itertools
 import random
 import sys
 from functools import cache
 
 import pytest
+import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
+from sacrebleu.tokenizers.tokenizer_spm import TokenizerSPM
 
 from livebeam.files import read_aligned, read_lines
 from livebeam_server.scoring.options import ScoreOptions
@@ -173,3 +177,22 @@ def test_bootstrap_draws_the_same_resamples(monkeypatch):
             assert (interval.high - interval.low) / 2 == pytest.approx(expected.ci, abs=1e-3)
         assert ours[1][name].p_value == pytest.approx(theirs[their_name][1].p_value, abs=2e-3)
         assert ours[0][name].p_value is None
+
+
+def test_spbleu():
+    generator, model = random.Random(4), io.BytesIO()
+    words = ["".join(generator.choices("abcdeé中", k=generator.randint(2, 7))) for _ in range(80)]
+    references = [" ".join(generator.choices(words, k=9)) for _ in range(50)]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(references), model_writer=model, vocab_size=40, num_threads=1
+    )
+    candidates = [f"{line} Z" for line in perturbed(references, seed=5)]
+    ours = score(candidates, zip(references), sentencepiece_model=model.getvalue(), explain=True)
+
+    oracle = BLEU()
+    oracle.tokenizer = TokenizerSPM.__new__(TokenizerSPM)  # which would download its file
+    oracle.tokenizer.sp = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    assert ours.bleu.score == close(oracle.corpus_score(candidates, [references]).score)
+    assert ours.bleu.score != close(BLEU().corpus_score(candidates, [references]).score)
+    assert f"|tok:spm-{hashlib.sha256(model.getvalue()).hexdigest()[:8]}|" in ours.bleu.signature
+    assert ours.segments[0].explanation.candidate.tokens[0].text.startswith("▁")

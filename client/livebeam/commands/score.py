@@ -22,7 +22,7 @@ from livebeam.errors import InvalidRequestError
 from livebeam.files import FileError, display_name, read_aligned
 
 if TYPE_CHECKING:
-    from livebeam.scoring import Scores
+    from livebeam.scoring import MetricScore, Scores
 
 _DESCRIPTION = """\
 Score candidates against references, with sacreBLEU's numbers and main flags. Each file has one
@@ -104,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
             explain=args.explain is not None,
         )
     if args.score_only:
-        write(_numbers(results, args.width, args.sentence_level))
+        write(_numbers(results, args.width, args.sentence_level, args.confidence))
     elif args.format == "json":
         from livebeam.v1.scoring_pb2 import ScoreResponse
 
@@ -136,13 +136,21 @@ def _target_language(pair: str) -> str:
     return later[0] if later else subtags[0]
 
 
-def _numbers(results: Sequence[Scores], digits: int, by_segment: bool) -> str:
+def _numbers(results: Sequence[Scores], digits: int, by_segment: bool, intervals: bool) -> str:
     """A line for each system, or for each segment with the systems side by side."""
     rows = [list(scores.values()) for scores in results]
     if by_segment:
         aligned = zip(*(scores.segments for scores in results), strict=True)
         rows = [[score for segment in row for score in segment.values()] for row in aligned]
-    return "".join(table_row(*(f"{score.score:.{digits}f}" for score in row)) for row in rows)
+
+    def number(score: MetricScore) -> str:
+        text = f"{score.score:.{digits}f}"
+        if intervals and (interval := score.interval) is not None:  # as sacreBLEU writes it
+            reach = (interval.high - interval.low) / 2
+            text += f" (μ = {interval.mean:.{digits}f} ± {reach:.{digits}f})"
+        return text
+
+    return "".join(table_row(*map(number, row)) for row in rows)
 
 
 def _sections(results: Sequence[Scores], systems: list[list[str]], digits: int) -> Iterator[str]:
@@ -159,4 +167,7 @@ def _sections(results: Sequence[Scores], systems: list[list[str]], digits: int) 
         yield display.summary(results[0], digits)
     else:
         yield display.comparison(results, digits, [["system"], *([s.name] for s in results)])
+    explained = [each for scores in results for each in scores.segments[:1] if each.explanation]
+    if explained and "bleu" in results[0]:
+        yield display.corpus_and_segments(results[0].bleu, explained[0].bleu)
     yield display.signatures(results[0])

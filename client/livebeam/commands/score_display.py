@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import shutil
+import statistics
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -82,9 +84,56 @@ def explained(segment: SegmentScores, digits: int) -> str:
         texts,
         [list(scores), [f"{score:.{digits}f}" for score in scores.values()]],
         [*_ngram_rows(explanation, segment.bleu)],
-        [("length", _length(explanation, segment.bleu, digits))],
+        [*_derivation(explanation, segment.bleu, digits)],
     ]
     return f"segment {segment.index + 1}\n" + "\n".join(table(b, "  ") for b in blocks if b)
+
+
+def corpus_and_segments(corpus: MetricScore, segment: MetricScore) -> str:
+    text = (
+        "The corpus's BLEU is not the mean of its segments'. It first adds up their counts and\n"
+        "lengths. So a long segment weighs more, one segment's extra words make up for another's\n"
+        "missing ones, and only an order with no match anywhere is smoothed.\n"
+    )
+    if _setting(segment, "eff") != _setting(corpus, "eff"):
+        text += (
+            "A segment also leaves out the orders that it is too short for; the corpus does not.\n"
+        )
+    return text
+
+
+def _derivation(explanation: Explanation, bleu: MetricScore, digits: int) -> Iterator[Row]:
+    """From the counts to the score."""
+    precisions, smoothed, left_out = [], [], []
+    counts = zip(bleu.matches, bleu.totals, bleu.precisions, strict=True)
+    for order, (matches, total, precision) in enumerate(counts, 1):
+        if not (total or precision) and _setting(bleu, "eff") == "yes":
+            left_out.append(order)
+            continue
+        precisions.append(precision)
+        if not math.isclose(precision, 100 * matches / (total or 1)):
+            smoothed.append(f"{order}-grams' {matches}/{total} as {precision:.{digits}f}")
+
+    method = _setting(bleu, "smooth")
+    if smoothed:
+        yield "smoothing", f"{method} counts the {', '.join(smoothed)}"
+    elif not bleu.matches[0]:
+        yield "smoothing", "does not apply, since no word matches"
+    else:
+        yield "smoothing", "is off" if method == "none" else f"{method} changes nothing here"
+    mean = statistics.geometric_mean(precisions) if precisions and all(precisions) else 0.0
+    if precisions:
+        product = " × ".join(f"{precision:.{digits}f}" for precision in precisions)
+        text = f"({product})^(1/{len(precisions)}) = {mean:.{digits}f}"
+        yield "geometric mean", text + (f"; too short for {left_out[0]}-grams" if left_out else "")
+    yield "length", _length(explanation, bleu, digits)
+    yield "bleu", f"{mean:.{digits}f} × {bleu.brevity_penalty:.3f} = {bleu.score:.{digits}f}"
+
+
+def _setting(score: MetricScore, key: str) -> str:
+    """A value in BLEU's signature, which may be abbreviated."""
+    parts = dict(part.split(":", 1) for part in score.signature.split("|"))
+    return parts.get(key) or parts[key[0]]
 
 
 def _ngram_rows(explanation: Explanation, bleu: MetricScore) -> Iterator[Row]:
@@ -138,6 +187,9 @@ def _details(score: MetricScore) -> str:
             f"precisions {precisions}, brevity penalty {score.brevity_penalty:.3f}, "
             f"length {score.candidate_length} against {score.reference_length}"
         )
+    if score.edits is not None:
+        length = round(score.mean_reference_length or score.reference_length or 0, 1)
+        return f"{score.edits} edits for {length:.12g} words of reference; lower is better"
     if score.precision is not None:
         return f"precision {score.precision:.1f}, recall {score.recall:.1f}"
     return f"{score.matches[0]} of {score.totals[0]} positions" if score.totals else ""

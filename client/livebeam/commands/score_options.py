@@ -9,10 +9,12 @@ import argparse
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from livebeam.commands.reporting import flag_for, report
 from livebeam.errors import InvalidRequestError
+from livebeam.files import FileError, display_name, read_bytes
 
 if TYPE_CHECKING:
     from livebeam import Client
@@ -24,6 +26,10 @@ _FLAGS = {
     "smoothing_value": "--smooth-value",
     "resamples": "--confidence-n",
 }
+_SHORT_KEYS = {"nrefs": "#", "seed": "rs", "case": "c", "eff": "e", "smooth": "s", "space": "s"}
+_SHORT_KEYS_OF_TER = {"tok": "t", "norm": "nr", "punct": "pn", "asian": "as"}
+# sacreBLEU downloads a file for each of these.
+_SENTENCEPIECE_TOKENIZERS = ("flores101", "flores200", "spbleu-1k")
 _DEFAULT_RESAMPLES = 1000
 _MAX_DIGITS = 17
 
@@ -40,11 +46,12 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> argparse._Argument
 
     number = {"type": whole_number, "metavar": "N"}
     group = parser.add_argument_group("metrics")
-    metrics = "any of bleu (the default), chrf, chrf++, accuracy and prf"
+    metrics = "any of bleu (the default), chrf, chrf++, accuracy, prf, ter and wer"
     add("metrics", "-m", help=metrics, nargs="+", action="extend", type=_name, metavar="NAME")
-    tokenizers = "13a, intl, zh, char, none, ko-mecab or ja-mecab (default: by language)"
-    add("tokenizer", "-tok", "--tokenizer", help=tokenizers, type=_name, metavar="NAME")
-    add("lowercase", "-lc", help="ignore letter case, except in chrF")
+    tokenizers = "13a, intl, zh, char, none, ko-mecab, ja-mecab or spm (default: by language)"
+    add("tokenizer", "-tok", "--tokenizer", help=tokenizers, type=_tokenizer, metavar="NAME")
+    add("sentencepiece_model", help="take this model's pieces for words: spBLEU", metavar="FILE")
+    add("lowercase", "-lc", help="ignore letter case in bleu, accuracy and prf")
     add("normalize", help="bring all text to one Unicode form", choices=("nfc", "nfkc"))
 
     group = parser.add_argument_group("BLEU")
@@ -64,15 +71,19 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> argparse._Argument
     add("chrf_whitespace", help="keep white space in character n-grams")
     add("chrf_eps_smoothing", help="average F-scores, as chrF++.py and NLTK do")
 
+    group = parser.add_argument_group("TER and WER")
+    add("ter_case_sensitive", help="keep letter case")
+    add("ter_normalized", help="split punctuation from words")
+    add("ter_no_punct", help="remove punctuation")
+    add("ter_asian_support", help="extend the last two to Chinese characters and punctuation")
+    add("wer_normalized", help="ignore letter case and punctuation")
+
     group = parser.add_argument_group("bootstrap (on by default for several systems)")
-    group.add_argument(
-        "-ci",
-        "--confidence",
-        "--paired-bs",
-        action="store_true",
-        help="give 95%% intervals, and p-values against the first system",
-    )
-    add("resamples", "-cin", "--paired-bs-n", help="resamples (default: 1000); 0 is off", **number)
+    group.add_argument("-ci", "--confidence", action="store_true", help="give 95%% intervals")
+    paired = "the same, with p-values against the first system"
+    group.add_argument("-pbs", "--paired-bs", action="store_true", help=paired)
+    resamples = "resamples (default: 1000); 0 is off"
+    add("resamples", "-cin", "-pbsn", "--paired-bs-n", help=resamples, **number)
     add("seed", help="for the resamples (default: 12345)", **number)
     parser.set_defaults(scoring_options=names)
 
@@ -86,6 +97,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> argparse._Argument
     group.add_argument(
         "--json", dest="format", action="store_const", const="json", help="short for -f json"
     )
+    group.add_argument("-sh", "--short", action="store_true", help="abbreviate the signatures")
     group.add_argument("-q", "--quiet", action="store_true", help="give no warnings")
     group.add_argument(
         "--force", action="store_true", help="do not warn of text that looks tokenized"
@@ -116,19 +128,33 @@ def compare(
     from livebeam.scoring import ScoreWarning
 
     options = {name: getattr(args, name) for name in args.scoring_options} | options
-    if args.confidence and options["resamples"] is None:
+    if args.sentencepiece_model is not None:
+        options["sentencepiece_model"] = read_bytes(args.sentencepiece_model)
+        if not options["sentencepiece_model"]:
+            raise FileError(f"{display_name(args.sentencepiece_model)} is empty")
+    if (args.confidence or args.paired_bs) and options["resamples"] is None:
         options["resamples"] = _DEFAULT_RESAMPLES
     named: dict[str, Sequence[str]] = {}
     for number, (name, candidates) in enumerate(systems, 1):
         named[f"{name} ({number})" if name in named else name] = candidates
     try:
         with warnings.catch_warnings(action="ignore", category=ScoreWarning):
-            return client.compare(named, references, **options)
+            results = client.compare(named, references, **options)
     except InvalidRequestError as error:
         field = error.field
         if field in args.scoring_options and error.message.startswith(f"{field} "):
             raise type(error)(_flag(field) + error.message.removeprefix(field)) from None
         raise
+    return [_abbreviated(scores) for scores in results] if args.short else results
+
+
+def _abbreviated(scores: Scores) -> Scores:
+    message = scores.message
+    for score in chain(message.scores, *(segment.scores for segment in message.segments)):
+        short = _SHORT_KEYS | _SHORT_KEYS_OF_TER if score.metric == "ter" else _SHORT_KEYS
+        parts = (part.partition(":") for part in score.signature.split("|"))
+        score.signature = "|".join(f"{short.get(key, key)}:{value}" for key, _, value in parts)
+    return type(scores)(message)
 
 
 def report_score_warnings(args: argparse.Namespace, results: Sequence[Scores]) -> None:
@@ -155,6 +181,10 @@ def _name(text: str) -> str:
     if not text.isprintable():
         raise argparse.ArgumentTypeError(f"must be a name, not {text!r}")
     return text.lower()
+
+
+def _tokenizer(text: str) -> str:
+    return "spm" if _name(text) in _SENTENCEPIECE_TOKENIZERS else _name(text)
 
 
 def _digits(text: str) -> int:

@@ -53,7 +53,7 @@ class References(_message.Message):
     def __init__(self, texts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ScoreOptions(_message.Message):
-    __slots__ = ("tokenizer", "target_language", "lowercase", "normalize", "max_order", "brevity", "smoothing", "smoothing_value", "effective_order", "chrf_char_order", "chrf_word_order", "chrf_beta", "chrf_lowercase", "chrf_whitespace", "chrf_eps_smoothing", "resamples", "seed")
+    __slots__ = ("tokenizer", "target_language", "lowercase", "normalize", "max_order", "brevity", "smoothing", "smoothing_value", "effective_order", "chrf_char_order", "chrf_word_order", "chrf_beta", "chrf_lowercase", "chrf_whitespace", "chrf_eps_smoothing", "resamples", "seed", "ter_case_sensitive", "ter_normalized", "ter_no_punct", "ter_asian_support", "wer_normalized", "sentencepiece_model")
     TOKENIZER_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     LOWERCASE_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +71,12 @@ class ScoreOptions(_message.Message):
     CHRF_EPS_SMOOTHING_FIELD_NUMBER: _ClassVar[int]
     RESAMPLES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    TER_CASE_SENSITIVE_FIELD_NUMBER: _ClassVar[int]
+    TER_NORMALIZED_FIELD_NUMBER: _ClassVar[int]
+    TER_NO_PUNCT_FIELD_NUMBER: _ClassVar[int]
+    TER_ASIAN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    WER_NORMALIZED_FIELD_NUMBER: _ClassVar[int]
+    SENTENCEPIECE_MODEL_FIELD_NUMBER: _ClassVar[int]
     tokenizer: str
     target_language: str
     lowercase: bool
@@ -88,7 +94,13 @@ class ScoreOptions(_message.Message):
     chrf_eps_smoothing: bool
     resamples: int
     seed: int
-    def __init__(self, tokenizer: _Optional[str] = ..., target_language: _Optional[str] = ..., lowercase: _Optional[bool] = ..., normalize: _Optional[str] = ..., max_order: _Optional[int] = ..., brevity: _Optional[str] = ..., smoothing: _Optional[str] = ..., smoothing_value: _Optional[float] = ..., effective_order: _Optional[bool] = ..., chrf_char_order: _Optional[int] = ..., chrf_word_order: _Optional[int] = ..., chrf_beta: _Optional[int] = ..., chrf_lowercase: _Optional[bool] = ..., chrf_whitespace: _Optional[bool] = ..., chrf_eps_smoothing: _Optional[bool] = ..., resamples: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
+    ter_case_sensitive: bool
+    ter_normalized: bool
+    ter_no_punct: bool
+    ter_asian_support: bool
+    wer_normalized: bool
+    sentencepiece_model: bytes
+    def __init__(self, tokenizer: _Optional[str] = ..., target_language: _Optional[str] = ..., lowercase: _Optional[bool] = ..., normalize: _Optional[str] = ..., max_order: _Optional[int] = ..., brevity: _Optional[str] = ..., smoothing: _Optional[str] = ..., smoothing_value: _Optional[float] = ..., effective_order: _Optional[bool] = ..., chrf_char_order: _Optional[int] = ..., chrf_word_order: _Optional[int] = ..., chrf_beta: _Optional[int] = ..., chrf_lowercase: _Optional[bool] = ..., chrf_whitespace: _Optional[bool] = ..., chrf_eps_smoothing: _Optional[bool] = ..., resamples: _Optional[int] = ..., seed: _Optional[int] = ..., ter_case_sensitive: _Optional[bool] = ..., ter_normalized: _Optional[bool] = ..., ter_no_punct: _Optional[bool] = ..., ter_asian_support: _Optional[bool] = ..., wer_normalized: _Optional[bool] = ..., sentencepiece_model: _Optional[bytes] = ...) -> None: ...
 
 class ScoreResponse(_message.Message):
     __slots__ = ("systems",)
@@ -119,7 +131,7 @@ class SegmentScores(_message.Message):
     def __init__(self, index: _Optional[int] = ..., scores: _Optional[_Iterable[_Union[MetricScore, _Mapping]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ...) -> None: ...
 
 class MetricScore(_message.Message):
-    __slots__ = ("metric", "score", "signature", "interval", "p_value", "matches", "totals", "precisions", "brevity_penalty", "candidate_length", "reference_length", "precision", "recall")
+    __slots__ = ("metric", "score", "signature", "interval", "p_value", "matches", "totals", "precisions", "brevity_penalty", "candidate_length", "reference_length", "precision", "recall", "edits", "mean_reference_length")
     METRIC_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
@@ -133,6 +145,8 @@ class MetricScore(_message.Message):
     REFERENCE_LENGTH_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     RECALL_FIELD_NUMBER: _ClassVar[int]
+    EDITS_FIELD_NUMBER: _ClassVar[int]
+    MEAN_REFERENCE_LENGTH_FIELD_NUMBER: _ClassVar[int]
     metric: str
     score: float
     signature: str
@@ -146,7 +160,9 @@ class MetricScore(_message.Message):
     reference_length: int
     precision: float
     recall: float
-    def __init__(self, metric: _Optional[str] = ..., score: _Optional[float] = ..., signature: _Optional[str] = ..., interval: _Optional[_Union[ConfidenceInterval, _Mapping]] = ..., p_value: _Optional[float] = ..., matches: _Optional[_Iterable[int]] = ..., totals: _Optional[_Iterable[int]] = ..., precisions: _Optional[_Iterable[float]] = ..., brevity_penalty: _Optional[float] = ..., candidate_length: _Optional[int] = ..., reference_length: _Optional[int] = ..., precision: _Optional[float] = ..., recall: _Optional[float] = ...) -> None: ...
+    edits: int
+    mean_reference_length: float
+    def __init__(self, metric: _Optional[str] = ..., score: _Optional[float] = ..., signature: _Optional[str] = ..., interval: _Optional[_Union[ConfidenceInterval, _Mapping]] = ..., p_value: _Optional[float] = ..., matches: _Optional[_Iterable[int]] = ..., totals: _Optional[_Iterable[int]] = ..., precisions: _Optional[_Iterable[float]] = ..., brevity_penalty: _Optional[float] = ..., candidate_length: _Optional[int] = ..., reference_length: _Optional[int] = ..., precision: _Optional[float] = ..., recall: _Optional[float] = ..., edits: _Optional[int] = ..., mean_reference_length: _Optional[float] = ...) -> None: ...
 
 class ConfidenceInterval(_message.Message):
     __slots__ = ("low", "high", "mean")

@@ -1,3 +1,5 @@
+from array import array
+
 def space_out(text: str, classes: bytes, /) -> str: ...
 def count(
     candidates: list[str],
@@ -7,3 +9,4 @@ def count(
     by_character: bool,
     /,
 ) -> tuple[bytearray, bytearray]: ...
+def count_edits(candidate: array[int], reference: array[int], /) -> tuple[int, int]: ...

@@ -4,7 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.scoring.tokenizers import TOKENIZERS, Words, load_tokenizer, tokenizer_for
+from livebeam_server.scoring.tokenizers import (
+    SENTENCEPIECE,
+    TOKENIZERS,
+    Words,
+    load_sentencepiece,
+    load_tokenizer,
+    tokenizer_for,
+)
 
 _SMOOTHING_VALUES = {"exp": None, "floor": 0.1, "add-k": 1.0, "none": None}
 _RANGES = {
@@ -43,11 +50,23 @@ class ScoreOptions:
     chrf_lowercase: bool = False
     chrf_whitespace: bool = False
     chrf_eps_smoothing: bool = False
+    ter_case_sensitive: bool = False
+    ter_normalized: bool = False
+    ter_no_punct: bool = False
+    ter_asian_support: bool = False
+    wer_normalized: bool = False
+    sentencepiece_model: bytes = b""
     resamples: int | None = None
     seed: int = 12345
 
     def __post_init__(self) -> None:
-        check_choice("tokenizer", self.tokenizer_name, TOKENIZERS)
+        check_choice("tokenizer", self.tokenizer_name, [*TOKENIZERS, SENTENCEPIECE])
+        if self.tokenizer_name == SENTENCEPIECE and not self.sentencepiece_model:
+            message = f"sentencepiece_model is needed for the tokenizer {SENTENCEPIECE}"
+            raise invalid("sentencepiece_model", message)
+        if self.sentencepiece_model and self.tokenizer_name != SENTENCEPIECE:
+            message = f"sentencepiece_model does not go with the tokenizer {self.tokenizer_name}"
+            raise invalid("sentencepiece_model", message)
         check_choice("normalize", self.normalize or "nfc", ("nfc", "nfkc"))
         check_choice("brevity", self.brevity, ("exponential", "linear"))
         check_choice("smoothing", self.smoothing, _SMOOTHING_VALUES)
@@ -63,10 +82,14 @@ class ScoreOptions:
 
     @property
     def tokenizer_name(self) -> str:
+        if self.sentencepiece_model:
+            return self.tokenizer or SENTENCEPIECE
         return self.tokenizer or tokenizer_for(self.target_language)
 
     @property
     def words(self) -> Words:
+        if self.sentencepiece_model:
+            return Words(load_sentencepiece(self.sentencepiece_model), self.lowercase)
         return Words(load_tokenizer(self.tokenizer_name), self.lowercase)
 
     @property

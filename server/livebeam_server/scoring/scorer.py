@@ -129,8 +129,8 @@ def _segments_of_all(
 
 
 def _weakest(indices: Sequence[int], metric: Metric, statistics: Ints) -> list[int]:
-    """Lowest score first."""
-    scores = metric.figures(statistics[indices])["score"]
+    """Worst first."""
+    scores = metric.figures(statistics[indices])["score"] * (-1 if metric.lower_is_better else 1)
     return [indices[position] for position in np.argsort(scores, kind="stable")]
 
 
@@ -175,7 +175,7 @@ def _row(figures: Figures, row: int) -> dict[str, Any]:
 def _signature(metric: Metric, shared: dict[str, object]) -> str:
     parts = shared | metric.signature()
     if metric.options.normalize:
-        parts["norm"] = metric.options.normalize
+        parts["form" if "norm" in parts else "norm"] = metric.options.normalize
     parts["livebeam"] = _version()
     return "|".join(
         f"{key}:{('no', 'yes')[value] if isinstance(value, bool) else value}"

@@ -1,11 +1,12 @@
 """The metrics' tokenizers. Each turns a text into the same tokens as sacreBLEU's of that name."""
 
+import hashlib
 import re
 import string
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 
 import numpy as np
@@ -29,7 +30,7 @@ _ASCII = {
 }
 _ASCII_TABLE = class_table(_ASCII)
 # In this order, so that "&amp;lt;" becomes "<" but "&amp;quot;" only "&quot;".
-_ENTITIES = (("&quot;", '"'), ("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">"))
+ENTITIES = (("&quot;", '"'), ("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">"))
 
 # What sacreBLEU's zh takes for Chinese. The first range is general punctuation and symbols: it was
 # meant to be the ideographs from U+20000, but published scores depend on it as it is.
@@ -56,7 +57,7 @@ def _separate_13a(text: str) -> str:
     if "\n" in text:
         text = text.replace("-\n", "")
     if "&" in text:
-        for entity, character in _ENTITIES:
+        for entity, character in ENTITIES:
             text = text.replace(entity, character)
     return space_out(f" {text} ", _ASCII_TABLE)
 
@@ -116,12 +117,27 @@ TOKENIZERS: dict[str, Callable[[], Tokenizer]] = {
         _load_mecab, "ja-mecab", ("MeCab", "ipadic"), "mecab-python3 ipadic", "IPA"
     ),
 }
+SENTENCEPIECE = "spm"  # made from a file that the request brings
 _BY_LANGUAGE = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
 
 
 @cache
 def load_tokenizer(name: str) -> Tokenizer:
     return TOKENIZERS[name]()
+
+
+@lru_cache(maxsize=1)
+def load_sentencepiece(model: bytes) -> Tokenizer:
+    """spBLEU's. The signature has the file's digest, since only the same file gives its scores."""
+    from sentencepiece import SentencePieceProcessor
+
+    try:
+        processor = SentencePieceProcessor(model_proto=model)
+    except (RuntimeError, ValueError):
+        message = "sentencepiece_model is not a SentencePiece model"
+        raise RequestError(Reason.INVALID_FIELD, message, "sentencepiece_model") from None
+    name = f"{SENTENCEPIECE}-{hashlib.sha256(model).hexdigest()[:8]}"
+    return Tokenizer(name, lambda text: " ".join(processor.encode(text, out_type=str)))
 
 
 def tokenizer_for(language: str) -> str:

@@ -30,9 +30,13 @@ def find_warnings(
     corpus: Corpus, options: ScoreOptions, figures: Mapping[str, Figures], resampled: bool
 ) -> Iterator[ScoreWarning]:
     """`figures` has the corpus's, for each metric asked for."""
-    if figures.keys() - {"chrf", "chrf++"}:
+    if figures.keys() & {"bleu", "accuracy", "prf"}:
         yield from _wrong_tokenizer(corpus, options)
         yield from _already_tokenized(corpus, options)
+    if "wer" in figures or (
+        "ter" in figures and not (options.ter_normalized and options.ter_asian_support)
+    ):
+        yield from _unspaced_text(corpus)
     if not options.normalize:
         yield from _mixed_normal_forms(corpus)
     yield from _several_columns(corpus)
@@ -58,19 +62,31 @@ def _where(segments: Sequence[int]) -> str:
     return f"{len(segments):,} segments (the first is number {segments[0] + 1})"
 
 
-def _wrong_tokenizer(corpus: Corpus, options: ScoreOptions) -> Iterator[ScoreWarning]:
-    if options.tokenizer_name not in ("13a", "intl"):
-        return
+def _east_asian_language(corpus: Corpus) -> tuple[str, str] | None:
+    """The references' language and its tokenizer."""
     text = "".join(text[:200] for text in _sample(corpus.references.texts))
     han, kana, hangul = (len(script.findall(text)) for script in (_HAN, _KANA, _HANGUL))
     if 4 * (han + kana + hangul) <= len(text):
-        return
+        return None
     if hangul > han + kana:
-        language, tokenizer = "Korean", "ko-mecab"
-    elif 10 * kana > han:
-        language, tokenizer = "Japanese", "ja-mecab"
-    else:
-        language, tokenizer = "Chinese", "zh"
+        return "Korean", "ko-mecab"
+    return ("Japanese", "ja-mecab") if 10 * kana > han else ("Chinese", "zh")
+
+
+def _unspaced_text(corpus: Corpus) -> Iterator[ScoreWarning]:
+    found, sample = _east_asian_language(corpus), "".join(_sample(corpus.references.texts))
+    if found and found[0] != "Korean" and 5 * sample.count(" ") < len(sample):
+        yield ScoreWarning(
+            "UNSPACED_TEXT",
+            f"The references look {found[0]}, but TER and WER find words by spaces. Put spaces in, "
+            "or give TER both its normalizing and its Asian support.",
+        )
+
+
+def _wrong_tokenizer(corpus: Corpus, options: ScoreOptions) -> Iterator[ScoreWarning]:
+    if options.tokenizer_name not in ("13a", "intl") or not (found := _east_asian_language(corpus)):
+        return
+    language, tokenizer = found
     yield ScoreWarning(
         "WRONG_TOKENIZER",
         f"The references look {language}, whose words {options.tokenizer_name} cannot find, so "

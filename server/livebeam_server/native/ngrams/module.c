@@ -6,6 +6,7 @@
 
 #define MAX_CHARS ((size_t)1 << 30)
 #define MAX_ORDER 1000
+#define MAX_WORDS (1 << 20)
 
 static PyObject *py_space_out(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *text;
@@ -103,9 +104,34 @@ static PyObject *py_count(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+static bool is_words(const Py_buffer *words) {
+    return words->itemsize == sizeof(int32_t) && words->len / words->itemsize < MAX_WORDS &&
+           (!words->len || (uintptr_t)words->buf % sizeof(int32_t) == 0);
+}
+
+static PyObject *py_count_edits(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer candidate, reference;
+    if (!PyArg_ParseTuple(args, "y*y*", &candidate, &reference)) return NULL;
+    PyObject *result = NULL;
+    if (is_words(&candidate) && is_words(&reference)) {
+        int trials;
+        PyThreadState *thread = PyEval_SaveThread();
+        int edits = count_edits(candidate.buf, candidate.len / sizeof(int32_t), reference.buf,
+                                reference.len / sizeof(int32_t), &trials);
+        PyEval_RestoreThread(thread);
+        result = edits < 0 ? PyErr_NoMemory() : Py_BuildValue("ii", edits, trials);
+    } else {
+        PyErr_SetString(PyExc_ValueError, "words must be arrays of fewer than 2^20 int32");
+    }
+    PyBuffer_Release(&candidate);
+    PyBuffer_Release(&reference);
+    return result;
+}
+
 static PyMethodDef methods[] = {
     {"space_out", py_space_out, METH_VARARGS, "See scoring/spacing.py."},
     {"count", py_count, METH_VARARGS, "See scoring/ngrams.py."},
+    {"count_edits", py_count_edits, METH_VARARGS, "See scoring/shifts.py."},
     {0},
 };
 

@@ -1,4 +1,4 @@
-/* The scorer's two hot loops, on arrays of code points. scoring/ has both in Python as well. */
+/* The scorer's hot loops, on arrays of numbers. scoring/ has them in Python as well. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,3 +33,8 @@ bool reserve(Buffer *buffer, size_t size);
  * `pairs` has 2 + order for each reference. False if there is no memory. */
 bool count_segment(const Segment *segment, size_t order, bool by_character, Buffer *scratch,
                    int64_t *pooled, int64_t *pairs);
+
+/* TER's edits between two lists of fewer than 2^20 numbered words, or -1 if there is no memory.
+ * `trials` gets the number of shifts that were tried. */
+int count_edits(const int32_t *candidate, int length, const int32_t *reference,
+                int reference_length, int *trials);

@@ -8,6 +8,8 @@ from livebeam_server.scoring.metrics.base import Metric
 from livebeam_server.scoring.metrics.bleu import Bleu
 from livebeam_server.scoring.metrics.chrf import Chrf
 from livebeam_server.scoring.metrics.prf import Prf
+from livebeam_server.scoring.metrics.ter import Ter
+from livebeam_server.scoring.metrics.wer import Wer
 from livebeam_server.scoring.options import ScoreOptions
 
 METRICS: dict[str, Callable[[ScoreOptions], Metric]] = {
@@ -16,6 +18,8 @@ METRICS: dict[str, Callable[[ScoreOptions], Metric]] = {
     "chrf++": lambda options: Chrf(replace(options, chrf_word_order=2)),
     "accuracy": Accuracy,
     "prf": Prf,
+    "ter": Ter,
+    "wer": Wer,
 }
 # Those that come with every explanation.
 EXPLAINED_METRICS = ("bleu", "chrf", "chrf++", "accuracy", "prf")

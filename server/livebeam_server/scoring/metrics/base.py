@@ -16,6 +16,8 @@ Figures = dict[str, Floats | Ints]
 
 
 class Metric(ABC):
+    lower_is_better = False
+
     def __init__(self, options: ScoreOptions) -> None:
         self.options = options
 
@@ -25,7 +27,7 @@ class Metric(ABC):
 
     @abstractmethod
     def figures(self, statistics: Ints) -> Figures:
-        """The score of each row, from 0 to 100, and what it was made from."""
+        """The score of each row, as a percentage, and what it was made from."""
 
     @property
     @abstractmethod
