@@ -51,7 +51,7 @@ def test_a_line_that_fails_is_reported_and_scored_as_empty(evaluate):
     ("flags", "says"),
     [
         ("--beam-width 1 9999", "--beam-width"),
-        ("-m ter", "--metrics must be among"),
+        ("-m meteor", "--metrics must be among"),
         ("--keep ref", "cannot write in ref"),
     ],
 )
