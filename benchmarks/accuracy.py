@@ -16,7 +16,7 @@ from benchmarks.data import (
     quality_set,
 )
 
-OPTIONS = {"target_language": "de", "beam_width": 4, "split": False}
+OPTIONS = {"target_language": "de", "beam_width": 4, "split": False, "protect": False}
 
 
 def same_as_transformers(data: Path) -> bool:

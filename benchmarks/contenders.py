@@ -65,7 +65,8 @@ class Livebeam:
             command = [
                 *(sys.executable, "-m", "livebeam", "load", "--server", self.address, "--json"),
                 *("-i", file.name, "--requests", len(sources), "--fail-above", "failed=0"),
-                *("--to", "de", "--no-split", "--stop-rule", "count", "--beam-width", work.width),
+                *("--to", "de", "--no-split", "--no-protect"),
+                *("--stop-rule", "count", "--beam-width", work.width),
                 *("--min-tokens", work.min_tokens, "--max-tokens", work.max_tokens, *flags),
             ]
             return json.loads(subprocess.check_output(list(map(str, command))))["runs"][0]
@@ -74,7 +75,8 @@ class Livebeam:
         return self.load(work, sources, "--concurrency", streams, *flags)["requests_per_second"]
 
     def translate(self, work: Work, sources: Sequence[str], **options: Any) -> list[str]:
-        options |= {"target_language": "de", "split": False, "beam_width": work.width}
+        options |= {"target_language": "de", "beam_width": work.width}
+        options |= {"split": False, "protect": False}
         with livebeam.Client(self.address) as client:
             return [translation.text for translation in client.translate_many(sources, **options)]
 

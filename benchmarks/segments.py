@@ -15,4 +15,4 @@ def segments_of(
     options = resolve_options(asked, {}, loaded.card.max_output_tokens)
     request = Request(("en", language), options, watched=True, traced=traced)
     documents = (Document(source, request, loaded.ready, loaded.tokenizer) for source in sources)
-    return [part.segment for document in documents for part in document.parts()]
+    return [part.segment for document in documents for part in document.parts() if part]

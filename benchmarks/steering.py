@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 import livebeam
 from benchmarks.data import MODEL, benchmark_set, bleu, parser_for, print_table, private_client
 
-OPTIONS = {"target_language": "de", "beam_width": 4, "split": False}
+OPTIONS = {"target_language": "de", "beam_width": 4, "split": False, "protect": False}
 
 
 def translate(client: livebeam.Client, source: str, **options: Any) -> str:

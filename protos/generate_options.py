@@ -25,7 +25,10 @@ SCALARS = {
     FieldDescriptor.TYPE_STRING: str,
 }
 # What the SDK takes for an option that is made of messages.
-MESSAGES = {"glossary": "Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]]"}
+MESSAGES = {
+    "glossary": "Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]]",
+    "segment_prefixes": "Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]]",
+}
 TITLES = {"text_options": "Text", "search": "Search", "steering": "Steering", "stream": "Streams"}
 
 
@@ -150,7 +153,7 @@ def client_module(options: list[Option]) -> Iterator[str]:
     yield "  metavar: str = ''\n  choices: tuple[str, ...] = ()"
     yield "FLAGS = {"
     for option in options:
-        is_list = option.field.is_repeated and option.name not in MESSAGES
+        is_list = option.field.is_repeated and option.declared.metavar != "FILE"
         sentence = option.comment.split(". ")[0].removesuffix(".")
         parts = [repr(option.flag), repr(option.group), "list" if is_list else option.kind.__name__]
         parts.append(repr(sentence[0].lower() + sentence[1:]))

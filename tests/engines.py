@@ -24,7 +24,7 @@ class Text(NamedTuple):
     request: Request
 
     def part(self, loaded):
-        (part,) = Document(*self, loaded.ready, loaded.tokenizer).parts()
+        (part,) = filter(None, Document(*self, loaded.ready, loaded.tokenizer).parts())
         return part
 
 

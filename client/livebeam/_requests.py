@@ -110,6 +110,14 @@ def _set(message: Any, name: str, value: Any) -> None:
             message.MergeFrom(_remembered_glossary(entries))
         except TypeError:  # the pairs are lists or mappings, which cannot be a key, or are no pairs
             message.MergeFrom(_glossary(entries))
+    elif name == "segment_prefixes":
+        require_several(name, value)
+        for entry in value.items() if isinstance(value, Mapping) else value:
+            if isinstance(entry, Mapping) and entry.keys() == {"start", "end", "prefix"}:
+                entry = (entry["start"], entry["end"]), entry["prefix"]
+            span, prefix = _pair(name, entry)
+            start, end = (_integer(name, offset) for offset in _pair(name, span))
+            message.segment_prefixes.add(start=start, end=end, prefix=_text(name, prefix))
     elif field.is_repeated:
         require_several(name, value)
         getattr(message, name).extend(_text(name, phrase) for phrase in value)

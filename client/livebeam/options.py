@@ -32,6 +32,7 @@ class LikelihoodOptions(TypedDict, total=False):
     source_language: str | None
     target_language: str | None
     raw: bool | None
+    protect: bool | None
 
 
 class TranslateOptions(LikelihoodOptions, total=False):
@@ -62,6 +63,7 @@ class TranslateOptions(LikelihoodOptions, total=False):
     required_phrases: Iterable[str] | None
     banned_phrases: Iterable[str] | None
     glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
+    segment_prefixes: Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]] | None
 
 
 class StreamOptions(TranslateOptions, total=False):
@@ -94,6 +96,12 @@ FLAGS = {
         "text_options",
         bool,
         "give the model the text as it is: unsplit, and with no prompt",
+    ),
+    "protect": Flag(
+        "--no-protect",
+        "text_options",
+        bool,
+        "keep numbers, names, links, code and placeholders intact",
     ),
     "preset": Flag(
         "--preset",
@@ -202,6 +210,13 @@ FLAGS = {
         metavar="PHRASE",
     ),
     "glossary": Flag("--glossary", "steering", str, "source and target terms", metavar="FILE"),
+    "segment_prefixes": Flag(
+        "--segment-prefix",
+        "steering",
+        list,
+        "start the translation of one segment with this, and leave the others alone",
+        metavar="START:END:TEXT",
+    ),
     "detail": Flag(
         "--detail",
         "stream",

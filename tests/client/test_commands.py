@@ -257,6 +257,8 @@ def test_a_files_name_as_the_text_gets_a_hint(translate, file):
 
 
 def test_a_glossary_term_that_cannot_be_spelt_blames_the_glossary(translate, file):
-    ran = translate("--glossary", file("changes,Änderungen"), f"{HOUSE} We need changes.")
+    ran = translate(
+        "--no-protect", "--glossary", file("changes,Änderungen"), f"{HOUSE} We need changes."
+    )
     assert (ran.code, ran.out) == (2, f"{HAUS}\n")
     assert ran.err.startswith("livebeam: error: --glossary: ") and "Änderungen" in ran.err

@@ -82,7 +82,7 @@ def test_segments_stream_in_order_with_their_spacing(seed, parts, options, slown
     assert "".join(update.settled for update in updates) == "".join(expected)
     for end in ends:  # however updates merge, the trace loses no step
         own = [update for update in updates if update.segment == end.segment]
-        assert [step for update in own for step, _ in update.trace] == list(range(1, end.step + 1))
+        assert [one.step for update in own for one in update.trace] == list(range(1, end.step + 1))
     if not slowness:
         assert [s for segment, s in places if segment == 0] == list(range(1, ends[0].step + 1))
 

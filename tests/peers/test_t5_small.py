@@ -77,7 +77,13 @@ def theirs():
     ids=str,
 )
 def test_the_same_tokens_and_scores(ours, theirs, options, settings):
-    options = {"target_language": "de", "split": False, "beam_width": 4, "max_tokens": 40} | options
+    options = {
+        "target_language": "de",
+        "split": False,
+        "protect": False,
+        "beam_width": 4,
+        "max_tokens": 40,
+    } | options
     for source, translation in zip(SOURCES, ours.translate_many(SOURCES, **options), strict=True):
         hypotheses = translation.results[0].hypotheses
         beams, scores = theirs(source, **settings)

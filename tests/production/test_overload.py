@@ -253,4 +253,4 @@ def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
 
     first, second, other = plan("Haus", "a"), plan("Haus", "b"), plan("Heim", "a")
     assert first.glossary is second.glossary and second.steering.previous == "b"
-    assert other.glossary.targets_for("My house") == ["Heim"]
+    assert [term.target for term in other.glossary.terms_in("My house")] == ["Heim"]

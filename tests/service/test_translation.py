@@ -124,7 +124,7 @@ def test_an_over_long_sentence_is_divided_or_refused(client):
 
 
 def test_unreadable_characters_are_reported(client):
-    translation = client.translate("The 집 is small 😀.", target_language="de")
+    translation = client.translate("The 집 is small 😀.", target_language="de", protect=False)
     assert "'집😀'" in translation.warnings[0].message
 
 
@@ -267,7 +267,7 @@ def test_a_real_sentence_never_gives_nothing(client, source):
 
 
 def test_a_gap_is_named_and_can_be_banned(client):
-    options = {"text": "Changes are needed.", "target_language": "de"}
+    options = {"text": "Changes are needed.", "target_language": "de", "protect": False}
     (warning,) = client.translate(**options).warnings
     assert (warning.kind, "'_nderungen'" in warning.message) == (
         pb.WARNING_KIND_UNKNOWN_OUTPUT,

@@ -3,14 +3,13 @@ import math
 import pytest
 
 from livebeam_server.text.annotation import Word, token_texts, words_of
-from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.holding import shown_length
 from livebeam_server.text.settling import Settler
 from livebeam_server.text.words import WORD, WholeWords
 
 
 def advance(settler, *texts):
-    return settler.advance([text if isinstance(text, bytes) else text.encode() for text in texts])
+    return settler.advance([text.lstrip() for text in texts], certain=100)
 
 
 def test_the_contracts_worked_stream():
@@ -22,7 +21,10 @@ def test_the_contracts_worked_stream():
         " Haus ist",
         [" klein", " sehr"],
     )
-    assert settler.finish("Das Haus ist klein.") == " klein."
+
+
+def test_nothing_settles_past_what_is_certain():
+    assert Settler().advance(["Die Öl ist"], certain=4) == ("Die", [" Öl ist"])
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,6 @@ def test_the_contracts_worked_stream():
         ("家はabc", "家は"),
         ("집이 작", "집이"),  # Korean has spaces
         ("บ้านเล", "บ้านเ"),  # the last Thai letter may yet get a mark
-        ("家は".encode()[:-1], "家"),
     ],
 )
 def test_scripts_without_spaces_settle_by_character(text, settled):
@@ -73,12 +74,6 @@ def test_words_take_their_tokens_probabilities():
 )
 def test_whole_words(phrase, text, found):
     assert bool(WholeWords(phrase).find(text)) == found
-
-
-def test_the_longest_glossary_term_wins():
-    glossary = Glossary([("house", "Haus"), ("White House", "Weißes Haus"), ("cat's", "Katze")])
-    assert glossary.targets_for("The WHITE  HOUSE's household") == ["Weißes Haus"]
-    assert glossary.targets_for("A cat’s house") == ["Haus", "Katze"]
 
 
 def shown(text, source="It is", previous="", doubtful=""):

@@ -4,6 +4,7 @@ No flag has a default here: one that is left out is the server's to choose.
 """
 
 import argparse
+import re
 from typing import Any, cast
 
 from livebeam.commands.glossary import read_glossary
@@ -63,6 +64,8 @@ def add_option(group: argparse._ArgumentGroup, name: str) -> None:
         metavar = (flag.metavar or _METAVARS[flag.kind]) + "|off" * (name in OFF_VALUES)
         how = {"action": "append"} if flag.kind is list else {"type": lambda t: _parse(name, t)}
         how["metavar"] = metavar
+        if name == "segment_prefixes":
+            how["type"] = _segment_prefix
     elif flag.spelling.startswith("--no-"):
         how = {"action": "store_false", "default": None}
     else:  # the --no- form turns off what the operator's settings have turned on
@@ -90,6 +93,12 @@ def _parse(name: str, text: str) -> object:
     except ValueError:
         wanted = ("a whole number" if kind is int else "a number") + " or off" * can_be_off
         raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}") from None
+
+
+def _segment_prefix(text: str) -> dict[str, int | str]:
+    if not (found := re.fullmatch(r"(\d{1,9}):(\d{1,9}):(.*)", text, re.DOTALL)):
+        raise argparse.ArgumentTypeError(f"must be START:END:TEXT, such as 0:19:Das, not {text!r}")
+    return {"start": int(found[1]), "end": int(found[2]), "prefix": found[3]}
 
 
 def _given(args: argparse.Namespace, names: frozenset[str]) -> dict[str, Any]:

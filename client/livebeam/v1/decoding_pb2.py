@@ -26,7 +26,7 @@ from livebeam.v1 import errors_pb2 as livebeam_dot_v1_dot_errors__pb2
 from livebeam.v1 import options_pb2 as livebeam_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alivebeam/v1/decoding.proto\x12\x0blivebeam.v1\x1a\x18livebeam/v1/errors.proto\x1a\x19livebeam/v1/options.proto\"\x8b\x02\n\rDecodeRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\x12/\n\x06\x64\x65tail\x18\x05 \x01(\x0e\x32\x13.livebeam.v1.DetailB\n\x9a\xb8\x18\x06\n\x04\x62\x65\x61m\x12\x36\n\x12update_interval_ms\x18\x06 \x01(\x05\x42\x1a\x9a\xb8\x18\x16\n\x03off\x12\x01\x30\x1a\x05\x36\x30\x30\x30\x30\"\x01\x30\x32\x02MS\"\xcf\x01\n\x0e\x44\x65\x63odeResponse\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x0f\n\x07settled\x18\x03 \x01(\t\x12+\n\nhypotheses\x18\x04 \x03(\x0b\x32\x17.livebeam.v1.Hypothesis\x12#\n\x06result\x18\x05 \x01(\x0b\x32\x13.livebeam.v1.Result\x12%\n\x05trace\x18\x06 \x03(\x0b\x32\x16.livebeam.v1.TraceStep\"4\n\x07Segment\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"T\n\nHypothesis\x12\x0c\n\x04tail\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\"\xd5\x03\n\x06Result\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x33\n\nhypotheses\x18\x02 \x03(\x0b\x32\x1f.livebeam.v1.FinishedHypothesis\x12,\n\x0bstop_reason\x18\x03 \x01(\x0e\x32\x17.livebeam.v1.StopReason\x12\x1a\n\x12source_token_count\x18\x04 \x01(\x05\x12\x1a\n\x12output_token_count\x18\x05 \x01(\x05\x12\x12\n\nstep_count\x18\x06 \x01(\x05\x12\x11\n\trow_count\x18\x07 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x12\x16\n\x0esearch_seconds\x18\t \x01(\x01\x12.\n\x0ctext_options\x18\n \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x0b \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x16\n\x0emodel_revision\x18\x0c \x01(\t\x12\x11\n\tprecision\x18\r \x01(\t\x12,\n\x08warnings\x18\x0e \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\"\xb6\x01\n\x12\x46inishedHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\"\n\x06tokens\x18\x02 \x03(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12 \n\x05words\x18\x06 \x03(\x0b\x32\x11.livebeam.v1.Word\x12\x11\n\theld_back\x18\x07 \x01(\t\":\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\"E\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\"H\n\rResultWarning\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.livebeam.v1.WarningKind\x12\x0f\n\x07message\x18\x02 \x01(\t\"J\n\tTraceStep\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12/\n\ncandidates\x18\x02 \x03(\x0b\x32\x1b.livebeam.v1.TraceCandidate\"\x8c\x01\n\x0eTraceCandidate\x12\x0e\n\x06parent\x18\x01 \x01(\x05\x12!\n\x05token\x18\x02 \x01(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x1f\n\x04\x66\x61te\x18\x05 \x01(\x0e\x32\x11.livebeam.v1.Fate\"\xa6\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\"C\n\x11TranslateResponse\x12.\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x18.livebeam.v1.Translation\"d\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12$\n\x07results\x18\x02 \x03(\x0b\x32\x13.livebeam.v1.Result\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.livebeam.v1.Error\"o\n\x11LikelihoodRequest\x12*\n\x05pairs\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.LikelihoodPair\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\"H\n\x0eLikelihoodPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x13\n\x0btranslation\x18\x02 \x01(\t\x12\x11\n\ttoken_ids\x18\x03 \x03(\x05\"F\n\x12LikelihoodResponse\x12\x30\n\x0blikelihoods\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.PairLikelihood\"\xcf\x01\n\x0ePairLikelihood\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12\r\n\x05score\x18\x02 \x01(\x01\x12\"\n\x06tokens\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Token\x12 \n\x05words\x18\x04 \x03(\x0b\x32\x11.livebeam.v1.Word\x12,\n\x08warnings\x18\x05 \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.livebeam.v1.Error*W\n\x06\x44\x65tail\x12\x16\n\x12\x44\x45TAIL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45TAIL_SETTLED\x10\x01\x12\x0f\n\x0b\x44\x45TAIL_BEAM\x10\x02\x12\x10\n\x0c\x44\x45TAIL_TRACE\x10\x03*\xd5\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_STOP_RULE\x10\x01\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x02\x12\x1a\n\x16STOP_REASON_BEAM_EMPTY\x10\x03\x12\x1c\n\x18STOP_REASON_BLANK_SOURCE\x10\x04\x12\x1b\n\x17STOP_REASON_PROVEN_BEST\x10\x05\x12\x1c\n\x18STOP_REASON_BUDGET_SPENT\x10\x06*\xaa\x01\n\x0bWarningKind\x12\x1c\n\x18WARNING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16WARNING_KIND_TRUNCATED\x10\x01\x12&\n\"WARNING_KIND_UNREADABLE_CHARACTERS\x10\x02\x12\x18\n\x14WARNING_KIND_DIVIDED\x10\x03\x12\x1f\n\x1bWARNING_KIND_UNKNOWN_OUTPUT\x10\x04*P\n\x04\x46\x61te\x12\x14\n\x10\x46\x41TE_UNSPECIFIED\x10\x00\x12\r\n\tFATE_KEPT\x10\x01\x12\x11\n\rFATE_FINISHED\x10\x02\x12\x10\n\x0c\x46\x41TE_DROPPED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alivebeam/v1/decoding.proto\x12\x0blivebeam.v1\x1a\x18livebeam/v1/errors.proto\x1a\x19livebeam/v1/options.proto\"\x8b\x02\n\rDecodeRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\x12/\n\x06\x64\x65tail\x18\x05 \x01(\x0e\x32\x13.livebeam.v1.DetailB\n\x9a\xb8\x18\x06\n\x04\x62\x65\x61m\x12\x36\n\x12update_interval_ms\x18\x06 \x01(\x05\x42\x1a\x9a\xb8\x18\x16\n\x03off\x12\x01\x30\x1a\x05\x36\x30\x30\x30\x30\"\x01\x30\x32\x02MS\"\xcf\x01\n\x0e\x44\x65\x63odeResponse\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x0f\n\x07settled\x18\x03 \x01(\t\x12+\n\nhypotheses\x18\x04 \x03(\x0b\x32\x17.livebeam.v1.Hypothesis\x12#\n\x06result\x18\x05 \x01(\x0b\x32\x13.livebeam.v1.Result\x12%\n\x05trace\x18\x06 \x03(\x0b\x32\x16.livebeam.v1.TraceStep\"4\n\x07Segment\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"T\n\nHypothesis\x12\x0c\n\x04tail\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\"\xed\x03\n\x06Result\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x33\n\nhypotheses\x18\x02 \x03(\x0b\x32\x1f.livebeam.v1.FinishedHypothesis\x12,\n\x0bstop_reason\x18\x03 \x01(\x0e\x32\x17.livebeam.v1.StopReason\x12\x1a\n\x12source_token_count\x18\x04 \x01(\x05\x12\x1a\n\x12output_token_count\x18\x05 \x01(\x05\x12\x12\n\nstep_count\x18\x06 \x01(\x05\x12\x11\n\trow_count\x18\x07 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x12\x16\n\x0esearch_seconds\x18\t \x01(\x01\x12.\n\x0ctext_options\x18\n \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x0b \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x16\n\x0emodel_revision\x18\x0c \x01(\t\x12\x11\n\tprecision\x18\r \x01(\t\x12,\n\x08warnings\x18\x0e \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12\x16\n\x0eglossary_terms\x18\x0f \x03(\t\"\xb6\x01\n\x12\x46inishedHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\"\n\x06tokens\x18\x02 \x03(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12 \n\x05words\x18\x06 \x03(\x0b\x32\x11.livebeam.v1.Word\x12\x11\n\theld_back\x18\x07 \x01(\t\":\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\"E\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\"H\n\rResultWarning\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.livebeam.v1.WarningKind\x12\x0f\n\x07message\x18\x02 \x01(\t\"J\n\tTraceStep\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12/\n\ncandidates\x18\x02 \x03(\x0b\x32\x1b.livebeam.v1.TraceCandidate\"\x8c\x01\n\x0eTraceCandidate\x12\x0e\n\x06parent\x18\x01 \x01(\x05\x12!\n\x05token\x18\x02 \x01(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x1f\n\x04\x66\x61te\x18\x05 \x01(\x0e\x32\x11.livebeam.v1.Fate\"\xa6\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\"C\n\x11TranslateResponse\x12.\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x18.livebeam.v1.Translation\"d\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12$\n\x07results\x18\x02 \x03(\x0b\x32\x13.livebeam.v1.Result\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.livebeam.v1.Error\"o\n\x11LikelihoodRequest\x12*\n\x05pairs\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.LikelihoodPair\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\"H\n\x0eLikelihoodPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x13\n\x0btranslation\x18\x02 \x01(\t\x12\x11\n\ttoken_ids\x18\x03 \x03(\x05\"F\n\x12LikelihoodResponse\x12\x30\n\x0blikelihoods\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.PairLikelihood\"\xcf\x01\n\x0ePairLikelihood\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12\r\n\x05score\x18\x02 \x01(\x01\x12\"\n\x06tokens\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Token\x12 \n\x05words\x18\x04 \x03(\x0b\x32\x11.livebeam.v1.Word\x12,\n\x08warnings\x18\x05 \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.livebeam.v1.Error*W\n\x06\x44\x65tail\x12\x16\n\x12\x44\x45TAIL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45TAIL_SETTLED\x10\x01\x12\x0f\n\x0b\x44\x45TAIL_BEAM\x10\x02\x12\x10\n\x0c\x44\x45TAIL_TRACE\x10\x03*\xed\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_STOP_RULE\x10\x01\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x02\x12\x1a\n\x16STOP_REASON_BEAM_EMPTY\x10\x03\x12\x1c\n\x18STOP_REASON_BLANK_SOURCE\x10\x04\x12\x1b\n\x17STOP_REASON_PROVEN_BEST\x10\x05\x12\x1c\n\x18STOP_REASON_BUDGET_SPENT\x10\x06\x12\x16\n\x12STOP_REASON_COPIED\x10\x07*\xcb\x02\n\x0bWarningKind\x12\x1c\n\x18WARNING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16WARNING_KIND_TRUNCATED\x10\x01\x12&\n\"WARNING_KIND_UNREADABLE_CHARACTERS\x10\x02\x12\x18\n\x14WARNING_KIND_DIVIDED\x10\x03\x12\x1f\n\x1bWARNING_KIND_UNKNOWN_OUTPUT\x10\x04\x12\x1f\n\x1bWARNING_KIND_NUMBER_CHANGED\x10\x05\x12&\n\"WARNING_KIND_PLACEHOLDER_MISPLACED\x10\x06\x12\x1a\n\x16WARNING_KIND_TEXT_LOST\x10\x07\x12\x1b\n\x17WARNING_KIND_REPETITION\x10\x08\x12\x1d\n\x19WARNING_KIND_UNTRANSLATED\x10\t*P\n\x04\x46\x61te\x12\x14\n\x10\x46\x41TE_UNSPECIFIED\x10\x00\x12\r\n\tFATE_KEPT\x10\x01\x12\x11\n\rFATE_FINISHED\x10\x02\x12\x10\n\x0c\x46\x41TE_DROPPED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,14 +37,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DECODEREQUEST'].fields_by_name['detail']._serialized_options = b'\232\270\030\006\n\004beam'
   _globals['_DECODEREQUEST'].fields_by_name['update_interval_ms']._loaded_options = None
   _globals['_DECODEREQUEST'].fields_by_name['update_interval_ms']._serialized_options = b'\232\270\030\026\n\003off\022\0010\032\00560000\"\00102\002MS'
-  _globals['_DETAIL']._serialized_start=2606
-  _globals['_DETAIL']._serialized_end=2693
-  _globals['_STOPREASON']._serialized_start=2696
-  _globals['_STOPREASON']._serialized_end=2909
-  _globals['_WARNINGKIND']._serialized_start=2912
-  _globals['_WARNINGKIND']._serialized_end=3082
-  _globals['_FATE']._serialized_start=3084
-  _globals['_FATE']._serialized_end=3164
+  _globals['_DETAIL']._serialized_start=2630
+  _globals['_DETAIL']._serialized_end=2717
+  _globals['_STOPREASON']._serialized_start=2720
+  _globals['_STOPREASON']._serialized_end=2957
+  _globals['_WARNINGKIND']._serialized_start=2960
+  _globals['_WARNINGKIND']._serialized_end=3291
+  _globals['_FATE']._serialized_start=3293
+  _globals['_FATE']._serialized_end=3373
   _globals['_DECODEREQUEST']._serialized_start=97
   _globals['_DECODEREQUEST']._serialized_end=364
   _globals['_DECODERESPONSE']._serialized_start=367
@@ -54,31 +54,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HYPOTHESIS']._serialized_start=630
   _globals['_HYPOTHESIS']._serialized_end=714
   _globals['_RESULT']._serialized_start=717
-  _globals['_RESULT']._serialized_end=1186
-  _globals['_FINISHEDHYPOTHESIS']._serialized_start=1189
-  _globals['_FINISHEDHYPOTHESIS']._serialized_end=1371
-  _globals['_TOKEN']._serialized_start=1373
-  _globals['_TOKEN']._serialized_end=1431
-  _globals['_WORD']._serialized_start=1433
-  _globals['_WORD']._serialized_end=1502
-  _globals['_RESULTWARNING']._serialized_start=1504
-  _globals['_RESULTWARNING']._serialized_end=1576
-  _globals['_TRACESTEP']._serialized_start=1578
-  _globals['_TRACESTEP']._serialized_end=1652
-  _globals['_TRACECANDIDATE']._serialized_start=1655
-  _globals['_TRACECANDIDATE']._serialized_end=1795
-  _globals['_TRANSLATEREQUEST']._serialized_start=1798
-  _globals['_TRANSLATEREQUEST']._serialized_end=1964
-  _globals['_TRANSLATERESPONSE']._serialized_start=1966
-  _globals['_TRANSLATERESPONSE']._serialized_end=2033
-  _globals['_TRANSLATION']._serialized_start=2035
-  _globals['_TRANSLATION']._serialized_end=2135
-  _globals['_LIKELIHOODREQUEST']._serialized_start=2137
-  _globals['_LIKELIHOODREQUEST']._serialized_end=2248
-  _globals['_LIKELIHOODPAIR']._serialized_start=2250
-  _globals['_LIKELIHOODPAIR']._serialized_end=2322
-  _globals['_LIKELIHOODRESPONSE']._serialized_start=2324
-  _globals['_LIKELIHOODRESPONSE']._serialized_end=2394
-  _globals['_PAIRLIKELIHOOD']._serialized_start=2397
-  _globals['_PAIRLIKELIHOOD']._serialized_end=2604
+  _globals['_RESULT']._serialized_end=1210
+  _globals['_FINISHEDHYPOTHESIS']._serialized_start=1213
+  _globals['_FINISHEDHYPOTHESIS']._serialized_end=1395
+  _globals['_TOKEN']._serialized_start=1397
+  _globals['_TOKEN']._serialized_end=1455
+  _globals['_WORD']._serialized_start=1457
+  _globals['_WORD']._serialized_end=1526
+  _globals['_RESULTWARNING']._serialized_start=1528
+  _globals['_RESULTWARNING']._serialized_end=1600
+  _globals['_TRACESTEP']._serialized_start=1602
+  _globals['_TRACESTEP']._serialized_end=1676
+  _globals['_TRACECANDIDATE']._serialized_start=1679
+  _globals['_TRACECANDIDATE']._serialized_end=1819
+  _globals['_TRANSLATEREQUEST']._serialized_start=1822
+  _globals['_TRANSLATEREQUEST']._serialized_end=1988
+  _globals['_TRANSLATERESPONSE']._serialized_start=1990
+  _globals['_TRANSLATERESPONSE']._serialized_end=2057
+  _globals['_TRANSLATION']._serialized_start=2059
+  _globals['_TRANSLATION']._serialized_end=2159
+  _globals['_LIKELIHOODREQUEST']._serialized_start=2161
+  _globals['_LIKELIHOODREQUEST']._serialized_end=2272
+  _globals['_LIKELIHOODPAIR']._serialized_start=2274
+  _globals['_LIKELIHOODPAIR']._serialized_end=2346
+  _globals['_LIKELIHOODRESPONSE']._serialized_start=2348
+  _globals['_LIKELIHOODRESPONSE']._serialized_end=2418
+  _globals['_PAIRLIKELIHOOD']._serialized_start=2421
+  _globals['_PAIRLIKELIHOOD']._serialized_end=2628
 # @@protoc_insertion_point(module_scope)

@@ -25,6 +25,7 @@ class StopReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STOP_REASON_BLANK_SOURCE: _ClassVar[StopReason]
     STOP_REASON_PROVEN_BEST: _ClassVar[StopReason]
     STOP_REASON_BUDGET_SPENT: _ClassVar[StopReason]
+    STOP_REASON_COPIED: _ClassVar[StopReason]
 
 class WarningKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -33,6 +34,11 @@ class WarningKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WARNING_KIND_UNREADABLE_CHARACTERS: _ClassVar[WarningKind]
     WARNING_KIND_DIVIDED: _ClassVar[WarningKind]
     WARNING_KIND_UNKNOWN_OUTPUT: _ClassVar[WarningKind]
+    WARNING_KIND_NUMBER_CHANGED: _ClassVar[WarningKind]
+    WARNING_KIND_PLACEHOLDER_MISPLACED: _ClassVar[WarningKind]
+    WARNING_KIND_TEXT_LOST: _ClassVar[WarningKind]
+    WARNING_KIND_REPETITION: _ClassVar[WarningKind]
+    WARNING_KIND_UNTRANSLATED: _ClassVar[WarningKind]
 
 class Fate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -51,11 +57,17 @@ STOP_REASON_BEAM_EMPTY: StopReason
 STOP_REASON_BLANK_SOURCE: StopReason
 STOP_REASON_PROVEN_BEST: StopReason
 STOP_REASON_BUDGET_SPENT: StopReason
+STOP_REASON_COPIED: StopReason
 WARNING_KIND_UNSPECIFIED: WarningKind
 WARNING_KIND_TRUNCATED: WarningKind
 WARNING_KIND_UNREADABLE_CHARACTERS: WarningKind
 WARNING_KIND_DIVIDED: WarningKind
 WARNING_KIND_UNKNOWN_OUTPUT: WarningKind
+WARNING_KIND_NUMBER_CHANGED: WarningKind
+WARNING_KIND_PLACEHOLDER_MISPLACED: WarningKind
+WARNING_KIND_TEXT_LOST: WarningKind
+WARNING_KIND_REPETITION: WarningKind
+WARNING_KIND_UNTRANSLATED: WarningKind
 FATE_UNSPECIFIED: Fate
 FATE_KEPT: Fate
 FATE_FINISHED: Fate
@@ -116,7 +128,7 @@ class Hypothesis(_message.Message):
     def __init__(self, tail: _Optional[str] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., finished: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("segment", "hypotheses", "stop_reason", "source_token_count", "output_token_count", "step_count", "row_count", "queue_seconds", "search_seconds", "text_options", "search", "model_revision", "precision", "warnings")
+    __slots__ = ("segment", "hypotheses", "stop_reason", "source_token_count", "output_token_count", "step_count", "row_count", "queue_seconds", "search_seconds", "text_options", "search", "model_revision", "precision", "warnings", "glossary_terms")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
@@ -131,6 +143,7 @@ class Result(_message.Message):
     MODEL_REVISION_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    GLOSSARY_TERMS_FIELD_NUMBER: _ClassVar[int]
     segment: Segment
     hypotheses: _containers.RepeatedCompositeFieldContainer[FinishedHypothesis]
     stop_reason: StopReason
@@ -145,7 +158,8 @@ class Result(_message.Message):
     model_revision: str
     precision: str
     warnings: _containers.RepeatedCompositeFieldContainer[ResultWarning]
-    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ...) -> None: ...
+    glossary_terms: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ..., glossary_terms: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class FinishedHypothesis(_message.Message):
     __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back")

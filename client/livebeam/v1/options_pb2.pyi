@@ -40,18 +40,20 @@ class Declaration(_message.Message):
     def __init__(self, default: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., off: _Optional[str] = ..., flag: _Optional[str] = ..., metavar: _Optional[str] = ..., likelihood: _Optional[bool] = ...) -> None: ...
 
 class TextOptions(_message.Message):
-    __slots__ = ("model", "source_language", "target_language", "split", "raw")
+    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     SPLIT_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
+    PROTECT_FIELD_NUMBER: _ClassVar[int]
     model: str
     source_language: str
     target_language: str
     split: bool
     raw: bool
-    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ...) -> None: ...
+    protect: bool
+    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
     __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown")
@@ -94,20 +96,32 @@ class SearchOptions(_message.Message):
     def __init__(self, preset: _Optional[str] = ..., beam_width: _Optional[int] = ..., n_best: _Optional[int] = ..., min_tokens: _Optional[int] = ..., max_tokens: _Optional[int] = ..., length_penalty: _Optional[float] = ..., stop_rule: _Optional[_Union[StopRule, str]] = ..., stop_count: _Optional[int] = ..., allow_empty: _Optional[bool] = ..., max_lag: _Optional[int] = ..., margin: _Optional[float] = ..., margin_taper: _Optional[float] = ..., no_repeat_ngram_size: _Optional[int] = ..., repetition_penalty: _Optional[float] = ..., exhaustive: _Optional[bool] = ..., exhaustive_budget: _Optional[int] = ..., previous_bias: _Optional[float] = ..., ban_unknown: _Optional[bool] = ...) -> None: ...
 
 class Steering(_message.Message):
-    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary")
+    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes")
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
     REQUIRED_PHRASES_FIELD_NUMBER: _ClassVar[int]
     BANNED_PHRASES_FIELD_NUMBER: _ClassVar[int]
     GLOSSARY_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_PREFIXES_FIELD_NUMBER: _ClassVar[int]
     prefix: str
     previous: str
     source_incomplete: bool
     required_phrases: _containers.RepeatedScalarFieldContainer[str]
     banned_phrases: _containers.RepeatedScalarFieldContainer[str]
     glossary: _containers.RepeatedCompositeFieldContainer[GlossaryEntry]
-    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ...) -> None: ...
+    segment_prefixes: _containers.RepeatedCompositeFieldContainer[SegmentPrefix]
+    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ...) -> None: ...
+
+class SegmentPrefix(_message.Message):
+    __slots__ = ("start", "end", "prefix")
+    START_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    start: int
+    end: int
+    prefix: str
+    def __init__(self, start: _Optional[int] = ..., end: _Optional[int] = ..., prefix: _Optional[str] = ...) -> None: ...
 
 class GlossaryEntry(_message.Message):
     __slots__ = ("source", "target")

@@ -23,7 +23,7 @@ from livebeam_server.models.embeddings import vocabulary_sizes
 from livebeam_server.models.hub import find_checkpoint
 from livebeam_server.search.options import resolve_options
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.text.tokenizer import SavedTokenizer, Tokenizer
+from livebeam_server.text.tokenizer import UNKNOWN_PIECE, SavedTokenizer, Tokenizer
 from livebeam_server.text.tokenizer_json import read_byte_level, read_tokenizer_json
 from livebeam_server.text.tokenizer_sentencepiece import read_m2m100, read_marian, read_spiece
 
@@ -47,6 +47,8 @@ class LoadedModel:
         self.cache = CacheManager(ready.cache_slots, model.slot_bytes)
         # A model may have more logits than its tokenizer has tokens, or fewer.
         pieces = (tokenizer.pieces + [b""] * model.vocabulary_size)[: model.vocabulary_size]
+        if tokenizer.unknown_token is not None and tokenizer.unknown_token < len(pieces):
+            pieces[tokenizer.unknown_token] = UNKNOWN_PIECE
         suppressed = [tokens[0] for tokens in self.card.banned_sequences if len(tokens) == 1]
         self.vocabulary = Vocabulary(pieces, self.card.end_tokens, suppressed)
 

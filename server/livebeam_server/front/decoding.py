@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.messages import Progress
-from livebeam_server.front.document import Document, Part
+from livebeam_server.front.document import Document
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.mailbox import Mailbox
+from livebeam_server.front.parts import Part
 from livebeam_server.front.request import Request
-from livebeam_server.front.results import Hypothesis, Result, result_of
-from livebeam_server.search.reports import Shown, StopReason, TraceStep
-from livebeam_server.text.holding import MOST_HELD_WORDS
-from livebeam_server.text.settling import Settler, readable
+from livebeam_server.front.results import Hypothesis, Result, copied_result, result_of
+from livebeam_server.front.showing import Display, ShownStep
+from livebeam_server.front.wording import Wording
+from livebeam_server.search.reports import Shown, StopReason
 from livebeam_server.text.splitting import Span, is_blank
 from livebeam_server.text.words import is_unspaced
 
@@ -31,7 +32,7 @@ class Update(NamedTuple):
     settled: str
     beam: list[Shown]
     tails: list[str]
-    trace: list[TraceStep]
+    trace: list[ShownStep]
     result: Result | None = None
 
 
@@ -40,7 +41,7 @@ class Decoding:
         self._text, self._request, self._lane = text, request, lane
         self._parts = Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
         self._next: Part | None = None
-        self._window: deque[tuple[Part, Mailbox]] = deque()
+        self._window: deque[tuple[Part, Mailbox | None]] = deque()
         self._index = 0
         self._position = 0  # in the text: where the previous segment ended
         self._last_character = ""  # of the output
@@ -48,25 +49,38 @@ class Decoding:
     async def updates(self) -> AsyncGenerator[Update, None]:
         """Closing it frees all that the text holds in the engine."""
         await self._lane.pause()
-        if is_blank(self._text):
+        if self._request.split or not is_blank(self._text):
+            await self._read_on()
+        if not self._next:
             yield self._blank()
             return
-        self._next = next(self._parts, None)
         try:
             while await self._fill_window():
                 part, mailbox = self._window[0]
-                mailbox.merge()  # what it did while an earlier segment was streaming
                 gap = self._gap_before(part)
-                settler = Settler(MOST_HELD_WORDS if part.segment.steering.source_incomplete else 0)
+                if not mailbox:
+                    yield await self._conclude(gap, None)
+                    continue
+                mailbox.merge()  # what it did while an earlier segment was streaming
+                display = Display(part, self._lane)
                 while progress := await mailbox.next():
-                    yield self._step_update(progress, gap, settler)
+                    yield await self._step_update(progress, gap, display)
                     gap = ""
                     if self._request.update_interval:
                         await self._let_merge(mailbox)
-                yield await self._conclude(gap, settler)
+                yield await self._conclude(gap, display)
         finally:
             for _, mailbox in self._window:
-                self._lane.cancel(mailbox)
+                if mailbox:
+                    self._lane.cancel(mailbox)
+
+    async def _read_on(self) -> None:
+        self._next = None
+        for part in self._parts:
+            await self._lane.pause()
+            if part:
+                self._next = part
+                return
 
     async def _fill_window(self) -> bool:
         """Returns whether any segment is left."""
@@ -74,45 +88,51 @@ class Decoding:
         while self._next and (
             not self._window or (len(self._window) < size and self._lane.has_room())
         ):
-            self._window.append((self._next, await self._lane.submit(self._next.segment)))
-            await self._lane.pause()
-            self._next = next(self._parts, None)
+            segment = self._next.segment
+            self._window.append((self._next, await self._lane.submit(segment) if segment else None))
+            await self._read_on()
         return bool(self._window)
 
-    def _step_update(self, progress: Progress, gap: str, settler: Settler) -> Update:
+    async def _step_update(self, progress: Progress, gap: str, display: Display) -> Update:
         part, mailbox = self._window[0]
-        texts = [shown.text for shown in progress.beam]
-        settled, tails = (
-            settler.advance(texts) if progress.settles else ("", [*map(readable, texts)])
-        )
+        assert mailbox
+        settled, tails = await display.advance(progress)
         return Update(
             segment=self._index,
-            span=part.span,
+            span=part.sentence.in_source,
             step=progress.step,
             settled=gap + settled,
             beam=progress.beam,
             tails=tails,
-            trace=mailbox.trace_up_to(progress.step),
+            trace=await display.trace(mailbox.trace_up_to(progress.step)),
         )
 
-    async def _conclude(self, gap: str, settler: Settler) -> Update:
+    async def _conclude(self, gap: str, display: Display | None) -> Update:
         part, mailbox = self._window.popleft()
-        result = await result_of(part, await mailbox.found(), self._lane)
-        best = result.hypotheses[0].text
-        self._position, self._last_character = part.span[1], best[-1:]
+        if mailbox and display:
+            if isinstance(outcome := await mailbox.closed(), RequestError):
+                raise Wording(part, self._lane.engine.tokenizer).explained(outcome)
+            result = await result_of(part, outcome, self._lane)
+            rest = display.finish(result.hypotheses[0].text)
+            trace = await display.trace(mailbox.trace_up_to(result.steps))
+        else:
+            result = copied_result(part)
+            rest, trace = result.hypotheses[0].text, []
+        span = part.sentence.in_source
+        self._position, self._last_character = span[1], result.hypotheses[0].text[-1:]
         after = "" if self._window or self._next else self._text[self._position :]
-        settled, trace = gap + settler.finish(best) + after, mailbox.trace_up_to(result.steps)
         self._index += 1
-        return _last_update(self._index - 1, part.span, settled, trace, result)
+        return _last_update(self._index - 1, span, gap + rest + after, trace, result)
 
     def _gap_before(self, part: Part) -> str:
         if part.gap is not None:
             return part.gap
-        gap = self._text[self._position : part.span[0]]
+        start = part.sentence.in_source[0]
+        gap = part.sentence.block.copy((self._position, start))
         # A source without spaces may be translated into a language with them.
-        if not gap and self._last_character and not is_unspaced(self._last_character):
-            return " "
-        return gap
+        needs_space = self._last_character and not is_unspaced(self._last_character)
+        was_copied = part.is_protected and not part.segment
+        return " " if needs_space and not gap and not was_copied else gap
 
     async def _let_merge(self, mailbox: Mailbox) -> None:
         """For the client's interval, or until the segment ends."""
@@ -131,7 +151,7 @@ class Decoding:
 
 
 def _last_update(
-    index: int, span: Span, settled: str, trace: list[TraceStep], result: Result
+    index: int, span: Span, settled: str, trace: list[ShownStep], result: Result
 ) -> Update:
     best = result.hypotheses[0]
     winner = Shown(best.score, best.log_prob, b"", finished=True)

@@ -1,108 +1,123 @@
 """Cuts a text into the segments that an engine searches."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.common.source import TokenSource
-from livebeam_server.engine.messages import Ready, Segment
+from livebeam_server.engine.messages import Ready
+from livebeam_server.front.parts import Part, PartMaker, Sentence
 from livebeam_server.front.request import Request
 from livebeam_server.search.steering import Steering
-from livebeam_server.text.aligning import Aligner
-from livebeam_server.text.splitting import Span, divide, sentences
+from livebeam_server.text.formats import Block, InputFormat, read_blocks
+from livebeam_server.text.formats.plain import Cell
+from livebeam_server.text.pairing import Pairing
+from livebeam_server.text.splitting import BREAK, divide, sentences
 from livebeam_server.text.tokenizer import Tokenizer
-
-_MAX_PREVIOUS_LENGTH = 8192  # for one segment: longer than its output can be
-
-
-@dataclass(frozen=True, slots=True)
-class Part:
-    """A segment, and what only the front needs to know of it."""
-
-    segment: Segment
-    span: Span  # in the user's text
-    text: str  # that its source stands for
-    unreadable: str  # the characters of that which no token stands for
-    gap: str | None = None  # the prefix's own spacing before it
-    divided: bool = False  # it is one piece of a sentence
 
 
 class Document:
     def __init__(self, text: str, request: Request, model: Ready, tokenizer: Tokenizer) -> None:
         self.text, self.request = text, request
-        self._card, self._source_size = model.card, model.source_vocabulary_size
-        self._prompt = model.card.prompt(request.languages)
-        self._tokenizer = tokenizer
+        self._card = model.card
+        self._maker = PartMaker(request, model, tokenizer)
+        self._unused_prefixes = set(request.segment_prefixes)
 
-    def parts(self) -> Iterator[Part]:
-        """In order, and lazily: each takes little work."""
-        if not self.request.split:
-            yield self._checked(self._part((0, len(self.text)), self.request.steering))
-            return
-        whole = self.request.steering
-        source_language, target_language = self.request.languages or ("", "")
-        prefix = Aligner(whole.prefix, target_language)
-        previous = Aligner(whole.previous, target_language)
-        spans = sentences(self.text, source_language)
-        span = next(spans, None)
-        while span:
-            following, length = next(spans, None), span[1] - span[0]
-            start = prefix.take(length, last=not following)
-            steering = replace(
-                whole,
-                prefix=start.text,
-                prefix_is_whole=start.whole,
-                previous=previous.take(length, last=not following).text[:_MAX_PREVIOUS_LENGTH],
-                source_incomplete=whole.source_incomplete and not following,
-            )
-            yield from self._fitting(self._part(span, steering, start.gap))
-            span = following
+    def parts(self) -> Iterator[Part | None]:
+        """In order, and lazily. There is a None wherever the caller may pause."""
+        while self.request.glossary.read_some():
+            yield None
+        if self.request.split:
+            yield from self._split()
+        else:
+            yield self._checked(self._part(self._whole(), self.request.steering))
+        if self._unused_prefixes:
+            start, end = min(self._unused_prefixes)
+            message = f"segment_prefixes: the text has no segment from {start} to {end}"
+            raise RequestError(Reason.INVALID_FIELD, message, "segment_prefixes")
 
     def with_output(self, output: str | tuple[int, ...]) -> Part:
         """The whole text, for the likelihood of this output."""
-        part = self._checked(self._part((0, len(self.text)), self.request.steering))
+        part = self._checked(self._part(self._whole(), self.request.steering))
+        if not part.segment:  # it would be copied, so no result has tokens for it
+            part = self._checked(self._maker.unprotected(part.sentence, part.steering))
+        assert part.segment
         return replace(part, segment=replace(part.segment, given_output=output))
 
-    def _fitting(self, part: Part) -> Iterator[Part]:
+    def _whole(self) -> Sentence:
+        return Sentence(Cell(self.text, (0, len(self.text))), (0, len(self.text)))
+
+    def _sentences(self) -> Iterator[Sentence | None]:
+        language, protect = (self.request.languages or ("", ""))[0], self.request.protect
+        blocks: Iterator[Block | None] = iter([self._whole().block])
+        if protect:
+            blocks = read_blocks(self.text, InputFormat.TEXT)
+        for block in blocks:
+            yield None
+            if block:
+                for span in sentences(
+                    block.text, language, protect=protect, verbatim=block.verbatim
+                ):
+                    yield span and Sentence(block, span)
+
+    def _split(self) -> Iterator[Part | None]:
+        whole, position = self.request.steering, 0
+        prefix, previous = map(Pairing, self.request.given)
+        unread = self._sentences()
+        sentence = yield from _next_of(unread)
+        while sentence:
+            following, (start, end) = (yield from _next_of(unread)), sentence.in_source
+            steering, gap = whole, None
+            if whole.prefix or whole.previous:
+                after = following.block.copy((end, following.in_source[0])) if following else ""
+                place = {"ends_line": bool(BREAK.search(after)), "last": not following}
+                given = yield from prefix.take(sentence.text, **place)
+                shown = yield from previous.take(sentence.text, **place)
+                before = sentence.block.copy((position, start))
+                given, gap = given.after(before)
+                steering = replace(
+                    whole,
+                    prefix=given.text,
+                    prefix_is_whole=given.whole,
+                    previous=shown.after(before)[0].text,
+                )
+            if following and whole.source_incomplete:
+                steering = replace(steering, source_incomplete=False)
+            yield from self._fitting(replace(self._part(sentence, steering), gap=gap))
+            sentence, position = following, end
+
+    def _fitting(self, part: Part) -> Iterator[Part | None]:
         """The part itself, or the pieces of a sentence that is too long."""
-        cost, steering = part.segment.source.cost, part.segment.steering
+        cost, steering = part.segment.source.cost if part.segment else 0, part.steering
         most = min(self._card.comfortable_source_tokens, self._card.max_source_tokens)
+        block, span = part.sentence
+        spans = [span]
         # With a prefix, a later piece would say the prefix's words again.
-        if cost <= most or len(part.text) == 1 or steering.prefix:
+        if cost > most and span[1] - span[0] > 1 and not steering.prefix:
+            yield None
+            pieces, protect = math.ceil(1.25 * cost / most), self.request.protect
+            spans = divide(block.text, span, pieces, protect=protect, verbatim=block.verbatim)
+        if spans == [span]:
             yield self._checked(part)
             return
-        spans = divide(self.text, part.span, math.ceil(1.25 * cost / most))
-        for span in spans:
+        for piece in spans:
             own = replace(
                 steering,
-                previous=steering.previous if span is spans[0] else "",
-                source_incomplete=steering.source_incomplete and span is spans[-1],
+                previous=steering.previous if piece is spans[0] else "",
+                source_incomplete=steering.source_incomplete and piece is spans[-1],
             )
-            yield from self._fitting(replace(self._part(span, own), divided=True))
+            yield None
+            yield from self._fitting(replace(self._part(Sentence(block, piece), own), divided=True))
 
-    def _part(self, span: Span, steering: Steering, gap: str | None = None) -> Part:
-        request, prompt, text = self.request, self._prompt, self.text[span[0] : span[1]]
-        tokens, unreadable = self._tokenizer.encode_source(prompt.text + text)
-        source = (*prompt.tokens_before, *tokens, *prompt.tokens_after)
-        if not source or min(source) < 0 or max(source) >= self._source_size:
-            message = (
-                f"text must make one or more tokens, with ids from 0 to {self._source_size - 1}"
-            )
-            raise RequestError(Reason.INVALID_FIELD, message, "text")
-        segment = Segment(
-            source=TokenSource(source),
-            options=request.options,
-            steering=replace(steering, glossary_targets=tuple(request.glossary.targets_for(text))),
-            prompt=(self._card.start_token,),
-            forced_start=prompt.forced_start,
-            watched=request.watched,
-            traced=request.traced,
-            deadline=request.deadline,
-        )
-        return Part(segment, span, text, unreadable, gap)
+    def _part(self, sentence: Sentence, steering: Steering) -> Part:
+        if self._unused_prefixes and (span := sentence.in_source) in self._unused_prefixes:
+            self._unused_prefixes.remove(span)
+            steering = replace(steering, prefix=self.request.segment_prefixes[span])
+        return self._maker.part(sentence, steering)
 
     def _checked(self, part: Part) -> Part:
+        if not part.segment:
+            return part
         cost, steering = part.segment.source.cost, part.segment.steering
         if cost > self._card.max_source_tokens:
             message = (
@@ -115,3 +130,11 @@ class Document:
             message = f"a segment may have from 0 to {most} required phrases, glossary included"
             raise RequestError(Reason.TOO_LARGE, message, "glossary")
         return part
+
+
+def _next_of(unread: Iterator[Sentence | None]) -> Generator[None, None, Sentence | None]:
+    for sentence in unread:
+        if sentence:
+            return sentence
+        yield None
+    return None

@@ -1,26 +1,39 @@
 """What a call asks for each of its texts."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from livebeam_server.models.card import Pair
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.glossary import Glossary
+from livebeam_server.text.pairing import GivenTranslation
+from livebeam_server.text.splitting import Span
 
 NO_GLOSSARY = Glossary([])
 NO_STEERING = Steering()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     languages: Pair | None  # None for raw text
     options: SearchOptions
     split: bool = False
+    protect: bool = False
     steering: Steering = NO_STEERING  # its prefix and previous are of a whole text
+    segment_prefixes: Mapping[Span, str] = field(default_factory=dict)
     glossary: Glossary = NO_GLOSSARY
     max_phrases: int = 64  # required ones, for one segment
     watched: bool = False  # there is an update for each step
     traced: bool = False
     update_interval: float = 0.0
     deadline: float = math.inf  # on the monotonic clock
+
+    @cached_property
+    def given(self) -> tuple[GivenTranslation, GivenTranslation]:
+        """The prefix and the previous translation, which all of the call's texts share."""
+        steering, language = self.steering, self.languages[1] if self.languages else ""
+        prefix = GivenTranslation(steering.prefix, language)
+        return prefix, GivenTranslation(steering.previous, language)

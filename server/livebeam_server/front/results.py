@@ -1,31 +1,21 @@
 """Turns the tokens that a search found into a result that people can read."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from livebeam_server.common.errors import quoted
 from livebeam_server.engine.messages import Found
-from livebeam_server.front.document import Part
-from livebeam_server.front.handle import Engine
+from livebeam_server.front.filling import Filling
 from livebeam_server.front.lane import Lane
+from livebeam_server.front.parts import Part
+from livebeam_server.front.warnings import ResultWarning, output_warnings, source_warnings
+from livebeam_server.front.wording import Wording
+from livebeam_server.models.card import Card
 from livebeam_server.search.reports import Finished, StopReason
-from livebeam_server.text.annotation import Word, token_texts, words_of
+from livebeam_server.text.annotation import Word, words_of
 from livebeam_server.text.holding import shown_length
-
-
-class WarningKind(IntEnum):
-    """Numbered as in the proto."""
-
-    TRUNCATED = 1
-    UNREADABLE_CHARACTERS = 2
-    DIVIDED = 3
-    UNKNOWN_OUTPUT = 4
-
-
-class ResultWarning(NamedTuple):
-    kind: WarningKind
-    message: str
+from livebeam_server.text.tokenizer import GAP
+from livebeam_server.text.words import WORD
 
 
 class Hypothesis(NamedTuple):
@@ -39,6 +29,7 @@ class Hypothesis(NamedTuple):
     token_texts: list[str]
     token_log_probs: list[float]
     words: list[Word]
+    held_back: str = ""
 
 
 @dataclass(slots=True)
@@ -51,16 +42,31 @@ class Result:
     queue_seconds: float = 0.0
     search_seconds: float = 0.0
     warnings: list[ResultWarning] = field(default_factory=list)
+    glossary_terms: list[str] = field(default_factory=list)
 
 
 async def result_of(part: Part, found: Found, lane: Lane) -> Result:
-    hypotheses = []
+    assert part.segment
+    tokenizer = lane.engine.tokenizer
+    wording = Wording(part, tokenizer)
+    filling = Filling(part.segment, wording.filler, lane)
+    hypotheses, warnings = [], list(source_warnings(part))
     for rank, finished in enumerate(found.hypotheses):
         await lane.pause()
-        hypothesis = _readable(finished, part, lane.engine)
+        written = wording.token_texts(finished.tokens)
+        if GAP in written:
+            written = await filling.filled(finished.tokens, written)
+        hypothesis = _readable(finished, wording.restored(written), part, lane.engine.ready.card)
+        if not rank:
+            output = "".join(
+                text or GAP * (token == tokenizer.unknown_token)
+                for token, text in zip(finished.tokens, written, strict=True)
+            )
+            warnings += output_warnings(part, output, truncated=hypothesis.truncated)
         if found.required_lengths:
-            hypothesis = _held_back(hypothesis, part, found.required_lengths[rank])
-        hypotheses.append(hypothesis)
+            required = wording.length_of(written, found.required_lengths[rank])
+            hypothesis = _held_back(hypothesis, part, required)
+        hypotheses.append(_laid_back(hypothesis, part))
     return Result(
         hypotheses=hypotheses,
         stop_reason=found.stop_reason,
@@ -69,21 +75,40 @@ async def result_of(part: Part, found: Found, lane: Lane) -> Result:
         rows=found.rows,
         queue_seconds=found.queue_seconds,
         search_seconds=found.search_seconds,
-        warnings=_warnings(hypotheses[0], part, lane.engine.tokenizer.unknown_token),
+        warnings=sorted(warnings, key=lambda warning: warning.kind),
+        glossary_terms=_terms(part),
     )
 
 
-def _readable(finished: Finished, part: Part, engine: Engine) -> Hypothesis:
-    card, pieces, tokens = engine.ready.card, engine.tokenizer.pieces, finished.tokens
-    # A model may have more logits than its tokenizer has tokens.
-    texts = token_texts(pieces[token] if token < len(pieces) else b"" for token in tokens)
+def copied_result(part: Part) -> Result:
+    """For a part with nothing to translate."""
+    text, (block, span) = part.protected.lead, part.sentence
+    if text == part.sentence.text:
+        text = block.copy(part.sentence.in_source)
+    else:
+        text = block.lay_back(span, text).text
+    words = [Word(*found.span(), 1.0) for found in WORD.finditer(text)]
+    return Result(
+        hypotheses=[Hypothesis(text, 0.0, 0.0, False, [], [], [], words)],
+        stop_reason=StopReason.COPIED,
+        warnings=list(source_warnings(part)),
+        glossary_terms=_terms(part),
+    )
+
+
+def _terms(part: Part) -> list[str]:
+    return list(dict.fromkeys(term.source for term in part.protected.terms))
+
+
+def _readable(finished: Finished, texts: list[str], part: Part, card: Card) -> Hypothesis:
+    assert part.segment
     cut_short = card.forced_end is not None and finished.length == part.segment.options.max_tokens
     return Hypothesis(
         text="".join(texts),
         score=finished.score,
         log_prob=finished.log_prob,
-        truncated=cut_short or tokens[-1] not in card.end_tokens,
-        tokens=tokens,
+        truncated=cut_short or finished.tokens[-1] not in card.end_tokens,
+        tokens=finished.tokens,
         token_texts=texts,
         token_log_probs=finished.token_log_probs,
         words=words_of(texts, finished.token_log_probs),
@@ -92,34 +117,28 @@ def _readable(finished: Finished, part: Part, engine: Engine) -> Hypothesis:
 
 def _held_back(hypothesis: Hypothesis, part: Part, required_length: int) -> Hypothesis:
     text, words = hypothesis.text, hypothesis.words
-    end = shown_length(text, words, part.text, part.segment.steering.previous)
+    end = shown_length(text, words, part.sentence.text, part.steering.previous)
     if end < required_length:  # nothing that a constraint asked for is held back
         end = next((word.end for word in words if word.end >= required_length), len(text))
     words = [word._replace(end=min(word.end, end)) for word in words if word.start < end]
-    return hypothesis._replace(text=text[:end], words=words)
+    return hypothesis._replace(text=text[:end], words=words, held_back=text[end:])
 
 
-def _warnings(best: Hypothesis, part: Part, unknown_token: int | None) -> list[ResultWarning]:
-    warnings = []
-    if best.truncated and part.segment.given_output is None:
-        message = f"the output was cut at max_tokens ({part.segment.options.max_tokens})"
-        warnings.append(ResultWarning(WarningKind.TRUNCATED, message))
-    if unreadable := "".join(dict.fromkeys(part.unreadable.replace(" ", ""))):
-        message = f"the model cannot read these characters of the source: {quoted(unreadable)}"
-        warnings.append(ResultWarning(WarningKind.UNREADABLE_CHARACTERS, message))
-    if unknown_token is not None and unknown_token in best.tokens:
-        message = _gap(best, best.tokens.index(unknown_token))
-        warnings.append(ResultWarning(WarningKind.UNKNOWN_OUTPUT, message))
-    if part.divided:
-        message = "a sentence was too long for the model, and was translated in parts"
-        warnings.append(ResultWarning(WarningKind.DIVIDED, message))
-    return warnings
-
-
-def _gap(hypothesis: Hypothesis, at: int) -> str:
-    before, after = "".join(hypothesis.token_texts[:at]), "".join(hypothesis.token_texts[at:])
-    word = f"{before.rpartition(' ')[2][-20:]}_{after.partition(' ')[0][:20]}"
-    return (
-        f"the model cannot spell something at {quoted(word)}, and left it out;"
-        " ban_unknown makes it find other words"
+def _laid_back(hypothesis: Hypothesis, part: Part) -> Hypothesis:
+    """In the document's format. A tag goes with the token after it, or else with the last."""
+    plain, texts = hypothesis.text, hypothesis.token_texts
+    laid = part.sentence.block.lay_back(part.sentence.span, plain)
+    if laid.text == plain:
+        return hypothesis
+    ends = [
+        end and laid.place((end - 1, end))[1]
+        if end < len(plain)
+        else end - len(plain) + len(laid.text)
+        for end in accumulate(map(len, texts))
+    ]
+    whole = laid.text + hypothesis.held_back
+    return hypothesis._replace(
+        text=laid.text,
+        token_texts=[whole[start:end] for start, end in pairwise([0, *ends])],
+        words=[Word(*laid.place(word[:2]), word.probability) for word in hypothesis.words],
     )

@@ -134,7 +134,7 @@ class BeamSearch:
 
     def _observe(self, decision: Decision) -> None:
         for beam in self._traced:
-            trace_step(self._tasks[beam], beam, decision, self._texts.of_row, self._vocabulary)
+            trace_step(self._tasks[beam], beam, decision, self._vocabulary)
         self._texts.follow(decision)
 
     def _note_work(self, beam: int) -> None:

@@ -13,6 +13,7 @@ class StopReason(IntEnum):
     BLANK_SOURCE = 4
     PROVEN_BEST = 5
     BUDGET_SPENT = 6
+    COPIED = 7
 
 
 class Fate(IntEnum):
@@ -47,7 +48,6 @@ class Traced(NamedTuple):
     log_prob: float
     score: float
     fate: int
-    text_before: bytes  # the last few bytes, which may hold the start of a character
     piece: bytes
 
 

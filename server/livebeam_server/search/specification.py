@@ -10,7 +10,7 @@ from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.phrase import Phrase
 from livebeam_server.search.steering import Steering
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.text.tokenizer import Tokenizer
+from livebeam_server.text.tokenizer import GAP, UNKNOWN_PIECE, Tokenizer
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Specification:
         """Each required phrase, with the field that it came from."""
         glossary = dict.fromkeys(map(tidy, self.steering.glossary_targets), "glossary")
         asked = dict.fromkeys(map(tidy, self.steering.required_phrases), "required_phrases")
-        return glossary | asked
+        return dict.fromkeys(self.steering.stand_ins, "text") | glossary | asked
 
     def spell(self, text: str, field: str, *, first: bool = False) -> Phrase:
         """first: it starts the output, and so has no space before it in a byte-level vocabulary."""
@@ -44,7 +44,10 @@ class Specification:
             message = f"{field} must have from 0 to {most} tokens, not {len(tokens)}"
             raise RequestError(Reason.TOO_LARGE, message, field)
         phrase = Phrase(tokens, self.vocabulary)
-        if phrase.text != text.encode():
+        wanted = text.encode()
+        if first:  # only a prefix may hold gaps
+            wanted = wanted.replace(GAP.encode(), UNKNOWN_PIECE)
+        if phrase.text != wanted:
             message = f"{field}: the model's vocabulary cannot spell {quoted(text)}"
             raise RequestError(Reason.UNSATISFIABLE, message, field)
         return phrase

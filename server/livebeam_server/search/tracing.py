@@ -1,20 +1,15 @@
 """Observes beam search, and records what became of each step's best candidates."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from livebeam_server.search.reports import Fate, Traced, TraceStep
 from livebeam_server.search.state import Decision
 from livebeam_server.search.task import Task
 from livebeam_server.search.vocabulary import Vocabulary
 
-_BYTES_BEFORE = 3  # the most of a character that can come before its last token
 
-
-def trace_step(
-    task: Task, beam: int, decision: Decision, texts: NDArray[np.object_], vocabulary: Vocabulary
-) -> None:
-    """beam: the task's index. texts: [rows], from before the step."""
+def trace_step(task: Task, beam: int, decision: Decision, vocabulary: Vocabulary) -> None:
+    """beam: the task's index."""
     beams, parents, candidates = decision.beams, decision.parents, decision.candidates
     fates = np.full(len(candidates.row), Fate.DROPPED)
     fates[decision.kept], fates[decision.finished] = Fate.KEPT, Fate.FINISHED
@@ -28,7 +23,6 @@ def trace_step(
         "log_prob": parents.log_prob[own.row] + own.token_log_prob,
         "score": own.sum / beams.divisors()[beam],
         "fate": fates[listed],
-        "text_before": np.array([text[-_BYTES_BEFORE:] for text in texts[own.row]], object),
         "piece": vocabulary.pieces[own.token],
     }
     traced = list(map(Traced, *[columns[name].tolist() for name in Traced._fields]))
@@ -38,7 +32,7 @@ def trace_step(
 
 def trace_opening(task: Task, vocabulary: Vocabulary) -> None:
     """Its newest token, as a step with one candidate."""
-    *before, token = task.opening[: task.steps]
+    token = task.opening[task.steps - 1]
     traced = Traced(
         parent=task.trace_places[0],
         token=token,
@@ -46,7 +40,6 @@ def trace_opening(task: Task, vocabulary: Vocabulary) -> None:
         log_prob=task.opening_log_prob,
         score=0.0,
         fate=Fate.KEPT,
-        text_before=vocabulary.text(before)[-_BYTES_BEFORE:],
         piece=vocabulary.pieces[token],
     )
     task.trace.append(TraceStep(task.steps, [traced]))

@@ -13,7 +13,7 @@ from livebeam_server.search.steering import Steering
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel, route
 from livebeam_server.text.glossary import Glossary
-from livebeam_server.text.splitting import is_blank
+from livebeam_server.text.splitting import Span, is_blank
 
 _MAX_TRACE_CELLS = 16384
 # Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
@@ -79,6 +79,7 @@ def plan_texts(
     split = bool(languages) and (text_options.split or not text_options.HasField("split"))
     most = card.max_output_tokens * _CHARACTERS_A_TOKEN
     check_size("prefix", len(steering.prefix), most, "characters")
+    prefixes = _segment_prefixes(steering, most, limits)
     most = limits.max_text_length if split else most
     check_size("previous", len(steering.previous), most, "characters")
     check_size("glossary", len(steering.glossary), limits.max_glossary_entries, "entries")
@@ -89,6 +90,8 @@ def plan_texts(
         languages=languages,
         options=options,
         split=split,
+        protect=bool(languages) and (text_options.protect or not text_options.HasField("protect")),
+        segment_prefixes=prefixes,
         steering=Steering(
             prefix=steering.prefix,
             previous=steering.previous,
@@ -137,12 +140,24 @@ def plan_likelihoods(
     return plan.asking(split=False)
 
 
+def _segment_prefixes(steering: options_pb2.Steering, most: int, limits: Limits) -> dict[Span, str]:
+    field, given = "segment_prefixes", steering.segment_prefixes
+    check_size(field, len(given), limits.max_texts, "prefixes")
+    prefixes = {(one.start, one.end): one.prefix for one in given}
+    check_size(field, max(map(len, prefixes.values()), default=0), most, "characters in a prefix")
+    if len(prefixes) < len(given) or (prefixes and steering.prefix):
+        message = "a segment can have only one prefix: give prefix, or one of these for each span"
+        raise RequestError(Reason.INVALID_FIELD, f"{field}: {message}", field)
+    return prefixes
+
+
 def _glossary_of(steering: options_pb2.Steering, limits: Limits) -> Glossary:
     if not steering.glossary:
         return NO_GLOSSARY
     # What changes from call to call must not be part of the key.
     steering.prefix = steering.previous = ""
     steering.source_incomplete = False
+    del steering.segment_prefixes[:]
     steering.DiscardUnknownFields()
     return _glossary(steering.SerializeToString(), limits)
 
@@ -158,7 +173,7 @@ def _glossary(steering: bytes, limits: Limits) -> Glossary:
 
 
 def _check_phrases(field: str, phrases: Sequence[str], limits: Limits) -> None:
-    for phrase in phrases:
-        check_size(field, len(phrase), limits.max_phrase_length, "characters in a phrase")
-        if is_blank(phrase):
-            raise RequestError(Reason.INVALID_FIELD, f"{field} must have no blank phrase", field)
+    longest = max(map(len, phrases), default=0)
+    check_size(field, longest, limits.max_phrase_length, "characters in a phrase")
+    if any(map(is_blank, phrases)):
+        raise RequestError(Reason.INVALID_FIELD, f"{field} must have no blank phrase", field)

@@ -8,8 +8,8 @@ from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
 from livebeam_server.front.decoding import Update
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.results import Hypothesis, Result
+from livebeam_server.front.showing import ShownStep
 from livebeam_server.search.options import SearchOptions, resolve_options
-from livebeam_server.search.reports import Traced
 from livebeam_server.service.requests import Plan
 from livebeam_server.service.routing import ServedModel
 
@@ -23,9 +23,9 @@ async def update_message(
         add = message.hypotheses.add
         for (score, log_prob, _, finished), tail in zip(update.beam, update.tails, strict=True):
             add(tail=tail, log_probability=log_prob, score=score, finished=finished)
-    for step, candidates in update.trace:
+    for shown in update.trace:
         await lane.pause()
-        _fill_trace_step(message.trace.add(step=step), candidates)
+        _fill_trace_step(message.trace.add(step=shown.step), shown)
     if update.result:
         await fill_result(message.result, update, plan, lane)
     return message
@@ -38,7 +38,7 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
     for hypothesis in result.hypotheses:
         await lane.pause()
         added = message.hypotheses.add(text=hypothesis.text, truncated=hypothesis.truncated)
-        added.held_back = "".join(hypothesis.token_texts)[len(hypothesis.text) :]
+        added.held_back = hypothesis.held_back
         _fill_hypothesis(added, hypothesis)
     _fill_warnings(message, result)
     source_language, target_language = request.languages or ("", "")
@@ -56,11 +56,13 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
                 source_language=source_language,
                 target_language=target_language,
                 split=request.split,
+                protect=request.protect,
                 raw=not request.languages,
             ),
             search=_options_message(request.options),
             model_revision=ready.revision,
             precision=ready.precision,
+            glossary_terms=result.glossary_terms,
         )
     )
 
@@ -119,12 +121,8 @@ def _fill_warnings(message: Any, result: Result) -> None:
         message.warnings.add(kind=kind, message=text)
 
 
-def _fill_trace_step(message: decoding_pb2.TraceStep, candidates: list[Traced]) -> None:
-    for one in candidates:
-        before = one.text_before.decode(errors="ignore")
-        text = (one.text_before + one.piece).decode(errors="ignore")[len(before) :]
-        if not one.text_before.strip():
-            text = text.lstrip()
+def _fill_trace_step(message: decoding_pb2.TraceStep, shown: ShownStep) -> None:
+    for one, text in zip(shown.candidates, shown.texts, strict=True):
         token = decoding_pb2.Token(id=one.token, text=text, log_probability=one.token_log_prob)
         message.candidates.add(
             parent=one.parent,

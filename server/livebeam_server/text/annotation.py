@@ -21,7 +21,11 @@ class Word(NamedTuple):
 def token_texts(pieces: Iterable[bytes]) -> list[str]:
     """What each adds to the text, which starts and ends with no space."""
     decode = _Decoder("ignore").decode
-    texts = [decode(piece) for piece in pieces]
+    return trimmed([decode(piece) for piece in pieces])
+
+
+def trimmed(texts: list[str]) -> list[str]:
+    """Takes the spaces off both ends of the text that they make."""
     for at, strip in ((range(len(texts)), str.lstrip), (range(len(texts))[::-1], str.rstrip)):
         for index in at:
             texts[index] = strip(texts[index])

@@ -1,16 +1,21 @@
 """Cuts a text into segments, lazily, so that a long one never holds up the event loop."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sentencex import get_sentence_boundaries
+from livebeam_server.text.boundaries import library_ends, sentence_ends
+from livebeam_server.text.letters import base_language
+from livebeam_server.text.verbatim import find_verbatim, masked
 
 Span = tuple[int, int]
 
 # Anything but spaces, and control or formatting characters.
 _VISIBLE = re.compile(r"[^\s\0-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
-_LINE = re.compile(_VISIBLE.pattern + r"[^\n\r\v\f\x85\u2028\u2029]*")
+_NOT_A_SPACE = re.compile(f"{_VISIBLE.pattern}|\x1b")  # a colour code starts with an escape
+_LINE_END = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
+BREAK = re.compile(f"{_LINE_END.pattern}|\t")
 # The splitter would cut such names as System.IO.
 _inside_a_name = re.compile(r"[!-~]\S").match
 # The splitter sees this much at a time. A longer sentence is too long for any model.
@@ -23,30 +28,70 @@ def is_blank(text: str) -> bool:
     return not _VISIBLE.search(text)
 
 
-def sentences(text: str, language: str) -> Iterator[Span]:
-    """Spans without their outer spaces. A line break always ends one."""
-    language = language.partition("-")[0].lower() or "en"
-    for line in _LINE.finditer(text):
-        start, end = line.span()
-        while start < end:
-            window = text[start : min(start + _WINDOW, end)]
-            ends = [found["end_index"] for found in get_sentence_boundaries(language, window)]
-            cuts = [cut for cut in ends[:-1] if not _inside_a_name(window, cut - 1)]
-            if start + len(window) == end:
-                cuts.append(len(window))
-            elif not cuts:
-                cuts = [_best_break(window, len(window) * 3 // 4, len(window) // 4)]
-            yield from _spans_between(text, [start, *(start + cut for cut in cuts)])
-            start += cuts[-1]
+def sentences(
+    text: str, language: str, *, protect: bool = False, verbatim: Sequence[Span] = ()
+) -> Iterator[Span | None]:
+    """Spans without their outer spaces, and a None wherever the caller may pause.
+
+    A line break always ends one. With `protect` a tab does too, quotations are split, and no cut
+    falls within a link, code or a span of `verbatim`.
+    """
+    language = base_language(language) or "en"
+    line_end, first = (BREAK, _NOT_A_SPACE) if protect else (_LINE_END, _VISIBLE)
+    start, starts_line = 0, True
+    while start < len(text):
+        yield None
+        if starts_line:
+            found = first.search(text, start, start + _WINDOW)
+            start, starts_line = (found.start(), False) if found else (start + _WINDOW, True)
+            if starts_line:
+                continue
+        found = line_end.search(text, start, start + _WINDOW + 1)
+        starts_line = bool(found) or start + _WINDOW >= len(text)
+        window = text[start : found.start() if found else start + _WINDOW]
+        own = within(verbatim, (start, start + len(window)))
+        ends = sentence_ends(window, language, own) if protect else library_ends(window, language)
+        cuts = [cut for cut in ends if not _inside_a_name(window, cut - 1)]
+        if starts_line:
+            cuts.append(len(window))
+        elif not cuts:
+            plain = _unbreakable(window, own) if protect else window
+            cuts = [_best_break(plain, len(window) * 3 // 4, len(window) // 4)]
+        yield from _spans_between(text, [start, *(start + cut for cut in cuts)])
+        start += cuts[-1]
 
 
-def divide(text: str, span: Span, parts: int) -> list[Span]:
+def divide(
+    text: str, span: Span, parts: int, *, protect: bool = False, verbatim: Sequence[Span] = ()
+) -> list[Span]:
     """Cuts an over-long sentence into about that many parts, at the best breaks near even ones."""
     start, end = span
+    sentence = text[start:end]
+    plain = _unbreakable(sentence, within(verbatim, span)) if protect else sentence
     parts = min(parts, end - start)
     size = (end - start) / parts
-    cuts = {_best_break(text, start + int(size * n), int(size / 3)) for n in range(1, parts)}
-    return list(_spans_between(text, [start, *sorted(cuts), end]))
+    cuts = {_best_break(plain, int(size * n), int(size / 3)) for n in range(1, parts)}
+    if protect:
+        cuts = {_beside_verbatim(plain, cut) for cut in cuts}
+    return list(_spans_between(text, [start, *sorted(start + cut for cut in cuts), end]))
+
+
+def within(spans: Sequence[Span], outer: Span) -> list[Span]:
+    """The parts of these sorted spans that lie in `outer`, counted from its start."""
+    start, end = outer
+    first = bisect_right(spans, start, key=lambda span: span[1])
+    last = bisect_left(spans, end, key=lambda span: span[0])
+    return [(max(a, start) - start, min(b, end) - start) for a, b in spans[first:last]]
+
+
+def _unbreakable(text: str, verbatim: Sequence[Span]) -> str:
+    return masked(text, find_verbatim(text, verbatim), "\0")
+
+
+def _beside_verbatim(plain: str, cut: int) -> int:
+    if plain[cut - 1 : cut + 1] != "\0\0":
+        return cut
+    return len(plain[:cut].rstrip("\0")) or len(plain) - len(plain[cut:].lstrip("\0"))
 
 
 def _best_break(text: str, near: int, reach: int) -> int:

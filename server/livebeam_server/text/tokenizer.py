@@ -3,6 +3,11 @@
 import re
 from typing import Protocol
 
+# Where a search has written the unknown token. No UTF-8 holds this byte, so decoding drops it.
+UNKNOWN_PIECE = b"\xff"
+# The same in a text. It is a noncharacter, which Unicode sets aside for such uses.
+GAP = "\ufdd0"
+
 
 class Tokenizer(Protocol):
     """A control token's name, such as </s>, is only text to it."""

@@ -5,28 +5,28 @@ import re
 import regex
 
 # Han, kana and their punctuation, where each character stands by itself.
-_IDEOGRAPHS = (
+IDEOGRAPHS = (
     r"\p{Han}\p{Hiragana}\p{Katakana}\p{Block=Hiragana}\p{Block=Katakana}"
     r"[\p{Block=CJK_Symbols_And_Punctuation}--\s]"
     r"[\p{Block=Halfwidth_And_Fullwidth_Forms}--\p{Hangul}--\p{Sc}]"
 )
-_UNSPACED = _IDEOGRAPHS + r"\p{Thai}\p{Lao}\p{Tibetan}\p{Myanmar}\p{Khmer}"
+UNSPACED = IDEOGRAPHS + r"\p{Thai}\p{Lao}\p{Tibetan}\p{Myanmar}\p{Khmer}"
 # What belongs to the character before it. Thai's and Lao's AM are letters by category only.
 _MARKS = r"\p{M}\u0e33\u0eb3"
 # Python's own white space, which str.split and str.strip go by.
 _SPACE = r"\s\x1c-\x1f"
 # A variation selector is a mark too, but mostly follows an emoji.
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}\p{{Variation_Selector}}\p{{Me}}]]"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\p{{Variation_Selector}}\p{{Me}}]]"
 # Characters that stand in for one another, by the one that they fold to.
 _LOOK_ALIKES = {"'": "’‘ʼ", "-": "\u2010\u2011", "ș": "ş", "ț": "ţ", "σ": "ς"}
 _FOLDED = {ord(other): plain for plain, others in _LOOK_ALIKES.items() for other in others}
 STOPS = ".!?…。！？"
 _CLOSERS = "\"'”“’»«)] "
 
-WORD = regex.compile(f"(?V1)[{_UNSPACED}][{_MARKS}]*|[^{_SPACE}{_UNSPACED}]+")
-is_unspaced = regex.compile(f"(?V1)[{_UNSPACED}]").match
+WORD = regex.compile(f"(?V1)[{UNSPACED}][{_MARKS}]*|[^{_SPACE}{UNSPACED}]+")
+is_unspaced = regex.compile(f"(?V1)[{UNSPACED}]").match
 # Whether a text that ends with this character ends with a whole word.
-ends_word = regex.compile(f"(?V1)[{_SPACE}{_IDEOGRAPHS}]").match
+ends_word = regex.compile(f"(?V1)[{_SPACE}{IDEOGRAPHS}]").match
 _is_letter = regex.compile(f"(?V1){_LETTER}").match
 
 

@@ -52,6 +52,8 @@ class Prefix(Constraint):
         self._phrase = phrase
         self._ending = ending
         self._text = phrase.text + b" " * (ending is Ending.WORD)
+        readable = phrase.text.decode(errors="ignore").strip()  # without any gaps
+        self._readable = readable + " " * (bool(readable) and ending is Ending.WORD)
         self._last_word = len(self._text) if ending is Ending.OUTPUT else self._text.rfind(b" ")
         self._vocabulary = vocabulary
         self.lengths = range(start, start + (_TOKENS_TO_A_WORD if ending is Ending.WORD else 1))
@@ -82,7 +84,7 @@ class Prefix(Constraint):
             following.gains[within] = -np.inf
 
     def accepts(self, text: bytes) -> bool:
-        return text.decode(errors="ignore").strip().encode().startswith(self._text)
+        return text.decode(errors="ignore").strip().startswith(self._readable)
 
     def _next_tokens(self, text: bytes, done: int) -> tuple[list[int], list[int]]:
         """Those that stay within the prefix, and those that cover it and run past."""

@@ -4,13 +4,18 @@ from typing import Self
 
 import numpy as np
 
-from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.constraint import Bools, Constraint, NextTokens, Row
 from livebeam_server.search.phrase import Phrase
 from livebeam_server.search.specification import Specification
+from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.text.words import fold
 
 
 class Previous(Constraint):
-    """While a hypothesis follows it, a share of all probability moves to its next token."""
+    """While a hypothesis follows it, a share of all probability moves to its next token.
+
+    So does all the probability of a token that differs only by a look-alike, as ’ does from '.
+    """
 
     @classmethod
     def build(cls, spec: Specification) -> Self | None:
@@ -18,12 +23,13 @@ class Previous(Constraint):
             return None
         tokens = spec.tokenizer.encode_target(spec.steering.previous)
         phrase = Phrase(tokens[: spec.max_output_tokens], spec.vocabulary)
-        return cls(phrase, spec.options.previous_bias) if phrase.tokens else None
+        return cls(phrase, spec.options.previous_bias, spec.vocabulary) if phrase.tokens else None
 
-    def __init__(self, phrase: Phrase, bias: float) -> None:
+    def __init__(self, phrase: Phrase, bias: float, vocabulary: Vocabulary) -> None:
         self._first = phrase.tokens[0]
         self._next = dict(zip(phrase.stages, phrase.tokens, strict=False))
         self._bias = bias
+        self._pieces = vocabulary.pieces
 
     def constrain(self, row: Row) -> None:
         if (token := self._next_token(row)) is not None:
@@ -33,7 +39,16 @@ class Previous(Constraint):
         if (token := self._next_token(row)) is not None:
             following.gains += np.log1p(-self._bias)
             follows = (following.tokens == token) & (following.gains > -np.inf)
-            following.gains[follows] = np.logaddexp(following.gains[follows], np.log(self._bias))
+            if follows.any():
+                twins = self._look_alikes(token, following)
+                moved = [np.log(self._bias), *following.gains[twins | follows]]
+                following.gains[twins] = -np.inf
+                following.gains[follows] = np.logaddexp.reduce(moved)
+
+    def _look_alikes(self, token: int, following: NextTokens) -> Bools:
+        own = self._pieces[token].decode(errors="ignore")
+        texts = (piece.decode(errors="ignore") for piece in self._pieces[following.tokens])
+        return np.array([fold(text) == fold(own) and text.lower() != own.lower() for text in texts])
 
     def _next_token(self, row: Row) -> int | None:
         return self._next.get(row.text.lstrip()) if row.text else self._first
