@@ -97,6 +97,11 @@ def test_tied_weights_under_any_of_their_names(marian, pristine_marian, names):
     assert np.array_equal(log_probs(marian), log_probs(pristine_marian))
 
 
+def test_marians_stale_output_layer_is_ignored(marian, pristine_marian):
+    resave(marian, lambda weights: weights | {"lm_head.weight": weights[SHARED][::-1].copy()})
+    assert np.array_equal(log_probs(marian), log_probs(pristine_marian))
+
+
 def refusal(location):
     with pytest.raises(StartupError) as caught:
         tiny.loaded_from(location)

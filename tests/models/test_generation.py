@@ -1,5 +1,6 @@
 """What is taken from a generation config."""
 
+import numpy as np
 import pytest
 
 from livebeam_server.search.options import StopRule
@@ -47,6 +48,19 @@ def test_forced_and_banned_tokens(marian):
     for banned in ([free[1]], free[:2]):
         loaded = loaded_with(marian, bad_words_ids=[banned])
         assert tiny.search(loaded, ["Yes."])[0][0].tokens[1] != free[1]
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("int8", 0.02)])
+def test_renormalizing_shares_out_the_banned_tokens_probability(marian, precision, tolerance):
+    def log_probs(**settings):
+        tiny.edit_json(marian / "generation_config.json", **settings)
+        return tiny.log_probs(tiny.loaded_from(marian, precision).model, [[5, 0]], [[2]])[0, 0]
+
+    plain = log_probs()
+    others = np.arange(len(plain)) != (likeliest := int(plain.argmax()))
+    assert np.array_equal(log_probs(bad_words_ids=[[likeliest]]), plain)
+    expected = plain[others] - np.logaddexp.reduce(plain[others])
+    assert log_probs(renormalize_logits=True)[others] == pytest.approx(expected, abs=tolerance)
 
 
 def test_settings_that_are_ignored_are_named(marian, caplog):

@@ -68,6 +68,23 @@ def test_a_half_filled_cache_is_completed(fetched, name):
     assert path.exists()
 
 
+def test_a_cached_model_without_its_languages_gets_them(fetched, marian, monkeypatch, caplog):
+    def unreachable(*_, **__):
+        raise OSError("no route")
+
+    path = find_checkpoint("some/model").folder / "tokenizer_config.json"
+    path.unlink()
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    assert not find_checkpoint("some/model").tokenizer_config
+    assert "cached without tokenizer_config.json" in caplog.text
+
+    def download(hub_id, name, *, revision):
+        shutil.copy(marian / name, path.parents[1] / revision)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert find_checkpoint("some/model").tokenizer_config["target_lang"] == "de"
+
+
 def run_python(*arguments, **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", "HUGGING"))}
     environment |= {name: str(value) for name, value in variables.items()}

@@ -198,6 +198,8 @@ class TorchBackend:
     def __init__(self, device: str, precision: str, threads: int) -> None:
         if device.startswith("cuda"):
             _check_gpu(device)
+            # cuDNN's attention would compile again for each new shape.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         torch.set_num_threads(threads)
         self._device = _Device(device, getattr(torch, precision))
         self.name = f"pytorch-{device}"

@@ -11,7 +11,7 @@ from livebeam_server.common.model import Model
 from livebeam_server.common.model_files import first_line
 from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.messages import EngineSettings, Ready
-from livebeam_server.models.architectures import architecture_of
+from livebeam_server.models.architectures import architecture_of, network_of
 from livebeam_server.models.card import Card
 from livebeam_server.models.custom import (
     CharacterTokenizer,
@@ -80,7 +80,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
     checkpoint.tokenizer_kind()  # fails before the weights are read
     with ThreadPoolExecutor(1) as side:
         reading = side.submit(read_tokenizer)
-        model = backend.compile(architecture.network(checkpoint), settings.cache_bytes)
+        model = backend.compile(network_of(checkpoint), settings.cache_bytes)
     tokenizer, source_size = reading.result(), vocabulary_sizes(checkpoint)[0]
     # A tokenizer may have control tokens past the end of the embedding table.
     controls = {name: token for name, token in tokenizer.controls.items() if token < source_size}

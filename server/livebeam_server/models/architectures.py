@@ -8,6 +8,7 @@ from livebeam_server.common.errors import StartupError
 from livebeam_server.models import bart, m2m100, marian, t5
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.generation import Generation
 
 
 class Architecture(Protocol):
@@ -33,3 +34,8 @@ def architecture_of(checkpoint: Checkpoint) -> Architecture:
         known = ", ".join(_ARCHITECTURES)
         raise StartupError(f"{checkpoint.folder} is a {kind!r} model, and livebeam runs {known}")
     return _ARCHITECTURES[kind]
+
+
+def network_of(checkpoint: Checkpoint) -> Network:
+    network = architecture_of(checkpoint).network(checkpoint)
+    return Generation(checkpoint, start=0, end=0).renormalized(network)

@@ -23,6 +23,9 @@ def token_tables(checkpoint: Checkpoint, root: str) -> TokenTables:
         return next((name for name in names if name in checkpoint.readers), names[0])
 
     tied = config.get("tie_word_embeddings", True)
+    if tied and config["model_type"] == "marian":
+        # Some OPUS-MT files also hold an output layer that was never trained.
+        head = stored_as(decoder, shared, encoder, head)
     source_size, target_size = vocabulary_sizes(checkpoint)
     sides = [
         (stored_as(encoder, shared, decoder, head if tied else shared), source_size),

@@ -4,6 +4,9 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import read_json
 from livebeam_server.models.card import Card, Pair, Prompt
@@ -38,6 +41,7 @@ _IGNORED = {
     "sequence_bias": [],
     "exponential_decay_length_penalty": [],
 }
+_IMPOSSIBLE = -1e4  # a logit's bias, within float16's range
 
 
 class Generation:
@@ -69,9 +73,6 @@ class Generation:
         settings = self._settings
         if ignored := [name for name, idle in _IGNORED.items() if settings.get(name, idle) != idle]:
             log.warning("ignoring %s in %s", ", ".join(ignored), settings.path)
-        banned = [self._tokens(sequence) for sequence in settings.get("bad_words_ids", [])]
-        banned += [(token,) for token in self._tokens(settings.get("suppress_tokens"))]
-        ends = [(token,) for token in self.end_tokens]
         return Card(
             architecture=self._config["model_type"],
             start_token=self.start_token,
@@ -82,8 +83,25 @@ class Generation:
             prompts=prompts,
             defaults=self._defaults(),
             forced_end=min(self._tokens(settings.get("forced_eos_token_id")), default=None),
-            banned_sequences=tuple(tokens for tokens in banned if tokens and tokens not in ends),
+            banned_sequences=self._banned(),
         )
+
+    def renormalized(self, network: Network) -> Network:
+        """With renormalize_logits, the tokens that are always banned get no probability, so the
+        others share it all. OPUS-MT needs that, since its <pad> would take a real part."""
+        banned = [tokens[0] for tokens in self._banned() if len(tokens) == 1]
+        if not (banned and self._settings.get("renormalize_logits")):
+            return network
+        own = network.output.bias
+        bias = np.zeros(self._size, np.float32) if own is None else own.copy()
+        bias[banned] = _IMPOSSIBLE
+        return network._replace(output=network.output._replace(bias=bias))
+
+    def _banned(self) -> tuple[tuple[int, ...], ...]:
+        banned = [self._tokens(sequence) for sequence in self._settings.get("bad_words_ids", [])]
+        banned += [(token,) for token in self._tokens(self._settings.get("suppress_tokens"))]
+        ends = [(token,) for token in self.end_tokens]
+        return tuple(tokens for tokens in banned if tokens and tokens not in ends)
 
     def _defaults(self) -> dict[str, Any]:
         settings, defaults = self._settings, {}

@@ -1,5 +1,6 @@
 """Finds a checkpoint: in a folder, in the hub's local cache, or on the hub."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -18,6 +19,10 @@ from livebeam_server.models.weights import (
     weight_files,
 )
 
+log = logging.getLogger(__name__)
+
+# A model loads without these, but then lacks its languages or its defaults.
+_SETTINGS_FILES = ("generation_config.json", "tokenizer_config.json")
 _HUB_ID = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(\w[\w./-]*))?", re.ASCII)
 
 
@@ -32,6 +37,7 @@ def find_checkpoint(location: str) -> Checkpoint:
         raise StartupError(f"{location} is neither a folder nor a hub id")
     hub_id, revision = named[1], named[2] or "main"
     folder = _cached(hub_id, revision) or _download(hub_id, revision)
+    _complete(hub_id, folder)
     return Checkpoint(folder, folder.name)
 
 
@@ -72,6 +78,26 @@ def _download(hub_id: str, revision: str) -> Path:
         if weight_files(folder, name):
             break
     return folder
+
+
+def _complete(hub_id: str, folder: Path) -> None:
+    """Another program, or a broken download, may have cached only some of a model's files."""
+    absent = folder.parents[1] / ".no_exist" / folder.name  # the hub's client notes those it lacks
+    for name in _SETTINGS_FILES:
+        if (folder / name).exists() or (absent / name).exists():
+            continue
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            with _no_progress_bars():
+                hf_hub_download(hub_id, name, revision=folder.name)
+        except errors.RemoteEntryNotFoundError:
+            pass
+        except Exception as error:  # of many unrelated kinds
+            cause = first_line(error.__cause__ or error)
+            log.warning(
+                "%s is cached without %s, and the hub cannot be asked: %s", hub_id, name, cause
+            )
 
 
 @contextmanager

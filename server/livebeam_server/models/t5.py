@@ -24,8 +24,9 @@ from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.embeddings import token_tables
 from livebeam_server.models.generation import Generation
-from livebeam_server.models.languages import language_tag
+from livebeam_server.models.languages import ANY_LANGUAGE, language_tag, tokens_by_tag
 
+_TARGET_TAG = re.compile(r"<2([a-z]{2,3}(?:_[A-Za-z]{2,4}){0,2})>")
 _FEED_FORWARDS = {
     "relu": Activation.RELU,
     "gelu": Activation.GELU,
@@ -43,6 +44,10 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
         for name, settings in config.get("task_specific_params", {}).items()
         if (task := re.fullmatch(r"translation_(\w+)_to_(\w+)", name)) and "prefix" in settings
     }
+    # MADLAD-400 reads any language, after a tag such as <2de> that names the target.
+    names = {token: name for name, token in controls.items()}
+    for tag, token in tokens_by_tag(controls, _TARGET_TAG).items():
+        prompts[ANY_LANGUAGE, tag] = generation.prompt(f"{names[token]} ")
     return generation.card(
         generation.prompt(),
         prompts,

@@ -1,6 +1,7 @@
 """Turns text into tokens, and says what text each token stands for."""
 
 import re
+from collections.abc import Iterable
 from typing import Protocol
 
 # Where a search has written the unknown token. No UTF-8 holds this byte, so decoding drops it.
@@ -26,6 +27,11 @@ class SavedTokenizer(Tokenizer, Protocol):
     """One that came with a checkpoint."""
 
     controls: dict[str, int]  # the source's control tokens by name, language codes among them
+
+
+def target_tags(names: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """MADLAD-400's, such as <2de>, which are ordinary pieces of its vocabulary."""
+    return {name: token for name, token in names if name.startswith("<2") and name.endswith(">")}
 
 
 def sentencepiece_bytes(name: str) -> bytes:

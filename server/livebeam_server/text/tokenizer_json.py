@@ -10,7 +10,7 @@ from typing import Any
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import first_line, read_bytes, read_json
-from livebeam_server.text.tokenizer import sentencepiece_bytes
+from livebeam_server.text.tokenizer import sentencepiece_bytes, target_tags
 
 # A byte-level vocabulary writes a printable byte as itself, and the others from U+0100 on.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
@@ -37,6 +37,7 @@ class JsonTokenizer:
             self.unknown_token = model.get("unk_id")
             names = {token: name for token, (name, _) in enumerate(vocabulary)}
             _hide_control_tokens(added, vocabulary)
+        self.controls |= target_tags((name, token) for token, name in names.items())
         unwanted = dict.fromkeys(("truncation", "padding", "post_processor", "decoder"))
         self._definition = json.dumps(settings | unwanted)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import read_bytes, read_json
-from livebeam_server.text.tokenizer import sentencepiece_bytes
+from livebeam_server.text.tokenizer import sentencepiece_bytes, target_tags
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
@@ -45,6 +45,8 @@ class SentencePieceTokenizer:
             for name, token in (source.tokens | added).items()
             if name in special or _CONTROL.fullmatch(name)
         }
+        self._hidden = set(self.controls)  # no text may stand for these
+        self.controls |= target_tags(source.tokens.items())
         # Whole words that a fine-tuned model has gained.
         self._words = {name: token for name, token in added.items() if name not in self.controls}
         longest_first = sorted(self._words, key=len, reverse=True)
@@ -80,7 +82,7 @@ class SentencePieceTokenizer:
                 tokens.append(self._words[part])
                 continue
             for name in side.processor.encode(part, out_type=str):
-                if name in side.tokens and name not in self.controls:
+                if name in side.tokens and name not in self._hidden:
                     tokens.append(side.tokens[name])
                 else:
                     tokens.append(side.tokens[_UNKNOWN])
