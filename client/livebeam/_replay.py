@@ -1,47 +1,23 @@
 """Goes on with a broken stream, so that its reader sees one stream, with nothing twice."""
 
-import unicodedata
 from typing import NamedTuple
 
 from livebeam.errors import ReplayError
-from livebeam.v1.decoding_pb2 import WARNING_KIND_DIVIDED, DecodeRequest, DecodeResponse
-
-# The categories of which the server makes no segment.
-_BLANK = frozenset(("Zs", "Zl", "Zp", "Cc", "Cf"))
+from livebeam.v1.decoding_pb2 import DecodeRequest, DecodeResponse
 
 
 class Checkpoint(NamedTuple):
-    """A place from which the rest of the source translates as it does within the whole."""
+    """The end of the latest segment that has had its result."""
 
     segments: int = 0
-    source_length: int = 0
     settled_length: int = 0
 
-
-def is_checkpoint(message: DecodeResponse, source: str) -> bool:
-    """Whether the end of this segment, which has just finished, is one.
-
-    The rest of a divided sentence would be divided elsewhere, and a sentence that follows another
-    without a space may get one in the output.
-    """
-    end = message.segment.end
-    if end == len(source):
-        return True
-    divided = any(warning.kind == WARNING_KIND_DIVIDED for warning in message.result.warnings)
-    return not divided and source[end : end + 1].isspace()
-
-
-def request_from(checkpoint: Checkpoint, whole: DecodeRequest) -> DecodeRequest | None:
-    """None if no segment is left."""
-    if not checkpoint.segments:
-        return whole
-    text = whole.text[checkpoint.source_length :]
-    if all(unicodedata.category(character) in _BLANK for character in text):
-        return None
-    rest = DecodeRequest()
-    rest.CopyFrom(whole)
-    rest.text, rest.steering.prefix = text, ""
-    return rest
+    def request(self, whole: DecodeRequest) -> DecodeRequest:
+        """It has the whole text, since the rest alone might split differently."""
+        rest = DecodeRequest()
+        rest.CopyFrom(whole)
+        rest.first_segment = self.segments
+        return rest
 
 
 class Replay:
@@ -57,8 +33,9 @@ class Replay:
         self._request_id = request_id
 
     def is_news(self, message: DecodeResponse) -> bool:
-        """Also renumbers the message, and takes what has been delivered out of it."""
-        self._renumber(message)
+        """Also takes what has been delivered out of the message."""
+        if message.segment.index < self._checkpoint.segments:
+            return False  # an older server knows no first_segment, and starts again
         place, settled = _place(message), message.settled
         shared = min(len(settled), len(self._owed))
         if settled[:shared] != self._owed[:shared]:
@@ -81,14 +58,6 @@ class Replay:
     def check_complete(self) -> None:
         if self._owed:
             raise self._differs()
-
-    def _renumber(self, message: DecodeResponse) -> None:
-        segment = message.segment
-        segment.index += self._checkpoint.segments
-        segment.start += self._checkpoint.source_length
-        segment.end += self._checkpoint.source_length
-        if message.HasField("result"):
-            message.result.segment.CopyFrom(segment)
 
     def _differs(self) -> ReplayError:
         return ReplayError(

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import grpc
 
-from livebeam._replay import Checkpoint, Replay, is_checkpoint, request_from
+from livebeam._replay import Checkpoint, Replay
 from livebeam._retrying import Attempts
 from livebeam.errors import ReplayError
 from livebeam.v1.decoding_pb2 import (
@@ -102,8 +102,6 @@ class _BaseStream:
         self._method = method
         self._request = request
         self._attempts = attempts
-        # `previous` is matched to the source sentence by sentence, from the start of both.
-        self._source = None if request.steering.previous else request.text
         self._transcript = _Transcript()
         self._checkpoint = Checkpoint()
         self._last: DecodeResponse | None = None
@@ -137,9 +135,8 @@ class _BaseStream:
             raise
         self._last = message
         update = Update(message, self._transcript)
-        if message.HasField("result") and self._source and is_checkpoint(message, self._source):
-            segment = message.segment
-            self._checkpoint = Checkpoint(segment.index + 1, segment.end, self._transcript.length)
+        if message.HasField("result"):
+            self._checkpoint = Checkpoint(message.segment.index + 1, self._transcript.length)
         return update
 
     def _delay_after(self, failure: grpc.RpcError) -> float:
@@ -148,14 +145,12 @@ class _BaseStream:
         return self._attempts.delay_after(failure)
 
     def _resume(self) -> bool:
-        """False if there is nothing more to read."""
-        request = None if self._cancelled else request_from(self._checkpoint, self._request)
-        if request is None:
-            self._cancelled = True
+        """False if it has been cancelled."""
+        if self._cancelled:
             return False
         if self._last is not None:
             self._replay = Replay(self._checkpoint, self._last, self.text, self.request_id)
-        self._call = self._attempts.start(self._method, request)
+        self._call = self._attempts.start(self._method, self._checkpoint.request(self._request))
         if self._cancelled:  # by another thread, as the call was starting
             self._call.cancel()
         return True

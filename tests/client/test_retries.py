@@ -14,6 +14,7 @@ from tests.client.scripted import PATIENCE
 
 OPTIONS = {"target_language": "de", "beam_width": 2, "max_tokens": 6}
 TEXT = "  The house is small. Thank you.\n\nIt is old. \n"
+QUOTED = 'He said: "Go. Now." She left (at last. Why?). "No. Stay," I said. End.'
 
 
 class Relay(service_pb2_grpc.LivebeamServiceServicer):
@@ -22,6 +23,7 @@ class Relay(service_pb2_grpc.LivebeamServiceServicer):
     def __init__(self, upstream):
         self.upstream = service_pb2_grpc.LivebeamServiceStub(upstream)
         self.cuts, self.texts, self.ids = [], [], set()
+        self.first_segments, self.knows_first_segment = [], True
         self.code = grpc.StatusCode.UNAVAILABLE
         self.alter = lambda message: None  # from the second call on
         self.dead_after = None  # the text from which on every Translate call fails
@@ -29,6 +31,8 @@ class Relay(service_pb2_grpc.LivebeamServiceServicer):
 
     def Decode(self, request, context):
         cut = self._record(request.text, context)
+        self.first_segments.append(request.first_segment)
+        request.first_segment *= self.knows_first_segment
         key = request.SerializeToString()
         if key not in self._replies:
             self._replies[key] = [m.SerializeToString() for m in self.upstream.Decode(request)]
@@ -101,8 +105,27 @@ def outcome(updates):
         ("Hi。Yes。No。", {"source_language": "en"}),
         ("Hello. " + "we walked on and on, " * 26 + "and slept. Bye.", {"max_tokens": 3}),
         (TEXT, {"split": False}),
+        (QUOTED, {"max_tokens": 3}),
+        (QUOTED, {"max_tokens": 3, "protect": False}),
+        (TEXT, {"prefix": "Ein Haus.  Danke sehr.\n\nEr"}),
+        (TEXT, {"segment_prefixes": [{"start": 34, "end": 44, "prefix": "Er"}]}),
+        ("Press <b>Save</b> now. --- Then <i>go. Run</i> {n}.\t😀\n", {"max_tokens": 8}),
+        (" \n", {}),
     ],
-    ids=["plain", "steered", "previous", "unspaced", "divided", "unsplit"],
+    ids=[
+        "plain",
+        "steered",
+        "previous",
+        "unspaced",
+        "divided",
+        "unsplit",
+        "quoted",
+        "unprotected",
+        "long prefix",
+        "prefix by span",
+        "markup",
+        "blank",
+    ],
 )
 def test_a_stream_that_breaks_anywhere_reads_as_an_unbroken_one(read, text, options):
     whole = read(text, [], **options)
@@ -114,7 +137,28 @@ def test_it_asks_again_from_the_unfinished_segment_under_the_same_id(read, relay
     first_end = next(n for n, update in enumerate(read(TEXT, []), 1) if update.result)
     relay.ids.clear()
     read(TEXT, [first_end])
-    assert relay.texts == [TEXT, " Thank you.\n\nIt is old. \n"] and len(relay.ids) == 1
+    assert relay.texts == [TEXT, TEXT] and relay.first_segments[-2:] == [0, 1]
+    assert len(relay.ids) == 1
+
+
+def test_a_server_that_starts_from_the_beginning_again_repeats_nothing(read, relay):
+    whole, relay.knows_first_segment = read(TEXT, []), False
+    assert outcome(read(TEXT, [len(whole) - 2])) == outcome(whole)
+
+
+def test_the_server_streams_nothing_before_the_first_segment(server_address):
+    def segments(first):
+        request = decoding_pb2.DecodeRequest(
+            text=TEXT, text_options={"target_language": "de"}, first_segment=first
+        )
+        return {
+            m.segment.index for m in service_pb2_grpc.LivebeamServiceStub(channel).Decode(request)
+        }
+
+    with grpc.insecure_channel(server_address) as channel:
+        assert [segments(first) for first in (1, 2, 3, 2**31 - 1)] == [{1, 2}, {2}, set(), set()]
+        with pytest.raises(grpc.RpcError, match="first_segment must be at least 0"):
+            segments(-1)
 
 
 def test_progress_earns_a_stream_its_retries_back(read):

@@ -74,20 +74,22 @@ FATE_FINISHED: Fate
 FATE_DROPPED: Fate
 
 class DecodeRequest(_message.Message):
-    __slots__ = ("text", "text_options", "search", "steering", "detail", "update_interval_ms")
+    __slots__ = ("text", "text_options", "search", "steering", "detail", "update_interval_ms", "first_segment")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TEXT_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SEARCH_FIELD_NUMBER: _ClassVar[int]
     STEERING_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
     UPDATE_INTERVAL_MS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_SEGMENT_FIELD_NUMBER: _ClassVar[int]
     text: str
     text_options: _options_pb2.TextOptions
     search: _options_pb2.SearchOptions
     steering: _options_pb2.Steering
     detail: Detail
     update_interval_ms: int
-    def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ...) -> None: ...
+    first_segment: int
+    def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ..., first_segment: _Optional[int] = ...) -> None: ...
 
 class DecodeResponse(_message.Message):
     __slots__ = ("segment", "step", "settled", "hypotheses", "result", "trace")

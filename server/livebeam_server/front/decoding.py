@@ -52,9 +52,11 @@ class Decoding:
         if self._request.split or not is_blank(self._text):
             await self._read_on()
         if not self._next:
-            yield self._blank()
+            if not self._request.first_segment:
+                yield self._blank()
             return
         try:
+            await self._pass_delivered()
             while await self._fill_window():
                 part, mailbox = self._window[0]
                 gap = self._gap_before(part)
@@ -73,6 +75,15 @@ class Decoding:
             for _, mailbox in self._window:
                 if mailbox:
                     self._lane.cancel(mailbox)
+
+    async def _pass_delivered(self) -> None:
+        """The last of those segments is searched again, as its end decides the gap after it."""
+        while self._next and self._index < self._request.first_segment - 1:
+            self._index += 1
+            await self._read_on()
+        if self._request.first_segment and await self._fill_window():
+            part, mailbox = self._window[0]
+            await self._conclude("", mailbox and Display(part, self._lane))
 
     async def _read_on(self) -> None:
         self._next = None

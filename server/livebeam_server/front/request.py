@@ -29,6 +29,7 @@ class Request:
     watched: bool = False  # there is an update for each step
     traced: bool = False
     update_interval: float = 0.0
+    first_segment: int = 0  # those before it were delivered by a stream that broke
     deadline: float = math.inf  # on the monotonic clock
 
     @cached_property

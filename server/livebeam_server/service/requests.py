@@ -125,8 +125,16 @@ def plan_stream(
             f"detail: for a trace, beam_width times max_tokens must be at most {_MAX_TRACE_CELLS}"
         )
         raise RequestError(Reason.TOO_LARGE, message, "detail")
+    if asked.first_segment < 0:
+        message = f"first_segment must be at least 0, not {asked.first_segment}"
+        raise RequestError(Reason.INVALID_FIELD, message, "first_segment")
     plan.check_text(asked.text)
-    return plan.asking(watched=True, traced=traced, update_interval=asked.update_interval_ms / 1000)
+    return plan.asking(
+        watched=True,
+        traced=traced,
+        update_interval=asked.update_interval_ms / 1000,
+        first_segment=asked.first_segment,
+    )
 
 
 def plan_likelihoods(
