@@ -1,19 +1,17 @@
 """Where a step's time goes: t5-small at width 4, for one stream and for 32.
 
-python -m benchmarks.step
+python -m benchmarks.step [--sentences N] [--width N] [--streams N ...] [the server's flags]
 
-It drives the engine's scheduler directly, with a timer around each kernel call.
+It drives the engine's scheduler directly, and has the kernels tally their time.
 """
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any
 from unittest.mock import patch
 
-from benchmarks.data import MODEL, benchmark_set, parser_for, print_table
+from benchmarks.data import benchmark_set, parser_for, print_table
 from benchmarks.segments import segments_of
+from livebeam_server.backends.program import Kind
 from livebeam_server.common.channel import frame
 from livebeam_server.engine.loading import LoadedModel, load
 from livebeam_server.engine.messages import Submit
@@ -21,27 +19,17 @@ from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.native import _kernels
 from livebeam_server.service.settings import parse_settings
 
-DENSE, SPARSE = "dense layers", "layers after a ReLU"
-OUTPUT, ATTENTION = "output layer, softmax and top-k", "attention and its cache"
-PYTHON = "Python: the search, the scheduler and the calls"
+PARTS = {
+    Kind.SELECT: "output layer, softmax and top-k",
+    Kind.ATTEND: "attention and its cache",
+    Kind.STORE: "attention and its cache",
+}
 
 
-def part_and_work(kernel: str, arguments: tuple[Any, ...]) -> tuple[str, int]:
-    """The work is in multiply-adds, for the int8 products only."""
-    if kernel == "best_tokens":
-        _, table, x, *_ = arguments
-        return OUTPUT, len(x) * table.size
-    if kernel == "linear":
-        _, x, out, _ = arguments
-        narrows = x.shape[1] > out.shape[1]  # in this model, only after a ReLU
-        return (SPARSE, 0) if narrows else (DENSE, x.size * out.shape[1])
-    return ATTENTION, 0
-
-
-def decode(loaded: LoadedModel, sources: list[str], streams: int) -> int:
+def decode(loaded: LoadedModel, sources: list[str], streams: int, width: int) -> int:
     """Returns the number of steps."""
     scheduler, steps, running = Scheduler(loaded, 256), 0, 0
-    waiting = list(enumerate(segments_of(loaded, sources, "de", {"beam_width": 4})))[::-1]
+    waiting = list(enumerate(segments_of(loaded, sources, "de", {"beam_width": width})))[::-1]
     while waiting or running:
         while waiting and running < streams:
             index, segment = waiting.pop()
@@ -53,49 +41,51 @@ def decode(loaded: LoadedModel, sources: list[str], streams: int) -> int:
     return steps
 
 
-def profile(loaded: LoadedModel, sources: list[str], streams: int) -> None:
-    seconds: Counter[str] = Counter(dict.fromkeys((DENSE, OUTPUT, ATTENTION, SPARSE), 0))
-    work: Counter[str] = Counter()
+def profile(loaded: LoadedModel, sources: list[str], streams: int, width: int) -> None:
+    """Each part's time is the processor's, over all threads. Waiting is not in it."""
+    programs = {"encoder": loaded.model.encoder, "decoder": loaded.model.decoder}
+    seconds: Counter[str] = Counter()
+    native, run = [], _kernels.run
 
-    def timed(name: str, kernel: Callable[..., None]) -> Callable[..., None]:
-        def call(*arguments: Any) -> None:
-            part, multiply_adds = part_and_work(name, arguments)
-            work[part] += multiply_adds
-            seconds[part] -= time.perf_counter()
-            kernel(*arguments)
-            seconds[part] += time.perf_counter()
+    def timed(*arguments: object, **arrays: object) -> None:
+        start = time.thread_time()
+        run(*arguments, **arrays)
+        native.append(time.thread_time() - start)
 
-        return call
-
-    with ExitStack() as patches:
-        for name in ("linear", "best_tokens", "attend", "store"):
-            patches.enter_context(
-                patch.object(_kernels, name, timed(name, getattr(_kernels, name)))
-            )
-        start = time.perf_counter()
-        steps = decode(loaded, sources, streams)
-        total = time.perf_counter() - start
-    seconds[PYTHON] = total - seconds.total()
-    print(f"{streams} at a time: {len(sources) / total:.1f} sentences a second,", end=" ")
-    print(f"{work.total() / len(sources) / 1e9:.1f} G int8 multiply-adds a sentence")
+    for program in programs.values():
+        program.start_tally()
+    with patch.object(_kernels, "run", timed):
+        clock, thread = time.perf_counter(), time.thread_time()
+        steps = decode(loaded, sources, streams, width)
+        clock, thread = time.perf_counter() - clock, time.thread_time() - thread
+    for side, program in programs.items():
+        for instruction, taken, work in program.end_tally():
+            part = PARTS.get(instruction.kind, "layers after a ReLU" if work else "dense layers")
+            seconds[f"{side}: {part}"] += taken
+    seconds["Python: the search and the scheduler"] = thread - sum(native)
+    print(f"{streams} at a time: {len(sources) / clock:.1f} sentences a second,", end=" ")
+    print(f"{1000 * clock / steps:.2f} ms a step")
     print_table(
-        ["", "ms a step", "share", "G multiply-adds a second"],
+        ["", "processor ms a sentence", "share"],
         (
-            [
-                *(part, f"{1000 * taken / steps:.2f}", f"{taken / total:.0%}"),
-                f"{work[part] / taken / 1e9:.0f}" if work[part] else "",
-            ]
-            for part, taken in seconds.items()
+            [part, f"{1000 * taken / len(sources):.1f}", f"{taken / seconds.total():.0%}"]
+            for part, taken in seconds.most_common()
         ),
     )
 
 
 def main() -> None:
-    sources = benchmark_set(parser_for(__doc__).parse_args().data)
-    loaded = load(parse_settings([]).models[MODEL])
-    decode(loaded, sources[:32], 32)
-    profile(loaded, sources, 32)
-    profile(loaded, sources[::5], 1)
+    parser = parser_for(__doc__)
+    parser.add_argument("--sentences", type=int, default=200)
+    parser.add_argument("--width", type=int, default=4)
+    parser.add_argument("--streams", type=int, nargs="+", default=[32, 1])
+    args, flags = parser.parse_known_args()
+    sources = benchmark_set(args.data)[: args.sentences]
+    (settings,) = parse_settings(flags).models.values()
+    loaded = load(settings)
+    decode(loaded, sources[:4], 4, args.width)
+    for streams in args.streams:
+        profile(loaded, sources[:: 5 if streams == 1 else 1], streams, args.width)
 
 
 if __name__ == "__main__":

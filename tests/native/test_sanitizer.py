@@ -4,22 +4,21 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import livebeam_server.native
+from tests.native.building import KERNELS, build, build_exercise
 
-SOURCES = sorted((Path(livebeam_server.native.__file__).parent / "kernels").glob("*.c"))
 RUN_TESTS = """
 import importlib.util, sys, pytest, livebeam_server.native as native
 spec = importlib.util.spec_from_file_location("livebeam_server.native._kernels", sys.argv[1])
 sys.modules[spec.name] = native._kernels = importlib.util.module_from_spec(spec)
-sys.exit(pytest.main(["-q", "-x", "-s", "--noconftest", "-p", "no:cacheprovider", sys.argv[2]]))
+sys.exit(pytest.main(["-q", "-x", "-s", "--noconftest", "-p", "no:cacheprovider", *sys.argv[2:]]))
 """
 
 
-def test_the_kernels_under_the_address_sanitizer(tmp_path):
-    library = tmp_path / "_kernels.so"
-    flags = ["-O1", "-shared", "-fPIC", "-std=gnu11", "-ffp-contract=off", "-Wall", "-Werror"]
-    flags += ["-fsanitize=address", f"-I{sysconfig.get_path('include')}"]
-    subprocess.run(["cc", *flags, *SOURCES, "-o", library, "-lm", "-lpthread"], check=True)
+def test_the_kernels_under_the_address_and_undefined_behaviour_sanitizers(tmp_path):
+    flags = ["-O0", "-fPIC", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    flags.append(f"-I{sysconfig.get_path('include')}")
+    sources = KERNELS.glob("*.c")
+    library = build(tmp_path / "_kernels.so", sources, ["cc"], *flags, linking=["-shared"])
 
     is_mac = sys.platform == "darwin"
     names = ["libclang_rt.asan_osx_dynamic.dylib" if is_mac else "libasan.so", "libstdc++.so"]
@@ -32,5 +31,14 @@ def test_the_kernels_under_the_address_sanitizer(tmp_path):
         "ASAN_OPTIONS": "detect_leaks=0",
         "PYTHONMALLOC": "malloc",  # Python's own pools would hide overruns
     }
-    tests = Path(__file__).with_name("test_kernels.py")
-    subprocess.run([sys.executable, "-c", RUN_TESTS, library, tests], env=environment, check=True)
+    tests = Path(__file__).with_name("test_kernels.py"), Path(__file__).with_name("test_tokens.py")
+    subprocess.run([sys.executable, "-c", RUN_TESTS, library, *tests], env=environment, check=True)
+
+
+def test_the_threads_under_the_thread_sanitizer(tmp_path):
+    program = build_exercise(tmp_path / "exercise", ["cc"], "-O0", "-fsanitize=thread")
+    # The sanitizer's memory layout clashes with the address randomisation of some Linux kernels.
+    fixed_addresses = ["setarch", "-R"] if sys.platform == "linux" else []
+    run = subprocess.run([*fixed_addresses, program], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert "portable" in run.stdout

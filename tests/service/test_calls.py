@@ -178,3 +178,19 @@ def test_threads_follow_a_containers_quota(tmp_path):
     assert usable_cores(tmp_path) == unlimited
     (tmp_path / "cpu.max").write_text("50000 100000\n")
     assert usable_cores(tmp_path) == 1
+
+
+@pytest.mark.parametrize("limited", ["a.slice", "a.slice/b.service"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_threads_follow_a_quota_on_any_group_above(tmp_path, monkeypatch, version, limited):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    membership, root = tmp_path / "membership", tmp_path / ("cpu" if version == 1 else "")
+    line = "4:cpu,cpuacct" if version == 1 else "0:"
+    membership.write_text(f"5:memory:/other\n{line}:/a.slice/b.service\n")
+    for group in ("a.slice", "a.slice/b.service", "other"):
+        quota = {limited: 250_000, "other": 100_000}.get(group, 800_000)
+        (root / group).mkdir(parents=True)
+        files = {"cpu.cfs_quota_us": quota, "cpu.cfs_period_us": 100_000}
+        for name, text in (files if version == 1 else {"cpu.max": f"{quota} 100000"}).items():
+            (root / group / name).write_text(f"{text}\n")
+    assert usable_cores(tmp_path, membership) == 3

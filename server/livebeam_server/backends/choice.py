@@ -9,7 +9,9 @@ from livebeam_server.backends.torch_extra import require_torch
 log = logging.getLogger(__name__)
 
 
-def choose_backend(precision: str, threads: int, device: str = "cpu") -> Backend:
+def choose_backend(
+    precision: str, threads: int, device: str = "cpu", kernels: str = "", screens: bool = True
+) -> Backend:
     if device != "cpu" or precision in ("float16", "bfloat16"):
         require_torch(f"--precision {precision}" if device == "cpu" else f"--device {device}")
         from livebeam_server.backends.pytorch import TorchBackend
@@ -26,4 +28,4 @@ def choose_backend(precision: str, threads: int, device: str = "cpu") -> Backend
             " install livebeam again with pip's --force-reinstall --no-cache-dir."
         )
         return ReferenceBackend()
-    return NativeBackend(threads)
+    return NativeBackend(threads, kernels, screens)

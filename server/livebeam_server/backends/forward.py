@@ -9,22 +9,18 @@ from livebeam_server.backends.network import Block, Heads, Layer, Linear, Networ
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import Source, TokenSource
 
-# The back end's own array, [rows, width]. The forward pass only adds such arrays and scales them.
+# The back end's own array, [rows, width].
 Tensor: TypeAlias = Any
-Table: TypeAlias = Callable[[Ints], Tensor]  # gives its rows at these indices [rows]
+
+
+class Table(Protocol):
+    def __call__(self, indices: Ints, scale: float = 1.0, add_to: Tensor | None = None) -> Tensor:
+        """The table's rows at these indices [rows], scaled."""
 
 
 class Product(Protocol):
     def __call__(self, x: Tensor, add_to: Tensor | None = None) -> Tensor:
         """`add_to` is a residual, which may be overwritten with the sum."""
-
-
-class OutputLayer(Protocol):
-    @property
-    def table(self) -> Table:
-        """Its weights as an embedding table, for models that tie the two."""
-
-    def __call__(self, x: Tensor, query: Query) -> Prediction: ...
 
 
 class Cache(Protocol):
@@ -36,22 +32,16 @@ class Cache(Protocol):
     def attend(self, x: Tensor, context: Any, bias: Floats | None = None) -> Tensor:
         """For the queries in x's first columns. bias: as Stack.position_bias."""
 
-    def weights(self, x: Tensor, context: Any) -> Floats:
+    def weights(self, x: Tensor, context: Any) -> Tensor:
         """[rows, longest context]: the attention's weights, summed over the heads."""
 
 
 class Operations(Protocol):
-    cache_item_bytes: int
-
     def linear(self, linear: Linear) -> Product: ...
 
     def norm(self, norm: Norm) -> Callable[[Tensor], Tensor]: ...
 
     def table(self, weight: Floats) -> Table: ...
-
-    def output_layer(self, linear: Linear) -> OutputLayer: ...
-
-    def cache(self, slots: int, heads: Heads) -> Cache: ...
 
     def context(self, context: Context) -> Any:
         """Readies a context once, for every layer's attention."""
@@ -97,11 +87,9 @@ class _Stack:
         self.layers = [_Layer(operations, layer) for layer in stack.layers]
 
     def embed(self, tokens: Ints, positions: Ints) -> Tensor:
-        x = self._tokens(tokens)  # [rows, model]
-        if self._scale != 1:
-            x = x * self._scale
+        x = self._tokens(tokens, self._scale)  # [rows, model]
         if self._positions:
-            x = x + self._positions(positions)
+            x = self._positions(positions, add_to=x)
         return self._norm(x) if self._norm else x
 
     def self_attend(self, layer: _Layer, x: Tensor, cache: Cache, rows: _Rows) -> Tensor:
@@ -115,43 +103,24 @@ class _Stack:
 
 
 class Forward:
-    """A Model, which calls its back end's operations one after another."""
+    """A network up to its output layer, whose table `output` is, in case the two are tied."""
 
-    def __init__(self, operations: Operations, network: Network, cache_bytes: int) -> None:
-        self._operations, self._heads = operations, network.heads
+    def __init__(
+        self, operations: Operations, network: Network, caches: Sequence[Cache], output: Table
+    ) -> None:
+        self._operations, self._caches = operations, caches
         self._aligning = network.alignment_layers
-        tables = self._load_tables(network)
-        self._encoder = network.encoder and _Stack(
-            operations, network.encoder, network.heads, tables[-1]
-        )
-        self._decoder = _Stack(operations, network.decoder, network.heads, tables[0])
-        depth = len(network.decoder.layers)
-        self.slot_bytes = depth * 2 * network.heads.key_width * operations.cache_item_bytes
-        slots = cache_bytes // self.slot_bytes
-        self._caches = [operations.cache(slots, network.heads) for _ in range(depth)]
+        tables = {network.output.weight: output}
 
-    def _load_tables(self, network: Network) -> list[Table]:
-        """Makes the output layer. Returns the decoder's token table, and any encoder's."""
-        weight = network.output.weight()
-        self.vocabulary_size = len(weight)
-        self._output = self._operations.output_layer(network.output._replace(weight=lambda: weight))
-        made = {network.output.weight: (weight, self._output.table)}
-        readers = [stack.embedding.tokens for stack in (network.decoder, network.encoder) if stack]
-        for read in readers:
-            if read not in made:
-                # Some checkpoints hold a tied table several times.
-                own = read()
-                twins = (pair for pair in made.values() if np.array_equal(own, pair[0]))
-                made[read] = next(twins, None) or (own, self._operations.table(own))
-        return [made[read][1] for read in readers]
+        def stack(described: Stack) -> _Stack:
+            if (read := described.embedding.tokens) not in tables:
+                tables[read] = operations.table(read())
+            return _Stack(operations, described, network.heads, tables[read])
 
-    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
-        tokens = [source.tokens for source in sources if isinstance(source, TokenSource)]
-        if not self._encoder or len(tokens) < len(sources):
-            raise ValueError("this network has no encoder for such a source")
-        self.encode_tokens(np.concatenate(tokens, dtype=np.int32), slots, context)
+        self._encoder = network.encoder and stack(network.encoder)
+        self._decoder = stack(network.decoder)
 
-    def encode_tokens(self, tokens: Ints, slots: Ints, context: Context) -> None:
+    def encode(self, tokens: Ints, slots: Ints, context: Context) -> None:
         assert self._encoder
         rows = _Rows(slots, context.positions, self._operations.context(context))
         x = self._encoder.embed(tokens, context.positions)
@@ -163,21 +132,70 @@ class Forward:
             if layer.project_source:
                 cache.store(slots, layer.project_source(x), 0)
 
-    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
+    def decode(
+        self, tokens: Ints, own: Context, source: Context, attention: bool
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Returns the states [rows, model], and if asked, each alignment layer's Cache.weights."""
         rows = _Rows(own.last, own.positions, self._operations.context(own))
         source_context = self._operations.context(source) if self._encoder else None
         x, weights = self._decoder.embed(tokens, own.positions), []
-        for index, (layer, cache) in enumerate(
-            zip(self._decoder.layers, self._caches, strict=True)
-        ):
+        for index, layer in enumerate(self._decoder.layers):
+            cache = self._caches[index]
             x = self._decoder.self_attend(layer, x, cache, rows)
             if layer.cross_attention:
                 queries = layer.cross_attention.enter(x)
-                if query.attention and index in self._aligning:
+                if attention and index in self._aligning:
                     weights.append(cache.weights(queries, source_context))
                 x = layer.cross_attention.add(x, cache.attend(queries, source_context))
             x = layer.feed_forward.add(x, layer.feed_forward.enter(x))
-        prediction = self._output(x, query)
+        return x, weights
+
+
+def source_tokens(network: Network, sources: Sequence[Source]) -> Ints:
+    tokens = [source.tokens for source in sources if isinstance(source, TokenSource)]
+    if not network.encoder or len(tokens) < len(sources):
+        raise ValueError("this network has no encoder for such a source")
+    return np.concatenate(tokens, dtype=np.int32)
+
+
+class OutputLayer(Protocol):
+    @property
+    def table(self) -> Table:
+        """Its weights as an embedding table, for models that tie the two."""
+
+    @property
+    def vocabulary_size(self) -> int: ...
+
+    def __call__(self, x: Tensor, query: Query) -> Prediction: ...
+
+
+class EagerOperations(Operations, Protocol):
+    """Operations that compute as they are called. Their Cache.weights are NumPy's."""
+
+    cache_item_bytes: int
+
+    def output_layer(self, linear: Linear) -> OutputLayer: ...
+
+    def cache(self, slots: int, heads: Heads) -> Cache: ...
+
+
+class EagerNetwork:
+    """A CompiledNetwork that runs the forward pass in Python."""
+
+    def __init__(self, operations: EagerOperations, network: Network, cache_bytes: int) -> None:
+        self._network, self._output = network, operations.output_layer(network.output)
+        self.vocabulary_size = self._output.vocabulary_size
+        self.slot_bytes = network.slot_size * operations.cache_item_bytes
+        slots = cache_bytes // self.slot_bytes
+        caches = [operations.cache(slots, network.heads) for _ in network.decoder.layers]
+        self._forward = Forward(operations, network, caches, self._output.table)
+
+    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
+        self._forward.encode(source_tokens(self._network, sources), slots, context)
+
+    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
+        states, weights = self._forward.decode(tokens, own, source, query.attention)
+        prediction = self._output(states, query)
         if weights:
-            prediction.attention = np.mean(weights, axis=0) / self._heads.queries
+            prediction.attention = np.mean(weights, axis=0) / self._network.heads.queries
         return prediction

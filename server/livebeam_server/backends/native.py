@@ -1,134 +1,133 @@
-"""The native back end: int8 weights and activations, and a float16 cache."""
+"""The native back end: int8 weights and activations, a float16 cache, and one call for a step."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from itertools import cycle, islice
 
 import numpy as np
-from numpy.typing import NDArray
 
-from livebeam_server.backends.forward import Forward
-from livebeam_server.backends.network import Heads, Linear, Network, Norm
-from livebeam_server.backends.reference import ReferenceBackend
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.backends.forward import Forward, source_tokens
+from livebeam_server.backends.network import Cue, Cues, Network
+from livebeam_server.backends.program import (
+    OWN,
+    SOURCE,
+    TOKENS,
+    Cache,
+    Instruction,
+    Kind,
+    Program,
+    Recorder,
+    aligned,
+)
+from livebeam_server.backends.rehearsal import Rehearsal
+from livebeam_server.backends.screen import Output, Screen, find_screen
+from livebeam_server.backends.screen_cache import cached_screen
+from livebeam_server.common.errors import StartupError
+from livebeam_server.common.model import Context, Ints, Prediction, Query
+from livebeam_server.common.source import Source
 from livebeam_server.native import _kernels
 
-_CACHE_LINE = 64
-# NumPy asks for huge pages for large arrays, so the layers are packed side by side into such.
-_ARENA_BYTES = 64 << 20
-_LOGIT_BYTES = 9 << 20
+# With a larger share of a ReLU's outputs positive, skipping the zeros costs more than it saves.
+_SPARSE_UP_TO = 0.2
+_REHEARSED = 6, 32, 20  # for a screen: rounds, sequences in each, and their tokens
 
 
-def _aligned(size: int) -> NDArray[np.uint8]:
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
-
-
-def _normalize(norm: Norm, x: Floats) -> Floats:
-    out = np.empty_like(x)
-    _kernels.normalize(norm, x, out)
-    return out
-
-
-@dataclass(slots=True)
-class _Linear:
-    packed: object
-    outputs: int
-
-    def __call__(self, x: Floats, add_to: Floats | None = None) -> Floats:
-        out = np.empty((len(x), self.outputs), np.float32) if add_to is None else add_to
-        _kernels.linear(self.packed, x, out, add_to is not None)
-        return out
-
-
-class _Table:
-    def __init__(self, weight: Floats) -> None:
-        self.halves: NDArray[np.float16] = np.empty(weight.shape, np.float16)
-        every_row = np.arange(len(weight), dtype=np.int32)
-        _kernels.store(self.halves, every_row, np.ascontiguousarray(weight), 0)
-
-    def __call__(self, indices: Ints) -> Floats:
-        out = np.empty((len(indices), self.halves.shape[1]), np.float32)
-        _kernels.fetch(self.halves, indices, out)
-        return out
-
-
-class _OutputLayer:
-    def __init__(self, linear: _Linear, table: _Table) -> None:
-        self.table = table
-        self._packed = linear.packed
-        rows = min(max(_LOGIT_BYTES // (4 * linear.outputs), 48), 256)
-        self._logits = _aligned(4 * rows * linear.outputs).view(np.float32).reshape(rows, -1)
-
-    def __call__(self, x: Floats, query: Query) -> Prediction:
-        shape = (len(x), query.count)
-        outputs = (
-            np.empty(shape, np.int32),
-            np.empty(shape, np.float32),
-            np.empty(len(query.extra.tokens) if query.extra else 0, np.float32),
-            np.empty(len(x), np.float32),
+class NativeNetwork:
+    def __init__(self, network: Network, cache_bytes: int, screens: bool, cues: Cues) -> None:
+        self._network, self._recorder = network, Recorder(network.heads)
+        table = self._recorder.table(network.output.weight())
+        self._output = Output(table.halves, network.output.bias)
+        layers = range(len(network.decoder.layers))
+        caches = [Cache(self._recorder, layer) for layer in layers]
+        self._forward = Forward(self._recorder, network, caches, table)
+        self._choose_dense_layers()
+        self.encoder = self._record_encoder()
+        screen = None
+        if screens and self._output.ranks:
+            tasks, fingerprint = cues() or [Cue()], self._recorder.fingerprint
+            fingerprint.update(repr(tasks).encode())
+            screen = cached_screen(fingerprint.hexdigest(), lambda: self._calibrate(tasks))
+        self.screen_rank = len(screen.reduce) if screen else None
+        self.decoder = self._record_decoder(
+            self._output.screened(screen) if screen else self._output.whole(network.output.weight())
         )
-        _kernels.best_tokens(
-            self._packed, self.table.halves, x, self._logits, query.excluded, query.extra, *outputs
+
+        self.vocabulary_size, self.slot_bytes = len(table.halves), 2 * network.slot_size
+        slots = cache_bytes // self.slot_bytes
+        entries = aligned(slots * self.slot_bytes).view(np.float16)
+        self._cache = {
+            "cache": entries.reshape(-1, 2 * network.heads.key_width),
+            "slot_count": slots,
+        }
+
+    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
+        tokens = source_tokens(self._network, sources)
+        assert self.encoder
+        self.encoder.run(len(tokens), tokens=tokens, slots=slots, own=context, **self._cache)
+
+    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
+        weights, layers = None, len(self._network.alignment_layers)
+        if query.attention and layers:
+            weights = np.zeros((len(tokens), source.lengths.max()), np.float32)
+        places = {"slots": own.last, "own": own, "source": source, **self._cache}
+        prediction = self.decoder.predict(
+            len(tokens), query, tokens=tokens, weights=weights, **places
         )
-        return Prediction(*outputs)
+        if weights is not None:
+            weights /= layers * self._network.heads.queries
+            prediction.attention = weights
+        return prediction
 
+    def _record_encoder(self) -> Program | None:
+        if not self._network.encoder:
+            return None
+        self._forward.encode(TOKENS, TOKENS, OWN)
+        return Program(self._network.heads, self._recorder.take())
 
-class _Cache:
-    def __init__(self, slots: int, heads: Heads) -> None:
-        self._heads = heads
-        self._entries = _aligned(4 * slots * heads.key_width).view(np.float16).reshape(slots, -1)
+    def _record_decoder(self, output: list[Instruction]) -> Program:
+        states, _ = self._forward.decode(TOKENS, OWN, SOURCE, attention=True)
+        if norm := self._network.output.norm:
+            self._recorder.norm(norm)(states)
+        save = Instruction(Kind.SAVE, states, states, self._output.table.shape[1])
+        return Program(self._network.heads, [*self._recorder.take(), save, *output])
 
-    def store(self, slots: Ints, x: Floats, column: int) -> None:
-        _kernels.store(self._entries, slots, x, column)
+    def _choose_dense_layers(self) -> None:
+        sparse = {product.packed: product for product in self._recorder.products if product.sparse}
+        if not sparse:
+            return
+        encoder, decoder = self._record_encoder(), self._record_decoder([])
+        programs = [program for program in (encoder, decoder) if program]
+        for program in programs:
+            program.start_tally()
+        sequences, length = 2, 8
+        Rehearsal(self._network, encoder, sequences, length).read(decoder)
+        for tally in (tally for program in programs for tally in program.end_tally()):
+            product = sparse.get(tally.instruction.layer)
+            if product and tally.work > _SPARSE_UP_TO * sequences * length * product.inputs:
+                product.make_dense()
 
-    def attend(self, x: Floats, context: Context, bias: Floats | None = None) -> Floats:
-        out = np.empty((len(x), self._heads.query_width), np.float32)
-        _kernels.attend(x, self._entries, self._heads, context, bias, out, False)
-        return out
-
-    def weights(self, x: Floats, context: Context) -> Floats:
-        out = np.zeros((len(x), context.lengths.max()), np.float32)
-        _kernels.attend(x, self._entries, self._heads, context, None, out, True)
-        return out
+    def _calibrate(self, cues: Sequence[Cue]) -> Screen | None:
+        whole = self._output.whole(self._network.output.weight())
+        decoder, width = self._record_decoder(whole), self._output.table.shape[1]
+        rounds, sequences, length = _REHEARSED
+        rehearsal = Rehearsal(self._network, self._record_encoder(), sequences, length)
+        turns = cycle(cues)
+        states = np.concatenate(
+            [rehearsal.sample(decoder, [*islice(turns, sequences)], width) for _ in range(rounds)]
+        )
+        return find_screen(self._output, whole, states)
 
 
 class NativeBackend:
     precision = "int8"
-    cache_item_bytes = 2
 
-    def __init__(self, threads: int, instruction_set: str | None = None) -> None:
-        instruction_set = instruction_set or _kernels.instruction_sets()[0]
-        _kernels.configure(instruction_set, threads)
-        self.name = f"native-{instruction_set}"
-        self._arena = _aligned(0)
+    def __init__(self, threads: int, instruction_set: str = "", screens: bool = True) -> None:
+        available = _kernels.instruction_sets()
+        if instruction_set and instruction_set not in available:
+            raise StartupError(
+                f"--kernels {instruction_set}: this processor runs only {', '.join(available)}"
+            )
+        _kernels.configure(instruction_set or available[0], threads)
+        self.name, self._screens = f"native-{instruction_set or available[0]}", screens
 
-    def compile(self, network: Network, cache_bytes: int) -> Forward:
-        return Forward(self, network, cache_bytes)
-
-    def linear(self, linear: Linear) -> _Linear:
-        weight = linear.weight()
-        size = _kernels.packed_size(*weight.shape)
-        if size > len(self._arena):
-            self._arena = _aligned(max(size, _ARENA_BYTES))
-        storage, self._arena = self._arena[:size], self._arena[size:]
-        packed = _kernels.pack(storage, np.ascontiguousarray(weight), *linear[1:])
-        return _Linear(packed, len(weight))
-
-    def norm(self, norm: Norm) -> Callable[[Floats], Floats]:
-        return partial(_normalize, norm)
-
-    def table(self, weight: Floats) -> _Table:
-        return _Table(weight)
-
-    def output_layer(self, linear: Linear) -> _OutputLayer:
-        return _OutputLayer(self.linear(linear), _Table(linear.weight()))
-
-    def cache(self, slots: int, heads: Heads) -> _Cache:
-        return _Cache(slots, heads)
-
-    def rotate(self, x: Floats, heads: int, frequencies: Floats, positions: Ints) -> None:
-        ReferenceBackend().rotate(x, heads, frequencies, positions)
-
-    def context(self, context: Context) -> Context:
-        return context
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> NativeNetwork:
+        return NativeNetwork(network, cache_bytes, self._screens, cues)

@@ -95,12 +95,29 @@ class Network(NamedTuple):
     heads: Heads
     alignment_layers: Sequence[int] = ()  # those whose cross-attention follows the source's words
 
+    @property
+    def slot_size(self) -> int:
+        """The numbers that the cache holds for one token."""
+        return len(self.decoder.layers) * 2 * self.heads.key_width
+
+
+class Cue(NamedTuple):
+    """The tokens that set a model one of its tasks. A back end may rehearse with them."""
+
+    before_source: tuple[int, ...] = ()
+    after_source: tuple[int, ...] = ()
+    output_start: tuple[int, ...] = ()
+
+
+# Asked for last, since it needs the tokenizer, which is read meanwhile.
+Cues: TypeAlias = Callable[[], Sequence[Cue]]
+
 
 class Backend(Protocol):
     name: str
     precision: str
 
-    def compile(self, network: Network, cache_bytes: int) -> Model: ...
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> Model: ...
 
 
 def upper_layers(depth: int) -> range:

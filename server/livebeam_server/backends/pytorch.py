@@ -16,8 +16,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from livebeam_server.backends.forward import Forward, Tensor
-from livebeam_server.backends.network import Activation, Heads, Linear, Network, Norm
+from livebeam_server.backends.forward import EagerNetwork, Tensor
+from livebeam_server.backends.network import Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 
@@ -83,14 +83,16 @@ class _Table:
     device: _Device
     weight: Tensor
 
-    def __call__(self, indices: Ints) -> Tensor:
-        return self.weight[self.device.indices(indices)].float()
+    def __call__(self, indices: Ints, scale: float = 1.0, add_to: Tensor | None = None) -> Tensor:
+        rows = self.weight[self.device.indices(indices)].float() * scale
+        return rows if add_to is None else add_to + rows
 
 
 @dataclass(slots=True)
 class _OutputLayer:
     logits: _Linear
     table: _Table
+    vocabulary_size: int
 
     def __call__(self, x: Tensor, query: Query) -> Prediction:
         upload = self.table.device.indices
@@ -206,8 +208,8 @@ class TorchBackend:
         self.precision = precision
         self.cache_item_bytes: int = self._device.dtype.itemsize
 
-    def compile(self, network: Network, cache_bytes: int) -> Forward:
-        return Forward(self, network, cache_bytes)
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> EagerNetwork:
+        return EagerNetwork(self, network, cache_bytes)
 
     def linear(self, linear: Linear) -> _Linear:
         read, bias, norm, activation, gated = linear
@@ -239,7 +241,7 @@ class TorchBackend:
 
     def output_layer(self, linear: Linear) -> _OutputLayer:
         logits = self.linear(linear)
-        return _OutputLayer(logits, _Table(self._device, logits.weight))
+        return _OutputLayer(logits, _Table(self._device, logits.weight), len(logits.weight))
 
     def cache(self, slots: int, heads: Heads) -> _Cache:
         return _Cache(self._device, slots, heads)

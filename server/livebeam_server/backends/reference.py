@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.forward import Forward
-from livebeam_server.backends.network import Activation, Heads, Linear, Network, Norm
+from livebeam_server.backends.forward import EagerNetwork
+from livebeam_server.backends.network import Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 
 
@@ -86,14 +86,16 @@ class _Linear:
 class _Table:
     weight: Floats
 
-    def __call__(self, indices: Ints) -> Floats:
-        return self.weight[indices]
+    def __call__(self, indices: Ints, scale: float = 1.0, add_to: Floats | None = None) -> Floats:
+        rows = self.weight[indices] * scale
+        return rows if add_to is None else add_to + rows
 
 
 @dataclass
 class _OutputLayer:
     logits: _Linear
     table: _Table
+    vocabulary_size: int
 
     def __call__(self, x: Floats, query: Query) -> Prediction:
         return predict(self.logits(x), query)
@@ -150,8 +152,8 @@ class ReferenceBackend:
     precision = "float32"
     cache_item_bytes = 4
 
-    def compile(self, network: Network, cache_bytes: int) -> Forward:
-        return Forward(self, network, cache_bytes)
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> EagerNetwork:
+        return EagerNetwork(self, network, cache_bytes)
 
     def linear(self, linear: Linear) -> _Linear:
         return _Linear(linear.weight(), *linear[1:])
@@ -164,7 +166,7 @@ class ReferenceBackend:
 
     def output_layer(self, linear: Linear) -> _OutputLayer:
         logits = self.linear(linear)
-        return _OutputLayer(logits, _Table(logits.weight))
+        return _OutputLayer(logits, _Table(logits.weight), len(logits.weight))
 
     def cache(self, slots: int, heads: Heads) -> _Cache:
         return _Cache(slots, heads)

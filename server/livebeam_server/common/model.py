@@ -44,6 +44,9 @@ class Query:
     excluded: TokenLists | None = None  # left out of those, though not of the softmax
     extra: TokenLists | None = None  # further tokens to score
     attention: bool = False  # whether to say where each row looks in its source
+    # [rows]: how many of `count` each row needs, where they differ. A back end may look harder for
+    # more tokens, and a neighbour's need must not change a row's result.
+    counts: Ints | None = None
 
 
 @dataclass(slots=True)

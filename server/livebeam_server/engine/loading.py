@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from livebeam_server.backends.choice import choose_backend
@@ -13,6 +14,7 @@ from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.messages import EngineSettings, Ready
 from livebeam_server.models.architectures import architecture_of, network_of
 from livebeam_server.models.card import Card
+from livebeam_server.models.cues import cues_of
 from livebeam_server.models.custom import (
     CharacterTokenizer,
     CustomAdapter,
@@ -74,17 +76,27 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
         share(tokenizer)
         return tokenizer
 
-    backend = choose_backend(settings.precision, settings.threads, settings.device)
+    @cache
+    def describe() -> Card:
+        # A tokenizer may have control tokens past the end of the embedding table.
+        controls = reading.result().controls.items()
+        return architecture.describe(checkpoint, {n: t for n, t in controls if t < source_size})
+
+    backend = choose_backend(
+        settings.precision, settings.threads, settings.device, settings.kernels, settings.screens
+    )
     checkpoint = find_checkpoint(settings.location)
     architecture = architecture_of(checkpoint)
     checkpoint.tokenizer_kind()  # fails before the weights are read
+    source_size = vocabulary_sizes(checkpoint)[0]
     with ThreadPoolExecutor(1) as side:
         reading = side.submit(read_tokenizer)
-        model = backend.compile(network_of(checkpoint), settings.cache_bytes)
-    tokenizer, source_size = reading.result(), vocabulary_sizes(checkpoint)[0]
-    # A tokenizer may have control tokens past the end of the embedding table.
-    controls = {name: token for name, token in tokenizer.controls.items() if token < source_size}
-    card = architecture.describe(checkpoint, controls)
+        model = backend.compile(
+            network_of(checkpoint),
+            settings.cache_bytes,
+            lambda: cues_of(describe(), lambda text: reading.result().encode_source(text)[0]),
+        )
+    tokenizer, card = reading.result(), describe()
     resolve_options({}, card.defaults, card.max_output_tokens)
     ready = Ready(
         card=card,

@@ -23,6 +23,8 @@ class EngineSettings:
     cache_bytes: int
     max_rows: int
     device: str = "cpu"
+    kernels: str = ""  # an instruction set for int8; the fastest if empty
+    screens: bool = True  # whether int8 may screen the output layer
 
 
 class TokenizerRead(NamedTuple):

@@ -1,6 +1,9 @@
 """The token tables of the encoder, the decoder and the output layer, which are often one."""
 
+from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from livebeam_server.backends.network import Reader
 from livebeam_server.models.checkpoint import Checkpoint
@@ -35,6 +38,12 @@ def token_tables(checkpoint: Checkpoint, root: str) -> TokenTables:
         sides[0] = (encoder, source_size)
     sides.append((stored_as(head, sides[1][0]) if tied else head, target_size))
     readers = {name: checkpoint.reader([name], size, config["d_model"]) for name, size in sides}
+    # Some checkpoints hold a tied table several times.
+    for first, second in combinations(readers, 2):
+        if readers[first] is not readers[second] and np.array_equal(
+            readers[first](), readers[second]()
+        ):
+            readers[second] = readers[first]
     return TokenTables(*(readers[name] for name, _ in sides))
 
 

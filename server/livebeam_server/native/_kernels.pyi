@@ -10,6 +10,11 @@ _Halves: TypeAlias = NDArray[np.float16]
 _Ints: TypeAlias = NDArray[np.int32]
 _Norm: TypeAlias = tuple[_Floats, _Floats | None, float, bool]  # gain, bias, epsilon, centered
 _TokenLists: TypeAlias = tuple[_Ints, _Ints]  # starts [rows + 1], tokens
+_Context: TypeAlias = tuple[_Ints, _Ints, _Ints, _Ints]  # links, last, lengths, positions
+# counts, excluded and extra, then the results: tokens, log_probs, extra_log_probs, normalizers
+_Query: TypeAlias = tuple[
+    _Ints | None, _TokenLists | None, _TokenLists | None, _Ints, _Floats, _Floats, _Floats
+]
 
 def instruction_sets() -> list[str]:
     """Those that this processor runs, fastest first."""
@@ -17,6 +22,7 @@ def instruction_sets() -> list[str]:
 def configure(instruction_set: str, threads: int, /) -> int:
     """Applies to the whole process. Returns the number of threads that could be had."""
 
+def threads() -> int: ...
 def packed_size(outputs: int, inputs: int, /) -> int: ...
 def pack(
     storage: NDArray[np.uint8],
@@ -25,42 +31,32 @@ def pack(
     norm: _Norm | None,
     activation: int,
     gated: bool,
+    sparse: bool,
     /,
 ) -> object:
     """Quantises weight [outputs, inputs] into storage, and returns the layer."""
 
-def linear(layer: object, x: _Floats, out: _Floats, accumulate: bool, /) -> None: ...
-def best_tokens(
-    layer: object,
-    table: _Halves,
-    x: _Floats,
-    logits: _Floats,
-    excluded: _TokenLists | None,
-    extra: _TokenLists | None,
-    tokens: _Ints,
-    log_probs: _Floats,
-    extra_log_probs: _Floats,
-    normalizers: _Floats,
+def to_halves(values: _Floats, out: _Halves, /) -> None:
+    """Clamps to float16's range."""
+
+def compile(heads: tuple[int, int, int], instructions: tuple[tuple[object, ...], ...], /) -> object:
+    """Returns a program. backends/program.py names an instruction's fields."""
+
+def run(
+    program: object,
+    rows: int,
     /,
+    *,
+    cache: _Halves = ...,
+    slot_count: int = 0,
+    tokens: _Ints = ...,
+    slots: _Ints = ...,
+    own: _Context = ...,
+    source: _Context = ...,
+    query: _Query = ...,
+    loaded: _Floats = ...,
+    saved: _Floats | None = None,
+    weights: _Floats | None = None,
+    tally: NDArray[np.float64] | None = None,
 ) -> None:
-    """See Selection in operations.h."""
-
-def attend(
-    x: _Floats,
-    cache: _Halves,
-    heads: tuple[int, int, int],
-    context: tuple[_Ints, _Ints, _Ints, _Ints],
-    bias: _Floats | None,
-    out: _Floats,
-    weights: bool,
-    /,
-) -> None:
-    """See Attention in operations.h. The context is its links, last, lengths and positions."""
-
-def store(table: _Halves, slots: _Ints, x: _Floats, column: int, /) -> None:
-    """table[slots] = x[:, column : column + table.shape[1]], clamped to float16's range."""
-
-def fetch(table: _Halves, slots: _Ints, out: _Floats, /) -> None:
-    """out[:] = table[slots]"""
-
-def normalize(norm: _Norm, x: _Floats, out: _Floats, /) -> None: ...
+    """See Batch in program.h. The cache is [layers * slot_count, entry]."""

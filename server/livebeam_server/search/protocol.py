@@ -42,6 +42,7 @@ class Rows:
             int(self.counts.max()),
             TokenLists.of(self.excluded, size),
             TokenLists.of(self.extra, size),
+            counts=self.counts,
         )
 
     @staticmethod

@@ -52,6 +52,16 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
         help="where the models run; a GPU needs PyTorch (default: %(default)s)",
     )
     add(
+        "--kernels",
+        choices=["avx512-vnni", "avx512", "avx2", "arm-dot", "portable"],
+        help="int8's instruction set (default: the fastest that this processor runs)",
+    )
+    add(
+        "--no-screen",
+        action="store_true",
+        help="in int8, always compute the whole output layer, and never calibrate a model",
+    )
+    add(
         "--default",
         type=_default,
         action="append",

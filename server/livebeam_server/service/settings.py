@@ -127,6 +127,8 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
     precision = args.precision or ("int8" if args.device == "cpu" else "bfloat16")
     if precision == "int8" and args.device != "cpu":
         parser.error(f"--precision int8 runs only on the CPU, not on {args.device}")
+    if args.kernels and precision != "int8":
+        parser.error(f"--kernels is for int8, not {precision}")
     models = {}
     for given in [] if args.no_model else args.model or [DEFAULT_MODEL]:
         name, named, location = given.partition("=")
@@ -141,6 +143,8 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
             args.cache_mb << 20,
             args.max_rows,
             args.device,
+            args.kernels or "",
+            not args.no_screen,
         )
     return models
 

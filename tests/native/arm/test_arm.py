@@ -1,17 +1,11 @@
 """The Arm kernels, under emulation, against this machine's, which are checked against NumPy."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
+import pytest
 
-import livebeam_server.native
-
-KERNELS = Path(livebeam_server.native.__file__).parent / "kernels"
-SOURCES = [
-    Path(__file__).with_name("exercise.c"),
-    *set(KERNELS.glob("*.c")) - {KERNELS / "module.c"},
-]
+from tests.native.building import build_exercise
 
 
 def results(*command):
@@ -19,21 +13,24 @@ def results(*command):
     return {name: np.array(values, float) for name, *values in lines}
 
 
-def test_arm_agrees_with_and_without_the_dot_product(tmp_path):
-    flags = ["-std=gnu11", "-ffp-contract=off", f"-I{KERNELS}", *SOURCES, "-lm", "-lpthread"]
-    builds = [
-        subprocess.Popen(["cc", "-O1", *flags, "-o", tmp_path / "host"]),
-        subprocess.Popen(
-            ["aarch64-linux-gnu-gcc", "-O3", "-static", *flags, "-o", tmp_path / "arm"]
-        ),
-    ]
-    assert [build.wait() for build in builds] == [0, 0]
-    expected = results(tmp_path / "host")["portable"]
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    host = build_exercise(tmp_path_factory.mktemp("host") / "exercise", ["cc"], "-O1")
+    return results(host)["portable"]
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [["aarch64-linux-gnu-gcc"], ["clang", "--target=aarch64-linux-gnu"]],
+    ids=["gcc", "clang"],
+)
+def test_arm_agrees_with_and_without_the_dot_product(tmp_path, expected, compiler):
+    program = build_exercise(tmp_path / "exercise", compiler, "-O3", linking=["-static"])
     for processor, kernels in (
         ("neoverse-n1", ["arm-dot", "portable"]),
         ("cortex-a53", ["portable"]),
     ):
-        found = results("qemu-aarch64", "-cpu", processor, tmp_path / "arm")
+        found = results("qemu-aarch64", "-cpu", processor, program)
         assert list(found) == kernels
         for values in found.values():
             np.testing.assert_allclose(values, expected, rtol=1e-5, atol=1e-5)

@@ -1,7 +1,7 @@
 /* The kernels for 64-bit Arm processors with the dot-product instructions. */
 #include "kernels.h"
 
-#if defined(__aarch64__) && (defined(__ARM_FEATURE_DOTPROD) || (defined(__linux__) && !defined(__clang__)))
+#if defined(__aarch64__) && (defined(__ARM_FEATURE_DOTPROD) || defined(__linux__))
 #include <arm_neon.h>
 
 #define KERNELS_NAME "arm-dot"
@@ -10,10 +10,20 @@
 #define HAS_DOT_PRODUCT true
 #else
 #include <sys/auxv.h>
+#if defined(__clang__)
+#define TARGET __attribute__((target("dotprod")))
+#else
 #define TARGET __attribute__((target("arch=armv8.2-a+dotprod")))
+#endif
 #define HAS_DOT_PRODUCT (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
 #endif
 #include "plain_vectors.h"
+
+/* In assembly, since Clang before 16 declares the intrinsic only if the whole file may use it. */
+INLINE int32x4_t add_products(int32x4_t total, int8x16_t weights, int8x16_t activations) {
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(total) : "w"(weights), "w"(activations));
+    return total;
+}
 
 INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, int stride,
                       floats sums[][2]) {
@@ -31,7 +41,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
             memcpy(&four, rows[r * stride].values + i, 4);
             int8x16_t activations = vreinterpretq_s8_s32(vdupq_n_s32(four));
             for (int part = 0; part < 4; part++)
-                totals[r][part] = vdotq_s32(totals[r][part], parts[part], activations);
+                totals[r][part] = add_products(totals[r][part], parts[part], activations);
         }
     }
     for (int r = 0; r < count; r++) {

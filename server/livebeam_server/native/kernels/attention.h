@@ -3,130 +3,159 @@
  * Neighbouring rows are worked together, so that the entries they share are read and widened once.
  * A row's own arithmetic is the same whatever its neighbours are. Up to eight heads are taken at a
  * time, one in each lane of the softmax.
+ *
+ * The cache comes from main memory. So values are fetched while keys are scored, and the next
+ * group's keys while values are mixed.
  */
-#ifndef ACCUMULATORS
-#define ACCUMULATORS 8 /* vectors that can stay in registers */
-#endif
 
-/* Leaves one head's product of `key` and row r's query, unsummed, in dots[r][head]. */
-INLINE void dot_keys(int count, const float *queries, size_t stride, const half *key, int size,
-                     floats dots[][8], int head) {
-    floats totals[ATTENDING_ROWS] = {{0}};
-#pragma GCC unroll 8
-    for (int i = 0; i < size; i += 8) {
-        floats part = load_halves_up_to(key + i, size - i);
-        for (int r = 0; r < count; r++)
-            totals[r] = multiply_add(load_up_to(queries + r * stride + i, size - i, 0), part, totals[r]);
-    }
-    for (int r = 0; r < count; r++) dots[r][head] = totals[r];
+/* The heads that are being worked. */
+typedef struct {
+    int first, count;
+    int keys_at[8], values_at; /* where in an entry each head's key is, and its value after that */
+} Eight;
+
+INLINE void prefetch_part(const half *part) {
+    for (int i = 0; i < HEAD_PART; i += 32) __builtin_prefetch(part + i, 0, 2);
 }
 
-/* Scores entry t for the `count` rows from `row` on, which share it. scores: [rows, length, 8] */
-INLINE void score_entry(const Context *context, int row, int count, int t, int first, int heads,
-                        int size, float *scores) {
-    const int length = context->length, values_at = context->key_heads * size;
-    const int sharing = context->heads / context->key_heads;
-    const half *const *entries = context->entries + row * length;
-    const half *entry = entries[t];
-    const half *later = entries[t + 3 < length ? t + 3 : t];
-    const float *queries = context->queries + row * context->stride + first * size;
+/* Scores entry t for the `count` rows from `row` on, which share it. scores: [rows, room, 8] */
+INLINE void score_entry(const Attention *a, const Eight *eight, int row, int count, int t,
+                        bool is_fast, float *scores) {
+    const int size = a->heads.size;
+    const half *entry = a->group.entries[row * a->group.room + t];
+    const float *queries = a->queries + row * a->stride + eight->first * size;
     floats dots[ATTENDING_ROWS][8];
-    for (int h = 0; h < heads; h++) {
-        const int at = (sharing == 1 ? first + h : (first + h) / sharing) * size;
-        dot_keys(count, queries + h * size, context->stride, entry + at, size, dots, h);
-        for (int i = 0; i < size; i += 32) {
-            __builtin_prefetch(later + at + i);
-            __builtin_prefetch(later + values_at + at + i, 0, 2);
+    for (int h = 0; h < eight->count; h++, queries += size) {
+        const half *key = entry + eight->keys_at[h];
+        if (!is_fast) {
+            dots[0][h] = products(queries, key, size);
+            continue;
         }
+        wide totals[ATTENDING_ROWS][PARTS] = {{{0}}};
+        int start = 0;
+        do {
+            prefetch_part(key + eight->values_at + start);
+            for (int i = 0; i < HEAD_PART / WIDE; i++) {
+                const wide part = wide_halves(key + start + WIDE * i);
+                for (int r = 0; r < count; r++)
+                    totals[r][i % PARTS] = wide_multiply_add(
+                        wide_load(queries + r * a->stride + start + WIDE * i), part, totals[r][i % PARTS]);
+            }
+        } while (__builtin_expect((start += HEAD_PART) < size, 0));
+        for (int r = 0; r < count; r++) dots[r][h] = fold(totals[r]);
     }
     for (int r = 0; r < count; r++) {
-        for (int h = heads; h < 8; h++) dots[r][h] = splat(0);
-        floats score = sum_each(dots[r]);
-        if (context->bias) {
-            int reach = context->reach, offset = t - context->positions[row + r];
-            offset = offset < -reach ? -reach : offset > reach ? reach : offset;
-            score += load_up_to(context->bias + (offset + reach) * context->heads + first, heads, 0);
-        }
-        store(scores + 8 * ((row + r) * length + t), score);
+        for (int h = eight->count; h < 8; h++) dots[r][h] = splat(0);
+        store(scores + 8 * ((row + r) * a->group.room + t), sum_each(dots[r]));
     }
 }
 
-/* Turns one row's scores [length, 8] into weights, and returns their sums. */
-INLINE floats weigh(float *scores, int length) {
+/* Adds any position bias to a row's scores [length, 8], and turns them into weights, whose sums
+ * it returns. */
+KERNEL void weigh(const Attention *a, const Eight *eight, int row, float *scores, float *totals) {
+    const int length = a->group.lengths[row], reach = a->reach;
     floats peak = splat(-INFINITY), total = {0};
-    for (int t = 0; t < length; t++) peak = maximum(peak, load(scores + 8 * t));
+    for (int t = 0; t < length; t++) {
+        floats score = load(scores + 8 * t);
+        if (a->bias) {
+            int offset = t - a->positions[row];
+            offset = offset < -reach ? -reach : offset > reach ? reach : offset;
+            score += load_up_to(a->bias + (offset + reach) * a->heads.queries + eight->first, eight->count, 0);
+            store(scores + 8 * t, score);
+        }
+        peak = maximum(peak, score);
+    }
     for (int t = 0; t < length; t++) {
         /* The floor keeps the products with the values clear of denormals, which are slow. */
         floats weight = exponential(maximum(load(scores + 8 * t) - peak, splat(-50.0f)));
         total += weight;
         store(scores + 8 * t, weight);
     }
-    return total;
+    store(totals, total);
 }
 
 /* Writes one head's weighted means. `weights` and `totals` point at that head's lane. */
-INLINE void mix_values(const Context *context, int rows, int head, int size, const float *weights,
+INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h, const float *weights,
                        const float *totals) {
-    const int length = context->length, width = context->heads * size;
-    const int values_at = (context->key_heads + head / (context->heads / context->key_heads)) * size;
-    const int vectors = rows == 1 ? 8 : ACCUMULATORS / (rows == 2 ? 2 : 4);
-    for (int start = 0; start < size; start += 8 * vectors) {
-        const int left = size - start, at = head * size + start;
-        floats sums[ATTENDING_ROWS][8];
+    const Group *group = &a->group;
+    const int size = a->heads.size, room = group->room, coming = a->next.rows ? a->next.lengths[0] : 0;
+    const int most = ACCUMULATORS / (rows > 2 ? 4 : rows);
+    const int vectors = most < HEAD_PART / WIDE ? most : HEAD_PART / WIDE;
+    for (int start = 0; start < size; start += WIDE * vectors) {
+        const int key_at = eight->keys_at[h] + start, at = eight->values_at + key_at;
+        wide sums[ATTENDING_ROWS][HEAD_PART / WIDE];
         for (int r = 0; r < rows; r++)
-            for (int i = 0; i < vectors; i++) sums[r][i] = splat(0);
-        int t = 0;
-        for (; t < context->shared; t++)
-            for (int i = 0; i < vectors && 8 * i < left; i++) {
-                floats value = load_halves_up_to(context->entries[t] + values_at + start + 8 * i, left - 8 * i);
+            for (int i = 0; i < vectors; i++) sums[r][i] = wide_splat(0);
+        for (int t = 0; t < group->shared; t++) {
+            for (int i = 0; t < coming && i < WIDE * vectors; i += 32)
+                __builtin_prefetch(a->next.entries[t] + key_at + i, 0, 2);
+            for (int i = 0; i < vectors; i++) {
+                const wide value = wide_halves(group->entries[t] + at + WIDE * i);
                 for (int r = 0; r < rows; r++)
-                    sums[r][i] = multiply_add(splat(weights[8 * (r * length + t)]), value, sums[r][i]);
+                    sums[r][i] = wide_multiply_add(wide_splat(weights[8 * (r * room + t)]), value, sums[r][i]);
             }
-        for (; rows > 1 && t < length; t++)
-            for (int r = 0; r < rows; r++) {
-                const half *values = context->entries[r * length + t] + values_at + start;
+        }
+        for (int r = 0; r < rows; r++) {
+            for (int t = r * room + group->shared; rows > 1 && t < r * room + group->lengths[r]; t++)
                 for (int i = 0; i < vectors; i++)
-                    sums[r][i] = multiply_add(splat(weights[8 * (r * length + t)]),
-                                              load_halves(values + 8 * i), sums[r][i]);
-            }
-        for (int r = 0; r < rows; r++)
-            for (int i = 0; i < vectors && 8 * i < left; i++)
-                store_up_to(context->out + r * width + at + 8 * i, left - 8 * i,
-                            sums[r][i] * (1 / totals[8 * r]));
+                    sums[r][i] = wide_multiply_add(wide_splat(weights[8 * t]),
+                                                   wide_halves(group->entries[t] + at + WIDE * i), sums[r][i]);
+            float *out = a->out + r * a->out_stride + (eight->first + h) * size + start;
+            for (int i = 0; i < vectors; i++) wide_store(out + WIDE * i, sums[r][i] * (1 / totals[8 * r]));
+        }
     }
 }
 
-INLINE void attend_rows(const Context *context, int rows, int first, int heads, int size,
-                        float *scores) {
-    const int length = context->length;
-    for (int t = 0; t < context->shared; t++)
-        score_entry(context, 0, rows, t, first, heads, size, scores);
-    for (int row = 0; rows > 1 && row < context->rows; row++)
-        for (int t = context->shared; t < length; t++)
-            score_entry(context, row, 1, t, first, heads, size, scores);
-    float totals[8 * ATTENDING_ROWS];
-    for (int r = 0; r < rows; r++) store(totals + 8 * r, weigh(scores + 8 * r * length, length));
-    for (int r = 0; r < rows && context->longest; r++)
-        for (int t = 0; t < length; t++)
-            for (int h = 0; h < heads; h++)
-                context->out[r * context->longest + t] += scores[8 * (r * length + t) + h] / totals[8 * r + h];
-    for (int h = 0; h < heads && !context->longest; h++)
-        mix_values(context, rows, first + h, size, scores + h, totals + h);
+/* The same for one row, and a head of any size. */
+INLINE void mix_any_values(const Attention *a, const Eight *eight, int h, const float *weights,
+                           float total) {
+    const int size = a->heads.size, at = eight->values_at + eight->keys_at[h];
+    for (int i = 0; i < size; i += 8) {
+        floats sums = {0};
+        for (int t = 0; t < a->group.shared; t++)
+            sums = multiply_add(splat(weights[8 * t]), load_halves_up_to(a->group.entries[t] + at + i, size - i), sums);
+        store_up_to(a->out + (eight->first + h) * size + i, size - i, sums * (1 / total));
+    }
 }
 
-KERNEL void attend(const Context *given, int first_head, int end_head, float *scratch) {
-    const Context context = *given; /* a copy, which the stores cannot alias */
+KERNEL void score_own_entries(const Attention *a, const Eight *eight, int row, int first, float *scores) {
+    for (int t = first; t < a->group.lengths[row]; t++) score_entry(a, eight, row, 1, t, true, scores);
+}
+
+INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool is_fast, float *scores) {
+    const int room = a->group.room, shared = a->group.shared;
+    for (int t = 0; t < shared; t++) score_entry(a, eight, 0, rows, t, is_fast, scores);
+    float totals[8 * ATTENDING_ROWS];
+    for (int r = 0; r < rows; r++) {
+        if (rows > 1) score_own_entries(a, eight, r, shared, scores);
+        weigh(a, eight, r, scores + 8 * r * room, totals + 8 * r);
+    }
+    for (int h = 0; h < eight->count; h++) {
+        if (a->weighs)
+            for (int r = 0; r < a->group.rows; r++)
+                for (int t = 0; t < a->group.lengths[r]; t++)
+                    a->out[r * a->out_stride + t] += scores[8 * (r * room + t) + h] / totals[8 * r + h];
+        else if (is_fast) mix_values(a, eight, rows, h, scores + h, totals + h);
+        else mix_any_values(a, eight, h, scores + h, totals[h]);
+    }
+}
+
+KERNEL void attend(const Attention *given, int first_head, int end_head, float *scratch) {
+    const Attention a = *given; /* a copy, which the stores cannot alias */
+    const int sharing = a.heads.queries / a.heads.keys;
     for (int first = first_head; first < end_head; first += 8) {
-        const int heads = end_head - first < 8 ? end_head - first : 8;
+        Eight eight = {first, end_head - first < 8 ? end_head - first : 8, {0}, a.heads.keys * a.heads.size};
+        for (int h = 0; h < eight.count; h++)
+            eight.keys_at[h] = (sharing == 1 ? first + h : (first + h) / sharing) * a.heads.size;
         /* Constants let the compiler unroll, and keep the sums in registers. */
 #define ROWS(COUNT)                                                                                \
     case COUNT:                                                                                    \
-        attend_rows(&context, COUNT, first, heads, USUAL_HEAD_SIZE, scratch);                      \
+        attend_rows(&a, &eight, COUNT, true, scratch);                                             \
         break;
-        switch (context.head_size == USUAL_HEAD_SIZE ? context.rows : 0) {
+        switch (a.heads.size % HEAD_PART ? 0 : a.group.rows) {
             ROWS(1) ROWS(2) ROWS(3) ROWS(4)
         default:
-            attend_rows(&context, 1, first, heads, context.head_size, scratch);
+            attend_rows(&a, &eight, 1, false, scratch);
         }
 #undef ROWS
     }

@@ -7,6 +7,8 @@
  * which adds one block of one panel, times rows[r * stride], to sums[r] for each r below `count`.
  * A file with wider vectors defines TILE_PANELS and a whole multiply_tile instead.
  */
+#include "wide.h"
+
 #define KERNEL static TARGET
 
 KERNEL void to_half(const float *values, half *out, size_t count) {
@@ -21,9 +23,11 @@ KERNEL void to_half(const float *values, half *out, size_t count) {
     memcpy(out + i, rest, (count - i) * sizeof(half));
 }
 
-KERNEL void from_half(const half *values, float *out, int count) {
-    for (int i = 0; i < count; i += 8)
-        store_up_to(out + i, count - i, load_halves_up_to(values + i, count - i));
+KERNEL void from_half(const half *values, float scale, bool accumulate, float *out, int count) {
+    for (int i = 0; i < count; i += 8) {
+        floats x = load_halves_up_to(values + i, count - i) * scale;
+        store_up_to(out + i, count - i, accumulate ? x + load_up_to(out + i, count - i, 0) : x);
+    }
 }
 
 /* Left unsummed, so that several can be summed at once. */
@@ -33,10 +37,6 @@ INLINE floats products(const float *values, const half *others, int count) {
         total = multiply_add(load_up_to(values + i, count - i, 0),
                              load_halves_up_to(others + i, count - i), total);
     return total;
-}
-
-KERNEL float dot_half(const float *values, const half *others, int count) {
-    return sum(products(values, others, count));
 }
 
 KERNEL void normalize(const Norm *norm, const float *row, float *out, int width) {
@@ -82,7 +82,8 @@ INLINE floats activate(Activation activation, floats x) {
     }
 }
 
-KERNEL void prepare(const Linear *layer, const float *row, float *out) {
+/* Activation, then norm. out: [blocks * BLOCK], zero-padded */
+INLINE void prepare(const Linear *layer, const float *row, float *out) {
     const int width = layer->inputs;
     if (layer->activation != ACT_NONE || !layer->norm.gain) {
         for (int i = 0; i < width; i += 8) {
@@ -119,14 +120,16 @@ INLINE float block_scale(const floats block[8], float norm, bool paired) {
 /* Returns the halves' sums, as sum_halves does. */
 INLINE floats round_block(const floats block[8], float scale, int8_t out[BLOCK]) {
     const float inverse = 1.0f / scale;
-    ints rounded[8], total = {0};
-    for (int i = 0; i < 8; i++) total += rounded[i] = nearest(block[i] * inverse);
+    ints rounded[8];
+    bits total = {0};
+    for (int i = 0; i < 8; i++) total += (bits)(rounded[i] = nearest(block[i] * inverse));
     store_bytes(out, rounded);
     store_bytes(out + 32, rounded + 4);
-    return sum_halves(__builtin_convertvector(total, floats));
+    return sum_halves(__builtin_convertvector((ints)total, floats));
 }
 
-KERNEL void quantize(const Linear *layer, const float *prepared, Quantized *out) {
+KERNEL void quantize(const Linear *layer, const float *row, Quantized *out, float *prepared) {
+    prepare(layer, row, prepared);
     for (int b = 0; b < layer->blocks; b++, out++) {
         floats block[8];
         for (int i = 0, at = b * BLOCK; i < 8; i++, at += 8)
@@ -185,134 +188,11 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
     }
 }
 
-/* Scales eight sums for the outputs from `at` on, and writes them to the row `out`. */
-INLINE void finish_outputs(const Linear *layer, floats sums, int at, float *out, bool accumulate) {
-    const int left = layer->outputs - at;
-    if (left <= 0) return;
-    floats y = multiply_add(sums, load(layer->scales + at), load(layer->bias + at));
-    store_up_to(out + at, left, accumulate ? y + load_up_to(out + at, left, 0) : y);
-}
-
-#ifndef TILE_PANELS
-#define TILE_PANELS 1
-
-/* While it works, a tile fetches `lines` cache lines a block of the weights from `ahead`. */
-INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
-                          float *out, size_t stride, bool accumulate, uintptr_t ahead, int lines) {
-    const int blocks = layer->blocks, column = panel * PANEL;
-    const uint8_t *weights = layer->weights + (size_t)column * blocks * BLOCK;
-    const Linear held = *layer; /* a copy, which the stores below cannot alias */
-    floats sums[TILE_ROWS][2];
-    for (int r = 0; r < count; r++)
-        __builtin_prefetch(out + r * stride + column + 2 * PANEL - 1, 1, 2);
-    for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
-    for (int b = 0; b < blocks; b++) {
-        for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
-        add_block(count, weights + b * BLOCK * PANEL, rows + b, blocks, sums);
-    }
-    for (int r = 0; r < count; r++)
-        for (int side = 0; side < 2; side++)
-            finish_outputs(&held, sums[r][side], column + 8 * side, out + r * stride, accumulate);
-}
-#endif
-
-KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int first_panel,
-                     int end_panel, float *out, size_t stride, bool accumulate) {
-    const size_t panel_bytes = (size_t)layer->blocks * BLOCK * PANEL;
-    const int tiles = (count + TILE_ROWS - 1) / TILE_ROWS;
-    const int share = (BLOCK * PANEL / 64 + tiles - 1) / tiles;
-    for (int panel = first_panel; panel < end_panel; panel += TILE_PANELS) {
-        /* Many rows fetch the next panel between them. A lone tile only looks a little ahead. */
-        uintptr_t ahead = (uintptr_t)layer->weights + panel * panel_bytes;
-        ahead += tiles > 1 || TILE_PANELS > 1 ? TILE_PANELS * panel_bytes : 2048;
-        for (int tile = 0, row = 0; tile < tiles; tile++) {
-            int size = (count - row + tiles - tile - 1) / (tiles - tile);
-            int lines = tile * share < BLOCK * PANEL / 64 ? share : 0;
-#define TILE(SIZE)                                                                                 \
-    case SIZE:                                                                                     \
-        multiply_tile(layer, SIZE, rows + (size_t)row * layer->blocks, panel, out + row * stride,  \
-                      stride, accumulate, ahead, lines);                                           \
-        break;
-            switch (size) { TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) }
-#undef TILE
-            ahead += (size_t)lines * layer->blocks * 64;
-            row += size;
-        }
-    }
-}
-
-KERNEL void multiply_sparse(const Linear *layer, const float *row, float *out, bool accumulate,
-                            float *scratch) {
-    const int inputs = layer->inputs;
-    const size_t stride = padded_outputs(layer->outputs);
-    const int8_t *weights = (const int8_t *)layer->weights;
-    float *values = scratch;
-    int32_t *columns = (int32_t *)(scratch + inputs);
-    int count = 0;
-    for (int start = 0; start < inputs; start += 64) {
-        uint64_t positive = 0;
-        for (int i = start; i < start + 64 && i < inputs; i += 8)
-            positive |= (uint64_t)lanes(load_up_to(row + i, inputs - i, 0) > 0) << (i - start);
-        for (; positive; positive &= positive - 1, count++) {
-            const int column = columns[count] = start + __builtin_ctzll(positive);
-            values[count] = row[column] * layer->balance[column];
-            __builtin_prefetch(weights + column * stride);
-        }
-    }
-    for (int at = 0; at < layer->outputs; at += STRIP) {
-        floats sums[8] = {{0}};
-        for (int n = 0; n < count; n++) {
-            const int8_t *strip = weights + columns[n] * stride + at;
-            __builtin_prefetch(strip + STRIP, 0, 2);
-            for (int i = 0; i < 8; i++)
-                sums[i] = multiply_add(splat(values[n]), load_bytes(strip + 8 * i), sums[i]);
-        }
-        for (int i = 0; i < 8; i++) finish_outputs(layer, sums[i], at + 8 * i, out, accumulate);
-    }
-}
-
+#include "products.h"
 #include "attention.h"
-
-INLINE floats peaks_of_32(const float *at) {
-    return maximum(maximum(load(at), load(at + 8)), maximum(load(at + 16), load(at + 24)));
-}
-
-KERNEL int largest(const float *values, int size, int count, float *best, int32_t *indices) {
-    int found = 0;
-    float floor = -INFINITY;
-    for (int start = 0; start < size && count > 0; start += 32) {
-        int end = start + 32 < size ? start + 32 : size;
-        if (end - start == 32 && !lanes(peaks_of_32(values + start) > floor)) continue;
-        for (int i = start; i < end; i++) {
-            if (!(values[i] > floor)) continue;
-            int place = found < count ? found++ : count - 1;
-            for (; place > 0 && best[place - 1] < values[i]; place--) {
-                best[place] = best[place - 1];
-                indices[place] = indices[place - 1];
-            }
-            best[place] = values[i];
-            indices[place] = i;
-            if (found == count) floor = best[count - 1];
-        }
-    }
-    return found;
-}
-
-/* `shift` is the largest value, or near it. */
-KERNEL float log_sum_exp(const float *values, int size, float shift) {
-    floats total = {0};
-    int i = 0;
-    for (; i + 32 <= size; i += 32) {
-        /* Summed by themselves first, since small terms vanish one by one beside a large total. */
-        floats part = {0};
-        for (int j = i; j < i + 32; j += 8) part += exponential(load(values + j) - shift);
-        total += part;
-    }
-    for (; i < size; i += 8) total += exponential(load_up_to(values + i, size - i, -INFINITY) - shift);
-    return shift + logf(sum(total));
-}
+#include "estimates.h"
 
 static const Kernels kernels = {
-    KERNELS_NAME, to_half, from_half, dot_half, normalize, pack, prepare, quantize,
-    multiply, multiply_sparse, attend, largest, log_sum_exp,
+    KERNELS_NAME, to_half, from_half, normalize, pack, quantize, multiply, multiply_sparse, attend,
+    find_maxima, find_floor, take_from, log_mass, dot_rows, largest, log_sum_exp,
 };

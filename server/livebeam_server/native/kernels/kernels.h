@@ -20,17 +20,25 @@ enum {
     BLOCK = 64,    /* input columns that share an activation scale */
     PANEL = 16,    /* outputs that are packed, and computed, together */
     TILE_ROWS = 6, /* rows that are computed together */
-    STRIP = 64,    /* outputs of a sparse layer that are computed together */
-    RESCORED = 16, /* best logits that are computed again from unquantised values */
+    STRIP = 64,    /* outputs are padded to a multiple of this, and shared out in such strips */
 };
 
-enum { ATTENDING_ROWS = 4, USUAL_HEAD_SIZE = 64 };
+enum {
+    ATTENDING_ROWS = 4, /* rows that attend together */
+    HEAD_PART = 64,     /* heads whose size is a multiple of this get the fast attention */
+};
 
 /* Rounding adds at most sqrt(32) / 2 to a half's norm: (200 + 2.83) * (158 + 2.83) < 2^15. */
 #define WEIGHT_NORM 200.0f
 #define ACTIVATION_NORM 158.0f
 
 typedef uint16_t half;
+
+/* A logit, roughly: in 32nds of a doubling. The two lowest values are marks. */
+typedef int16_t Estimate;
+enum { TAKEN = INT16_MIN, EXCLUDED, LOWEST_ESTIMATE };
+#define ESTIMATE_UNITS 46.1662413f /* 32 / ln 2 */
+enum { GROUP_SIZE = 16 }; /* estimates that share a maximum */
 
 typedef enum { ACT_NONE, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_SILU, ACT_COUNT } Activation;
 
@@ -50,7 +58,7 @@ typedef struct {
 } Quantized;
 
 typedef struct {
-    int inputs, outputs, blocks, panels;
+    int inputs, outputs, blocks;
     uint8_t *weights; /* [panels, blocks, BLOCK / 4, PANEL, 4], each 128 above its value */
     float *scales;    /* [padded_outputs] */
     float *bias;      /* [padded_outputs] */
@@ -58,54 +66,84 @@ typedef struct {
     Norm norm;
     Activation activation;
     bool gated; /* the input is [2 * inputs]: activation(first half) * second half */
-    /* After a ReLU, a trained model's activations are some 95% zeros. Such a layer reads only the
+    /* After a ReLU, most models' activations are some 95% zeros. A sparse layer reads only the
      * other columns, in float32. Its weights are signed, and [inputs, padded_outputs]. */
     bool sparse;
 } Linear;
 
 static inline size_t padded_outputs(size_t outputs) { return (outputs + STRIP - 1) / STRIP * STRIP; }
 
-/* Neighbouring rows that attend to equally many entries. */
+/* Where a product goes. Rows have room for the padded outputs. */
 typedef struct {
-    int rows; /* up to ATTENDING_ROWS, and 1 unless the heads have the usual size */
-    int length, heads, key_heads, head_size;
-    const half *const *entries; /* [rows, length], each [2, key_heads, head_size]: a key, then a value */
-    int shared;                 /* how many, from the first on, are the same in all the rows */
-    const float *bias; /* [2 * reach + 1, heads] by key position - query position, or NULL */
+    enum { OVERWRITE, ACCUMULATE, ESTIMATE } mode;
+    void *data; /* [rows, stride] floats, or else Estimates */
+    size_t stride;
+} Destination;
+
+typedef struct {
+    int queries, keys, size; /* neighbouring query heads share a key head */
+} Heads;
+
+/* Neighbouring rows whose entries start alike. */
+typedef struct {
+    int rows; /* up to ATTENDING_ROWS, and 1 unless the heads get the fast attention */
+    int lengths[ATTENDING_ROWS];
+    int shared;          /* how many entries, from the first on, are the same in all the rows */
+    int room;            /* at least the longest length */
+    const half **entries; /* [rows, room], each [2, key heads, head size]: a key, then a value */
+} Group;
+
+typedef struct {
+    Heads heads;
+    Group group;
+    Group next; /* whose keys are fetched meanwhile */
+    const float *bias; /* [2 * reach + 1, query heads] by key position - query position, or NULL */
     int reach;
     const int32_t *positions; /* [rows] */
     const float *queries;     /* [rows, stride] */
-    size_t stride;
-    float *out; /* [rows, heads * head_size] */
-    int longest; /* if not 0, out is [rows, longest], and each head's weights are added to it */
-} Context;
+    float *out;               /* [rows, out_stride] */
+    size_t stride, out_stride;
+    bool weighs; /* each head's weights are added to `out`, and no values are read */
+} Attention;
 
 typedef struct {
     const char *name;
     void (*to_half)(const float *values, half *out, size_t count);
-    void (*from_half)(const half *values, float *out, int count);
-    float (*dot_half)(const float *values, const half *others, int count);
+    /* out = values * scale, or that much more */
+    void (*from_half)(const half *values, float scale, bool accumulate, float *out, int count);
     void (*normalize)(const Norm *norm, const float *row, float *out, int width);
     /* Packs up to PANEL rows of weights. scratch: [blocks * BLOCK] */
     void (*pack)(const Linear *layer, const float *weights, int panel, float *scratch);
-    /* Activation, then norm. out: [blocks * BLOCK], zero-padded */
-    void (*prepare)(const Linear *layer, const float *row, float *out);
-    void (*quantize)(const Linear *layer, const float *prepared, Quantized *out);
-    /* rows: [count, blocks]; out: [count, stride], of which the panels' columns are written.
-     * The first panel is an even one, and so is the end, unless it is the layer's. */
-    void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_panel,
-                     int end_panel, float *out, size_t stride, bool accumulate);
-    /* One row through a sparse layer. scratch: [2 * inputs] */
-    void (*multiply_sparse)(const Linear *layer, const float *row, float *out, bool accumulate,
-                            float *scratch);
-    /* scratch: [rows * length * 8] */
-    void (*attend)(const Context *context, int first_head, int end_head, float *scratch);
+    /* Activation, norm, then rounding. out: [blocks]; scratch: [blocks * BLOCK] */
+    void (*quantize)(const Linear *layer, const float *row, Quantized *out, float *scratch);
+    /* rows: [count, blocks] */
+    void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_strip,
+                     int end_strip, Destination to);
+    /* One row through a sparse layer. Returns the columns read. scratch: [2 * inputs] */
+    int (*multiply_sparse)(const Linear *layer, const float *row, Destination to, float *scratch);
+    /* scratch: [rows * room * 8] */
+    void (*attend)(const Attention *attention, int first_head, int end_head, float *scratch);
+
+    /* The rest choose tokens. estimates: [GROUP_SIZE, groups]; maxima: [groups], over the columns */
+    void (*find_maxima)(const Estimate *estimates, int groups, Estimate *maxima);
+    /* The highest floor that `wanted` groups reach, but no lower than `least`. */
+    int (*find_floor)(const Estimate *maxima, int groups, int wanted, int least);
+    /* Lists the estimates from `floor` up, marks them as TAKEN, and returns how many. The lists
+     * need room for one more. */
+    int (*take_from)(int floor, Estimate *estimates, int groups, Estimate *maxima, int32_t *tokens,
+                     Estimate *values);
+    /* The log of the sum of e^logit, for estimates that are all below `ceiling`. */
+    float (*log_mass)(const Estimate *estimates, int size, int ceiling);
+    /* out[i] = row · table[tokens[i]] */
+    void (*dot_rows)(const float *row, const half *table, int width, const int32_t *tokens,
+                     int count, float *out);
     /* The `count` largest, best first, ties to the lowest index. Returns how many exceed -inf. */
     int (*largest)(const float *values, int size, int count, float *best, int32_t *indices);
-    float (*log_sum_exp)(const float *values, int size, float shift);
+    float (*log_sum_exp)(const float *values, int size);
 } Kernels;
 
 /* Each is NULL where this processor cannot run it. */
+const Kernels *avx512_vnni_kernels(void);
 const Kernels *avx512_kernels(void);
 const Kernels *avx2_kernels(void);
 const Kernels *arm_dot_kernels(void);

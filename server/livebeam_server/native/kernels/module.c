@@ -3,87 +3,27 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "operations.h"
+#include <pthread.h>
+
 #include "pool.h"
+#include "program.h"
 
-#define ANY (-1)
+#include "arrays.h"
+
 #define LAYER_NAME "livebeam.Linear"
+#define PROGRAM_NAME "livebeam.Program"
 
-static const Kernels *available[4], *kernels;
-
-/* The arrays that a call has borrowed. After the first failure, borrowing does nothing. */
-typedef struct {
-    Py_buffer views[12];
-    int count;
-    bool failed;
-} Arrays;
-
-typedef struct {
-    void *data;
-    int rows, columns; /* a vector has one row */
-} Array;
-
-static void refuse(Arrays *arrays, const char *name, const char *why) {
-    if (!arrays->failed) PyErr_Format(PyExc_ValueError, "%s %s", name, why);
-    arrays->failed = true;
-}
-
-/* `kind` is a struct format letter. `rows` is 0 for a vector; ANY accepts any size. */
-static Array borrow(Arrays *arrays, PyObject *object, const char *name, char kind, bool writable,
-                    int rows, int columns) {
-    Py_buffer *view = &arrays->views[arrays->count];
-    int flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0);
-    if (arrays->failed || (arrays->failed = PyObject_GetBuffer(object, view, flags) < 0))
-        return (Array){0};
-    arrays->count++;
-    bool is_vector = view->ndim == 1;
-    if (view->format[0] != kind || view->format[1] || view->ndim < 1 || view->ndim > 2) {
-        refuse(arrays, name, "has the wrong type");
-        return (Array){0};
-    }
-    Py_ssize_t has_rows = is_vector ? 0 : view->shape[0], has_columns = view->shape[!is_vector];
-    if (has_rows > INT_MAX || has_columns > INT_MAX || (is_vector && rows != 0) ||
-        (rows != ANY && has_rows != rows) || (columns != ANY && has_columns != columns) ||
-        (!is_vector && has_rows == 0))
-        refuse(arrays, name, "has the wrong shape");
-    return (Array){view->buf, is_vector ? 1 : (int)has_rows, (int)has_columns};
-}
-
-static const float *optional_vector(Arrays *arrays, PyObject *object, const char *name, int size) {
-    return object == Py_None ? NULL : borrow(arrays, object, name, 'f', false, 0, size).data;
-}
-
-static void check_indices(Arrays *arrays, Array indices, const char *name, int limit) {
-    for (int i = 0; i < indices.columns && !arrays->failed; i++) {
-        int32_t index = ((const int32_t *)indices.data)[i];
-        if (index < 0 || index >= limit) refuse(arrays, name, "holds an index that is out of range");
-    }
-}
-
-static PyObject *finish(Arrays *arrays, Outcome outcome) {
-    while (arrays->count > 0) PyBuffer_Release(&arrays->views[--arrays->count]);
-    if (outcome == NO_MEMORY) return PyErr_NoMemory();
-    if (outcome == BAD_INDEX) refuse(arrays, "the context", "holds an index that is out of range");
-    return arrays->failed ? NULL : Py_NewRef(Py_None);
-}
+static const Kernels *available[5], *kernels;
+static pthread_mutex_t one_caller = PTHREAD_MUTEX_INITIALIZER;
 
 /* Runs a statement without the GIL, unless a check has failed. */
 #define RUN(arrays, ...)                                                                           \
     if (!(arrays).failed) {                                                                        \
-        Py_BEGIN_ALLOW_THREADS __VA_ARGS__;                                                        \
+        Py_BEGIN_ALLOW_THREADS pthread_mutex_lock(&one_caller);                                    \
+        __VA_ARGS__;                                                                               \
+        pthread_mutex_unlock(&one_caller);                                                         \
         Py_END_ALLOW_THREADS                                                                       \
     }
-
-static Norm borrow_norm(Arrays *arrays, PyObject *norm, int width) {
-    PyObject *gain, *bias;
-    float epsilon;
-    int centered;
-    if (norm == Py_None || arrays->failed) return (Norm){0};
-    if ((arrays->failed = !PyArg_Parse(norm, "(OOfp)", &gain, &bias, &epsilon, &centered)))
-        return (Norm){0};
-    const float *gains = borrow(arrays, gain, "the norm's gain", 'f', false, 0, width).data;
-    return (Norm){gains, optional_vector(arrays, bias, "the norm's bias", width), epsilon, centered};
-}
 
 /* A packed layer, which keeps hold of its storage and its norm. */
 typedef struct {
@@ -110,8 +50,8 @@ static PyObject *packed_size(PyObject *self, PyObject *args) {
 
 static PyObject *pack(PyObject *self, PyObject *args) {
     PyObject *storage, *weight, *bias, *norm;
-    int activation, gated;
-    if (!PyArg_ParseTuple(args, "OOOOip", &storage, &weight, &bias, &norm, &activation, &gated))
+    int activation, gated, sparse;
+    if (!PyArg_ParseTuple(args, "OOOOipp", &storage, &weight, &bias, &norm, &activation, &gated, &sparse))
         return NULL;
     Layer *layer = PyMem_Calloc(1, sizeof(Layer));
     PyObject *capsule = layer ? PyCapsule_New(layer, LAYER_NAME, free_layer) : PyErr_NoMemory();
@@ -124,6 +64,8 @@ static PyObject *pack(PyObject *self, PyObject *args) {
     if (weights.columns < 1) refuse(&arrays, "weight", "is empty");
     if (activation < 0 || activation >= ACT_COUNT || (gated && activation == ACT_NONE))
         refuse(&arrays, "activation", "is unknown");
+    if (sparse && (activation != ACT_RELU || gated || norm != Py_None))
+        refuse(&arrays, "a sparse layer", "has the wrong activation or norm");
     held->failed = arrays.failed;
     Array room = borrow(held, storage, "storage", 'B', true, 0, ANY);
     if ((size_t)room.columns < packed_bytes(weights.rows, weights.columns) || (uintptr_t)room.data % 4)
@@ -133,9 +75,9 @@ static PyObject *pack(PyObject *self, PyObject *args) {
     Outcome outcome = OK;
     if (!(arrays.failed = held->failed)) {
         linear->inputs = weights.columns, linear->blocks = (weights.columns + BLOCK - 1) / BLOCK;
-        linear->outputs = weights.rows, linear->panels = (weights.rows + PANEL - 1) / PANEL;
+        linear->outputs = weights.rows;
         linear->activation = activation, linear->gated = gated;
-        linear->sparse = activation == ACT_RELU && !gated && !linear->norm.gain;
+        linear->sparse = sparse;
         size_t outputs = padded_outputs(linear->outputs);
         linear->weights = room.data;
         linear->scales = (float *)(linear->weights + outputs * linear->blocks * BLOCK);
@@ -151,137 +93,135 @@ static PyObject *pack(PyObject *self, PyObject *args) {
     return capsule;
 }
 
-static int to_linear(PyObject *capsule, const Linear **linear) {
-    return (*linear = PyCapsule_GetPointer(capsule, LAYER_NAME)) != NULL;
+/* A program, which keeps hold of its layers and arrays, and knows what a batch must bring. */
+typedef struct {
+    Program program;
+    Instruction *instructions;
+    Arrays *held; /* one for each instruction */
+    PyObject *given;
+    bool has[KINDS], has_source;
+    int widths[KINDS], caches, token_limit, position_limit, vocabulary;
+} Compiled;
+
+static void free_program(PyObject *capsule) {
+    Compiled *compiled = PyCapsule_GetPointer(capsule, PROGRAM_NAME);
+    for (int i = 0; i < compiled->program.count; i++) Py_XDECREF(finish(&compiled->held[i], OK));
+    Py_XDECREF(compiled->given);
+    free(compiled->program.room.data);
+    PyMem_Free(compiled->instructions), PyMem_Free(compiled->held), PyMem_Free(compiled);
 }
 
-static Array borrow_input(Arrays *arrays, PyObject *x, const Linear *layer) {
-    return borrow(arrays, x, "x", 'f', false, ANY, layer->inputs * (layer->gated ? 2 : 1));
-}
-
-static PyObject *linear(PyObject *self, PyObject *args) {
-    const Linear *layer;
-    PyObject *x, *out;
-    int accumulate;
-    if (!PyArg_ParseTuple(args, "O&OOp", to_linear, &layer, &x, &out, &accumulate)) return NULL;
-    Arrays arrays = {0};
-    Array input = borrow_input(&arrays, x, layer);
-    float *output = borrow(&arrays, out, "out", 'f', true, input.rows, layer->outputs).data;
-    Outcome outcome = OK;
-    RUN(arrays, outcome = apply_linear(kernels, layer, input.data, input.rows, output, accumulate))
-    return finish(&arrays, outcome);
-}
-
-static TokenLists borrow_lists(Arrays *arrays, PyObject *lists, const char *name, int rows,
-                               int vocabulary) {
-    PyObject *starts, *tokens;
-    if (lists == Py_None || arrays->failed) return (TokenLists){0};
-    if ((arrays->failed = !PyArg_Parse(lists, "(OO)", &starts, &tokens))) return (TokenLists){0};
-    Array bounds = borrow(arrays, starts, name, 'i', false, 0, rows + 1);
-    Array ids = borrow(arrays, tokens, name, 'i', false, 0, ANY);
-    check_indices(arrays, bounds, name, ids.columns + 1);
-    check_indices(arrays, ids, name, vocabulary);
-    const int32_t *at = bounds.data;
-    for (int row = 0; row < rows && !arrays->failed; row++)
-        if (at[row] > at[row + 1]) refuse(arrays, name, "has starts that are out of order");
-    return arrays->failed ? (TokenLists){0} : (TokenLists){at, ids.data};
-}
-
-static PyObject *best_tokens(PyObject *self, PyObject *args) {
-    const Linear *layer;
-    PyObject *table, *x, *logits, *excluded, *extra, *tokens, *log_probs, *extra_out, *normalizers;
-    if (!PyArg_ParseTuple(args, "O&OOOOOOOOO", to_linear, &layer, &table, &x, &logits, &excluded,
-                          &extra, &tokens, &log_probs, &extra_out, &normalizers))
-        return NULL;
-    Arrays arrays = {0};
-    Selection s = {0};
-    Array input = borrow_input(&arrays, x, layer);
-    const int rows = input.rows;
-    s.table = borrow(&arrays, table, "table", 'e', false, layer->outputs, layer->inputs).data;
-    Array scratch = borrow(&arrays, logits, "logits", 'f', true, ANY, layer->outputs);
-    s.logits = scratch.data, s.logit_rows = scratch.rows;
-    s.excluded = borrow_lists(&arrays, excluded, "excluded", rows, layer->outputs);
-    s.extra = borrow_lists(&arrays, extra, "extra", rows, layer->outputs);
-    Array best = borrow(&arrays, tokens, "tokens", 'i', true, rows, ANY);
-    s.tokens = best.data, s.count = best.columns;
-    s.log_probs = borrow(&arrays, log_probs, "log_probs", 'f', true, rows, s.count).data;
-    int extras = s.extra.starts ? s.extra.starts[rows] : 0;
-    s.extra_log_probs = borrow(&arrays, extra_out, "extra_log_probs", 'f', true, 0, extras).data;
-    s.normalizers = borrow(&arrays, normalizers, "normalizers", 'f', true, 0, rows).data;
-    Outcome outcome = OK;
-    RUN(arrays, outcome = select_tokens(kernels, layer, input.data, rows, &s))
-    return finish(&arrays, outcome);
-}
-
-static PyObject *attend(PyObject *self, PyObject *args) {
-    PyObject *x, *cache, *links, *last, *lengths, *positions, *bias, *out;
-    Attention a = {0};
-    int weights;
-    if (!PyArg_ParseTuple(args, "OO(iii)(OOOO)OOp", &x, &cache, &a.heads, &a.key_heads, &a.head_size,
-                          &links, &last, &lengths, &positions, &bias, &out, &weights))
-        return NULL;
-    Arrays arrays = {0};
-    Array queries = borrow(&arrays, x, "x", 'f', false, ANY, ANY);
-    Array output = borrow(&arrays, out, "out", 'f', true, queries.rows, weights ? ANY : a.heads * a.head_size);
-    if (a.heads < 1 || a.key_heads < 1 || a.heads % a.key_heads || a.heads * a.head_size > queries.columns)
-        refuse(&arrays, "x", "has the wrong heads");
-    a.longest = weights ? output.columns : 0;
-    Array entries = borrow(&arrays, cache, "cache", 'e', false, ANY, 2 * a.key_heads * a.head_size);
-    a.cache = entries.data, a.slots = entries.rows;
-    a.links = borrow(&arrays, links, "links", 'i', false, 0, a.slots).data;
-    a.last = borrow(&arrays, last, "last", 'i', false, 0, queries.rows).data;
-    a.lengths = borrow(&arrays, lengths, "lengths", 'i', false, 0, queries.rows).data;
-    a.positions = borrow(&arrays, positions, "positions", 'i', false, 0, queries.rows).data;
-    if (bias != Py_None) {
-        Array table = borrow(&arrays, bias, "bias", 'f', false, ANY, a.heads);
-        a.bias = table.data, a.reach = (table.rows - 1) / 2;
+static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *in, Arrays *held) {
+    PyObject *layer, *norm, *table, *numbers, *mean_row;
+    int kind, accumulate, by_position, to_source;
+    if (!PyArg_Parse(fields, "(iiiipppOOOiifOO)", &kind, &in->from, &in->to, &in->width, &accumulate,
+                     &by_position, &to_source, &layer, &norm, &table, &in->cache, &in->column,
+                     &in->scale, &numbers, &mean_row))
+        return false;
+    if (kind < 0 || kind >= KINDS || smaller(in->from, in->to) < 0 || greater(in->from, in->to) >= BUFFERS ||
+        in->width < 0 || in->cache < 0 || in->column < 0)
+        return refuse(held, "an instruction", "is out of range"), false;
+    in->kind = kind, in->accumulate = accumulate, in->by_position = by_position, in->to_source = to_source;
+    const Heads heads = compiled->program.heads;
+    if ((kind == MULTIPLY || kind == SELECT) && !(in->layer = PyCapsule_GetPointer(layer, LAYER_NAME)))
+        return false;
+    if (kind == EMBED || kind == SELECT) {
+        Array rows = borrow(held, table, "table", 'e', false, ANY, in->width);
+        in->table = rows.data, in->table_rows = rows.rows;
+        int *limit = by_position ? &compiled->position_limit : &compiled->token_limit;
+        if (kind == EMBED) *limit = smaller(*limit, rows.rows);
     }
+    if (kind == NORMALIZE && !(in->norm = borrow_norm(held, norm, in->width)).gain)
+        refuse(held, "norm", "has the wrong type");
+    if (kind == ROTATE) in->numbers = borrow(held, numbers, "frequencies", 'f', false, 0, heads.size / 2).data;
+    if (kind == ROTATE && in->width % heads.size) refuse(held, "a rotation", "has the wrong width");
+    if (kind == STORE) in->width = 2 * heads.keys * heads.size;
+    if (kind == ATTEND || kind == WEIGH) in->width = heads.queries * heads.size, in->to_source |= kind == WEIGH;
+    if (kind == ATTEND && numbers != Py_None) {
+        Array bias = borrow(held, numbers, "bias", 'f', false, ANY, heads.queries);
+        in->numbers = bias.data, in->reach = (bias.rows - 1) / 2;
+    }
+    if (kind == SELECT) {
+        in->numbers = optional_vector(held, numbers, "bias", compiled->vocabulary = in->table_rows);
+        if (mean_row != Py_None) in->mean_row = borrow(held, mean_row, "mean_row", 'e', false, 0, in->width).data;
+        if (in->layer->outputs != in->table_rows || in->layer->sparse) refuse(held, "table", "has the wrong shape");
+    }
+    if ((kind == LOAD || kind == SAVE || kind == SELECT) && compiled->has[kind])
+        refuse(held, "an instruction", "is wrongly repeated");
+    compiled->has[kind] = true, compiled->widths[kind] = in->width, compiled->has_source |= in->to_source;
+    if (kind >= STORE && kind <= WEIGH) compiled->caches = greater(compiled->caches, in->cache + 1);
+    return !held->failed;
+}
+
+static PyObject *compile(PyObject *self, PyObject *args) {
+    Heads heads;
+    PyObject *given;
+    if (!PyArg_ParseTuple(args, "(iii)O!", &heads.queries, &heads.keys, &heads.size, &PyTuple_Type, &given))
+        return NULL;
+    if (heads.queries < 1 || heads.keys < 1 || heads.size < 1 || heads.queries % heads.keys)
+        return PyErr_Format(PyExc_ValueError, "the heads have the wrong shape");
+    const int count = (int)PyTuple_GET_SIZE(given);
+    Compiled *compiled = PyMem_Calloc(1, sizeof(Compiled));
+    PyObject *capsule = compiled ? PyCapsule_New(compiled, PROGRAM_NAME, free_program) : PyErr_NoMemory();
+    if (!capsule) return PyMem_Free(compiled), NULL;
+    compiled->given = Py_NewRef(given), compiled->token_limit = compiled->position_limit = INT_MAX;
+    compiled->instructions = PyMem_Calloc(count, sizeof(Instruction));
+    compiled->held = PyMem_Calloc(count, sizeof(Arrays));
+    if (!compiled->instructions || !compiled->held) return Py_DECREF(capsule), PyErr_NoMemory();
+    compiled->program = (Program){heads, compiled->instructions, count};
+    for (int i = 0; i < count; i++)
+        if (!read_instruction(compiled, PyTuple_GET_ITEM(given, i), compiled->instructions + i, compiled->held + i))
+            return Py_DECREF(capsule), NULL;
+    return capsule;
+}
+
+static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"", "", "cache", "slot_count", "tokens", "slots", "own", "source", "query",
+                            "loaded", "saved", "weights", "tally", NULL};
+    PyObject *capsule, *cache = Py_None, *tokens = Py_None, *slots = Py_None, *own = Py_None;
+    PyObject *source = Py_None, *query = Py_None, *loaded = Py_None, *saved = Py_None;
+    PyObject *weights = Py_None, *tally = Py_None;
+    Batch b = {0};
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOO", names, &capsule, &b.rows, &cache, &b.slot_count,
+                                     &tokens, &slots, &own, &source, &query, &loaded, &saved, &weights, &tally))
+        return NULL;
+    Compiled *c = PyCapsule_GetPointer(capsule, PROGRAM_NAME);
+    if (!c) return NULL;
+    Arrays arrays = {0}, *a = &arrays;
+    if (b.rows < 1 || b.slot_count < 0) refuse(a, "a count", "is out of range");
+    if (c->caches) {
+        const Heads heads = c->program.heads;
+        Array entries = borrow(a, cache, "cache", 'e', true, ANY, 2 * heads.keys * heads.size);
+        b.cache = entries.data;
+        if (entries.rows / c->caches < b.slot_count) refuse(a, "cache", "has the wrong shape");
+    }
+    if (c->has[EMBED]) b.tokens = borrow_indices(a, tokens, "tokens", b.rows, c->token_limit);
+    if (c->has[STORE]) b.slots = borrow_indices(a, slots, "slots", b.rows, b.slot_count);
+    if (c->caches || c->has[ROTATE] || c->position_limit < INT_MAX)
+        b.own = borrow_context(a, own, b.rows, b.slot_count, b.slot_count, c->position_limit);
+    b.longest_source = b.slot_count;
+    if (weights != Py_None) {
+        Array out = borrow(a, weights, "weights", 'f', true, b.rows, ANY);
+        b.weights = out.data, b.longest_source = out.columns;
+    }
+    if (c->has_source)
+        b.source = borrow_context(a, source, b.rows, b.slot_count, smaller(b.longest_source, b.slot_count), INT_MAX);
+    if (c->has[SELECT]) b.query = borrow_query(a, query, b.rows, c->vocabulary);
+    if (c->has[LOAD]) b.loaded = borrow(a, loaded, "loaded", 'f', false, b.rows, c->widths[LOAD]).data;
+    if (saved != Py_None) b.saved = borrow(a, saved, "saved", 'f', true, b.rows, c->widths[SAVE]).data;
+    if (tally != Py_None) b.tally = borrow(a, tally, "tally", 'd', true, pool_size(), 2 * c->program.count).data;
     Outcome outcome = OK;
-    RUN(arrays, outcome = apply_attention(kernels, &a, queries.data, queries.columns, queries.rows, output.data))
-    return finish(&arrays, outcome);
+    RUN(arrays, outcome = run_program(kernels, &c->program, &b))
+    return finish(a, outcome);
 }
 
-static PyObject *store(PyObject *self, PyObject *args) {
-    PyObject *table, *slots, *x;
-    int column;
-    if (!PyArg_ParseTuple(args, "OOOi", &table, &slots, &x, &column)) return NULL;
+static PyObject *to_halves(PyObject *self, PyObject *args) {
+    PyObject *values, *out;
+    if (!PyArg_ParseTuple(args, "OO", &values, &out)) return NULL;
     Arrays arrays = {0};
-    Array to = borrow(&arrays, table, "table", 'e', true, ANY, ANY);
-    Array from = borrow(&arrays, x, "x", 'f', false, ANY, ANY);
-    Array places = borrow(&arrays, slots, "slots", 'i', false, 0, from.rows);
-    check_indices(&arrays, places, "slots", to.rows);
-    if (column < 0 || column > from.columns - to.columns) refuse(&arrays, "column", "is out of range");
-    RUN(arrays, store_rows(kernels, (Store){to.data, to.columns, places.data},
-                           (float *)from.data + column, from.columns, from.rows))
-    return finish(&arrays, OK);
-}
-
-static PyObject *fetch(PyObject *self, PyObject *args) {
-    PyObject *table, *slots, *out;
-    if (!PyArg_ParseTuple(args, "OOO", &table, &slots, &out)) return NULL;
-    Arrays arrays = {0};
-    Array from = borrow(&arrays, table, "table", 'e', false, ANY, ANY);
-    Array to = borrow(&arrays, out, "out", 'f', true, ANY, from.columns);
-    Array places = borrow(&arrays, slots, "slots", 'i', false, 0, to.rows);
-    check_indices(&arrays, places, "slots", from.rows);
-    const size_t width = from.columns;
-    RUN(arrays, for (int row = 0; row < to.rows; row++) {
-        const half *entry = (half *)from.data + ((int32_t *)places.data)[row] * width;
-        kernels->from_half(entry, (float *)to.data + row * width, from.columns);
-    })
-    return finish(&arrays, OK);
-}
-
-static PyObject *normalize(PyObject *self, PyObject *args) {
-    PyObject *settings, *x, *out;
-    if (!PyArg_ParseTuple(args, "O!OO", &PyTuple_Type, &settings, &x, &out)) return NULL;
-    Arrays arrays = {0};
-    Array input = borrow(&arrays, x, "x", 'f', false, ANY, ANY);
-    const size_t width = input.columns;
-    float *output = borrow(&arrays, out, "out", 'f', true, input.rows, input.columns).data;
-    Norm norm = borrow_norm(&arrays, settings, input.columns);
-    RUN(arrays, for (int row = 0; row < input.rows; row++)
-        kernels->normalize(&norm, (float *)input.data + row * width, output + row * width, input.columns))
+    Array from = borrow(&arrays, values, "values", 'f', false, ANY, ANY);
+    half *to = borrow(&arrays, out, "out", 'e', true, from.rows, from.columns).data;
+    RUN(arrays, kernels->to_half(from.data, to, (size_t)from.rows * from.columns))
     return finish(&arrays, OK);
 }
 
@@ -303,31 +243,32 @@ static PyObject *configure(PyObject *self, PyObject *args) {
     if (threads < 1) return PyErr_Format(PyExc_ValueError, "threads must be at least 1");
     for (size_t i = 0; i < Py_ARRAY_LENGTH(available); i++) {
         if (!available[i] || strcmp(available[i]->name, name) != 0) continue;
-        kernels = available[i];
-        return PyLong_FromLong(pool_resize(threads));
+        RUN((Arrays){0}, kernels = available[i], threads = pool_resize(threads))
+        return PyLong_FromLong(threads);
     }
     return PyErr_Format(PyExc_ValueError, "this processor cannot run the %s kernels", name);
 }
 
+static PyObject *threads(PyObject *self, PyObject *unused) { return PyLong_FromLong(pool_size()); }
+
 static PyMethodDef methods[] = {
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
+    {"threads", threads, METH_NOARGS, NULL},
     {"packed_size", packed_size, METH_VARARGS, NULL},
     {"pack", pack, METH_VARARGS, NULL},
-    {"linear", linear, METH_VARARGS, NULL},
-    {"best_tokens", best_tokens, METH_VARARGS, NULL},
-    {"attend", attend, METH_VARARGS, NULL},
-    {"store", store, METH_VARARGS, NULL},
-    {"fetch", fetch, METH_VARARGS, NULL},
-    {"normalize", normalize, METH_VARARGS, NULL},
+    {"to_halves", to_halves, METH_VARARGS, NULL},
+    {"compile", compile, METH_VARARGS, NULL},
+    {"run", (PyCFunction)(void (*)(void))run, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 
 PyMODINIT_FUNC PyInit__kernels(void) {
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = methods};
-    available[0] = avx512_kernels();
-    available[1] = avx2_kernels();
-    available[2] = arm_dot_kernels();
-    available[3] = kernels = portable_kernels();
+    available[0] = avx512_vnni_kernels();
+    available[1] = avx512_kernels();
+    available[2] = avx2_kernels();
+    available[3] = arm_dot_kernels();
+    available[4] = kernels = portable_kernels();
     return PyModule_Create(&module);
 }

@@ -19,6 +19,14 @@ INLINE floats load_bytes(const int8_t *from) {
     return __builtin_convertvector(__builtin_convertvector(bytes, ints), floats);
 }
 
+INLINE ints load_shorts(const int16_t *from) {
+    return (ints){from[0], from[1], from[2], from[3], from[4], from[5], from[6], from[7]};
+}
+
+INLINE void store_shorts(int16_t *to, ints values) {
+    for (int i = 0; i < 8; i++) to[i] = (int16_t)values[i];
+}
+
 #if defined(__aarch64__)
 typedef __fp16 stored_halves __attribute__((vector_size(16)));
 
@@ -39,18 +47,18 @@ typedef half stored_halves __attribute__((vector_size(16)));
 INLINE floats load_halves(const half *from) {
     stored_halves halves;
     memcpy(&halves, from, sizeof halves);
-    ints bits = __builtin_convertvector(halves, ints), size = bits & 0x7fff;
+    ints code = __builtin_convertvector(halves, ints), size = code & 0x7fff;
     floats normal = (floats)((size << 13) + (112 << 23));
     floats value = choose(size < 0x400, __builtin_convertvector(size, floats) * 0x1p-24f, normal);
-    return choose(bits > 0x7fff, -value, value);
+    return choose(code > 0x7fff, -value, value);
 }
 
 INLINE void store_halves(half *to, floats values) {
     floats size = magnitude(values);
     ints normal = ((ints)size - (112 << 23) + 0xfff + (((ints)size >> 13) & 1)) >> 13;
-    ints bits = (ints)choose(size < 0x1p-14f, (floats)nearest(size * 0x1p24f), (floats)normal);
-    bits |= ((ints)values >> 16) & 0x8000;
-    stored_halves halves = __builtin_convertvector(bits, stored_halves);
+    ints code = (ints)choose(size < 0x1p-14f, (floats)nearest(size * 0x1p24f), (floats)normal);
+    code |= ((ints)values >> 16) & 0x8000;
+    stored_halves halves = __builtin_convertvector(code, stored_halves);
     memcpy(to, &halves, sizeof halves);
 }
 #endif

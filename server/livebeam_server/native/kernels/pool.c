@@ -1,8 +1,9 @@
-/* Threads claim tasks one at a time, and the caller works too. So a job never waits for a worker
- * that is asleep, or that has lost its core to the server's event loop, to get started.
+/* Each thread has a home lane, and helps with the others when its own has nothing for it. Tasks are
+ * claimed one at a time, and the caller works too. So a job never waits for a worker that is asleep,
+ * or that has lost its core to a neighbour, except to finish the one task that it holds.
  *
- * Each thread starts on its own run of neighbouring tasks, so that what it prefetches for the next
- * task reaches the right core. Then it helps with the others' runs. */
+ * Threads that share a home start on different runs of neighbouring tasks, so that what one
+ * prefetches for its next task reaches the right core. */
 #include "pool.h"
 
 #include <pthread.h>
@@ -12,24 +13,27 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Long enough to bridge the Python between two kernels, which is far shorter than waking takes. */
+/* Long enough to bridge another thread's task, since waking takes far longer. */
 #define SPIN_NANOSECONDS 100000
-#define MOST_RUNS 64
+#define MOST_THREADS 1024
 
-static pthread_mutex_t one_job = PTHREAD_MUTEX_INITIALIZER, sleep_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t job_posted = PTHREAD_COND_INITIALIZER, job_done = PTHREAD_COND_INITIALIZER;
-static int started = 1;
-static atomic_int wanted = 1;
+static pthread_mutex_t sleep_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_t workers[MOST_THREADS];
+static atomic_int size = 1;
+
+typedef struct {
+    _Alignas(64) _Atomic uint64_t unclaimed; /* a bit for each task */
+    atomic_int tasks, unfinished;
+} Lane;
 
 static struct {
-    _Alignas(64) atomic_int unclaimed;
-    atomic_int unfinished;
-    Task task; /* these four are stable while any task is unfinished */
-    void *job;
-    int count, run_count;
-    _Alignas(64) atomic_int sleepers;
-    atomic_bool caller_sleeps;
-    struct { _Alignas(64) atomic_int next; } runs[MOST_RUNS];
+    Job job; /* stable while any task is unfinished */
+    atomic_int lane_count;
+    atomic_bool stopping;
+    _Alignas(64) atomic_uint changes;
+    atomic_int open_lanes, sleepers;
+    Lane lanes[MOST_LANES];
 } pool;
 
 static int64_t now(void) {
@@ -38,11 +42,12 @@ static int64_t now(void) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* Waits briefly for a counter to be zero, or not to be, yielding to whoever needs the core. */
-static bool spin_until(atomic_int *counter, bool zero) {
+/* Spins briefly, yielding to whoever needs the core. Then it sleeps, which offers this core to a
+ * thread that has lost its own in mid-task. */
+static void wait_for_change(unsigned seen) {
     for (int64_t deadline = 0;; sched_yield()) {
         for (int i = 0; i < 128; i++) {
-            if ((atomic_load(counter) == 0) == zero) return true;
+            if (atomic_load(&pool.changes) != seen) return;
 #if defined(__x86_64__)
             __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -50,86 +55,102 @@ static bool spin_until(atomic_int *counter, bool zero) {
 #endif
         }
         if (!deadline) deadline = now() + SPIN_NANOSECONDS;
-        else if (now() > deadline) return false;
+        else if (now() > deadline) break;
     }
-}
-
-static void wake(pthread_cond_t *condition) {
     pthread_mutex_lock(&sleep_lock);
+    atomic_fetch_add(&pool.sleepers, 1);
+    if (atomic_load(&pool.changes) == seen) pthread_cond_wait(&changed, &sleep_lock);
     pthread_mutex_unlock(&sleep_lock);
-    pthread_cond_broadcast(condition);
 }
 
-static int run_start(int run) { return (int)((int64_t)pool.count * run / pool.run_count); }
+static void announce_change(void) {
+    atomic_fetch_add(&pool.changes, 1);
+    if (atomic_load(&pool.sleepers) == 0) return;
+    pthread_mutex_lock(&sleep_lock);
+    atomic_store(&pool.sleepers, 0);
+    pthread_mutex_unlock(&sleep_lock);
+    pthread_cond_broadcast(&changed);
+}
 
-/* The thread has taken one from `unclaimed`, so some run still holds a task for it. */
-static int next_task(int thread) {
-    for (int run = thread % pool.run_count;; run = (run + 1) % pool.run_count) {
-        int task = atomic_fetch_add(&pool.runs[run].next, 1);
-        if (task < run_start(run + 1)) return task;
+/* A stage of one task is run on the spot. */
+static void advance(int number, int thread) {
+    Lane *lane = &pool.lanes[number];
+    int tasks;
+    while ((tasks = pool.job.advance(pool.job.data, number)) == 1)
+        pool.job.run(pool.job.data, number, 0, 1, thread);
+    if (tasks == 0) {
+        if (atomic_fetch_sub(&pool.open_lanes, 1) > 1) return;
+    } else {
+        atomic_store(&lane->tasks, tasks);
+        atomic_store(&lane->unfinished, tasks);
+        atomic_store(&lane->unclaimed, UINT64_MAX >> (64 - tasks));
     }
+    announce_change();
 }
 
-static void run_tasks(int thread) {
-    int left = atomic_load(&pool.unclaimed);
-    while (left > 0) {
-        if (!atomic_compare_exchange_weak(&pool.unclaimed, &left, left - 1)) continue;
-        pool.task(pool.job, next_task(thread));
-        if (atomic_fetch_sub(&pool.unfinished, 1) == 1 && atomic_load(&pool.caller_sleeps))
-            wake(&job_done);
-        left = atomic_load(&pool.unclaimed);
+/* Runs the first unclaimed task from `share` of the way along, or else the last. */
+static bool run_task(int number, float share, int thread) {
+    Lane *lane = &pool.lanes[number];
+    for (uint64_t unclaimed = atomic_load(&lane->unclaimed); unclaimed;) {
+        const int start = (int)(share * (float)atomic_load(&lane->tasks));
+        const uint64_t onward = start < 64 ? unclaimed >> start << start : 0;
+        const int task = onward ? __builtin_ctzll(onward) : 63 - __builtin_clzll(unclaimed);
+        if (!atomic_compare_exchange_weak(&lane->unclaimed, &unclaimed, unclaimed ^ (uint64_t)1 << task))
+            continue;
+        /* The first stage is a single task that only starts the lane. */
+        const int tasks = atomic_load(&lane->tasks);
+        if (tasks > 1) pool.job.run(pool.job.data, number, task, tasks, thread);
+        if (atomic_fetch_sub(&lane->unfinished, 1) == 1) advance(number, thread);
+        return true;
     }
+    return false;
 }
 
+static bool run_any_task(int thread) {
+    const int lanes = atomic_load(&pool.lane_count);
+    if (lanes == 0) return false;
+    const int home = thread % lanes, housemates = (pool_size() - home + lanes - 1) / lanes;
+    if (run_task(home, (float)(thread / lanes) / (float)housemates, thread)) return true;
+    for (int other = 1; other < lanes; other++)
+        if (run_task((home + other) % lanes, 1, thread)) return true;
+    return false;
+}
+
+/* The caller, thread 0, works until the job ends. */
 static void *work(void *argument) {
-    const int number = (int)(intptr_t)argument;
+    const int thread = (int)(intptr_t)argument;
     for (;;) {
-        while (number < atomic_load(&wanted) && spin_until(&pool.unclaimed, false))
-            run_tasks(number);
-        pthread_mutex_lock(&sleep_lock);
-        atomic_fetch_add(&pool.sleepers, 1);
-        if (number >= atomic_load(&wanted) || atomic_load(&pool.unclaimed) == 0)
-            pthread_cond_wait(&job_posted, &sleep_lock);
-        atomic_fetch_sub(&pool.sleepers, 1);
-        pthread_mutex_unlock(&sleep_lock);
+        const unsigned seen = atomic_load(&pool.changes);
+        if (thread ? atomic_load(&pool.stopping) : atomic_load(&pool.open_lanes) == 0) return NULL;
+        if (!run_any_task(thread)) wait_for_change(seen);
     }
-    return NULL;
 }
+
+int pool_size(void) { return atomic_load(&size); }
 
 int pool_resize(int threads) {
-    pthread_mutex_lock(&one_job);
-    for (pthread_t thread; started < threads; started++) {
-        if (pthread_create(&thread, NULL, work, (void *)(intptr_t)started) != 0) break;
-        pthread_detach(thread);
-    }
-    threads = threads < started ? threads : started;
-    atomic_store(&wanted, threads);
-    pthread_mutex_unlock(&one_job);
-    return threads;
+    atomic_store(&pool.stopping, true);
+    announce_change();
+    for (int thread = 1; thread < pool_size(); thread++) pthread_join(workers[thread], NULL);
+    atomic_store(&pool.stopping, false);
+    atomic_store(&pool.lane_count, 0);
+    int started = 1;
+    while (started < threads && started < MOST_THREADS &&
+           pthread_create(&workers[started], NULL, work, (void *)(intptr_t)started) == 0)
+        started++;
+    atomic_store(&size, started);
+    return started;
 }
 
-int pool_size(void) { return atomic_load(&wanted); }
-
-void pool_run(Task task, void *job, int count) {
-    if (count <= 1 || pool_size() == 1) {
-        for (int i = 0; i < count; i++) task(job, i);
-        return;
+void pool_run(Job job) {
+    pool.job = job;
+    atomic_store(&pool.lane_count, job.lanes);
+    atomic_store(&pool.open_lanes, job.lanes);
+    for (Lane *lane = pool.lanes; lane < pool.lanes + job.lanes; lane++) {
+        atomic_store(&lane->tasks, 1);
+        atomic_store(&lane->unfinished, 1);
+        atomic_store(&lane->unclaimed, 1);
     }
-    pthread_mutex_lock(&one_job);
-    pool.task = task, pool.job = job, pool.count = count;
-    pool.run_count = pool_size() < MOST_RUNS ? pool_size() : MOST_RUNS;
-    for (int run = 0; run < pool.run_count; run++) atomic_store(&pool.runs[run].next, run_start(run));
-    atomic_store(&pool.unfinished, count);
-    atomic_store(&pool.unclaimed, count);
-    if (atomic_load(&pool.sleepers) > 0) wake(&job_posted);
-    run_tasks(0);
-    if (!spin_until(&pool.unfinished, true)) {
-        /* A worker lost its core in mid-task. Sleeping offers it this one. */
-        pthread_mutex_lock(&sleep_lock);
-        atomic_store(&pool.caller_sleeps, true);
-        while (atomic_load(&pool.unfinished) > 0) pthread_cond_wait(&job_done, &sleep_lock);
-        atomic_store(&pool.caller_sleeps, false);
-        pthread_mutex_unlock(&sleep_lock);
-    }
-    pthread_mutex_unlock(&one_job);
+    announce_change();
+    work(0);
 }

@@ -14,12 +14,15 @@
 
 typedef float floats __attribute__((vector_size(32)));
 typedef int32_t ints __attribute__((vector_size(32)));
+typedef uint32_t bits __attribute__((vector_size(32))); /* for sums that a NaN would overflow */
 
 INLINE floats multiply_add(floats a, floats b, floats c);
 INLINE floats maximum(floats a, floats b);
 /* Bit i is set where lane i of the mask is. */
 INLINE unsigned lanes(ints mask);
 INLINE floats load_bytes(const int8_t *from);
+INLINE ints load_shorts(const int16_t *from);
+INLINE void store_shorts(int16_t *to, ints values);
 INLINE floats load_halves(const half *from);
 INLINE void store_halves(half *to, floats values);
 /* Lane i of the result is the sum of vectors[i]. */
@@ -79,7 +82,7 @@ INLINE float largest_lane(floats x) {
 /* Adding this to a small float leaves the nearest integer in the sum's low bits. */
 #define ROUNDER 12582912.0f
 
-INLINE ints nearest(floats x) { return (ints)(x + ROUNDER) - (ints)splat(ROUNDER); }
+INLINE ints nearest(floats x) { return (ints)((bits)(x + ROUNDER) - (bits)splat(ROUNDER)); }
 
 /* e^x for x below 88, to a few parts in ten million; e^-87 for anything lower. */
 INLINE floats exponential(floats x) {
@@ -92,6 +95,5 @@ INLINE floats exponential(floats x) {
     series = multiply_add(series, r, splat(0.5f));
     series = multiply_add(series, r, splat(1.0f));
     series = multiply_add(series, r, splat(1.0f));
-    typedef uint32_t bits __attribute__((vector_size(32)));
     return (floats)((bits)series + ((bits)shifted << 23));
 }

@@ -11,6 +11,15 @@ INLINE floats load_bytes(const int8_t *from) {
     return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from)));
 }
 
+INLINE ints load_shorts(const int16_t *from) {
+    return (ints)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)from));
+}
+
+INLINE void store_shorts(int16_t *to, ints values) {
+    __m128i high = _mm256_extracti128_si256((__m256i)values, 1);
+    _mm_storeu_si128((__m128i *)to, _mm_packs_epi32(_mm256_castsi256_si128((__m256i)values), high));
+}
+
 INLINE floats load_halves(const half *from) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from));
 }

@@ -1,0 +1,133 @@
+"""The int8 output layer, and its screen: a low-rank copy that says which tokens to score in full.
+
+native/kernels/selection.c uses it. The copy is fitted to the states that the decoder really has,
+which span far fewer directions than the weights do.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livebeam_server.backends.network import Heads, Linear
+from livebeam_server.backends.program import (
+    ENTERED,
+    STREAM,
+    Halves,
+    Instruction,
+    Kind,
+    Program,
+    pack,
+)
+from livebeam_server.common.model import Floats, Query
+
+_RANKS = (3 / 8, 1 / 2)  # of the model's width
+_BLOCK = 64  # columns that the kernels multiply at once
+_LEAST_VOCABULARY = 8192
+# A screen holds if it keeps within these, on states that it was not fitted to.
+_MEAN_ERROR = 0.025  # in the log of the softmax's denominator
+_BEST_TOKEN_MISSED = 0.005
+_SCORED_IN_FULL = 0.03  # of the vocabulary, past which it would save no time
+_CHUNK = 2048  # tokens whose weights are widened at a time
+
+Doubles = NDArray[np.float64]
+
+
+class Screen(NamedTuple):
+    """logits ≈ expand @ (reduce @ state + reduce_bias) + expand_bias + mean_row @ state"""
+
+    reduce: Halves  # [rank, model]
+    reduce_bias: Halves  # [rank]
+    expand: Halves  # [vocabulary, rank]
+    expand_bias: Halves  # [vocabulary]
+    mean_row: Halves  # [model]
+
+
+class Output(NamedTuple):
+    table: Halves  # [vocabulary, model]
+    bias: Floats | None  # [vocabulary]
+
+    @property
+    def ranks(self) -> list[int]:
+        """Those at which a screen could save time."""
+        size, width = self.table.shape
+        ranks = {int(share * width) // _BLOCK * _BLOCK for share in _RANKS} - {0}
+        return sorted(ranks) if size >= _LEAST_VOCABULARY else []
+
+    def whole(self, weight: Floats) -> list[Instruction]:
+        """Answers a query for the normalised states in the stream."""
+        return [self._select(STREAM, pack(Linear(lambda: weight, self.bias)))]
+
+    def screened(self, screen: Screen) -> list[Instruction]:
+        """The same, through a screen."""
+        reduce, expand = (
+            pack(Linear(partial(weight.astype, np.float32), bias.astype(np.float32)))
+            for weight, bias in (screen[:2], screen[2:4])
+        )
+        select = self._select(ENTERED, expand)._replace(mean_row=screen.mean_row)
+        return [Instruction(Kind.MULTIPLY, STREAM, ENTERED, layer=reduce), select]
+
+    def _select(self, reads: int, layer: object) -> Instruction:
+        select = Instruction(Kind.SELECT, reads, STREAM, self.table.shape[1], layer=layer)
+        return select._replace(table=self.table, numbers=self.bias)
+
+    def alone(self, instructions: list[Instruction]) -> Program:
+        """A program that starts from states."""
+        load = Instruction(Kind.LOAD, width=self.table.shape[1])
+        return Program(Heads(1, 1, 1), [load, *instructions])
+
+
+def find_screen(output: Output, whole: list[Instruction], states: Floats) -> Screen | None:
+    """The screen of the least rank that holds, if any does. states: [samples, model]"""
+    checked, fitted = np.split(states, [len(states) // 6])
+    expected = output.alone(whole).predict(len(checked), Query(1), loaded=checked)
+    for screen in fit_screens(output, fitted.astype(np.float64)):
+        program = output.alone(output.screened(screen))
+        program.start_tally()
+        got = program.predict(len(checked), Query(1), loaded=checked)
+        if (
+            np.abs(got.normalizers - expected.normalizers).mean() <= _MEAN_ERROR
+            and (got.tokens != expected.tokens).mean() <= _BEST_TOKEN_MISSED
+            and program.end_tally()[-1].work <= _SCORED_IN_FULL * len(checked) * len(output.table)
+        ):
+            return screen
+    return None
+
+
+def fit_screens(output: Output, states: Doubles) -> Iterator[Screen]:
+    """With the states' covariance S Sᵀ, and the weights W less their mean row, the directions that
+    move the logits most are the leading eigenvectors of Sᵀ Wᵀ W S.
+
+    BLAS's last bits depend on the processor. Working in float64 and keeping float16 hides them,
+    so that replicas agree.
+    """
+    mean_row = output.table.mean(axis=0, dtype=np.float64).astype(np.float16)
+
+    def chunks() -> Iterator[Doubles]:
+        for start in range(0, len(output.table), _CHUNK):
+            yield output.table[start : start + _CHUNK] - mean_row.astype(np.float64)
+
+    mean, covariance = states.mean(axis=0), np.cov(states, rowvar=False)
+    root = np.linalg.cholesky(covariance + np.diag(0.01 * covariance.diagonal() + 1e-12))
+    gram = sum(chunk.T @ chunk for chunk in chunks())
+    directions = np.linalg.eigh(root.T @ gram @ root).eigenvectors[:, ::-1]
+    directions *= np.sign(directions[0])  # an eigenvector's sign is arbitrary
+    for rank in output.ranks:
+        basis = root @ directions[:, :rank]  # [model, rank]
+        reduce = _halves(np.linalg.solve(root.T, directions[:, :rank]).T)
+        centered = states[:: 1 + len(states) // 256] - mean
+        lost = centered - centered @ reduce.T @ basis.T  # [some samples, model]
+        parts = [
+            (_halves(chunk @ basis), chunk @ mean, (chunk @ lost.T).std(axis=1))
+            for chunk in chunks()
+        ]
+        expand, bias, errors = map(np.concatenate, zip(*parts, strict=True))
+        # A token whose logit is hard to estimate gets the benefit of the doubt.
+        bias += 2 * (errors - errors.mean()) + (0 if output.bias is None else output.bias)
+        yield Screen(reduce, _halves(-(reduce @ mean)), expand, _halves(bias), mean_row)
+
+
+def _halves(values: Doubles) -> Halves:
+    return values.clip(-6e4, 6e4).astype(np.float16)

@@ -1,0 +1,91 @@
+/* The kernels for AVX-512, but for the integer product. They give AVX2's results to the bit: the
+ * integer sums are exact in all, and the floats meet in the same order.
+ *
+ * The including file defines TILE_PANELS and TARGET, and after this header these three.
+ */
+#include "x86_vectors.h"
+
+INLINE __m512i start_total(const Quantized *row);
+INLINE __m512i add_products(__m512i total, __m512i weights, __m512i activations);
+/* One 32-bit sum for each output. */
+INLINE __m512i widen(__m512i total);
+
+#define WIDE 16
+#define ACCUMULATORS 16
+typedef float wide __attribute__((vector_size(64)));
+typedef int32_t wide_ints __attribute__((vector_size(64)));
+
+INLINE wide wide_splat(float x) { return _mm512_set1_ps(x); }
+INLINE wide wide_multiply_add(wide a, wide b, wide c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE wide wide_maximum(wide a, wide b) { return _mm512_max_ps(a, b); }
+INLINE unsigned positive_lanes(wide x) { return _mm512_cmp_ps_mask(x, wide_splat(0), _CMP_GT_OQ); }
+
+INLINE floats fold(const wide parts[1]) {
+    return _mm512_castps512_ps256(parts[0]) + _mm512_extractf32x8_ps(parts[0], 1);
+}
+
+INLINE wide wide_bytes(const int8_t *from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)from)));
+}
+
+INLINE wide_ints wide_shorts(const int16_t *from) {
+    return (wide_ints)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const __m256i *)from));
+}
+
+INLINE wide wide_halves(const half *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
+}
+
+INLINE void store_wide_shorts(int16_t *to, wide_ints values) {
+    _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi32_epi16((__m512i)values));
+}
+
+#include "wide.h"
+
+INLINE __m512i broadcast_four(const void *from) {
+    int32_t bytes;
+    memcpy(&bytes, from, 4);
+    return _mm512_set1_epi32(bytes);
+}
+
+/* A panel fills one register. With several, each activation that is loaded is used several times. */
+INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
+                          Destination to, int row, uintptr_t ahead, int lines) {
+    const int blocks = layer->blocks, column = panel * PANEL;
+    const size_t panel_bytes = (size_t)blocks * BLOCK * PANEL;
+    const uint8_t *weights = layer->weights + panel * panel_bytes;
+    wide sums[TILE_ROWS][TILE_PANELS];
+    for (int r = 0; r < count; r++)
+        for (int p = 0; p < TILE_PANELS; p++) {
+            sums[r][p] = wide_splat(0);
+            prefetch_outputs(to, row + r, column + (TILE_PANELS + p) * PANEL);
+        }
+    for (int b = 0; b < blocks; b++, weights += BLOCK * PANEL) {
+        for (int i = 0; i < lines; i++, ahead += 64)
+            for (int p = 0; p < TILE_PANELS; p++)
+                __builtin_prefetch((const void *)(ahead + p * panel_bytes), 0, 2);
+        __m512i totals[TILE_ROWS][TILE_PANELS];
+        for (int r = 0; r < count; r++)
+            for (int p = 0; p < TILE_PANELS; p++) totals[r][p] = start_total(rows + r * blocks + b);
+#pragma GCC unroll 16
+        for (int i = 0; i < BLOCK; i += 4) {
+            __m512i parts[TILE_PANELS];
+            for (int p = 0; p < TILE_PANELS; p++)
+                parts[p] = _mm512_loadu_si512(weights + p * panel_bytes + i * PANEL);
+            for (int r = 0; r < count; r++) {
+                __m512i activations = broadcast_four(rows[r * blocks + b].values + i);
+                for (int p = 0; p < TILE_PANELS; p++)
+                    totals[r][p] = add_products(totals[r][p], parts[p], activations);
+            }
+        }
+        for (int r = 0; r < count; r++) {
+            wide scale = wide_splat(rows[r * blocks + b].scale);
+            for (int p = 0; p < TILE_PANELS; p++)
+                sums[r][p] = wide_multiply_add(_mm512_cvtepi32_ps(widen(totals[r][p])), scale, sums[r][p]);
+        }
+    }
+    for (int p = 0, at = column; p < TILE_PANELS; p++, at += PANEL) {
+        const wide scales = wide_load(layer->scales + at), bias = wide_load(layer->bias + at);
+        for (int r = 0; r < count; r++) finish_outputs(sums[r][p], scales, bias, to, row + r, at);
+    }
+}

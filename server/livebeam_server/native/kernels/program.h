@@ -1,0 +1,118 @@
+/* A program is a whole pass of a network: instructions that work on a few buffers of rows. */
+#ifndef LIVEBEAM_PROGRAM_H
+#define LIVEBEAM_PROGRAM_H
+
+#include "kernels.h"
+
+typedef enum { OK, NO_MEMORY, BAD_INDEX } Outcome;
+
+/* Numbered as in backends/program.py. */
+typedef enum {
+    LOAD,      /* to = the batch's `loaded` */
+    SAVE,      /* the batch's `saved`, if it has any, = from */
+    EMBED,     /* to = table[tokens, or positions] * scale */
+    NORMALIZE, /* to = norm(from) */
+    MULTIPLY,  /* to = layer(from) */
+    ROTATE,    /* turns the first `width` columns of `to`, by the frequencies in `numbers` */
+    STORE,     /* cache[slots] = from, starting at `column` */
+    ATTEND,    /* to = attention for the queries in `from`, with any position bias in `numbers` */
+    WEIGH,     /* adds that attention's weights to the batch's `weights`, if it has any */
+    SELECT,    /* answers the query for the states in `to`: see selection.c */
+    KINDS
+} Kind;
+
+enum { BUFFERS = 3 };
+
+typedef struct {
+    Kind kind;
+    int from, to; /* buffers */
+    int width;    /* of the rows, where no layer or heads say it */
+    bool accumulate, by_position, to_source;
+    const Linear *layer;
+    Norm norm;
+    const half *table; /* [table_rows, width] */
+    int table_rows, cache, column, reach;
+    float scale;
+    const float *numbers;
+    const half *mean_row; /* [width], or NULL: what a screen's estimates leave out of every logit */
+} Instruction;
+
+/* Memory that is kept from one run to the next, and only ever grows. */
+typedef struct {
+    void *data;
+    size_t size;
+} Room;
+
+typedef struct {
+    Heads heads;
+    const Instruction *instructions;
+    int count;
+    Room room;
+} Program;
+
+/* Row r attends to the lengths[r] cache slots that end at last[r], each linked to the one before. */
+typedef struct {
+    const int32_t *links;                      /* [slots] */
+    const int32_t *last, *lengths, *positions; /* [rows] */
+} Context;
+
+/* A list of tokens for each row: row r has tokens[starts[r]] up to tokens[starts[r + 1]]. */
+typedef struct {
+    const int32_t *starts; /* [rows + 1], or NULL where all are empty */
+    const int32_t *tokens;
+} TokenLists;
+
+typedef struct {
+    int count;
+    const int32_t *counts; /* [rows]: how many of `count` each row needs, or NULL for all */
+    TokenLists excluded, extra;
+    int32_t *tokens;        /* out: [rows, count] */
+    float *log_probs;       /* out: [rows, count], -inf where the tokens ran out */
+    float *extra_log_probs; /* out: one for each extra token */
+    float *normalizers;     /* out: [rows] */
+} Query;
+
+/* What a run reads and writes. Only what its instructions use need be there. */
+typedef struct {
+    int rows, slot_count;
+    half *cache; /* [layers, slot_count, 2, key heads, head size] */
+    const int32_t *tokens, *slots; /* [rows] */
+    Context own, source;
+    Query query;
+    float *loaded, *saved; /* [rows, the instruction's width] */
+    float *weights;        /* [rows, longest_source] */
+    int longest_source;
+    /* [threads, instructions, 2], or NULL. Adds up seconds, and the columns that a sparse layer
+     * read or the tokens that were scored in full. */
+    double *tally;
+} Batch;
+
+/* Fills in the layer's weights, scales and balance. weights: [outputs, inputs] */
+Outcome pack_linear(const Kernels *kernels, Linear *layer, const float *weights);
+
+/* Checks the links that it follows. All other indices must be in range. */
+Outcome run_program(const Kernels *kernels, Program *program, const Batch *batch);
+
+/* The rest is for run_program. */
+
+static inline int smaller(int a, int b) { return a < b ? a : b; }
+static inline int greater(int a, int b) { return a > b ? a : b; }
+static inline int divide_up(int a, int b) { return (a + b - 1) / b; }
+
+/* Cuts the rows into at most `wanted` lanes, and returns how many.
+ * edges: [wanted + 1]; scratch: [rows + slot_count], which may hold anything. */
+int cut_lanes(const Batch *batch, int wanted, int *edges, int32_t *scratch);
+/* A row at or just after this one where a beam starts, if there is any. */
+int beam_edge(const Batch *batch, int row, int end);
+
+size_t attention_scratch(int longest);
+/* `attention` has its queries, out and positions at row 0. Returns false if links leave the cache. */
+bool attend_rows_of(const Kernels *kernels, Attention attention, const half *cache, int slot_count,
+                    Context context, int first, int end, int first_head, int end_head, void *scratch);
+
+size_t selection_scratch(int vocabulary);
+/* Returns how many tokens it scored in full. estimates: [padded_outputs], which it overwrites. */
+int select_tokens(const Kernels *kernels, const Instruction *select, const float *state,
+                  Estimate *estimates, const Query *query, int row, void *scratch);
+
+#endif

@@ -1,0 +1,122 @@
+/* One row's softmax and best tokens, from estimates of its logits.
+ *
+ * The estimates come from the whole int8 layer, or from a screen: a low-rank copy of it. The best
+ * of them become candidates, which are scored in full from the float16 weights. The softmax's
+ * denominator is the candidates' sum plus the estimated rest, and depends on nothing that was asked.
+ * Every logit that is reported is a full one.
+ */
+#include <math.h>
+
+#include "program.h"
+
+typedef struct {
+    int first;  /* candidates that a row starts with */
+    int spread; /* candidates for each token that it must report */
+} Depth;
+
+static const Depth WHOLE = {16, 2}, SCREENED = {64, 8};
+/* A screened row then takes every token whose estimated log-probability is above minus this much,
+ * and this many times the error that the first estimates turned out to have. So a row looks further
+ * when it is unsure of the next token, or when its state is unlike those the screen was fitted to. */
+static const float MARGIN = 6, ERRORS = 2.5f;
+/* Errors raise a sum of exponentials by half their variance, which is less for the unlikely rest
+ * than for the first candidates. */
+static const float REST_EXCESS = 0.3f;
+
+typedef struct {
+    const Kernels *kernels;
+    const Instruction *select;
+    const float *state;
+    Estimate *estimates, *maxima;
+    int groups, floor, count;
+    int32_t *tokens; /* [count] */
+    float *logits;   /* [count] */
+    Estimate *values; /* [count]: what they were estimated at */
+} Candidates;
+
+size_t selection_scratch(int vocabulary) {
+    return (padded_outputs(vocabulary) + 64) * (sizeof(int32_t) + sizeof(float) + 2 * sizeof(Estimate));
+}
+
+static void score_in_full(const Candidates *c, const int32_t *tokens, int count, float *logits) {
+    const Instruction *select = c->select;
+    c->kernels->dot_rows(c->state, select->table, select->width, tokens, count, logits);
+    for (int i = 0; i < count && select->numbers; i++) logits[i] += select->numbers[tokens[i]];
+}
+
+/* Returns how many it added. */
+static int add_candidates(Candidates *c, int wanted, int least) {
+    int32_t *tokens = c->tokens + c->count;
+    c->floor = c->kernels->find_floor(c->maxima, c->groups, smaller(wanted, c->groups / 2), least);
+    const int added = c->kernels->take_from(c->floor, c->estimates, c->groups, c->maxima, tokens, c->values + c->count);
+    score_in_full(c, tokens, added, c->logits + c->count);
+    c->count += added;
+    return added;
+}
+
+/* offset: a logit less its estimate, but for the error, whose mean square it returns. */
+static float look_further(Candidates *c, float offset) {
+    float squares = 0;
+    for (int i = 0; i < c->count; i++) {
+        const float error = c->logits[i] - offset - c->values[i] / ESTIMATE_UNITS;
+        squares += error * error;
+    }
+    const float variance = squares / (float)c->count, margin = MARGIN + ERRORS * sqrtf(variance);
+    const float floor = (c->kernels->log_sum_exp(c->logits, c->count) - margin - offset) * ESTIMATE_UNITS;
+    if (floor < (float)c->floor) add_candidates(c, c->groups, (int)fmaxf(floor, LOWEST_ESTIMATE));
+    return variance;
+}
+
+static float find_normalizer(Candidates *c, Depth depth) {
+    const Instruction *select = c->select;
+    float offset = 0;
+    do add_candidates(c, depth.first - c->count, LOWEST_ESTIMATE);
+    while (c->count < smaller(depth.first, select->table_rows));
+    if (select->mean_row) {
+        c->kernels->dot_rows(c->state, select->mean_row, select->width, &(int32_t){0}, 1, &offset);
+        offset += REST_EXCESS * fminf(look_further(c, offset), 9);
+    }
+    float parts[] = {c->kernels->log_sum_exp(c->logits, c->count), -INFINITY};
+    if (c->count < select->table_rows)
+        parts[1] = offset + c->kernels->log_mass(c->estimates, c->groups * GROUP_SIZE, c->floor);
+    return c->kernels->log_sum_exp(parts, 2);
+}
+
+/* Returns how many candidates are left. */
+static int exclude(Candidates *c, TokenLists excluded, int row) {
+    int left = c->count;
+    if (!excluded.starts) return left;
+    for (int i = excluded.starts[row]; i < excluded.starts[row + 1]; i++)
+        c->estimates[excluded.tokens[i]] = EXCLUDED;
+    for (int i = 0; i < c->count; i++)
+        if (c->estimates[c->tokens[i]] == EXCLUDED) c->logits[i] = -INFINITY, left--;
+    return left;
+}
+
+int select_tokens(const Kernels *kernels, const Instruction *select, const float *state,
+                  Estimate *estimates, const Query *query, int row, void *scratch) {
+    const Depth depth = select->mean_row ? SCREENED : WHOLE;
+    const int size = (int)padded_outputs(select->table_rows);
+    Candidates c = {kernels, select, state, estimates, .groups = size / GROUP_SIZE, .tokens = scratch};
+    c.logits = (float *)(c.tokens + size + 1), c.values = (Estimate *)(c.logits + size);
+    c.maxima = c.values + size + 1;
+    for (int token = select->table_rows; token < size; token++) estimates[token] = TAKEN;
+    kernels->find_maxima(estimates, c.groups, c.maxima);
+    const float normalizer = query->normalizers[row] = find_normalizer(&c, depth);
+
+    if (query->extra.starts) {
+        const int first = query->extra.starts[row], count = query->extra.starts[row + 1] - first;
+        score_in_full(&c, query->extra.tokens + first, count, query->extra_log_probs + first);
+        for (int i = 0; i < count; i++) query->extra_log_probs[first + i] -= normalizer;
+    }
+
+    const int needed = depth.spread * smaller(query->counts ? query->counts[row] : query->count, size);
+    for (int left = exclude(&c, query->excluded, row); left < needed && c.floor > LOWEST_ESTIMATE;)
+        left += add_candidates(&c, needed - left, LOWEST_ESTIMATE);
+    float *log_probs = query->log_probs + (size_t)row * query->count;
+    int32_t *tokens = query->tokens + (size_t)row * query->count;
+    const int found = kernels->largest(c.logits, c.count, query->count, log_probs, tokens);
+    for (int i = 0; i < found; i++) log_probs[i] -= normalizer, tokens[i] = c.tokens[tokens[i]];
+    for (int i = found; i < query->count; i++) log_probs[i] = -INFINITY, tokens[i] = 0;
+    return c.count;
+}

@@ -1,0 +1,55 @@
+/* The widest vector of floats, for the loops that gain from it. avx512.h has its own primitives.
+ *
+ * Results must not depend on the width. So a sum across lanes is always kept in sixteen, as PARTS
+ * vectors, until it is folded.
+ */
+#ifndef LIVEBEAM_WIDE_H
+#define LIVEBEAM_WIDE_H
+
+#ifndef WIDE
+#define WIDE 8
+#define ACCUMULATORS 8 /* vectors that can stay in registers */
+typedef floats wide;
+typedef ints wide_ints;
+#define wide_splat splat
+#define wide_multiply_add multiply_add
+#define wide_maximum maximum
+#define wide_bytes load_bytes
+#define wide_shorts load_shorts
+#define wide_halves load_halves
+#define store_wide_shorts store_shorts
+INLINE unsigned positive_lanes(wide x) { return lanes(x > 0); }
+INLINE floats fold(const wide parts[2]) { return parts[0] + parts[1]; }
+#endif
+
+enum { PARTS = 16 / WIDE };
+
+INLINE wide wide_load(const float *from) {
+    wide values;
+    memcpy(&values, from, sizeof values);
+    return values;
+}
+
+INLINE void wide_store(float *to, wide values) { memcpy(to, &values, sizeof values); }
+
+/* Scales the sums for the outputs from `at` on, and writes them to a row. */
+INLINE void finish_outputs(wide sums, wide scales, wide bias, Destination to, int row, int at) {
+    wide y = wide_multiply_add(sums, scales, bias);
+    if (to.mode == ESTIMATE) {
+        y = wide_maximum(y * ESTIMATE_UNITS, wide_splat(LOWEST_ESTIMATE));
+        y = ROUNDER - wide_maximum(-y, wide_splat(-INT16_MAX));
+        store_wide_shorts((Estimate *)to.data + row * to.stride + at,
+                          (wide_ints)y - (wide_ints)wide_splat(ROUNDER));
+    } else {
+        float *out = (float *)to.data + row * to.stride + at;
+        wide_store(out, to.mode == ACCUMULATE ? y + wide_load(out) : y);
+    }
+}
+
+/* Fetches the place where a row's outputs from `at` on will go. */
+INLINE void prefetch_outputs(Destination to, int row, int at) {
+    const size_t size = to.mode == ESTIMATE ? sizeof(Estimate) : sizeof(float);
+    __builtin_prefetch((const void *)((uintptr_t)to.data + (row * to.stride + at) * size), 1, 2);
+}
+
+#endif

@@ -1,0 +1,101 @@
+"""A model finds its own screen, keeps it, and does without one that does not hold."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from livebeam_server.backends import native
+from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.network import Cue, Embedding, Heads, Linear, Network, Stack
+from livebeam_server.backends.screen_cache import screens_folder
+from tests.backends.driving import CACHE_BYTES
+from tests.backends.seeded import seeded_network
+
+
+def network_of(directions, seed=0):
+    """Its states are its embeddings, which span so many of 128 directions."""
+    random = np.random.default_rng(seed)
+    basis = np.linalg.qr(random.normal(size=(128, 128))).Q[:directions]
+    table = random.normal(size=(8192, directions)) @ basis
+    table, output = (
+        (table * (128 / directions) ** 0.5).astype("f"),
+        random.normal(size=(8192, 128)) / 2,
+    )
+    small = seeded_network(False, Heads(1, 1, 8)).decoder.layers[0]
+
+    def idle(block):
+        enter = np.zeros((len(block.enter.weight()), 128), "f")
+        leave = np.zeros((128, block.leave.weight().shape[1]), "f")
+        return block._replace(enter=Linear(enter.copy), leave=Linear(leave.copy))
+
+    layer = small._replace(attention=idle(small.attention), feed_forward=idle(small.feed_forward))
+    decoder = Stack(Embedding(table.copy), [layer])
+    return Network(None, decoder, Linear(output.astype("f").copy), Heads(1, 1, 8))
+
+
+def rank_of(network, cues=list, screens=True):
+    return NativeBackend(1, screens=screens).compile(network, CACHE_BYTES, cues).screen_rank
+
+
+@pytest.fixture(autouse=True)
+def calibrations(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    calls, find = [], native.find_screen
+    monkeypatch.setattr(native, "find_screen", lambda *given: calls.append(1) or find(*given))
+    monkeypatch.setattr(native, "_REHEARSED", (1, 32, 20))
+    return calls
+
+
+@pytest.mark.parametrize(("directions", "rank"), [(30, 64), (128, None)])
+def test_a_screen_is_used_where_it_holds_and_the_verdict_is_kept(calibrations, directions, rank):
+    assert [rank_of(network_of(directions)) for _ in range(2)] == [rank, rank]
+    assert len(calibrations) == 1
+
+
+def test_other_weights_or_prompts_are_calibrated_afresh(calibrations):
+    rank_of(network_of(30))
+    rank_of(network_of(30, seed=1))
+    rank_of(network_of(30), lambda: [Cue(output_start=(5,))])
+    assert len(calibrations) == 3
+
+
+def test_an_operator_can_turn_it_off(calibrations):
+    assert rank_of(network_of(30), screens=False) is None
+    assert not calibrations
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut", "flipped"])
+def test_a_damaged_file_is_made_again(damage):
+    rank_of(network_of(30))
+    (path,) = screens_folder().iterdir()
+    whole = path.read_bytes()
+    flipped = whole[:90_000] + bytes([whole[90_000] ^ 1]) + whole[90_001:]
+    path.write_bytes({"emptied": b"", "cut": whole[:-100], "flipped": flipped}[damage])
+    assert rank_of(network_of(30)) == 64
+    assert path.read_bytes() == whole
+
+
+def test_a_disk_that_cannot_be_written_only_costs_time(tmp_path, caplog):
+    (tmp_path / "livebeam").write_text("a file, where a folder is needed")
+    assert rank_of(network_of(30)) == 64
+    assert "XDG_CACHE_HOME" in caplog.text
+
+
+def test_replicas_on_other_processors_find_the_same_screen(tmp_path):
+    script = (
+        "import sys; from tests.backends.test_calibration import *; native._REHEARSED = 1, 32, 20\n"
+        "NativeBackend(int(sys.argv[1]), sys.argv[2]).compile(network_of(30), CACHE_BYTES)"
+    )
+    sets = [name for name in native._kernels.instruction_sets() if name != "portable"] or [""]
+    for threads, name, blas in (("1", sets[0], ""), ("3", sets[-1], "Nehalem")):
+        variables = {"XDG_CACHE_HOME": str(tmp_path / threads), "OPENBLAS_NUM_THREADS": threads}
+        variables |= {"OPENBLAS_CORETYPE": blas} if blas else {}
+        command = [sys.executable, "-c", script, threads, name]
+        subprocess.run(command, env=os.environ | variables, check=True)
+    first, second = (np.load(path) for path in tmp_path.rglob("*.npz"))
+    assert len(first) == 5
+    for name in first:
+        np.testing.assert_array_equal(first[name], second[name])
