@@ -10,6 +10,7 @@ from livebeam.v1.decoding_pb2 import TranslateRequest, TranslateResponse
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.front import lane
 from livebeam_server.search.constraints import banned
+from livebeam_server.service import requests
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.servicer import Servicer
@@ -76,6 +77,18 @@ async def test_a_call_gives_up_the_loop_after_its_slice(monkeypatch):
             await turns(1)
             rounds += 1
     assert rounds > 100 and len(TranslateResponse.FromString(call.result()).translations) == 500
+
+
+async def test_a_large_glossary_is_checked_in_slices_and_a_cancel_stops_that(monkeypatch):
+    checked = []
+    monkeypatch.setattr(requests, "is_blank", checked.append)
+    glossary = [{"source": f"term{n}", "target": "a"} for n in range(20_000)]
+    async with engine_of(toy()) as engine:
+        call = translate(engine, ["Hi."] * 64, steering={"glossary": glossary})
+        await until(lambda: checked)
+        call.cancel()
+        await turns(100)
+    assert len(checked) <= 1000
 
 
 async def test_an_answer_past_the_message_limit_stops_early_and_says_why():

@@ -240,17 +240,17 @@ def test_malformed_bytes_are_an_invalid_argument(small, method):
         assert f"not a {method}Request" in call.details()
 
 
-def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
+async def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
     card = SimpleNamespace(max_output_tokens=16)
     model = SimpleNamespace(engine=SimpleNamespace(ready=SimpleNamespace(card=card)), defaults={})
 
-    def plan(target, previous):
+    async def plan(target, previous):
         request = translate_template({"glossary": {"house": target}, "previous": previous})
         with mock.patch.object(requests, "route", return_value=(model, ("en", "de"))):
-            return requests.plan_texts(
-                [model], Limits(), request.text_options, request.search, request.steering, 0.0
-            ).request
+            asked = request.text_options, request.search, request.steering
+            return (await requests.plan_texts([model], Limits(), *asked, 0.0)).request
 
-    first, second, other = plan("Haus", "a"), plan("Haus", "b"), plan("Heim", "a")
+    first, second = await plan("Haus", "a"), await plan("Haus", "b")
+    other = await plan("Heim", "a")
     assert first.glossary is second.glossary and second.steering.previous == "b"
     assert [term.target for term in other.glossary.terms_in("My house")] == ["Heim"]

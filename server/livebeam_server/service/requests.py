@@ -1,8 +1,8 @@
 """Checks requests, and turns them into the front's values."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2
@@ -18,6 +18,10 @@ from livebeam_server.text.splitting import Span, is_blank
 _MAX_TRACE_CELLS = 16384
 # Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
 _CHARACTERS_A_TOKEN = 32
+_ENTRIES_A_SLICE = 250
+_REMEMBERED_GLOSSARIES = 4
+# Each line of a file brings the same one, which is slow to check and index. The latest is last.
+_glossaries: dict[tuple[bytes, Limits], Glossary] = {}
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ def check_options(asked: Mapping[str, Any], limits: Limits) -> None:
             raise RequestError(Reason.TOO_LARGE, message, option)
 
 
-def plan_texts(
+async def plan_texts(
     models: Sequence[ServedModel],
     limits: Limits,
     text_options: options_pb2.TextOptions,
@@ -99,20 +103,22 @@ def plan_texts(
             required_phrases=tuple(steering.required_phrases),
             banned_phrases=tuple(steering.banned_phrases),
         ),
-        glossary=_glossary_of(steering, limits),
+        glossary=await _glossary_of(steering, limits),
         max_phrases=limits.max_phrases,
         deadline=deadline,
     )
     return Plan(model, request, limits)
 
 
-def plan_stream(
+async def plan_stream(
     models: Sequence[ServedModel],
     limits: Limits,
     asked: decoding_pb2.DecodeRequest,
     deadline: float,
 ) -> Plan:
-    plan = plan_texts(models, limits, asked.text_options, asked.search, asked.steering, deadline)
+    plan = await plan_texts(
+        models, limits, asked.text_options, asked.search, asked.steering, deadline
+    )
     if asked.detail not in (known := decoding_pb2.Detail.values()):
         message = f"detail must be from 0 to {max(known)}, not {asked.detail}"
         raise RequestError(Reason.INVALID_FIELD, message, "detail")
@@ -137,14 +143,14 @@ def plan_stream(
     )
 
 
-def plan_likelihoods(
+async def plan_likelihoods(
     models: Sequence[ServedModel],
     limits: Limits,
     text_options: options_pb2.TextOptions,
     deadline: float,
 ) -> Plan:
     search = options_pb2.SearchOptions(beam_width=1, exhaustive=False)
-    plan = plan_texts(models, limits, text_options, search, options_pb2.Steering(), deadline)
+    plan = await plan_texts(models, limits, text_options, search, options_pb2.Steering(), deadline)
     return plan.asking(split=False)
 
 
@@ -153,13 +159,14 @@ def _segment_prefixes(steering: options_pb2.Steering, most: int, limits: Limits)
     check_size(field, len(given), limits.max_texts, "prefixes")
     prefixes = {(one.start, one.end): one.prefix for one in given}
     check_size(field, max(map(len, prefixes.values()), default=0), most, "characters in a prefix")
+    check_size(field, sum(map(len, prefixes.values())), limits.max_text_length, "characters in all")
     if len(prefixes) < len(given) or (prefixes and steering.prefix):
         message = "a segment can have only one prefix: give prefix, or one of these for each span"
         raise RequestError(Reason.INVALID_FIELD, f"{field}: {message}", field)
     return prefixes
 
 
-def _glossary_of(steering: options_pb2.Steering, limits: Limits) -> Glossary:
+async def _glossary_of(steering: options_pb2.Steering, limits: Limits) -> Glossary:
     if not steering.glossary:
         return NO_GLOSSARY
     # What changes from call to call must not be part of the key.
@@ -167,16 +174,20 @@ def _glossary_of(steering: options_pb2.Steering, limits: Limits) -> Glossary:
     steering.source_incomplete = False
     del steering.segment_prefixes[:]
     steering.DiscardUnknownFields()
-    return _glossary(steering.SerializeToString(), limits)
+    key = steering.SerializeToString(), limits
+    _glossaries[key] = glossary = _glossaries.pop(key, None) or await _checked(steering, limits)
+    if len(_glossaries) > _REMEMBERED_GLOSSARIES:
+        del _glossaries[next(iter(_glossaries))]
+    return glossary
 
 
-@lru_cache(maxsize=4)
-def _glossary(steering: bytes, limits: Limits) -> Glossary:
-    """Each line of a file brings the same glossary, which is slow to check and compile."""
-    entries = [
-        (one.source, one.target) for one in options_pb2.Steering.FromString(steering).glossary
-    ]
-    _check_phrases("glossary", [term for entry in entries for term in entry], limits)
+async def _checked(steering: options_pb2.Steering, limits: Limits) -> Glossary:
+    entries = []
+    for start in range(0, len(steering.glossary), _ENTRIES_A_SLICE):
+        await asyncio.sleep(0)
+        some = [(e.source, e.target) for e in steering.glossary[start : start + _ENTRIES_A_SLICE]]
+        _check_phrases("glossary", [term for entry in some for term in entry], limits)
+        entries += some
     return Glossary(entries)
 
 

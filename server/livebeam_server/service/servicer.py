@@ -67,7 +67,7 @@ class Servicer:
     async def decode(self, serialized: bytes, call: Call) -> None:
         asked = _parsed(decoding_pb2.DecodeRequest, serialized)
         call.text = asked.text
-        plan = requests.plan_stream(self._models, self._limits, asked, call.deadline)
+        plan = await requests.plan_stream(self._models, self._limits, asked, call.deadline)
         write, with_beam = call.context.write, asked.detail != decoding_pb2.DETAIL_SETTLED
         with self._lane(call, plan) as lane:
             async with aclosing(Decoding(call.text, plan.request, lane).updates()) as updates:
@@ -109,7 +109,7 @@ class Servicer:
         asked = _parsed(decoding_pb2.TranslateRequest, serialized)
         self._check_items("texts", len(asked.texts), map(len, asked.texts))
         call.text = asked.texts[0] if asked.texts else ""
-        plan = requests.plan_texts(
+        plan = await requests.plan_texts(
             self._models,
             self._limits,
             asked.text_options,
@@ -137,7 +137,7 @@ class Servicer:
         lengths = (len(pair.source) + len(pair.translation) for pair in asked.pairs)
         self._check_items("pairs", len(asked.pairs), lengths)
         call.text = asked.pairs[0].source if asked.pairs else ""
-        plan = requests.plan_likelihoods(
+        plan = await requests.plan_likelihoods(
             self._models, self._limits, asked.text_options, call.deadline
         )
         replies = Replies(self._limits.max_message_bytes)
