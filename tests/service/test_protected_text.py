@@ -49,6 +49,19 @@ def test_each_piece_comes_through_once_or_a_warning_names_it(client, language):
     assert sum(bool(result.warnings) for result in results) <= len(results) // 4
 
 
+@pytest.mark.parametrize("language", ["de", "fr", "ro"])
+def test_an_amount_keeps_its_value_and_currency(client, language):
+    result = translate(client, "The ticket costs £12.50.\nWe raised £5,750,000.", language)
+    assert re.findall(r"\d", result.text) == list("12505750000") and not result.warnings
+    assert len(re.findall("£|Pfund|livres|lire", result.text)) == 2
+
+
+def test_a_long_link_does_not_divide_its_sentence(client):
+    link = "https://example.org/" + "a1/" * 600
+    result = translate(client, f"Open {link} now.")
+    assert link in result.text and len(result.results) == 1 and not result.warnings
+
+
 def test_every_sentence_and_cell_is_translated_and_a_piece_with_no_words_is_copied(client):
     result = translate(client, '"The cat is black. The dog is old."\n---\nred\tblue\n👍')
     assert result.text == '"Die Katze ist schwarz. Der Hund ist alt."\n---\nrot\tblau\n👍'

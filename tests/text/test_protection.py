@@ -116,6 +116,22 @@ def test_a_term_takes_the_place_of_its_source_but_not_within_code():
     assert protected("House!", glossary=glossary).lead == "Gebäude!"
 
 
+def test_a_term_that_starts_a_sentence_gets_its_capital():
+    one = protected("The bank is shut.", glossary=[("bank", "banca")])
+    assert restored(one, "banca e banca") == "Banca e banca"
+
+
+def test_one_currency_is_left_to_the_model_and_the_others_are_banned():
+    one = protected("It costs £12.50 in Europe.")
+    assert one.text == "It costs £12.50 in Europe."
+    assert {"€", "euro", "$"} <= set(one.banned) and "£" not in one.banned
+    assert protected("Pay £3 or $4.").text == "Pay X1 or X2."
+
+
+def test_a_quote_matches_the_partner_that_the_model_writes():
+    assert protected('Go now."', "fr").trail == " »"
+
+
 def test_the_models_text_is_located_in_the_sentence():
     sentence = "- Se\xadnd {name} to Muñoz"
     one = protected(sentence)
@@ -174,6 +190,7 @@ def test_a_prefix_comes_back_as_it_was_given(prefix):
         ("de", "", "Die _rzte", "ÄÖÜ"),
         ("de", "", "Die Stra_e _ hier", ""),
         ("de", "", "__l", ""),
+        ("fr", "", "Il _ _ _", ""),
         ("fr", "", "_ la fin", "ÀÔ"),
         ("fr", "", "des _ufs", "ÉÊç"),
         ("ro", "", "_ara", "ȘȚÎ"),
@@ -196,6 +213,8 @@ def test_the_letters_that_may_fill_a_gap(language, source, output, letters):
         ("No, no, no, no.", "Nein, nein, nein, nein.", []),
         ("Real Madrid and Manchester City", "Real Madrid und Manchester City", []),
         ("We have 750 cats.", "Wir haben 75 Katzen.", ["NUMBER_CHANGED"]),
+        ("It costs £25.", "Es kostet 25 Pfund.", []),
+        ("It costs £25.", "Es kostet 25 €.", ["NUMBER_CHANGED"]),
         ("It is 3.5 wide.", "Es ist 3 breit.", ["NUMBER_CHANGED"]),
         ("The shop is closed. Come back now.", "Der Laden ist geschlossen.", ["TEXT_LOST"]),
         ("Keep out", ".", ["TEXT_LOST"]),

@@ -83,7 +83,7 @@ class Decoding:
             await self._read_on()
         if self._request.first_segment and await self._fill_window():
             part, mailbox = self._window[0]
-            await self._conclude("", mailbox and Display(part, self._lane))
+            await self._conclude("", Display(part, self._lane) if mailbox else None)
 
     async def _read_on(self) -> None:
         self._next = None

@@ -1,5 +1,6 @@
 """Makes a sentence into the segment that an engine searches."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from livebeam_server.text.words import WholeWords
 
 # Past this, or past half of max_tokens, stand-ins are only checked for afterwards.
 _MOST_REQUIRED_STAND_INS = 48
+_LONG_SENTENCE = 600
+_LONG_LINK = re.compile(r"://[!-~]{64,4000}")
 
 
 class Sentence(NamedTuple):
@@ -59,6 +62,11 @@ class PartMaker:
         self._speller = speller_of(tokenizer)
 
     def part(self, sentence: Sentence, steering: Steering) -> Part:
+        if len(text := sentence.text) > _LONG_SENTENCE and _prose_length(text) > _LONG_SENTENCE:
+            segment, _ = self._segment(text, steering)
+            # It will be divided or refused, so any more work on it would only hold others up.
+            if segment.source.cost > self._card.max_source_tokens:
+                return Part(segment, sentence, steering, self._languages, Protected(text))
         protected = self._protected(sentence, steering) if self._request.protect else None
         return protected or self.unprotected(sentence, steering)
 
@@ -111,7 +119,8 @@ class PartMaker:
             for phrase in steering.required_phrases
             if not (phrase in copied and WholeWords(phrase).find(copied))
         ]
-        gapped = (self._with_gaps(phrase, protected)[0] for phrase in steering.banned_phrases)
+        banned = (*steering.banned_phrases, *protected.banned)
+        gapped = (self._with_gaps(phrase, protected)[0] for phrase in banned)
         own = replace(
             steering,
             prefix=prefix,
@@ -159,3 +168,7 @@ class PartMaker:
             deadline=request.deadline,
         )
         return segment, unreadable
+
+
+def _prose_length(text: str) -> int:
+    return len(_LONG_LINK.sub("", text, count=4))

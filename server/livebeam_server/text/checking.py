@@ -10,6 +10,7 @@ import regex
 
 from livebeam_server.common.errors import quoted
 from livebeam_server.text.boundaries import sentence_ends
+from livebeam_server.text.currencies import lost_currencies
 from livebeam_server.text.letters import base_language, weighted_length
 from livebeam_server.text.protection import Protected
 from livebeam_server.text.stand_ins import StandIns
@@ -48,6 +49,8 @@ def find_faults(
     source, stand_ins = protected.text, protected.stand_ins
     if complete and (lost := _lost_numbers(source, output, stand_ins)):
         yield Fault.NUMBER_CHANGED, f"the translation lacks the number {', '.join(lost[:8])}"
+    if complete and (signs := lost_currencies(source, output, base_language(languages[1]))):
+        yield Fault.NUMBER_CHANGED, f"the translation lacks the currency {', '.join(signs)}"
     if complete and _is_short(source, output, languages):
         yield Fault.TEXT_LOST, "the translation is so short that part of the source may be missing"
     if repeated := _repetition(source, output):
@@ -74,7 +77,9 @@ def find_misplaced(output: str, stand_ins: StandIns) -> Iterator[tuple[Fault, st
 
 
 def _lost_numbers(source: str, output: str, stand_ins: StandIns) -> list[str]:
-    written = {form for number in _NUMBER.findall(output) for form in _forms(number)}
+    if not _NUMBER.search(source):
+        return []
+    written = {form for number in set(_NUMBER.findall(output)) for form in _forms(number)}
     lost, replaced = [], stand_ins.restore(source, whole=True).changes
     for found in _NUMBER.finditer(source):
         if found.start() in replaced:

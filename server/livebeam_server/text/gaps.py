@@ -1,7 +1,7 @@
 """Works out what the model meant where it wrote its unknown token."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import filterfalse, groupby
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class GapFiller:
     def choices(self, output: str, at: int) -> list[Choice]:
         """For the gap at this index. Those that make the commonest words come first."""
         start, end = word_around(output, at)
-        if GAP in (output[at - 1 : at], output[at + 1 : at + 2]):  # the model has lost its way
+        if output.count(GAP, max(at - 2, 0), at + 3) > 1:  # the model has lost its way
             return []
         if copied := self._from_source(output[max(at - 24, 0) : at], output[at + 1 : at + 25]):
             return [Choice(copied, "")]
@@ -88,6 +88,9 @@ class GapFiller:
         elif before:
             letters, small = alphabet.letters, True
         elif after[:1].isupper():
+            return
+        elif not (after or starts_sentence):
+            yield from filterfalse(self._speller.writes, alphabet.words)
             return
         else:
             letters, small = alphabet.initial if after else alphabet.words, not starts_sentence

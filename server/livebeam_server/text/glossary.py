@@ -9,8 +9,8 @@ import regex
 from livebeam_server.common.normal_forms import normalize
 from livebeam_server.text.words import fold, joins
 
-# What is normalised as one: a run of spaces, or a character with its marks.
-_CHARACTER = regex.compile(r"\s++|.[\p{M}\u1160-\u11ff]*+", regex.DOTALL)
+# What is normalised as one: a run of spaces or of plain letters, or a character with its marks.
+_CHARACTER = regex.compile(r"\s++|[A-Za-z0-9]+(?!\p{M})|.[\p{M}\u1160-\u11ff]*+", regex.DOTALL)
 _FORMATTING = regex.compile(r"\p{Cf}")
 _ENTRIES_A_SLICE = 100
 
@@ -48,28 +48,21 @@ class Glossary:
         plain = [" " if one.isspace() else _plain(one) for one in characters]
         places = dict(zip(_ends(plain), _ends(characters), strict=True))
         terms, taken = [], bytearray(len(text))
-        for length, at, entry in sorted(self._matches("".join(plain), places), key=_longest_first):
-            start, end = places[at], places[at + length]
-            if not (taken[start] or taken[end - 1]):
-                taken[start:end] = b"\1" * (end - start)
-                terms.append(Term(start, end, *entry))
+        folded = "".join(plain)
+        edges = {at for at in places if not joins(folded[at - 1 : at], folded[at : at + 1])}
+        starts: dict[str, list[int]] = {}
+        for at in sorted(edges):
+            for head in {folded[at : at + 1], folded[at : at + 2]} & self._lengths.keys():
+                starts.setdefault(head, []).append(at)
+        for length in sorted({n for head in starts for n in self._lengths[head]}, reverse=True):
+            heads = (head for head in starts if length in self._lengths[head])
+            for at in sorted(at for head in heads for at in starts[head] if at + length in edges):
+                start, end = places[at], places[at + length]
+                is_free = not (taken[start] or taken[end - 1])
+                if is_free and (entry := self._entries.get(folded[at : at + length])):
+                    taken[start:end] = b"\1" * (end - start)
+                    terms.append(Term(start, end, *entry))
         return sorted(terms)
-
-    def _matches(
-        self, plain: str, places: dict[int, int]
-    ) -> Iterator[tuple[int, int, tuple[str, str]]]:
-        edges = {at for at in places if not joins(plain[max(at - 1, 0) : at], plain[at : at + 1])}
-        for at in edges:
-            for head in {plain[at : at + 1], plain[at : at + 2]}:
-                for length in self._lengths.get(head, ()):
-                    if at + length in edges and (
-                        found := self._entries.get(plain[at : at + length])
-                    ):
-                        yield length, at, found
-
-
-def _longest_first(match: tuple[int, int, tuple[str, str]]) -> tuple[int, int]:
-    return -match[0], match[1]
 
 
 def _ends(pieces: list[str]) -> Iterator[int]:

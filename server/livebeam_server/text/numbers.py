@@ -1,12 +1,11 @@
 """The numbers that models get wrong, and how each language writes them."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import regex
 
 from livebeam_server.text.letters import base_language
-from livebeam_server.text.verbatim import Kind, Verbatim
+from livebeam_server.text.verbatim import Kind, Verbatim, masked
 
 # Between the thousands, and before the fraction.
 _SEPARATORS = {
@@ -19,15 +18,18 @@ _SEPARATORS = {
     for language in languages.split()
 }
 _SPACES = " \xa0\u202f"
-_NUMBER = r"\d++(?:[.,\xa0\u202f]\d++)*+"
-# Amounts, telephone numbers and dates. Then such as 10³ and 1½, and long numbers.
+_NUMBER = r"\d++(?:[.,\xa0\u202f]\d++){0,20}+"
+_AMOUNT = regex.compile(
+    rf"(?:\b[A-Z]{{1,2}})?\p{{Sc}} ?{_NUMBER}(?:(?:[kKmMbB]|bn|mn|tn)\b)?"
+    rf"|(?<![\d.,\xa0\u202f]){_NUMBER}\s?\p{{Sc}}(?! ?\d)"
+)
+# Telephone numbers and dates. Then such as 10³ and 1½, and long numbers.
 _FRAGILE = regex.compile(
     rf"""
-    (?=[\d\p{{Sc}}\p{{No}}A-Z+(⁺⁻])(?<![\d.,])(?:
-      (?P<NAME> (?:\b[A-Z]{{1,2}})?\p{{Sc}}\ ?{_NUMBER}(?:(?:[kKmMbB]|bn|mn|tn)\b)?
-        | {_NUMBER}\s?\p{{Sc}}(?!\ ?\d)
-        | \+\d{{1,3}}+(?:[\ -]\(?\d{{1,8}}+\)?){{2,6}}+ | \(\d{{3}}\)\ ?\d{{3}}-\d{{4}}
-        | \b\d++(?:-\d++){{2,}}+ | \b\d{{3}}-\d{{4}}\b )
+    (?=[\d\p{{No}}+(⁺⁻])(?<![\d.,])(?:
+      (?P<NAME> \+\d{{1,3}}+(?:[\ -]\(?\d{{1,8}}+\)?){{2,6}}+ | \(\d{{3}}\)\ ?\d{{3}}-\d{{4}}
+        | \b\d{{1,8}}+(?:-\d{{1,8}}+){{2,8}}+ | \b\d{{3}}-\d{{4}}\b
+        | \b\d{{1,4}}+/\d{{1,2}}+/\d{{1,4}}+ )
     | (?P<COUNT> (?:{_NUMBER}\ ?)?[⁺⁻]?\p{{No}}[\p{{No}}⁄]*+
         | (?=\d{{5}}|\d++[.,\xa0\u202f]\d{{3}}){_NUMBER}(?:[eE][-+]?\d++)?
         | \b\d{{1,3}}+(?:\ \d{{3}}\b){{2,}}+ )
@@ -38,10 +40,15 @@ _has_number = regex.compile(r"\p{N}").search
 _DIGITS = regex.compile(rf"\d++(?:[.,]\d++|[{_SPACES}]\d{{3}}\b)*+")
 
 
-def find_numbers(text: str) -> Iterator[Verbatim]:
-    """Amounts of money, and long numbers. A model is left the short ones, which it may reword."""
-    for found in _FRAGILE.finditer(text) if _has_number(text) else ():
-        yield Verbatim(*found.span(), Kind.NAME if found["NAME"] else Kind.COUNT)
+def find_numbers(text: str, *, amounts: bool) -> list[Verbatim]:
+    """The long ones, and amounts of money if asked. A model may reword the short ones."""
+    if not _has_number(text):
+        return []
+    found = [Verbatim(*amount.span()) for amount in _AMOUNT.finditer(text)] if amounts else []
+    numbers = _FRAGILE.finditer(masked(text, found, "\0"))
+    return found + [
+        Verbatim(*one.span(), Kind.NAME if one["NAME"] else Kind.COUNT) for one in numbers
+    ]
 
 
 def localised(text: str, source_language: str, target_language: str) -> str:

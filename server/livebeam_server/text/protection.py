@@ -1,14 +1,15 @@
 """Rewrites a sentence as text that the model can read, with stand-ins for what it would damage."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 import regex
 
 from livebeam_server.common.normal_forms import normalize
-from livebeam_server.text.edges import core_of
+from livebeam_server.text.currencies import model_can_keep, other_currencies, signs_in
+from livebeam_server.text.edges import edges_of
 from livebeam_server.text.glossary import Term
 from livebeam_server.text.letters import Speller, alphabet_of, base_language, in_capitals, respelled
 from livebeam_server.text.numbers import find_numbers, localised
@@ -50,6 +51,8 @@ class Protected:
     targets: Sequence[str] = ()  # the terms' translations, as the model is to write them
     unreadable: str = ""  # words that are copied because the model cannot read their script
     _pieces: Sequence[str] = ()  # what each character of the sentence became, if any changed
+    banned: Sequence[str] = ()  # what the output must not say
+    starts_with_capital: bool = False  # even if a term in small letters comes first
 
     def locate(self, span: Span) -> Span:
         """Where in the sentence these characters of `text` came from."""
@@ -57,8 +60,7 @@ class Protected:
             return span
         ends = list(accumulate(map(len, self._pieces)))
         start, end = bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1
-        last = len(ends) - len(self.trail)
-        while end < last and not self._pieces[end]:  # the rest of what a stand-in replaced
+        while end < len(ends) and not self._pieces[end]:  # the rest of what a stand-in replaced
             end += 1
         return start, end
 
@@ -71,16 +73,25 @@ def protect(
     verbatim: Sequence[Span] = (),
     terms: Sequence[Term] = (),
     prefix: str = "",
-    phrases: Iterable[str] = (),
+    phrases: Sequence[str] = (),
 ) -> Protected:
     """No stand-in will be a word of the output's `prefix`, or of required or banned `phrases`."""
     spans = find_verbatim(sentence, verbatim)
-    numbers = list(find_numbers(masked(sentence, spans, "\0")))
+    prose = masked(sentence, spans, "\0")
+    signs = signs_in(prose)
+    keeps_money = model_can_keep(signs) and all(map(speller.copies, signs))
+    numbers = find_numbers(prose, amounts=bool(signs) and not keeps_money)
     spans, terms = _settle_overlaps(joined([*spans, *numbers]), terms, verbatim)
     taken = " ".join([sentence, prefix, *phrases, *(term.target for term in terms)])
     draft = _Draft(sentence, languages, speller, StandIns(taken))
     draft.rewrite(spans, terms)
-    return draft.finish(set(numbers), terms, prefix.lstrip())
+    protected = draft.finish(set(numbers), terms, prefix.lstrip())
+    protected.banned = other_currencies(taken) if signs else ()
+    has_small_term = any(term.target.islower() and term.target != term.source for term in terms)
+    is_steered = bool(prefix or phrases)
+    starts_sentence = next(filter(str.isalpha, sentence), "").isupper()
+    protected.starts_with_capital = has_small_term and starts_sentence and not is_steered
+    return protected
 
 
 def _settle_overlaps(
@@ -139,14 +150,15 @@ class _Draft:
         sentence, pieces = self._sentence, self._pieces
         foreign = " ".join(self._foreign)
         unreadable = foreign if len(foreign) > 2 * self._own_letters else ""
-        start, end = core_of(sentence, self._spans) if self._own_letters else (0, 0)
-        if start == end:
+        start, end, lead, trail = edges_of(sentence, self._spans, self._target_language)
+        if start == end or not self._own_letters:
             return Protected("", lead=self._copy(terms), terms=terms, unreadable=unreadable)
 
-        if not (prefix.startswith(sentence[:start]) or sentence[:start].startswith(prefix)):
-            start = 0
-        if terms:
-            start, end = min(start, terms[0].start), max(end, terms[-1].end)
+        follows_lead = prefix.startswith(lead) or lead.startswith(prefix)
+        if not follows_lead or (terms and terms[0].start < start):
+            start, lead = 0, ""
+        if terms and terms[-1].end > end:
+            end, trail = len(sentence), ""
         targets = [self._for_term(term.target) for term in terms]
         for term, target in zip(terms, targets, strict=True):
             self._replace(term.start, term.end, target)
@@ -154,8 +166,8 @@ class _Draft:
             if start <= span.start < end:
                 self._stand_in(span, is_number=span in numbers)
         pieces[:start], pieces[end:] = [""] * start, [""] * (len(pieces) - end)
-        text, lead, trail = "".join(pieces), sentence[:start], sentence[end:]
-        changed = pieces if text != sentence else ()
+        text = "".join(pieces)
+        changed = pieces[:end] if text != sentence else ()
         return Protected(
             text, self._stand_ins, lead, trail, self._capitals, terms, targets, unreadable, changed
         )

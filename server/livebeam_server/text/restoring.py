@@ -23,7 +23,7 @@ class Restorer:
     def start(self, output: str) -> str:
         """For an output that may go on. What it gives is the start of what `tokens` will give."""
         protected = self._protected
-        if protected.stand_ins.by_word or protected.capitals:
+        if protected.stand_ins.by_word or protected.capitals or protected.starts_with_capital:
             changes = protected.stand_ins.restore(output, whole=False).changes
             output = "".join(self._characters(output, changes)).lstrip()
         return output and protected.lead + output
@@ -60,6 +60,8 @@ class Restorer:
                 at: text if text in exact else in_capitals(text, self._language)
                 for at, text in changes.items()
             }
+        if self._protected.starts_with_capital and output:
+            characters[0] = in_capitals(output[0], self._language)
         for at, text in changes.items():
             characters[at] = text
         return characters

@@ -25,17 +25,18 @@ class Verbatim(NamedTuple):
     kind: Kind = Kind.NAME
 
 
-COLOUR_CODE = r"\x1b\[[0-?]{0,40}+[ -/]?[@-~]|\x1b\][^\x07\x1b]*+(?:\x07|\x1b\\)|\x1b\(B"
+_COLOUR_CODE = r"\x1b\[[0-?]{0,40}+[ -/]?[@-~]|\x1b\][^\x07\x1b]*+(?:\x07|\x1b\\)|\x1b\(B"
 _PRINTF = r"%(?:\d{1,2}\$|\(\w{1,64}+\))?[-+#0']{0,3}+(?:\d{1,3}+|\*)?(?:\.\d{1,3}+)?[hlzjt]{0,2}+"
 _PICTURE = r"[\p{So}\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Co}--°]"
 _DELIMITED = regex.compile(
     rf"""
-    (?P<ORNAMENT> {COLOUR_CODE}
+    (?![A-Za-z](?<=[A-Za-z0-9].)|[\s.,"'(])(?:
+      (?P<ORNAMENT> {_COLOUR_CODE}
         | </?[A-Za-z0-9][\w:-]*+(?:\s++[\w:-]++=[^<>]*+)?\s?/?>
         | [\d\#*]\ufe0f?\u20e3
         | (?:{_PICTURE}[\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*+)++
         | (?<!\S)(?:[:;]-?[()DP]|<3|:[a-z][a-z0-9_+-]{{1,30}}+:)(?![^\s.,!?])
-        | (?<![:\\]\w{{0,40}})(?:\\[nrt])++(?![a-z_]) | (?:\\[nrt])++$ )
+        | (?=\\[nrt])(?<![:\\]\w{{0,40}})(?:\\[nrt])++(?![a-z_]) | (?:\\[nrt])++$ )
     | (?P<COUNT> (?<!\d){_PRINTF}[diuf]
         | \{{{{1,2}}\s?(?i:n|(?:\w{{1,20}}?)?(?:count|number|total)|num\w{{0,20}}+)\s?\}}{{1,2}}+ )
     | (?P<NAME> (?<!`)`{{1,3}}+[^`]++`{{1,3}}+
@@ -44,7 +45,7 @@ _DELIMITED = regex.compile(
         | \$(?:[A-Za-z_]\w*+|\([\w\ .-]{{1,64}}+\))
         | &(?:[a-z]{{2,8}}+|\#\d{{1,7}}+|\#x\p{{AHex}}{{1,6}}+);
         | (?P<link> (?<![A-Za-z0-9])(?i:[a-z][a-z0-9+]{{1,15}}+://|www\.|mailto:|tel:(?=[+\d]))
-            [^\s<>"“”„«»`\x1b{IDEOGRAPHS}]++ ) )
+            [^\s<>"“”„«»`\x1b{IDEOGRAPHS}]++ ) ) )
     """,
     regex.VERBOSE | regex.VERSION1,
 )
