@@ -22,6 +22,7 @@ _BY_REASON: dict[str, type[LivebeamError]] = {
     "UNAUTHENTICATED": errors.AuthenticationError,
     "DEADLINE_EXCEEDED": errors.DeadlineExceededError,
     "READER_STALLED": errors.ReaderStalledError,
+    "STRICT": errors.StrictError,
 }
 # For a reason that a newer server has and this client lacks.
 _BY_CODE: dict[str, type[LivebeamError]] = {

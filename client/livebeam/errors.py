@@ -76,6 +76,10 @@ class MissingExtraError(LivebeamError):
     """The server lacks an optional package. The message says how to install it."""
 
 
+class StrictError(LivebeamError):
+    """A result had a warning, and `strict` was set. The message is the warning's."""
+
+
 class InternalError(LivebeamError):
     """A fault in the server. Its log has the details."""
 

@@ -57,6 +57,17 @@ def every_line(path: str, encoding: str | None = None) -> list[str] | Iterator[s
     return list(_split([_read_preferring_utf8(path, encoding)]))
 
 
+def read_document(path: str, encoding: str | None = None) -> str:
+    """The text of `every_line`'s lines, each with its own end, which holds a line feed."""
+    is_pipe = path == "-" or Path(path).is_fifo()
+    text = read_text(path, encoding) if is_pipe else _read_preferring_utf8(path, encoding)
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
+    if text and not text.endswith("\n"):
+        text += "\r\n" if "\r\n" in text and not text.endswith("\r") else "\n"
+    return text
+
+
 def read_aligned(paths: Sequence[str], encoding: str | None = None) -> list[list[str]]:
     """The lines of files that go together line by line, in lists of one length.
 

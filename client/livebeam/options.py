@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, TypedDict
 
 Off = Literal["off"]
+InputFormat = Literal["text", "html", "markdown", "subtitles"]
 StopRule = Literal["count", "converged", "certain"]
 Detail = Literal["settled", "beam", "trace"]
 OFF_VALUES: dict[str, float | str] = {
@@ -39,6 +40,10 @@ class TranslateOptions(LikelihoodOptions, total=False):
     """The same, with how the search runs and what its output must say."""
 
     split: bool | None
+    input_format: InputFormat | None
+    paragraphs: bool | None
+    alignments: bool | None
+    strict: bool | None
     preset: str | None
     beam_width: int | None
     n_best: int | None
@@ -71,6 +76,7 @@ class StreamOptions(TranslateOptions, total=False):
 
     detail: Detail | None
     update_interval_ms: int | Off | None
+    start_offset: int | None
 
 
 class Flag(NamedTuple):
@@ -103,6 +109,20 @@ FLAGS = {
         bool,
         "keep numbers, names, links, code and placeholders intact",
     ),
+    "input_format": Flag(
+        "--input-format",
+        "text_options",
+        str,
+        "the text's markup, which is kept",
+        choices=("text", "html", "markdown", "subtitles"),
+    ),
+    "paragraphs": Flag(
+        "--paragraphs", "text_options", bool, "join hard-wrapped lines into paragraphs"
+    ),
+    "alignments": Flag(
+        "--alignments", "text_options", bool, "say which part of the source each word came from"
+    ),
+    "strict": Flag("--strict", "text_options", bool, "treat any warning as a failure"),
     "preset": Flag(
         "--preset",
         "search",
@@ -230,5 +250,8 @@ FLAGS = {
         int,
         "send at most one update in this many milliseconds, apart from each segment's last",
         metavar="MS",
+    ),
+    "start_offset": Flag(
+        "--resume", "stream", int, "leave out the segments that end by this offset in the text"
     ),
 }

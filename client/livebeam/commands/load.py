@@ -207,6 +207,7 @@ def _workload(args: argparse.Namespace) -> Workload:
         **translation_options(args),
         "detail": args.detail,
         "update_interval_ms": args.update_interval_ms,
+        "start_offset": None,
     }
     settings = {
         each.name: getattr(args, each.name) for each in fields(Workload) if each.name in args

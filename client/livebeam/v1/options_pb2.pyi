@@ -8,12 +8,25 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class InputFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    INPUT_FORMAT_UNSPECIFIED: _ClassVar[InputFormat]
+    INPUT_FORMAT_TEXT: _ClassVar[InputFormat]
+    INPUT_FORMAT_HTML: _ClassVar[InputFormat]
+    INPUT_FORMAT_MARKDOWN: _ClassVar[InputFormat]
+    INPUT_FORMAT_SUBTITLES: _ClassVar[InputFormat]
+
 class StopRule(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     STOP_RULE_UNSPECIFIED: _ClassVar[StopRule]
     STOP_RULE_COUNT: _ClassVar[StopRule]
     STOP_RULE_CONVERGED: _ClassVar[StopRule]
     STOP_RULE_CERTAIN: _ClassVar[StopRule]
+INPUT_FORMAT_UNSPECIFIED: InputFormat
+INPUT_FORMAT_TEXT: InputFormat
+INPUT_FORMAT_HTML: InputFormat
+INPUT_FORMAT_MARKDOWN: InputFormat
+INPUT_FORMAT_SUBTITLES: InputFormat
 STOP_RULE_UNSPECIFIED: StopRule
 STOP_RULE_COUNT: StopRule
 STOP_RULE_CONVERGED: StopRule
@@ -40,20 +53,28 @@ class Declaration(_message.Message):
     def __init__(self, default: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., off: _Optional[str] = ..., flag: _Optional[str] = ..., metavar: _Optional[str] = ..., likelihood: _Optional[bool] = ...) -> None: ...
 
 class TextOptions(_message.Message):
-    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect")
+    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     SPLIT_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
     PROTECT_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FORMAT_FIELD_NUMBER: _ClassVar[int]
+    PARAGRAPHS_FIELD_NUMBER: _ClassVar[int]
+    ALIGNMENTS_FIELD_NUMBER: _ClassVar[int]
+    STRICT_FIELD_NUMBER: _ClassVar[int]
     model: str
     source_language: str
     target_language: str
     split: bool
     raw: bool
     protect: bool
-    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ...) -> None: ...
+    input_format: InputFormat
+    paragraphs: bool
+    alignments: bool
+    strict: bool
+    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
     __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown")

@@ -12,6 +12,7 @@ _STATUSES = (
     (errors.InvalidRequestError, 400),
     (errors.BusyError, 429),
     (errors.InternalError, 500),
+    (errors.StrictError, 422),
     (errors.MissingExtraError, 501),
     (errors.UnavailableError, 503),
     (errors.DeadlineExceededError, 504),

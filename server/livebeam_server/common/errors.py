@@ -18,6 +18,7 @@ class Reason(Enum):
     UNAUTHENTICATED = auto()
     DEADLINE_EXCEEDED = auto()
     READER_STALLED = auto()
+    STRICT = auto()
 
 
 class RequestError(Exception):

@@ -51,8 +51,9 @@ class Decoding:
         await self._lane.pause()
         if self._request.split or not is_blank(self._text):
             await self._read_on()
+        await self._pass_unwanted()
         if not self._next:
-            if not self._request.first_segment:
+            if self._request.first_segment <= self._index:
                 yield self._blank()
             return
         try:
@@ -61,7 +62,8 @@ class Decoding:
                 part, mailbox = self._window[0]
                 gap = self._gap_before(part)
                 if not mailbox:
-                    yield await self._conclude(gap, None)
+                    yield (update := await self._conclude(gap, None))
+                    self._check_strictly(update)
                     continue
                 mailbox.merge()  # what it did while an earlier segment was streaming
                 display = Display(part, self._lane)
@@ -70,18 +72,27 @@ class Decoding:
                     gap = ""
                     if self._request.update_interval:
                         await self._let_merge(mailbox)
-                yield await self._conclude(gap, display)
+                yield (update := await self._conclude(gap, display))
+                self._check_strictly(update)
         finally:
             for _, mailbox in self._window:
                 if mailbox:
                     self._lane.cancel(mailbox)
+
+    async def _pass_unwanted(self) -> None:
+        self._position = self._request.start_offset
+        while self._next and self._next.sentence.in_source[1] <= self._position:
+            self._index += 1
+            await self._read_on()
+        if self._next:
+            self._position = min(self._position, self._next.sentence.in_source[0])
 
     async def _pass_delivered(self) -> None:
         """The last of those segments is searched again, as its end decides the gap after it."""
         while self._next and self._index < self._request.first_segment - 1:
             self._index += 1
             await self._read_on()
-        if self._request.first_segment and await self._fill_window():
+        if self._index < self._request.first_segment and await self._fill_window():
             part, mailbox = self._window[0]
             await self._conclude("", Display(part, self._lane) if mailbox else None)
 
@@ -135,6 +146,11 @@ class Decoding:
         self._index += 1
         return _last_update(self._index - 1, span, gap + rest + after, trace, result)
 
+    def _check_strictly(self, last: Update) -> None:
+        if self._request.strict and last.result and last.result.warnings:
+            message = f"segment {last.segment} has a warning: {last.result.warnings[0].message}"
+            raise RequestError(Reason.STRICT, message, "strict")
+
     def _gap_before(self, part: Part) -> str:
         if part.gap is not None:
             return part.gap
@@ -154,11 +170,13 @@ class Decoding:
 
     def _blank(self) -> Update:
         steering = self._request.steering
-        if steering.prefix.strip() or steering.required_phrases:
+        if not self._index and (steering.prefix.strip() or steering.required_phrases):
             message = "a blank text gives a blank output, which has no prefix or required phrase"
             raise RequestError(Reason.UNSATISFIABLE, message, "text")
         result = Result([Hypothesis("", 0.0, 0.0, False, [], [], [], [])], StopReason.BLANK_SOURCE)
-        return _last_update(0, (0, len(self._text)), self._text * self._request.split, [], result)
+        start, end = min(self._position, len(self._text)), len(self._text)
+        settled = self._text[start:] * self._request.split
+        return _last_update(self._index, (start, end), settled, [], result)
 
 
 def _last_update(

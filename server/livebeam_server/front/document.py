@@ -9,7 +9,7 @@ from livebeam_server.engine.messages import Ready
 from livebeam_server.front.parts import Part, PartMaker, Sentence
 from livebeam_server.front.request import Request
 from livebeam_server.search.steering import Steering
-from livebeam_server.text.formats import Block, InputFormat, read_blocks
+from livebeam_server.text.formats import Block, InputFormat, read_blocks, without_markup
 from livebeam_server.text.formats.plain import Cell
 from livebeam_server.text.pairing import Pairing
 from livebeam_server.text.splitting import BREAK, divide, sentences
@@ -30,7 +30,7 @@ class Document:
         if self.request.split:
             yield from self._split()
         else:
-            yield self._checked(self._part(self._whole(), self.request.steering))
+            yield self._checked((yield from self._part(self._whole(), self.request.steering)))
         if self._unused_prefixes:
             start, end = min(self._unused_prefixes)
             message = f"segment_prefixes: the text has no segment from {start} to {end}"
@@ -38,7 +38,7 @@ class Document:
 
     def with_output(self, output: str | tuple[int, ...]) -> Part:
         """The whole text, for the likelihood of this output."""
-        part = self._checked(self._part(self._whole(), self.request.steering))
+        part = self._checked(self._maker.part(self._whole(), self.request.steering))
         if not part.segment:  # it would be copied, so no result has tokens for it
             part = self._checked(self._maker.unprotected(part.sentence, part.steering))
         assert part.segment
@@ -50,8 +50,9 @@ class Document:
     def _sentences(self) -> Iterator[Sentence | None]:
         language, protect = (self.request.languages or ("", ""))[0], self.request.protect
         blocks: Iterator[Block | None] = iter([self._whole().block])
-        if protect:
-            blocks = read_blocks(self.text, InputFormat.TEXT)
+        input_format, paragraphs = self.request.input_format, self.request.paragraphs
+        if protect or paragraphs or input_format is not InputFormat.TEXT:
+            blocks = read_blocks(self.text, input_format, paragraphs=paragraphs)
         for block in blocks:
             yield None
             if block:
@@ -83,7 +84,8 @@ class Document:
                 )
             if following and whole.source_incomplete:
                 steering = replace(steering, source_incomplete=False)
-            yield from self._fitting(replace(self._part(sentence, steering), gap=gap))
+            part = yield from self._part(sentence, steering)
+            yield from self._fitting(replace(part, gap=gap))
             sentence, position = following, end
 
     def _fitting(self, part: Part) -> Iterator[Part | None]:
@@ -107,12 +109,18 @@ class Document:
                 source_incomplete=steering.source_incomplete and piece is spans[-1],
             )
             yield None
-            yield from self._fitting(replace(self._part(Sentence(block, piece), own), divided=True))
+            smaller = yield from self._part(Sentence(block, piece), own)
+            yield from self._fitting(replace(smaller, divided=True))
 
-    def _part(self, sentence: Sentence, steering: Steering) -> Part:
+    def _part(self, sentence: Sentence, steering: Steering) -> Generator[None, None, Part]:
         if self._unused_prefixes and (span := sentence.in_source) in self._unused_prefixes:
             self._unused_prefixes.remove(span)
             steering = replace(steering, prefix=self.request.segment_prefixes[span])
+        if (steering.prefix or steering.previous) and not isinstance(sentence.block, Cell):
+            # They are written as the output is, but the model's words have no markup.
+            prefix = yield from without_markup(steering.prefix, self.request.input_format)
+            previous = yield from without_markup(steering.previous, self.request.input_format)
+            steering = replace(steering, prefix=prefix, previous=previous)
         return self._maker.part(sentence, steering)
 
     def _checked(self, part: Part) -> Part:

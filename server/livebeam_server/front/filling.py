@@ -14,7 +14,9 @@ _MOST_QUESTIONS = 8  # for one segment. Past that, the vocabulary decides.
 
 class Filling:
     def __init__(self, segment: Segment, filler: GapFiller, lane: Lane) -> None:
-        self._segment = replace(segment, steering=Steering(), watched=False, traced=False)
+        self._segment = replace(
+            segment, steering=Steering(), watched=False, traced=False, aligned=None
+        )
         self._filler, self._lane = filler, lane
         self._answers: dict[tuple[str, str], Choice] = {}
 

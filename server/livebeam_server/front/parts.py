@@ -1,6 +1,7 @@
 """Makes a sentence into the segment that an engine searches."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from livebeam_server.text.formats import Block
 from livebeam_server.text.letters import speller_of
 from livebeam_server.text.protection import Protected, protect
 from livebeam_server.text.splitting import Span, within
+from livebeam_server.text.token_spans import token_spans
 from livebeam_server.text.tokenizer import GAP, Tokenizer
 from livebeam_server.text.words import WholeWords
 
@@ -51,6 +53,8 @@ class Part:
     fills: tuple[str, ...] = ()  # for the output's first gaps, which are the prefix's
     gap: str | None = None  # the prefix's own spacing before it
     divided: bool = False  # it is one piece of a sentence
+    token_spans: Sequence[Span] = ()  # of the segment's aligned tokens, in the model's input
+    wants_sources: bool = False  # for its words
 
 
 class PartMaker:
@@ -62,6 +66,25 @@ class PartMaker:
         self._speller = speller_of(tokenizer)
 
     def part(self, sentence: Sentence, steering: Steering) -> Part:
+        part = self._part(sentence, steering)
+        if self._request.alignments or sentence.block.needs_links(sentence.span):
+            return self._aligned(replace(part, wants_sources=self._request.alignments))
+        return part
+
+    def _aligned(self, part: Part) -> Part:
+        """Asks the engine for the attention to the text's own tokens."""
+        if not part.segment or part.segment.source.cost > self._card.max_source_tokens:
+            return part
+        prompt, source = self._prompt, part.segment.source
+        assert isinstance(source, TokenSource)
+        end, skip = len(source.tokens) - len(prompt.tokens_after), len(prompt.text)
+        tokens = source.tokens[len(prompt.tokens_before) : end]
+        found = token_spans(prompt.text + part.protected.text, tokens, self._speller.tokenizer)
+        spans = [(max(start - skip, 0), stop - skip) for start, stop in found if stop > skip]
+        segment = replace(part.segment, aligned=range(end - len(spans), end))
+        return replace(part, segment=segment, token_spans=spans)
+
+    def _part(self, sentence: Sentence, steering: Steering) -> Part:
         if len(text := sentence.text) > _LONG_SENTENCE and _prose_length(text) > _LONG_SENTENCE:
             segment, _ = self._segment(text, steering)
             # It will be divided or refused, so any more work on it would only hold others up.

@@ -8,6 +8,7 @@ from functools import cached_property
 from livebeam_server.models.card import Pair
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
+from livebeam_server.text.formats import InputFormat
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.pairing import GivenTranslation
 from livebeam_server.text.splitting import Span
@@ -22,6 +23,10 @@ class Request:
     options: SearchOptions
     split: bool = False
     protect: bool = False
+    input_format: InputFormat = InputFormat.TEXT
+    paragraphs: bool = False
+    alignments: bool = False
+    strict: bool = False
     steering: Steering = NO_STEERING  # its prefix and previous are of a whole text
     segment_prefixes: Mapping[Span, str] = field(default_factory=dict)
     glossary: Glossary = NO_GLOSSARY
@@ -30,6 +35,7 @@ class Request:
     traced: bool = False
     update_interval: float = 0.0
     first_segment: int = 0  # those before it were delivered by a stream that broke
+    start_offset: int = 0  # the segments that end by it are not wanted
     deadline: float = math.inf  # on the monotonic clock
 
     @cached_property

@@ -7,12 +7,14 @@ from typing import NamedTuple
 from livebeam_server.engine.messages import Found
 from livebeam_server.front.filling import Filling
 from livebeam_server.front.lane import Lane
+from livebeam_server.front.linking import copied_links, links_of, with_sources
 from livebeam_server.front.parts import Part
 from livebeam_server.front.warnings import ResultWarning, output_warnings, source_warnings
 from livebeam_server.front.wording import Wording
 from livebeam_server.models.card import Card
 from livebeam_server.search.reports import Finished, StopReason
 from livebeam_server.text.annotation import Word, words_of
+from livebeam_server.text.formats import Laid, Link, Span
 from livebeam_server.text.holding import shown_length
 from livebeam_server.text.tokenizer import GAP
 from livebeam_server.text.words import WORD
@@ -66,7 +68,12 @@ async def result_of(part: Part, found: Found, lane: Lane) -> Result:
         if found.required_lengths:
             required = wording.length_of(written, found.required_lengths[rank])
             hypothesis = _held_back(hypothesis, part, required)
-        hypotheses.append(_laid_back(hypothesis, part))
+        links = []
+        if found.attention:
+            await lane.pause()
+            links = links_of(part, hypothesis.token_texts, found.attention[rank])
+            await lane.pause()
+        hypotheses.append(_laid_back(hypothesis, part, links))
     return Result(
         hypotheses=hypotheses,
         stop_reason=found.stop_reason,
@@ -83,17 +90,30 @@ async def result_of(part: Part, found: Found, lane: Lane) -> Result:
 def copied_result(part: Part) -> Result:
     """For a part with nothing to translate."""
     text, (block, span) = part.protected.lead, part.sentence
-    if text == part.sentence.text:
-        text = block.copy(part.sentence.in_source)
-    else:
-        text = block.lay_back(span, text).text
     words = [Word(*found.span(), 1.0) for found in WORD.finditer(text)]
+    if part.wants_sources:
+        words = with_sources(words, copied_links(part), part)
+    laid = _as_it_was(part) if text == part.sentence.text else block.lay_back(span, text)
+    text, words = laid.text, [Word(*laid.place(word[:2]), *word[2:]) for word in words]
     return Result(
         hypotheses=[Hypothesis(text, 0.0, 0.0, False, [], [], [], words)],
         stop_reason=StopReason.COPIED,
         warnings=list(source_warnings(part)),
         glossary_terms=_terms(part),
     )
+
+
+def _as_it_was(part: Part) -> Laid:
+    (block, (offset, _)), (start, end) = part.sentence, part.sentence.in_source
+    text = block.copy((start, end))
+    if len(text) != end - start:  # its lines have been joined
+        return block.lay_back(part.sentence.span, part.sentence.text)
+
+    def place(span: Span) -> Span:
+        first, last = block.locate((offset + span[0], offset + span[1]))
+        return first - start, last - start
+
+    return Laid(text, place)
 
 
 def _terms(part: Part) -> list[str]:
@@ -124,10 +144,12 @@ def _held_back(hypothesis: Hypothesis, part: Part, required_length: int) -> Hypo
     return hypothesis._replace(text=text[:end], words=words, held_back=text[end:])
 
 
-def _laid_back(hypothesis: Hypothesis, part: Part) -> Hypothesis:
+def _laid_back(hypothesis: Hypothesis, part: Part, links: list[Link]) -> Hypothesis:
     """In the document's format. A tag goes with the token after it, or else with the last."""
     plain, texts = hypothesis.text, hypothesis.token_texts
-    laid = part.sentence.block.lay_back(part.sentence.span, plain)
+    if part.wants_sources:
+        hypothesis = hypothesis._replace(words=with_sources(hypothesis.words, links, part))
+    laid = part.sentence.block.lay_back(part.sentence.span, plain, links)
     if laid.text == plain:
         return hypothesis
     ends = [
@@ -140,5 +162,5 @@ def _laid_back(hypothesis: Hypothesis, part: Part) -> Hypothesis:
     return hypothesis._replace(
         text=laid.text,
         token_texts=[whole[start:end] for start, end in pairwise([0, *ends])],
-        words=[Word(*laid.place(word[:2]), word.probability) for word in hypothesis.words],
+        words=[Word(*laid.place(word[:2]), *word[2:]) for word in hypothesis.words],
     )

@@ -34,6 +34,7 @@ class SearchOptions:
 
 
 RANGES: dict[str, tuple[float, float | str]] = {
+    "input_format": (1, 4),
     "beam_width": (1, 64),
     "n_best": (1, "beam_width"),
     "min_tokens": (0, "max_tokens"),
@@ -50,6 +51,7 @@ RANGES: dict[str, tuple[float, float | str]] = {
     "previous_bias": (0.0, 0.99),
     "detail": (1, 3),
     "update_interval_ms": (0, 60000),
+    "start_offset": (0, 2147483647),
 }
 OFF_VALUES: dict[str, float | str] = {
     "preset": "off",

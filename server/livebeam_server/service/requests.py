@@ -12,6 +12,7 @@ from livebeam_server.search.options import check_range, resolve_options
 from livebeam_server.search.steering import Steering
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel, route
+from livebeam_server.text.formats import InputFormat
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.splitting import Span, is_blank
 
@@ -95,6 +96,10 @@ async def plan_texts(
         options=options,
         split=split,
         protect=bool(languages) and (text_options.protect or not text_options.HasField("protect")),
+        input_format=_input_format(text_options, split),
+        paragraphs=text_options.paragraphs,
+        alignments=text_options.alignments,
+        strict=text_options.strict,
         segment_prefixes=prefixes,
         steering=Steering(
             prefix=steering.prefix,
@@ -123,6 +128,7 @@ async def plan_stream(
         message = f"detail must be from 0 to {max(known)}, not {asked.detail}"
         raise RequestError(Reason.INVALID_FIELD, message, "detail")
     check_range("update_interval_ms", asked.update_interval_ms)
+    check_range("start_offset", asked.start_offset)
     options, traced = plan.request.options, asked.detail == decoding_pb2.DETAIL_TRACE
     if traced and options.exhaustive:
         raise RequestError(Reason.INVALID_FIELD, "detail: exhaustive search has no trace", "detail")
@@ -140,6 +146,7 @@ async def plan_stream(
         traced=traced,
         update_interval=asked.update_interval_ms / 1000,
         first_segment=asked.first_segment,
+        start_offset=asked.start_offset,
     )
 
 
@@ -151,7 +158,17 @@ async def plan_likelihoods(
 ) -> Plan:
     search = options_pb2.SearchOptions(beam_width=1, exhaustive=False)
     plan = await plan_texts(models, limits, text_options, search, options_pb2.Steering(), deadline)
-    return plan.asking(split=False)
+    return plan.asking(split=False, alignments=False)
+
+
+def _input_format(asked: options_pb2.TextOptions, split: bool) -> InputFormat:
+    check_range("input_format", asked.input_format or InputFormat.TEXT)
+    input_format = InputFormat(asked.input_format or InputFormat.TEXT)
+    if not split and (asked.paragraphs or input_format is not InputFormat.TEXT):
+        field = "paragraphs" if asked.paragraphs else "input_format"
+        message = f"{field} needs the text to be split into sentences, and a raw text never is"
+        raise RequestError(Reason.INVALID_FIELD, message, field)
+    return input_format
 
 
 def _segment_prefixes(steering: options_pb2.Steering, most: int, limits: Limits) -> dict[Span, str]:

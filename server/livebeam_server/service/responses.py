@@ -58,6 +58,10 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
                 split=request.split,
                 protect=request.protect,
                 raw=not request.languages,
+                input_format=f"INPUT_FORMAT_{request.input_format.name}",
+                paragraphs=request.paragraphs,
+                alignments=request.alignments,
+                strict=request.strict,
             ),
             search=_options_message(request.options),
             model_revision=ready.revision,
@@ -112,8 +116,12 @@ def _fill_hypothesis(
     tokens = zip(hypothesis.tokens, hypothesis.token_texts, hypothesis.token_log_probs, strict=True)
     for token, text, log_prob in tokens:
         add_token(id=token, text=text, log_probability=log_prob)
-    for start, end, probability in hypothesis.words:
-        add_word(text=hypothesis.text[start:end], start=start, end=end, probability=probability)
+    for start, end, probability, source in hypothesis.words:
+        word = add_word(
+            text=hypothesis.text[start:end], start=start, end=end, probability=probability
+        )
+        if source:
+            word.source.start, word.source.end = source
 
 
 def _fill_warnings(message: Any, result: Result) -> None:

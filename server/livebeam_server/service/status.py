@@ -28,6 +28,7 @@ _CODES = {
     Reason.UNAUTHENTICATED: grpc.StatusCode.UNAUTHENTICATED,
     Reason.DEADLINE_EXCEEDED: grpc.StatusCode.DEADLINE_EXCEEDED,
     Reason.READER_STALLED: grpc.StatusCode.ABORTED,
+    Reason.STRICT: grpc.StatusCode.FAILED_PRECONDITION,
 }
 # The message travels twice in the trailers, once percent-encoded, and clients drop them past 8 KiB.
 _MAX_MESSAGE_BYTES = 1200

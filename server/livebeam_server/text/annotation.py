@@ -16,6 +16,7 @@ class Word(NamedTuple):
     start: int
     end: int
     probability: float
+    source: tuple[int, int] | None = None  # in the user's text
 
 
 def token_texts(pieces: Iterable[bytes]) -> list[str]:

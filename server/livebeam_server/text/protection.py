@@ -53,12 +53,13 @@ class Protected:
     _pieces: Sequence[str] = ()  # what each character of the sentence became, if any changed
     banned: Sequence[str] = ()  # what the output must not say
     starts_with_capital: bool = False  # even if a term in small letters comes first
+    _ends: Sequence[int] = ()  # of the pieces, once they are needed
 
     def locate(self, span: Span) -> Span:
         """Where in the sentence these characters of `text` came from."""
         if not self._pieces:
             return span
-        ends = list(accumulate(map(len, self._pieces)))
+        ends = self._ends = self._ends or list(accumulate(map(len, self._pieces)))
         start, end = bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1
         while end < len(ends) and not self._pieces[end]:  # the rest of what a stand-in replaced
             end += 1

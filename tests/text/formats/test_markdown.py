@@ -1,15 +1,13 @@
 import random
 import re
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 
+from benchmarks.markup import PARSER, structure
 from tests.text.formats.laying import blocks_of, saying, scrambling, sentences_of, translate
 
 ROOT = Path(__file__).resolve().parents[3]
-PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 DOCUMENT = """\
 ---
 title: Keep me
@@ -44,24 +42,6 @@ Visit https://a.b/_c_/ for $x_1$ and 2 * 3.
 """
 
 
-def structure(text):
-    """The blocks in order, and within each, its inline parts in any order."""
-    found = []
-    for token in PARSER.parse(text):
-        if token.type == "inline":
-            parts = [part for part in token.children if part.type != "text"]
-            found.append(
-                Counter(
-                    (part.type, str(part.attrs), part.content * (part.type != "image"))
-                    for part in parts
-                )
-            )
-        else:
-            is_code = token.type in ("fence", "code_block")
-            found.append((token.type, token.map, token.attrs, token.content * is_code))
-    return found
-
-
 def test_the_model_sees_whole_sentences_and_no_markup():
     assert sentences_of(DOCUMENT, "markdown") == [
         *("The title", "The old bridge is closed.", "See the manual, or this."),
@@ -85,6 +65,8 @@ def test_the_model_sees_whole_sentences_and_no_markup():
         ("a|b\n-|-", "x|y", (), "x\\|y|x\\|y\n-|-"),
         ("Thank\nyou\n===", "Danke", (), "Danke\n\u200b\n==="),
         ("**job** *market*", "Arbeitsmarkt", (0,), "**Arbeitsmarkt** *\u200b*"),
+        ("Go ![a b](c)\n\n[![d](e)](f)", "Los", (0,), "Los ![a b](c)\n\n[![d](e)](f)"),
+        ("Pay \\$5 \\(a) (b)", "$5 (a) (b)", (), "\\$5 (a) (b)"),
         ("---\nGo\n```\n#", "Los", (), "---\nLos\n```\n#"),
     ],
 )

@@ -149,3 +149,14 @@ def test_a_phone_needs_no_sideways_scrolling(page, view):
         page.get_by_role("button", name="Try an example").click()
         expect(page.locator("#scores")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_pointing_at_a_word_marks_its_source(page):
+    translate(page, f"😀 Thank you.\n{HOUSE}")
+    page.get_by_role("button", name="Haus", exact=True).hover()
+    expect(page.locator("#mirror mark")).to_have_text("house")
+    expect(page.locator("#mirror mark")).to_be_visible()
+    page.get_by_role("heading", name="Beam", exact=True).hover()
+    expect(page.locator("#mirror")).to_be_hidden()
+    page.get_by_role("button", name="klein.").focus()
+    expect(page.locator("#mirror mark")).to_have_text("small")

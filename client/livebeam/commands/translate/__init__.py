@@ -13,8 +13,10 @@ from livebeam.commands.options import (
     translation_options,
 )
 from livebeam.commands.reporting import ExitCode, report_warning, warning_count
+from livebeam.commands.translate.document import translate_document
 from livebeam.commands.translate.file import translate_file
-from livebeam.commands.translate.output import wants_n_best
+from livebeam.commands.translate.formats import format_of
+from livebeam.commands.translate.output import wants_table
 from livebeam.commands.translate.prompt import run_prompt
 from livebeam.commands.translate.text import translate_text
 from livebeam.errors import InvalidRequestError
@@ -22,13 +24,15 @@ from livebeam.options import StreamOptions
 
 _DESCRIPTION = """\
 Translate a text, or a file line for line. A terminal shows the search as it runs.
-With neither, read standard input, or open a prompt if that is a terminal."""
+With neither, read standard input, or open a prompt if that is a terminal.
+HTML, XML, Markdown and subtitle files are known by their extensions, and keep their markup."""
 _EXAMPLES = """\
 examples:
   livebeam translate --to de "The house is small."
   livebeam translate --to de --preset live
   livebeam translate --to fr -i article.txt --glossary terms.csv > article.fr.txt
   livebeam translate --to de -i book.txt -o book.de.txt --resume
+  livebeam translate --to de -i film.srt -o film.de.srt
   livebeam translate --to de --n-best 3 --ban klein "The house is small."
   livebeam translate --to de --json --detail trace --server localhost:50051 "Hello.\""""
 
@@ -44,7 +48,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group = parser.add_argument_group("input and output")
     source = group.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
-    source.add_argument("-i", "--input", metavar="FILE|-", help="translate each line of this file")
+    source.add_argument("-i", "--input", metavar="FILE|-", help="translate this file")
     add_encoding_argument(group)
     group.add_argument("-o", "--output", metavar="FILE", help="write a file's translation here")
     group.add_argument(
@@ -57,7 +61,6 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
     add_option(group, "detail")
-    group.add_argument("--strict", action="store_true", help="exit with 1 after any warning")
     add_option(group, "update_interval_ms")
     add_translation_arguments(parser)
     add_connection_arguments(parser)
@@ -82,16 +85,21 @@ def _translate(args: argparse.Namespace) -> int:
         raise InvalidRequestError("--output is for the translation of a file: give -i FILE")
 
     options = translation_options(args)
-    if args.resume and (args.output in (None, "-") or args.json or wants_n_best(options)):
+    options.pop("strict", None)  # the server would stop at the first warning
+    if args.resume and (args.output in (None, "-") or args.json or wants_table(options)):
         raise InvalidRequestError(
-            "--resume needs --output FILE with one line for each line, so no --json or --n-best"
+            "--resume needs --output FILE with one line for each line, so no --json, --n-best or "
+            "--alignments"
         )
     streaming: StreamOptions = {
         **options,
         "detail": args.detail,
         "update_interval_ms": args.update_interval_ms,
+        "start_offset": None,
     }
     if path is not None:
+        if (input_format := format_of(path, options)) not in (None, "text"):
+            return translate_document(args, path, {**streaming, "input_format": input_format})
         return translate_file(args, path, options, streaming)
     if args.text and os.path.isfile(args.text):  # noqa: PTH113 (Path's raises for a long text)
         report_warning("translating the file's name; for its lines, put -i before it")

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from rich.cells import cell_len, chop_cells
 from rich.console import Console, Group
 from rich.live import Live
+from rich.table import Table
 from rich.text import Text
 
 from livebeam.commands.reporting import one_line, printable
@@ -48,6 +49,18 @@ def show_n_best(results: Iterable[Result]) -> None:
             for row in text.wrap(console, max(console.width - len(label), 2)):
                 console.print(Text.assemble(label, row))
                 label = Text(" " * len(label))
+
+
+def show_alignments(results: Iterable[Result], source: str) -> None:
+    """Each word of the best translation, beside the source's words that it came from."""
+    console = _Console()
+    for result in results:
+        console.line()
+        table = Table.grid(padding=(0, 1))
+        for word in result.hypotheses[0].words:
+            origin = _shown(one_line(source[word.source.start : word.source.end]))
+            table.add_row(Text(_shown(word.text)), Text("←", "dim"), Text(origin, "cyan"))
+        console.print(table)
 
 
 class _Console(Console):

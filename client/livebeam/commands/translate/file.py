@@ -1,23 +1,22 @@
-"""Translates a file's lines side by side, and writes them in order."""
+"""Translates a plain file's lines or paragraphs side by side, and writes them in order."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing, suppress
-from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from livebeam._blank import for_blank, refuses_blank
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_error_line, json_line, one_line, write
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import Findings, n_best_rows, wants_n_best
+from livebeam.commands.translate.output import Findings, Source, table_rows, wants_table
 from livebeam.errors import LivebeamError
-from livebeam.files import FileError, display_name, every_line
+from livebeam.files import every_line
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -25,34 +24,68 @@ if TYPE_CHECKING:
     from livebeam import AsyncClient, StreamOptions, TranslateOptions
     from livebeam.v1.decoding_pb2 import Result
 
+_MANY_LINES = 200
+
 
 def translate_file(
     args: argparse.Namespace, path: str, options: TranslateOptions, streaming: StreamOptions
 ) -> int:
-    destination = Destination(args.output, source=path, resume=args.resume)
-    source, done = every_line(path, args.encoding), destination.lines_done
-    total = len(source) if isinstance(source, list) else None
-    if total is not None and done > total:
-        raise FileError(
-            f"{display_name(args.output)} has {done} lines, but {display_name(path)} has only "
-            f"{total}, so --resume cannot go on from it"
-        )
-    lines = (
-        source[done:] if isinstance(source, list) else _as_they_arrive(islice(source, done, None))
+    by_paragraph = bool(options.get("paragraphs"))
+    destination = Destination(
+        args.output, source=path, resume=args.resume, by_paragraph=by_paragraph
     )
+    lines = every_line(path, args.encoding)
+    total = len(lines) if isinstance(lines, list) else None
+    if total is not None:
+        destination.check_fits(sum(not line.strip() for line in lines) if by_paragraph else total)
+    rest = iter(lines)
+    done = _skip(rest, destination.lines_done, by_paragraph)
+    texts = _paragraphs(rest) if by_paragraph else rest
     is_typed = path == "-" and os.isatty(0)
     tally = LineTally(total, done=done, show_progress=not is_typed)
 
     async def translate(client: AsyncClient) -> None:
         async with client:
             job = _Job(client, options, streaming, args.json)
-            await job.run(lines, args.concurrency, tally, destination)
+            sources = _as_they_arrive(texts) if total is None else texts
+            await job.run(sources, args.concurrency, tally, destination)
 
     with connect_async(args) as client:
         import asyncio  # gRPC has loaded it by now, while the server was starting
 
         asyncio.run(translate(client))
     return tally.exit_code
+
+
+def _skip(lines: Iterator[str], count: int, blank_only: bool) -> int:
+    """Reads past that many lines, and returns how many it took."""
+    taken = 0
+    while count and (line := next(lines, None)) is not None:
+        taken += 1
+        count -= not (blank_only and line.strip())
+    return taken
+
+
+def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """Each run of lines with text, and each blank line. A very long run is cut after a sentence."""
+    run: list[str] = []
+    for line in lines:
+        if line.strip():
+            run.append(line)
+        if run and (not line.strip() or (len(run) >= _MANY_LINES and line.endswith("."))):
+            yield "\n".join(run)
+            run = []
+        if not line.strip():
+            yield line
+    if run:
+        yield "\n".join(run)
+
+
+class _Done(NamedTuple):
+    source: str
+    output: str = ""
+    results: Sequence[Result] = ()
+    error: LivebeamError | None = None
 
 
 class _Job:
@@ -67,7 +100,7 @@ class _Job:
 
     async def run(
         self,
-        lines: list[str] | AsyncIterator[str],
+        texts: Iterator[str] | AsyncIterator[str],
         concurrency: int | None,
         tally: LineTally,
         destination: Destination,
@@ -77,49 +110,61 @@ class _Job:
         concurrency = DEFAULT_CONCURRENCY if concurrency is None else concurrency
         check_concurrency(concurrency)
         await self._translate("")  # a bad option is one error, not one for each line
-        outcomes = in_order_async(self._translate, lines, concurrency, return_exceptions=True)
+        outcomes = in_order_async(self._attempt, texts, concurrency, return_exceptions=False)
         with destination.writing(), tally:
             async with aclosing(outcomes):
-                async for outcome in outcomes:
-                    if isinstance(outcome, LivebeamError):
-                        tally.fail(outcome)
-                        self._write_gap(outcome)
+                async for done in outcomes:
+                    assert isinstance(done, _Done)
+                    if done.error:
+                        tally.fail(done.error)
+                        self._write_gap(done.source, done.error)
                     else:
-                        self._write(*outcome, tally.line)
-                    tally.advance()
+                        self._write(done, tally.line)
+                    for _ in range(done.source.count("\n") + 1):
+                        tally.advance()
 
-    async def _translate(self, line: str) -> tuple[str, Sequence[Result]]:
-        """The line's output, and its segments' results."""
+    async def _attempt(self, text: str) -> _Done:
         try:
-            return await self._request(line, self._options, self._streaming)
+            return await self._translate(text)
+        except LivebeamError as error:
+            return _Done(text, error=error)
+
+    async def _translate(self, text: str) -> _Done:
+        try:
+            return await self._request(text, self._options, self._streaming)
         except LivebeamError as error:
             if not refuses_blank(error):
                 raise
-        return await self._request(line, for_blank(self._options), for_blank(self._streaming))
+        return await self._request(text, for_blank(self._options), for_blank(self._streaming))
 
     async def _request(
-        self, line: str, options: TranslateOptions, streaming: StreamOptions
-    ) -> tuple[str, Sequence[Result]]:
+        self, text: str, options: TranslateOptions, streaming: StreamOptions
+    ) -> _Done:
         if not self._json:
-            translation = await self._client.translate(line, **options)
-            return one_line(translation.text) + "\n", translation.results
-        async with self._client.stream(line, **streaming) as stream:
+            translation = await self._client.translate(text, **options)
+            output = translation.text if "\n" in text else one_line(translation.text)
+            return _Done(text, output + "\n", translation.results)
+        async with self._client.stream(text, **streaming) as stream:
             updates = [update async for update in stream]
         output = "".join(json_line(update.message) for update in updates)
-        return output, [update.result for update in updates if update.result is not None]
+        return _Done(text, output, [one.result for one in updates if one.result is not None])
 
-    def _write(self, output: str, results: Sequence[Result], line: int) -> None:
-        as_table = wants_n_best(self._options) and not self._json
-        write(n_best_rows(results, line) if as_table else output)
-        for result in results:
-            self._findings.add(result, line)
+    def _write(self, done: _Done, line: int) -> None:
+        source = Source(done.source, line)
+        if wants_table(self._options) and not self._json:
+            write("".join(table_rows(result, source, self._options) for result in done.results))
+        else:
+            write(done.output)
+        for result in done.results:
+            self._findings.add(result, source.line_at(result.segment.start))
 
-    def _write_gap(self, error: LivebeamError) -> None:
+    def _write_gap(self, source: str, error: LivebeamError) -> None:
         """Holds a failed line's place, so that the later ones still match their sources."""
         if self._json:
             write(json_error_line(error))
-        elif not wants_n_best(self._options):
-            write("\n")
+        elif not wants_table(self._options):
+            # A blank line among paragraphs would mislead --resume.
+            write(source + "\n" if self._options.get("paragraphs") else "\n")
 
 
 async def _as_they_arrive(lines: Iterator[str]) -> AsyncIterator[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from livebeam.commands.reporting import report_warning, table_row
@@ -12,17 +13,47 @@ if TYPE_CHECKING:
     from livebeam.v1.decoding_pb2 import Result
 
 
+class Source:
+    """A text that was sent in one request, and the number of its first line."""
+
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self.text = text
+        self._first_line = first_line
+        self._breaks = [found.start() for found in re.finditer("\n", text)]
+
+    def line_at(self, offset: int) -> int:
+        return self._first_line + bisect_left(self._breaks, offset)
+
+    def start_of(self, line: int) -> int:
+        before = line - self._first_line
+        return self._breaks[before - 1] + 1 if before else 0
+
+
 def wants_n_best(options: TranslateOptions) -> bool:
     return (options.get("n_best") or 1) > 1
 
 
-def n_best_rows(results: Iterable[Result], line: int) -> str:
-    """Line, segment, rank, score and text, all counted from 1."""
-    return "".join(
-        table_row(line, result.segment.index + 1, rank, f"{hypothesis.score:.4f}", hypothesis.text)
-        for result in results
-        for rank, hypothesis in enumerate(result.hypotheses, 1)
-    )
+def wants_table(options: TranslateOptions) -> bool:
+    return wants_n_best(options) or bool(options.get("alignments"))
+
+
+def table_rows(result: Result, source: Source, options: TranslateOptions) -> str:
+    """A row for each hypothesis or, with alignments, for each of its words."""
+    rows = []
+    segment = result.segment
+    for rank, hypothesis in enumerate(result.hypotheses, 1):
+        if not options.get("alignments"):
+            place = source.line_at(segment.start), segment.index + 1, rank
+            rows.append(table_row(*place, f"{hypothesis.score:.4f}", hypothesis.text))
+            continue
+        for word in hypothesis.words:
+            start, end = word.source.start, word.source.end
+            line = source.line_at(start if end else segment.start)  # a model may give no source
+            column = max(start - source.start_of(line), 0)
+            place = line, segment.index + 1, rank
+            origin = source.text[start:end], column, column + end - start
+            rows.append(table_row(*place, word.text, *origin))
+    return "".join(rows)
 
 
 class Findings:

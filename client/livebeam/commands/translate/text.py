@@ -7,7 +7,13 @@ import sys
 from typing import TYPE_CHECKING
 
 from livebeam.commands.reporting import json_line, report, write
-from livebeam.commands.translate.output import Findings, n_best_rows, wants_n_best
+from livebeam.commands.translate.output import (
+    Findings,
+    Source,
+    table_rows,
+    wants_n_best,
+    wants_table,
+)
 from livebeam.errors import LivebeamError
 
 if TYPE_CHECKING:
@@ -24,6 +30,7 @@ def translate_text(client: Client, text: str, options: StreamOptions, *, as_json
     elif not as_json:
         options = {**options, "detail": "settled"}
 
+    source = Source(text)
     results: list[Result] = []
     with client.stream(text, **options) as stream:
         updates = _collecting(stream, results)
@@ -34,13 +41,15 @@ def translate_text(client: Client, text: str, options: StreamOptions, *, as_json
             display.show_search(updates)
             if wants_n_best(options):
                 display.show_n_best(results)
-        elif wants_n_best(options):
+            if options.get("alignments"):
+                display.show_alignments(results, text)
+        elif wants_table(options):
             for update in updates:
                 if update.result is not None:
-                    write(n_best_rows([update.result], _line_of(update.result, text)))
+                    write(table_rows(update.result, source, options))
         else:
             _write_settled(updates, text)
-    _report(results, text)
+    _report(results, source)
 
 
 def _collecting(updates: Iterable[Update], results: list[Result]) -> Iterator[Update]:
@@ -63,16 +72,12 @@ def _write_settled(updates: Iterable[Update], text: str) -> None:
         write("\n")
 
 
-def _line_of(result: Result, text: str) -> int:
-    return text.count("\n", 0, result.segment.start) + 1
-
-
-def _report(results: list[Result], text: str) -> None:
+def _report(results: list[Result], source: Source) -> None:
     from livebeam.v1.decoding_pb2 import STOP_REASON_BLANK_SOURCE, STOP_REASON_PROVEN_BEST
 
-    findings = Findings()
+    findings, has_lines = Findings(), "\n" in source.text
     for result in results:
-        findings.add(result, _line_of(result, text) if "\n" in text else None)
+        findings.add(result, source.line_at(result.segment.start) if has_lines else None)
     reasons = {result.stop_reason for result in results} - {STOP_REASON_BLANK_SOURCE}
     if reasons == {STOP_REASON_PROVEN_BEST}:
         report("proven best: no other translation has a higher score")

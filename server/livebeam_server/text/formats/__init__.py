@@ -1,18 +1,30 @@
 """Reads a document as blocks of plain text, and lays their translations back into it."""
 
-from enum import Enum, auto
+from collections.abc import Generator
+from enum import IntEnum
 
 from livebeam_server.text.formats import plain
 from livebeam_server.text.formats.block import Block, Blocks, Laid, Link, Span
 
-__all__ = ["Block", "Blocks", "InputFormat", "Laid", "Link", "Span", "read_blocks"]
+__all__ = [
+    "Block",
+    "Blocks",
+    "InputFormat",
+    "Laid",
+    "Link",
+    "Span",
+    "read_blocks",
+    "without_markup",
+]
 
 
-class InputFormat(Enum):
-    TEXT = auto()
-    HTML = auto()
-    MARKDOWN = auto()
-    SUBTITLES = auto()
+class InputFormat(IntEnum):
+    """Numbered as in the proto."""
+
+    TEXT = 1
+    HTML = 2
+    MARKDOWN = 3
+    SUBTITLES = 4
 
 
 def read_blocks(text: str, input_format: InputFormat, *, paragraphs: bool = False) -> Blocks:
@@ -31,3 +43,13 @@ def read_blocks(text: str, input_format: InputFormat, *, paragraphs: bool = Fals
 
         return read_subtitles(text)
     return plain.read_paragraphs(text) if paragraphs else plain.read_cells(text)
+
+
+def without_markup(text: str, input_format: InputFormat) -> Generator[None, None, str]:
+    """The words of a piece of a document. Yields wherever the caller may pause."""
+    is_cue = input_format is InputFormat.SUBTITLES  # whose text has HTML's tags
+    texts = []
+    for block in read_blocks(text, InputFormat.HTML if is_cue else input_format):
+        texts += [block.text] if block else []
+        yield None
+    return " ".join(texts) or text

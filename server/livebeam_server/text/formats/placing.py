@@ -12,13 +12,15 @@ from livebeam_server.text.formats.block import Span
 from livebeam_server.text.formats.linked_words import PAUSES, LinkedWords
 from livebeam_server.text.formats.marks import SPACES, Element, Mark, Role
 from livebeam_server.text.formats.scanning import stripped
-from livebeam_server.text.words import joins
+from livebeam_server.text.words import WORD, joins
 
 Placed = tuple[int, Mark]  # with its offset in the translation
 Shares = dict[int, float]  # by word: how much of it came from a pair's content
 
 # A word goes inside a pair if more than this share of it came from inside.
 _ENOUGH = 0.4
+# For more words than the source's pair has. An article attends to its noun, but is no part of it.
+_PLENTY = 0.7
 # A subtitle's line may be longer or shorter by this share, to end at a comma or the like.
 _PAUSE_REACH = 0.35
 # For a mark, to stay with its own word is worth this many words on the wrong side of it.
@@ -137,7 +139,8 @@ class Placer:
                 anchors[number] = self._anchor(contents[number], shares[number], free)
                 free.remove(anchors[number])
         for number, anchor in anchors.items():
-            first, last = (_grow(anchor, way, shares[number], free) for way in (-1, 1))
+            size = len(WORD.findall(self._source, *contents[number]))
+            first, last = (_grow(anchor, way, shares[number], free, size) for way in (-1, 1))
             free.difference_update(range(first, last + 1))
             span = self._words.span_of(first, last, target)
             spans[number] = self._words.trimmed(span, self._source[slice(*contents[number])])
@@ -175,11 +178,11 @@ class Placer:
         return min(free, key=lambda word: (abs(self._words.origins[word] - content[0]), word))
 
 
-def _grow(anchor: int, way: int, shares: Shares, free: set[int]) -> int:
-    """The farthest word that is worth taking, with all those up to it."""
+def _grow(anchor: int, way: int, shares: Shares, free: set[int], size: int) -> int:
+    """The farthest word that is worth taking, with all those up to it. size: the source's words."""
     best, word, gain, most = anchor, anchor + way, 0.0, 0.0
     while word in free:
-        gain += shares.get(word, 0.0) - _ENOUGH
+        gain += shares.get(word, 0.0) - (_ENOUGH if abs(word - anchor) < size else _PLENTY)
         if gain > most:
             best, most = word, gain
         word += way

@@ -2,6 +2,7 @@
 
 import { html, withSpans } from "./dom.js";
 import { percent } from "./format.js";
+import * as origin from "./origin.js";
 
 const DOUBTFUL = 0.5;
 const VERY_DOUBTFUL = 0.25;
@@ -59,6 +60,10 @@ export class Segment {
         title: `Probability ${percent(probability)}`,
         "aria-haspopup": "dialog",
         onclick: () => getSelection().isCollapsed && this.#onWord(this, index, word),
+        onpointerenter: () => origin.show(this, words[index]),
+        onpointerleave: origin.hide,
+        onfocus: () => origin.show(this, words[index]),
+        onblur: origin.hide,
         onkeydown: (event) => onKey(event, () => this.#onWord(this, index, word)),
       };
       const word = html("span", attributes, piece);

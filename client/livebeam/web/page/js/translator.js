@@ -9,6 +9,7 @@ import { looksUnfinished, offsetsIn, survivors, withoutOpenWord } from "./edits.
 import * as glossary from "./glossary.js";
 import { Latest, pause } from "./latest.js";
 import { clearFailure } from "./notice.js";
+import * as origin from "./origin.js";
 import { provisional, Segment } from "./segment.js";
 
 const KEYSTROKE_MS = 90;
@@ -64,6 +65,7 @@ function start(work) {
   upToDate = false;
   if (!active) return;
   alternatives.close();
+  origin.hide();
   output.dataset.state = "working";
   latest.run(async (signal) => {
     try {
@@ -153,8 +155,8 @@ async function pick(segment, index, prefix, signal) {
 
 async function* updates(request, signal) {
   const options = controls.translatorOptions();
-  const all = { ...options, n_best: options.beam_width, glossary: glossary.entries(), ...request };
-  for await (const update of decode(all, signal)) {
+  const extras = { n_best: options.beam_width, glossary: glossary.entries(), alignments: true };
+  for await (const update of decode({ ...options, ...extras, ...request }, signal)) {
     clearFailure();
     cutShort = true;
     yield update;

@@ -1,0 +1,98 @@
+"""Translates a file with markup as one text, and writes its lines as they become final."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from livebeam._blank import for_blank
+from livebeam.commands.connection import connect
+from livebeam.commands.progress import LineTally
+from livebeam.commands.reporting import json_line, report, write
+from livebeam.commands.translate.destination import Destination
+from livebeam.commands.translate.output import Findings, Source, table_rows, wants_table
+from livebeam.errors import LivebeamError
+from livebeam.files import read_document
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from livebeam import StreamOptions, Update
+
+
+def translate_document(args: argparse.Namespace, path: str, options: StreamOptions) -> int:
+    destination = Destination(args.output, source=path, resume=args.resume)
+    text = read_document(path, args.encoding)
+    total = text.count("\n")
+    destination.check_fits(total)
+    if not text.strip():
+        options = for_blank(options)
+    if not args.json:
+        options = {**options, "detail": "settled"}
+
+    source = Source(text)
+    if done := destination.lines_done:
+        options = {**options, "start_offset": source.start_of(done + 1)}
+
+    tally = LineTally(total, done=done)
+    with connect(args) as client, client.stream(text, **options) as stream:
+        first = next(stream)  # a bad option must not cost the output file its old content
+        # The first sentence may have begun in the lines that are done.
+        repeated = max(done + 1 - source.line_at(first.segment.start), 0)
+        job = _Job(source, options, tally, repeated, as_json=args.json)
+        with destination.writing(), tally:
+            try:
+                job.take([first])
+                job.take(stream)
+            except LivebeamError:
+                report(
+                    f"stopped at line {tally.line}; the output is complete up to the line before"
+                )
+                raise
+    return tally.exit_code
+
+
+class _Job:
+    def __init__(
+        self,
+        source: Source,
+        options: StreamOptions,
+        tally: LineTally,
+        repeated_lines: int,
+        *,
+        as_json: bool,
+    ) -> None:
+        self._source = source
+        self._options = options
+        self._repeated_lines = repeated_lines
+        self._tally = tally
+        self._as_json = as_json
+        self._as_text = not as_json and not wants_table(options)
+        self._findings = Findings()
+        self._open_line: list[str] = []
+
+    def take(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            self._add_text(update.settled)
+            if self._as_json:
+                write(json_line(update.message))
+            if (result := update.result) is None:
+                continue
+            if not self._as_json and not self._as_text:
+                write(table_rows(result, self._source, self._options))
+            self._findings.add(result, self._source.line_at(result.segment.start))
+
+    def _add_text(self, settled: str) -> None:
+        """Only whole lines are written, since --resume counts them."""
+        *ends, rest = settled.split("\n")
+        lines = []
+        for end in ends:
+            if self._repeated_lines:
+                self._repeated_lines -= 1
+            else:
+                lines.append("".join(self._open_line) + end + "\n")
+                self._tally.advance()
+            self._open_line.clear()
+        self._open_line.append(rest)
+        if lines and self._as_text:
+            write("".join(lines))

@@ -1,0 +1,99 @@
+"""`translate` on files that have structure."""
+
+import sys
+from functools import partial
+
+import pytest
+
+HOUSE, HAUS = "The house is small.", "Das Haus ist klein."
+WRAPPED = "The house\nis small.\n\n\nThank you.\nThe house is\nsmall.\n\nThe house is small.\n"
+DOCUMENTS = {
+    "a.md": ("# House\n\nThe **house**\nis small.\n\n    code\n", "Das **Haus**\nist klein.\n"),
+    "a.HTML": (
+        "<p>\r\nThe <b>house</b>\r\nis small.</p>\r\n",
+        "Das <b>Haus</b>\r\nist klein.</p>\r\n",
+    ),
+    "a.srt": (
+        "1\n00:00:01,000 --> 00:00:02,000\nThe house\n\n"
+        "2\n00:00:02,000 --> 00:00:03,000\nis small.\n",
+        "Das Haus\n\n2\n00:00:02,000 --> 00:00:03,000\nist klein.\n",
+    ),
+}
+
+
+@pytest.fixture
+def translate(command, server_address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return partial(command, "translate", "--server", server_address, "--to", "de")
+
+
+def assert_resumes_from_any_cut(translate, tmp_path, whole, *arguments):
+    for cut in range(0, len(whole) + 1, max(len(whole) // 4, 1)):
+        (tmp_path / "out").write_bytes(whole.encode()[:cut])
+        assert translate(*arguments, "-o", "out", "--resume").code == 0
+        assert (tmp_path / "out").read_bytes() == whole.encode()
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_the_extension_gives_the_format_and_lines_still_match(translate, tmp_path, name):
+    text, expected = DOCUMENTS[name]
+    (tmp_path / name).write_bytes(text.encode())
+    ran = translate("-i", name)
+    assert (ran.code, ran.err) == (0, "") and expected in ran.out
+    assert ran.out.count("\n") == text.count("\n")
+    assert_resumes_from_any_cut(translate, tmp_path, ran.out, "-i", name)
+
+
+def test_no_protect_takes_a_file_line_by_line_as_it_stands(translate, tmp_path):
+    (tmp_path / "a.md").write_text(f"    {HOUSE}\n")
+    assert translate("-i", "a.md").out == f"    {HOUSE}\n"
+    assert translate("-i", "a.md", "--no-protect").out == f"    {HAUS}\n"
+
+
+def test_resuming_a_document_keeps_the_lines_that_are_there(translate, tmp_path):
+    (tmp_path / "a.md").write_text(f"{HOUSE}\n\n{HOUSE}")
+    (tmp_path / "out").write_text("Edited.\n\nDas H")
+    assert translate("-i", "a.md", "-o", "out", "--resume").code == 0
+    assert (tmp_path / "out").read_text() == f"Edited.\n\n{HAUS}\n"
+    assert translate("-i", "a.md", "-o", "out", "--beam-width", 0).code == 2
+    assert (tmp_path / "out").read_text() == f"Edited.\n\n{HAUS}\n"
+
+
+def test_a_pipe_takes_its_format_from_the_flag(translate, tmp_path, monkeypatch):
+    text, expected = DOCUMENTS["a.md"]
+    (tmp_path / "in").write_text(text)
+    with (tmp_path / "in").open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert expected in translate("-", "--input-format", "markdown").out
+
+
+def test_a_documents_warnings_name_their_lines(translate, tmp_path):
+    (tmp_path / "a.md").write_text(f"```\n```\n\n{HOUSE}\n")
+    ran = translate("-i", "a.md", "--max-tokens", 2, "--strict")
+    assert ran.code == 1 and ran.out.count("\n") == 4 and "line 4: warning" in ran.err
+
+
+def test_a_paragraph_becomes_one_line(translate, tmp_path):
+    (tmp_path / "a.txt").write_text(WRAPPED)
+    ran = translate("-i", "a.txt", "--paragraphs")
+    first, *blank, second, _, last = ran.out.splitlines()
+    assert (first, blank, last) == (HAUS, ["", ""], HAUS) and second.endswith(f". {HAUS}")
+    assert_resumes_from_any_cut(translate, tmp_path, ran.out, "-i", "a.txt", "--paragraphs")
+
+
+def test_cells_are_translated_apart(translate, tmp_path):
+    (tmp_path / "a.tsv").write_text(f"{HOUSE}\t\t{HOUSE}\n")
+    assert translate("-i", "a.tsv") == (0, f"{HAUS}\t\t{HAUS}\n", "")
+
+
+def test_an_unsupported_structure_gets_a_warning(translate, tmp_path):
+    (tmp_path / "de.po").write_text(f"{HOUSE}\n")
+    ran = translate("-i", "de.po", "--strict")
+    assert ran.code == 1 and ".po files are not supported" in ran.err
+    assert translate("-i", "de.po", "--strict", "--input-format", "text") == (0, f"{HAUS}\n", "")
+
+
+def test_alignments_are_a_table(translate, tmp_path):
+    (tmp_path / "a.md").write_text(f"\n> {HOUSE}\n")
+    assert "2\t1\t1\tHaus\thouse\t6\t11\n" in translate("-i", "a.md", "--alignments").out
+    assert "1\t1\t1\tHaus\thouse\t4\t9\n" in translate(HOUSE, "--alignments").out
