@@ -262,3 +262,22 @@ def test_a_glossary_term_that_cannot_be_spelt_blames_the_glossary(translate, fil
     )
     assert (ran.code, ran.out) == (2, f"{HAUS}\n")
     assert ran.err.startswith("livebeam: error: --glossary: ") and "Änderungen" in ran.err
+
+
+@pytest.mark.parametrize("name", ["in.txt", "in.md"])
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("Gebäude,house", "columns may be swapped"),
+        ("houses,Häuser", "whole words"),
+        ("house,Heim", ""),
+    ],
+)
+def test_a_glossary_that_matches_nothing_in_a_file_gets_a_warning(
+    translate, file, name, entry, cause
+):
+    ran = translate(
+        "--strict", "--glossary", file(entry, "g.csv"), "-i", file(f"{HOUSE}\nHi.", name)
+    )
+    assert (ran.code, ran.err.count("no term of the glossary matched")) == (bool(cause),) * 2
+    assert cause in ran.err

@@ -172,6 +172,20 @@ def test_phrases_are_met_in_the_users_terms(client):
     assert "Haus" in translate(client, "THE HOUSE IS SMALL.", required_phrases=["Haus"]).text
 
 
+@pytest.mark.parametrize("options", [{}, {"required_phrases": ["Sie"]}])
+def test_greedy_search_leaves_stand_ins_and_terms_in_their_places(client, options):
+    assert translate(client, "Send {a} to {b} and {c}.", beam_width=1, **options).text.endswith(
+        "{a} an {b} und {c}."
+    )
+    result = translate(client, "The house is old.", beam_width=1, glossary={"house": "Gebäude"})
+    assert result.text == "Das Gebäude ist alt."
+
+
+def test_a_conflict_is_named_in_the_users_terms(client):
+    with pytest.raises(livebeam.UnsatisfiableError, match=r"'Äpfel' is banned.*'Äpfel'"):
+        translate(client, "We eat apples.", glossary={"apples": "Äpfel"}, banned_phrases=["Äpfel"])
+
+
 def test_no_request_fails_for_the_sake_of_a_stand_in(client):
     result = translate(client, "You can send the file to {a} or {b}.", max_tokens=3)
     assert result.text.endswith(" {a} {b}")

@@ -142,7 +142,10 @@ class PartMaker:
             for phrase in steering.required_phrases
             if not (phrase in copied and WholeWords(phrase).find(copied))
         ]
-        banned = (*steering.banned_phrases, *protected.banned)
+        banned = (
+            *(as_output(one, protected) for one in steering.banned_phrases),
+            *protected.banned,
+        )
         gapped = (self._with_gaps(phrase, protected)[0] for phrase in banned)
         own = replace(
             steering,
@@ -151,7 +154,7 @@ class PartMaker:
             previous=as_output(steering.previous, protected),
             required_phrases=tuple(filter(None, required)),
             glossary_targets=tuple(dict.fromkeys(protected.targets)),
-            stand_ins=self._to_require(protected.stand_ins.required),
+            stand_ins=(*protected.targets, *self._to_require(protected.stand_ins.required)),
             # A word with a gap is matched as if the gap were closed.
             banned_phrases=tuple(filter(str.strip, (one.replace(GAP, "") for one in gapped))),
         )
@@ -169,7 +172,9 @@ class PartMaker:
         has_room = 2 * sum(len(encode(f" {word}")) for word in words) <= options.max_tokens
         # Markers start with the same tokens.
         may_repeat = len(words) == 1 or not 0 < options.no_repeat_ngram_size < 4
-        return tuple(words) if has_room and may_repeat else ()
+        # Greedy search takes a required phrase early, and would take the stand-ins with it.
+        is_hasty = options.beam_width == 1 and self._request.steering.required_phrases
+        return tuple(words) if has_room and may_repeat and not is_hasty else ()
 
     def _segment(self, text: str, steering: Steering) -> tuple[Segment, str]:
         request, prompt = self._request, self._prompt

@@ -67,7 +67,7 @@ class Wording:
         if not (segment and self._part.is_protected):
             return error
         given, own = segment.steering, self._part.steering
-        phrases = (*given.required_phrases, *given.glossary_targets)
+        phrases = (*given.required_phrases, *given.glossary_targets, *given.banned_phrases)
         originals = {
             phrase: self.restorer.phrase(phrase) for phrase in (*phrases, *given.stand_ins)
         }

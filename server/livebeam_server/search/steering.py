@@ -11,5 +11,5 @@ class Steering:
     source_incomplete: bool = False
     required_phrases: tuple[str, ...] = ()
     glossary_targets: tuple[str, ...] = ()  # required too
-    stand_ins: tuple[str, ...] = ()  # required too: each is in the source, for protected text
+    stand_ins: tuple[str, ...] = ()  # required too. Each is in the source, for the model to copy.
     banned_phrases: tuple[str, ...] = ()

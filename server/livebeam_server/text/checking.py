@@ -55,7 +55,8 @@ def find_faults(
         yield Fault.TEXT_LOST, "the translation is so short that part of the source may be missing"
     if repeated := _repetition(source, output):
         words = (one for one in repeated.split() if not stand_ins.restore(one, whole=True).changes)
-        yield Fault.REPETITION, f"the translation repeats {quoted(' '.join(words))}"
+        shown = " ".join(words)
+        yield Fault.REPETITION, f"the translation repeats {quoted(shown) if shown else 'itself'}"
     elif weighted_length(output) > _MOST_SHARE * weighted_length(source) + _SHORTEST_TO_MEASURE:
         yield Fault.REPETITION, "the translation is so long that the model may have invented text"
     different = base_language(languages[0]) != base_language(languages[1])

@@ -62,7 +62,7 @@ _is_code = regex.compile(
     | ^[a-z]\.[a-z]{2,4}$ | [a-z]{2}\.(?:[A-Z]{2}|[A-Z][a-z]++[A-Z]|[ch]$)
     | ^v?\d++\.\d++\.\d                                  # versions and IP addresses
     | [^\W_]_++[^\W_] | ^__\w++$ | ^[a-z]{2,}+[A-Z][a-z] # identifiers
-    | \w\(\) | \w(?:::|->|=)[\w/'] | ^--[a-z] | ^-[a-zA-Z]$
+    | \w\(\) | \w(?:::|->|[=<>^~|])[\w/'] | ^--[a-z] | ^-[a-zA-Z]$
     | ^(?=.*\d.*\d)(?=.*[a-f]\d|.*\d[a-f]\d)[\da-f-]{7,}+$   # hashes
     | ^[A-Z]{1,8}+-?\d{4}                                # serial numbers
     """,

@@ -11,6 +11,7 @@ from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_line, report, write
 from livebeam.commands.translate.destination import Destination
 from livebeam.commands.translate.output import Findings, Source, table_rows, wants_table
+from livebeam.commands.translate.unmatched import GlossaryWatch
 from livebeam.errors import LivebeamError
 from livebeam.files import read_document
 
@@ -49,6 +50,8 @@ def translate_document(args: argparse.Namespace, path: str, options: StreamOptio
                     f"stopped at line {tally.line}; the output is complete up to the line before"
                 )
                 raise
+    if not done:
+        job.glossary.close()
     return tally.exit_code
 
 
@@ -69,6 +72,7 @@ class _Job:
         self._as_json = as_json
         self._as_text = not as_json and not wants_table(options)
         self._findings = Findings()
+        self.glossary = GlossaryWatch(options)
         self._open_line: list[str] = []
 
     def take(self, updates: Iterable[Update]) -> None:
@@ -80,6 +84,9 @@ class _Job:
                 continue
             if not self._as_json and not self._as_text:
                 write(table_rows(result, self._source, self._options))
+            self.glossary.add(
+                self._source.text[result.segment.start : result.segment.end], [result]
+            )
             self._findings.add(result, self._source.line_at(result.segment.start))
 
     def _add_text(self, settled: str) -> None:

@@ -15,6 +15,7 @@ from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_error_line, json_line, one_line, write
 from livebeam.commands.translate.destination import Destination
 from livebeam.commands.translate.output import Findings, Source, table_rows, wants_table
+from livebeam.commands.translate.unmatched import GlossaryWatch
 from livebeam.errors import LivebeamError
 from livebeam.files import every_line
 
@@ -49,6 +50,8 @@ def translate_file(
             job = _Job(client, options, streaming, args.json)
             sources = _as_they_arrive(texts) if total is None else texts
             await job.run(sources, args.concurrency, tally, destination)
+            if not done:  # or a term may have matched in the lines that are done
+                job.glossary.close()
 
     with connect_async(args) as client:
         import asyncio  # gRPC has loaded it by now, while the server was starting
@@ -97,6 +100,7 @@ class _Job:
         self._streaming = streaming
         self._json = json
         self._findings = Findings()
+        self.glossary = GlossaryWatch(options)
 
     async def run(
         self,
@@ -155,6 +159,7 @@ class _Job:
             write("".join(table_rows(result, source, self._options) for result in done.results))
         else:
             write(done.output)
+        self.glossary.add(done.source, done.results)
         for result in done.results:
             self._findings.add(result, source.line_at(result.segment.start))
 

@@ -55,7 +55,8 @@ class RequiredPhrases(Constraint):
             )
             raise RequestError(Reason.UNSATISFIABLE, message, required[texts[-1]])
         width = None if options.exhaustive else options.beam_width
-        built = cls(phrases, spec.vocabulary, max_tokens, width)
+        is_copying = width == 1 and set(texts) <= set(steering.stand_ins)
+        built = cls(phrases, spec.vocabulary, max_tokens, width, is_copying=is_copying)
         built.demands = [
             *(f"require {quoted(phrase)}" for phrase in steering.required_phrases),
             *(f"glossary {quoted(phrase)}" for phrase in steering.glossary_targets),
@@ -63,14 +64,24 @@ class RequiredPhrases(Constraint):
         return built
 
     def __init__(
-        self, phrases: Sequence[Phrase], vocabulary: Vocabulary, max_tokens: int, width: int | None
+        self,
+        phrases: Sequence[Phrase],
+        vocabulary: Vocabulary,
+        max_tokens: int,
+        width: int | None,
+        *,
+        is_copying: bool = False,
     ) -> None:
-        """width: None for exhaustive search, which takes no short cuts."""
+        """width: None for exhaustive search, which takes no short cuts.
+
+        is_copying: greedy search finds the phrases in its source, so it is pushed only at its end.
+        """
         self._phrases = [(phrase, WholeWords(phrase.text.decode())) for phrase in phrases]
         self._total = sum(len(phrase.tokens) for phrase in phrases)
         self._vocabulary = vocabulary
         self._max_tokens = max_tokens
-        self._greedy = width == 1
+        self._is_copying = is_copying
+        self._greedy = width == 1 and not is_copying
         self._hurries = width is not None
         # By the required tokens in place: the likeliest that any hypothesis wanted to end with.
         self._endings = np.full(self._total + 1, -np.inf)
@@ -112,7 +123,7 @@ class RequiredPhrases(Constraint):
                 following.gains[~helps] = -np.inf
 
     def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
-        if progress[0] == self._total:
+        if self._is_copying or progress[0] == self._total:
             return None
         by_level = np.argsort(progress, kind="stable")  # each level's best sum first
         levels, turns = progress[by_level], np.empty(len(sums), np.intp)
