@@ -1,14 +1,12 @@
 """livebeam and its peers, each given the same sentences, width and stop rule, from text to text."""
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,11 +14,8 @@ import ctranslate2
 import psutil
 import transformers
 
-import livebeam
-from benchmarks.data import MODEL, PROMPT
+from benchmarks.data import BUILD, MODEL, PROMPT
 from livebeam_server.service.cores import usable_cores
-
-BUILD = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 
 
 @dataclass(frozen=True)
@@ -31,6 +26,10 @@ class Work:
     min_tokens: int = 0
     max_tokens: int = 256
 
+    @property
+    def name(self) -> str:
+        return Path(self.model).name
+
 
 def seconds(action: Callable[..., object], *arguments: Any) -> float:
     start = time.perf_counter()
@@ -38,15 +37,11 @@ def seconds(action: Callable[..., object], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def median_latency_ms(translate: Callable[[list[str]], object], sources: Sequence[str]) -> float:
-    return 1000 * statistics.median(seconds(translate, [source]) for source in sources)
-
-
 class Livebeam:
     """A server, measured by `livebeam load` on the same cores, with every step streamed."""
 
-    def __init__(self, model: str = MODEL) -> None:
-        command = [sys.executable, "-m", "livebeam_server", "--private", "--model", model]
+    def __init__(self, model: str = MODEL, *flags: str) -> None:
+        command = [sys.executable, "-m", "livebeam_server", "--private", "--model", model, *flags]
         self._process = subprocess.Popen(
             [*command, "--listen", "127.0.0.1:0"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
@@ -74,12 +69,6 @@ class Livebeam:
     def rate(self, work: Work, sources: Sequence[str], *flags: object, streams: int = 32) -> float:
         return self.load(work, sources, "--concurrency", streams, *flags)["requests_per_second"]
 
-    def translate(self, work: Work, sources: Sequence[str], **options: Any) -> list[str]:
-        options |= {"target_language": "de", "beam_width": work.width}
-        options |= {"split": False, "protect": False}
-        with livebeam.Client(self.address) as client:
-            return [translation.text for translation in client.translate_many(sources, **options)]
-
     def peak_megabytes(self) -> float:
         """The sum of each of its processes' highest resident size."""
         server = psutil.Process(self._process.pid)
@@ -92,8 +81,8 @@ class Livebeam:
 
 
 class CTranslate2:
-    def __init__(self, work: Work, precision: str, workers: int = 1, batch: int = 32) -> None:
-        folder = BUILD / f"ctranslate2-{Path(work.model).name}"
+    def __init__(self, work: Work, workers: int = 1, batch: int = 32) -> None:
+        folder = BUILD / f"ctranslate2-{work.name}"
         if not folder.exists():
             ctranslate2.converters.TransformersConverter(work.model).convert(str(folder))
         threads = usable_cores() // workers
@@ -101,27 +90,9 @@ class CTranslate2:
         self.settings = f"inter_threads {workers}, intra_threads {threads}, batches of {batch}"
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(work.model)
         self._translator = ctranslate2.Translator(
-            str(folder), compute_type=precision, inter_threads=workers, intra_threads=threads
+            str(folder), compute_type="int8", inter_threads=workers, intra_threads=threads
         )
         self.translate(["Hello."] * workers)
-
-    @classmethod
-    def at_its_best(
-        cls, work: Work, precision: str, sources: list[str], batches: Sequence[int]
-    ) -> Self:
-        def taken(choice: tuple[int, int]) -> float:
-            candidate = cls(work, precision, *choice)
-            time = seconds(candidate.translate, sources)
-            print(f"{precision}, {candidate.settings}: {len(sources) / time:.1f}", file=sys.stderr)
-            return time
-
-        return cls(work, precision, *min(product({1, usable_cores()}, batches), key=taken))
-
-    @classmethod
-    def quickest_alone(cls, work: Work, precision: str, sources: list[str]) -> Self:
-        """For one sentence at a time, a single thread often beats all the cores."""
-        peers = (cls(work, precision, workers) for workers in {1, usable_cores()})
-        return min(peers, key=lambda peer: median_latency_ms(peer.translate, sources))
 
     def translate(self, sources: list[str]) -> list[str]:
         work, tokenizer = self.work, self._tokenizer

@@ -11,6 +11,7 @@ from pathlib import Path
 import livebeam
 from livebeam.files import read_lines
 
+BUILD = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 MODEL = "google-t5/t5-small"
 PROMPT = "translate English to German: "
 _FILES = {"en": "src.eng.txt", "de": "ref.deu.txt", "fr": "ref.fra.txt"}

@@ -1,30 +1,59 @@
-"""livebeam beside CTranslate2 and transformers: t5-small, English to German, width 4.
+"""livebeam beside CTranslate2 int8: throughput, one sentence's time, start-up and memory.
 
-python -m benchmarks.speed [--rounds N] [--plot FILE]
+python -m benchmarks.speed [CASE ...] [--rounds N] [--sample] [--plot FILE]
 
 Run it with nothing else running. The contenders take turns, and ratios are within a round.
+The first run converts the models and finds CTranslate2's best settings; --rounds 0 does only that.
 """
 
+import os
 import statistics
 import subprocess
 import sys
 import time
-from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
-import sacrebleu
-
-from benchmarks.contenders import CTranslate2, Livebeam, Transformers, Work, median_latency_ms
+from benchmarks.contenders import Livebeam, Work
 from benchmarks.data import MODEL, PROMPT, benchmark_set, parser_for, print_table, processor
+from benchmarks.marian import seeded_marian
+from benchmarks.rival import AVX2_ONLY, Rival
 from livebeam_server.service.cores import usable_cores
 
-WORK = Work()
-OURS, LIVE, RIVAL = "livebeam int8", "livebeam int8, live", "CTranslate2 int8"
-Figures = dict[str, dict[str, list[float]]]  # by measure, then contender: one for each round
+
+class Case(NamedTuple):
+    title: str
+    stride: int = 1  # with --sample, it takes only every so many sentences
+
+
+CASES = {
+    "streams": Case("sentences a second, 32 streams"),
+    "live": Case("the same with `--preset live`"),
+    "avx2": Case("the same with both held to AVX2", 2),
+    "busy": Case("the same with a busy loop on one core", 2),
+    "greedy": Case("the same at width 1"),
+    "base": Case("the same for t5-base", 4),
+    "marian": Case("the same for the seeded Marian", 2),
+    "alone": Case("one sentence on an idle server (ms)", 2),
+    "start": Case("from the command's start to a first translation, against transformers (s)"),
+}
+Pair = tuple[float, float]  # livebeam's figure, and the peer's
 
 _FIRST_TRANSLATION = {
-    OURS: ["-m", "livebeam", "translate", "--to", "de", "--beam-width", "4", "The house is small."],
+    "livebeam": [
+        "-m",
+        "livebeam",
+        "translate",
+        "--to",
+        "de",
+        "--beam-width",
+        "4",
+        "The house is small.",
+    ],
     "transformers": [
         "-c",
         "from transformers import AutoModelForSeq2SeqLM as M, AutoTokenizer as T\n"
@@ -43,44 +72,66 @@ def until_first_line(arguments: list[str]) -> float:
         return time.perf_counter() - start
 
 
-def measure(sources: list[str], rounds: int) -> tuple[Figures, dict[str, list[str]]]:
-    singles = sources[::5]
-    offline = {
-        RIVAL: CTranslate2.at_its_best(WORK, "int8", sources, [16, 32, 64]),
-        "CTranslate2 float32": CTranslate2.at_its_best(WORK, "float32", sources, [16, 32]),
-        "transformers": Transformers(WORK),
-    }
-    for name in list(offline)[:2]:
-        print(f"{name}: {offline[name].settings}")
-    alone = {
-        RIVAL: CTranslate2.quickest_alone(WORK, "int8", singles[:7]),
-        "CTranslate2 float32": CTranslate2.quickest_alone(WORK, "float32", singles[:7]),
-        "transformers": offline["transformers"],
-    }
-    figures: Figures = defaultdict(lambda: defaultdict(list))
-    texts = {}
-    with Livebeam() as server:
-        server.rate(WORK, sources[:32])
-        for number in range(rounds):
-            for name, flags in ((LIVE, ["--preset", "live"]), (OURS, [])):
-                figures["rate"][name].append(server.rate(WORK, sources, *flags))
-                run = server.load(WORK, singles, "--concurrency", 1, *flags)
-                figures["latency"][name].append(run["end_ms"]["p50"])
-                figures["first"][name].append(run["first_update_ms"]["p50"])
-            for name, peer in offline.items():
-                if number and name == "transformers":
-                    continue  # it takes longer than all the others together
-                start = time.perf_counter()
-                texts[name] = peer.translate(sources)
-                figures["rate"][name].append(len(sources) / (time.perf_counter() - start))
-                figures["latency"][name].append(median_latency_ms(alone[name].translate, singles))
-            for name, arguments in _FIRST_TRANSLATION.items():
-                figures["start"][name].append(until_first_line(arguments))
-            print(f"round {number + 1}:", {m: dict(f) for m, f in figures.items()}, file=sys.stderr)
-        figures["memory"][OURS].append(server.peak_megabytes())
-        texts[OURS] = server.translate(WORK, sources)
-        texts[LIVE] = server.translate(WORK, sources, preset="live")
-    return figures, texts
+@contextmanager
+def busy_loop() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})
+            yield
+        finally:
+            process.kill()
+
+
+class Contest:
+    def __init__(self, data: Path, samples: bool, servers: ExitStack) -> None:
+        self._data, self._samples = data, samples
+        self.server = cache(lambda *given: servers.enter_context(Livebeam(*given)))
+        self._rival = cache(lambda held: Rival(AVX2_ONLY if held else {}))
+        self._latest: dict[str, float] = {}
+
+    def sources(self, case: str) -> list[str]:
+        sources = benchmark_set(self._data)[:: 5 if case == "alone" else 1]
+        return sources[:: CASES[case].stride if self._samples else 1]
+
+    def prepare(self, case: str) -> Callable[[], Pair]:
+        """Returns what measures one round."""
+        if case == "start":
+            self.server(MODEL)  # its first use calibrates it
+            return lambda: tuple(map(until_first_line, _FIRST_TRANSLATION.values()))
+        return self._alone() if case == "alone" else self._throughput(case)
+
+    def _alone(self) -> Callable[[], Pair]:
+        work, sources = Work(), self.sources("alone")
+        server, rival = self.server(MODEL), self._rival(False)
+        workers = rival.quickest_alone(work, sources[:5])
+
+        def measure() -> Pair:
+            run = server.load(work, sources, "--concurrency", 1, "--warmup-requests", 1)
+            print(f"first update: {run['first_update_ms']['p50']:.1f} ms", file=sys.stderr)
+            return run["end_ms"]["p50"], rival.alone_ms(work, workers, sources)
+
+        return measure
+
+    def _throughput(self, case: str) -> Callable[[], Pair]:
+        work = {"greedy": Work(width=1), "base": Work("google-t5/t5-base")}.get(case, Work())
+        if case == "marian":
+            work = Work(str(seeded_marian(self._data)), "", min_tokens=32, max_tokens=32)
+        sources, rival = self.sources(case), self._rival(case == "avx2")
+        settings = self._rival(False).best_settings(work, sources)
+        print(f"{case}: CTranslate2 has {settings[0]} workers, and batches of {settings[1]}")
+        server = self.server(work.model, *["--kernels", "avx2"] * (case == "avx2"))
+        server.rate(work, sources[:2])
+
+        def measure() -> Pair:
+            with busy_loop() if case == "busy" else nullcontext():
+                ours = server.rate(work, sources, *["--preset", "live"] * (case == "live"))
+                # The peer has no such preset, so its run has just been made.
+                if case == "live" and "streams" in self._latest:
+                    return ours, self._latest["streams"]
+                self._latest[case] = rival.rate(work, settings, sources)
+                return ours, self._latest[case]
+
+        return measure
 
 
 def spread(values: list[float], digits: int) -> str:
@@ -88,65 +139,77 @@ def spread(values: list[float], digits: int) -> str:
     return f"{middle} ({low} to {high})" if len(values) > 1 else middle
 
 
-def report(figures: Figures, texts: dict[str, list[str]], references: list[str]) -> None:
-    rate, latency = figures["rate"], figures["latency"]
-    print_table(
-        ["", "sentences a second", "one sentence (ms)", "BLEU"],
-        (
-            [
-                *(name, spread(rate[name], 1), spread(latency[name], 0)),
-                f"{sacrebleu.corpus_bleu(texts[name], [references]).score:.1f}",
-            ]
-            for name in sorted(rate, key=lambda name: -statistics.median(rate[name]))
-        ),
-    )
-    ratios = {
-        "throughput, against CTranslate2 int8": (rate[OURS], rate[RIVAL]),
-        "the same with `--preset live`": (rate[LIVE], rate[RIVAL]),
-        "time for one sentence, against CTranslate2 int8": (latency[OURS], latency[RIVAL]),
-        "time to the first update, against the same": (figures["first"][OURS], latency[RIVAL]),
-        "start to first translation, against transformers": tuple(figures["start"].values()),
-    }
-    print_table(
-        ["", "livebeam", "peer", "ratio"],
-        (
-            [
-                *(name, *(f"{statistics.median(one):.3g}" for one in pair)),
-                spread([ours / theirs for ours, theirs in zip(*pair, strict=True)], 3),
-            ]
-            for name, pair in ratios.items()
-        ),
-    )
-    print(f"Peak resident memory of the server: {figures['memory'][OURS][0]:.0f} MB")
+def columns(pairs: list[Pair]) -> list[str]:
+    medians = (f"{statistics.median(side):.3g}" for side in zip(*pairs, strict=True))
+    return [*medians, spread([ours / theirs for ours, theirs in pairs], 2)]
 
 
-def plot(figures: Figures, path: Path) -> None:
+def plot(figures: dict[str, list[Pair]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 2.6), layout="constrained")
-    names = sorted(figures["rate"], key=lambda name: statistics.median(figures["rate"][name]))
-    colours = ["tab:blue" if name.startswith("livebeam") else "0.7" for name in names]
-    titles = {"rate": "Sentences a second (more is better)", "latency": "One sentence, in ms"}
-    for panel, measure in zip(figure.subplots(1, 2, sharey=True), titles, strict=True):
-        medians = [statistics.median(figures[measure][name]) for name in names]
-        label = "{:.1f}" if measure == "rate" else "{:,.0f}"
-        panel.bar_label(panel.barh(names, medians, color=colours), fmt=label, padding=3)
-        panel.set(title=titles[measure], xticks=[], xmargin=0.15)
+    def median(case: str, side: int) -> float:
+        return statistics.median(pair[side] for pair in figures[case])
+
+    panels = {
+        "Sentences a second (more is better)": {
+            "CTranslate2 int8": median("streams", 1),
+            "livebeam": median("streams", 0),
+            "livebeam, live": median("live", 0),
+        },
+        "One sentence, in ms": {
+            "CTranslate2 int8": median("alone", 1),
+            "livebeam": median("alone", 0),
+        },
+    }
+    figure = Figure(figsize=(9, 2), layout="constrained")
+    for panel, (title, bars) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        colours = ["tab:blue" if name.startswith("livebeam") else "0.7" for name in bars]
+        panel.bar_label(
+            panel.barh(*zip(*bars.items(), strict=True), color=colours), fmt="{:.3g}", padding=3
+        )
+        panel.set(title=title, xticks=[], xmargin=0.15)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.supxlabel(f"{usable_cores()} cores of {processor()}", fontsize="small")
     figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = parser_for(__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--plot", type=Path)
+    parser.add_argument("--sample", action="store_true", help="fewer sentences in the slow cases")
+    parser.add_argument("--plot", type=Path, help="needs the cases streams, live and alone")
     args = parser.parse_args()
+    if unknown := set(args.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
     peers = ", ".join(
         f"{name} {version(name)}" for name in ("ctranslate2", "transformers", "torch")
     )
     print(f"{usable_cores()} cores of {processor()}; {peers}")
-    figures, texts = measure(benchmark_set(args.data), args.rounds)
-    report(figures, texts, benchmark_set(args.data, "de"))
+    with ExitStack() as servers:
+        contest = Contest(args.data, args.sample, servers)
+        measures = {case: contest.prepare(case) for case in args.cases or CASES}
+        figures: dict[str, list[Pair]] = {case: [] for case in measures}
+        for number in range(1, args.rounds + 1):
+            for case, measure in measures.items():
+                figures[case].append(measure())
+                print(f"round {number}, {case}:", *columns(figures[case][-1:]), file=sys.stderr)
+        if not args.rounds:
+            return
+        print_table(
+            ["", "sentences", "livebeam", "peer", "ratio"],
+            (
+                [
+                    CASES[case].title,
+                    1 if case == "start" else len(contest.sources(case)),
+                    *columns(pairs),
+                ]
+                for case, pairs in figures.items()
+            ),
+        )
+        if "streams" in figures:
+            peak = contest.server(MODEL).peak_megabytes()
+            print(f"Peak resident memory of the server: {peak:.0f} MB")
     if args.plot:
         plot(figures, args.plot)
 

@@ -25,8 +25,7 @@ INLINE int32x4_t add_products(int32x4_t total, int8x16_t weights, int8x16_t acti
     return total;
 }
 
-INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, int stride,
-                      floats sums[][2]) {
+INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]) {
     int32x4_t totals[TILE_ROWS][4];
     for (int r = 0; r < count; r++)
         for (int part = 0; part < 4; part++) totals[r][part] = vdupq_n_s32(0);
@@ -38,7 +37,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
         }
         for (int r = 0; r < count; r++) {
             int32_t four;
-            memcpy(&four, rows[r * stride].values + i, 4);
+            memcpy(&four, rows[r].values + i, 4);
             int8x16_t activations = vreinterpretq_s8_s32(vdupq_n_s32(four));
             for (int part = 0; part < 4; part++)
                 totals[r][part] = add_products(totals[r][part], parts[part], activations);
@@ -49,7 +48,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
         for (int part = 0; part < 4; part++)
             vst1q_f32(outputs + 4 * part, vcvtq_f32_s32(totals[r][part]));
         for (int side = 0; side < 2; side++)
-            sums[r][side] += load(outputs + 8 * side) * rows[r * stride].scale;
+            sums[r][side] += load(outputs + 8 * side) * rows[r].scale;
     }
 }
 

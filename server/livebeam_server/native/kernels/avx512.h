@@ -60,26 +60,26 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
             sums[r][p] = wide_splat(0);
             prefetch_outputs(to, row + r, column + (TILE_PANELS + p) * PANEL);
         }
-    for (int b = 0; b < blocks; b++, weights += BLOCK * PANEL) {
+    for (int b = 0; b < blocks; b++, weights += BLOCK * PANEL, rows += TILE_ROWS) {
         for (int i = 0; i < lines; i++, ahead += 64)
             for (int p = 0; p < TILE_PANELS; p++)
                 __builtin_prefetch((const void *)(ahead + p * panel_bytes), 0, 2);
         __m512i totals[TILE_ROWS][TILE_PANELS];
         for (int r = 0; r < count; r++)
-            for (int p = 0; p < TILE_PANELS; p++) totals[r][p] = start_total(rows + r * blocks + b);
+            for (int p = 0; p < TILE_PANELS; p++) totals[r][p] = start_total(rows + r);
 #pragma GCC unroll 16
         for (int i = 0; i < BLOCK; i += 4) {
             __m512i parts[TILE_PANELS];
             for (int p = 0; p < TILE_PANELS; p++)
                 parts[p] = _mm512_loadu_si512(weights + p * panel_bytes + i * PANEL);
             for (int r = 0; r < count; r++) {
-                __m512i activations = broadcast_four(rows[r * blocks + b].values + i);
+                __m512i activations = broadcast_four(rows[r].values + i);
                 for (int p = 0; p < TILE_PANELS; p++)
                     totals[r][p] = add_products(totals[r][p], parts[p], activations);
             }
         }
         for (int r = 0; r < count; r++) {
-            wide scale = wide_splat(rows[r * blocks + b].scale);
+            wide scale = wide_splat(rows[r].scale);
             for (int p = 0; p < TILE_PANELS; p++)
                 sums[r][p] = wide_multiply_add(_mm512_cvtepi32_ps(widen(totals[r][p])), scale, sums[r][p]);
         }

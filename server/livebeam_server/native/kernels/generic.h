@@ -1,10 +1,9 @@
 /* The kernels, written once over vectors.h. Each instruction set's file includes this last, having
  * defined KERNELS_NAME, the vector primitives and the integer product:
  *
- *   INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, int stride,
- *                         floats sums[][2]);
+ *   INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]);
  *
- * which adds one block of one panel, times rows[r * stride], to sums[r] for each r below `count`.
+ * which adds one block of one panel, times rows[r], to sums[r] for each r below `count`.
  * A file with wider vectors defines TILE_PANELS and a whole multiply_tile instead.
  */
 #include "wide.h"
@@ -130,7 +129,7 @@ INLINE floats round_block(const floats block[8], float scale, int8_t out[BLOCK])
 
 KERNEL void quantize(const Linear *layer, const float *row, Quantized *out, float *prepared) {
     prepare(layer, row, prepared);
-    for (int b = 0; b < layer->blocks; b++, out++) {
+    for (int b = 0; b < layer->blocks; b++, out += TILE_ROWS) {
         floats block[8];
         for (int i = 0, at = b * BLOCK; i < 8; i++, at += 8)
             block[i] = load(prepared + at) * load(layer->balance + at);

@@ -73,6 +73,17 @@ typedef struct {
 
 static inline size_t padded_outputs(size_t outputs) { return (outputs + STRIP - 1) / STRIP * STRIP; }
 
+/* Rows are multiplied in tiles of nearly equal size, the larger first. Their quantised blocks are
+ * kept as [tiles, blocks, TILE_ROWS], so that a tile reads them in order. */
+static inline int count_tiles(int rows) { return (rows + TILE_ROWS - 1) / TILE_ROWS; }
+
+/* Of a row's first block. */
+static inline size_t quantized_place(int row, int rows, int blocks) {
+    const int tiles = count_tiles(rows), least = rows / tiles, more = rows % tiles;
+    const int tile = row < more * (least + 1) ? row / (least + 1) : (row - more) / least;
+    return (size_t)tile * blocks * TILE_ROWS + row - tile * least - (tile < more ? tile : more);
+}
+
 /* Where a product goes. Rows have room for the padded outputs. */
 typedef struct {
     enum { OVERWRITE, ACCUMULATE, ESTIMATE } mode;
@@ -114,9 +125,8 @@ typedef struct {
     void (*normalize)(const Norm *norm, const float *row, float *out, int width);
     /* Packs up to PANEL rows of weights. scratch: [blocks * BLOCK] */
     void (*pack)(const Linear *layer, const float *weights, int panel, float *scratch);
-    /* Activation, norm, then rounding. out: [blocks]; scratch: [blocks * BLOCK] */
+    /* Activation, norm, then rounding. out: the row's place; scratch: [blocks * BLOCK] */
     void (*quantize)(const Linear *layer, const float *row, Quantized *out, float *scratch);
-    /* rows: [count, blocks] */
     void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_strip,
                      int end_strip, Destination to);
     /* One row through a sparse layer. Returns the columns read. scratch: [2 * inputs] */

@@ -6,10 +6,9 @@
 /* Eight 16-bit lanes, which every processor with vectors has. Unsigned, so that they may wrap. */
 typedef uint16_t shorts __attribute__((vector_size(16)));
 
-INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, int stride,
-                      floats sums[][2]) {
+INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]) {
     for (int r = 0; r < count; r++) {
-        const Quantized *row = rows + r * stride;
+        const Quantized *row = rows + r;
         shorts totals[4] = {{0}};
         for (int i = 0; i < BLOCK; i += 4) {
             const uint16_t a = row->values[i], b = row->values[i + 1];

@@ -13,7 +13,7 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
     for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
     for (int b = 0; b < blocks; b++) {
         for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
-        add_block(count, weights + b * BLOCK * PANEL, rows + b, blocks, sums);
+        add_block(count, weights + b * BLOCK * PANEL, rows + b * TILE_ROWS, sums);
     }
     for (int side = 0, at = column; side < 2; side++, at += 8) {
         const floats scales = load(layer->scales + at), bias = load(layer->bias + at);
@@ -25,7 +25,7 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
 KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int first_strip,
                      int end_strip, Destination to) {
     const size_t panel_bytes = (size_t)layer->blocks * BLOCK * PANEL;
-    const int tiles = (count + TILE_ROWS - 1) / TILE_ROWS, least = count / tiles, more = count % tiles;
+    const int tiles = count_tiles(count), least = count / tiles, more = count % tiles;
     const int share = (BLOCK * PANEL / 64 + tiles - 1) / tiles;
     for (int panel = first_strip * (STRIP / PANEL); panel < end_strip * (STRIP / PANEL); panel += TILE_PANELS) {
         /* Many rows fetch the next panel between them. A lone tile only looks a little ahead. */
@@ -33,10 +33,11 @@ KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int 
         ahead += tiles > 1 || TILE_PANELS > 1 ? TILE_PANELS * panel_bytes : 2048;
         for (int tile = 0, row = 0; tile < tiles; tile++) {
             const int size = least + (tile < more);
+            const Quantized *own = rows + (size_t)tile * layer->blocks * TILE_ROWS;
             const int lines = tile * share < BLOCK * PANEL / 64 ? share : 0;
 #define TILE(SIZE)                                                                                 \
     case SIZE:                                                                                     \
-        multiply_tile(layer, SIZE, rows + (size_t)row * layer->blocks, panel, to, row, ahead, lines); \
+        multiply_tile(layer, SIZE, own, panel, to, row, ahead, lines); \
         break;
             switch (size) { TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) }
 #undef TILE

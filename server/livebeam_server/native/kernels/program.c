@@ -36,7 +36,7 @@ typedef struct {
 
     float *buffers[BUFFERS]; /* [rows, strides[b]] */
     size_t strides[BUFFERS];
-    Quantized *quantized; /* [rows, blocks] */
+    Quantized *quantized; /* for each lane, its rows and one tile more */
     Estimate *estimates;  /* [lanes, estimate_rows, estimate_stride] */
     char *scratch;        /* [threads, scratch_bytes] */
     size_t blocks, estimate_rows, estimate_stride, scratch_bytes;
@@ -175,7 +175,7 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
     const Cursor *at = &run->cursors[lane];
     const Instruction *in = at->instruction;
     const int rows = at->end - at->first;
-    Quantized *quantized = run->quantized + run->edges[lane] * run->blocks;
+    Quantized *quantized = run->quantized + (run->edges[lane] + lane * TILE_ROWS) * run->blocks;
     void *scratch = run->scratch + thread * run->scratch_bytes;
     const double started = run->batch->tally ? seconds() : 0;
     int counted = 0;
@@ -189,7 +189,7 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
         for (int r = rows * task / tasks; r < rows * (task + 1) / tasks; r++)
             if (at->phase == BY_ROWS) counted += work_row(run, lane, at->first + r, scratch);
             else run->kernels->quantize(in->layer, row_of(run, in->from, at->first + r),
-                                        quantized + r * in->layer->blocks, scratch);
+                                        quantized + quantized_place(r, rows, in->layer->blocks), scratch);
     }
     if (!run->batch->tally) return;
     double *tally = run->batch->tally + 2 * (thread * run->program->count + (in - run->program->instructions));
@@ -237,7 +237,7 @@ static uintptr_t lay_out(Run *run, uintptr_t next, int32_t **cutting) {
     run->scratch = take(&next, pool_size() * run->scratch_bytes);
     *cutting = take(&next, (rows + run->batch->slot_count) * sizeof(int32_t));
     for (int b = 0; b < BUFFERS; b++) run->buffers[b] = take(&next, rows * run->strides[b] * sizeof(float));
-    run->quantized = take(&next, rows * run->blocks * sizeof(Quantized));
+    run->quantized = take(&next, (rows + run->lanes * TILE_ROWS) * run->blocks * sizeof(Quantized));
     run->estimates = take(&next, run->lanes * run->estimate_rows * run->estimate_stride * sizeof(Estimate));
     return next;
 }
