@@ -9,7 +9,16 @@ import pytest
 
 from livebeam_server.backends import native
 from livebeam_server.backends.native import NativeBackend
-from livebeam_server.backends.network import Cue, Embedding, Heads, Linear, Network, Stack
+from livebeam_server.backends.network import (
+    NO_CUES,
+    Cue,
+    Cues,
+    Embedding,
+    Heads,
+    Linear,
+    Network,
+    Stack,
+)
 from livebeam_server.backends.screen_cache import screens_folder
 from tests.backends.driving import CACHE_BYTES
 from tests.backends.seeded import seeded_network
@@ -36,7 +45,7 @@ def network_of(directions, seed=0):
     return Network(None, decoder, Linear(output.astype("f").copy), Heads(1, 1, 8))
 
 
-def rank_of(network, cues=list, screens=True):
+def rank_of(network, cues=NO_CUES, screens=True):
     return NativeBackend(1, screens=screens).compile(network, CACHE_BYTES, cues).screen_rank
 
 
@@ -58,8 +67,15 @@ def test_a_screen_is_used_where_it_holds_and_the_verdict_is_kept(calibrations, d
 def test_other_weights_or_prompts_are_calibrated_afresh(calibrations):
     rank_of(network_of(30))
     rank_of(network_of(30, seed=1))
-    rank_of(network_of(30), lambda: [Cue(output_start=(5,))])
+    rank_of(network_of(30), Cues(lambda: [Cue(output_start=(5,))]))
     assert len(calibrations) == 3
+
+
+def test_a_prompt_is_tokenized_only_to_calibrate():
+    texts = []
+    for _ in range(2):
+        rank_of(network_of(30), Cues(lambda: [Cue(text="do it")], lambda t: texts.append(t) or [4]))
+    assert texts == ["do it"]
 
 
 def test_an_operator_can_turn_it_off(calibrations):

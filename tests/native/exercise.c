@@ -26,7 +26,7 @@ static const Linear *packed(const Kernels *kernels, Linear settings, const float
     layer->weights = malloc(outputs * layer->blocks * BLOCK);
     layer->scales = seeded(outputs, 1), layer->bias = seeded(outputs, 0.1f);
     layer->balance = seeded(layer->blocks * BLOCK, 1);
-    pack_linear(kernels, layer, weights ? weights : seeded(layer->outputs * layer->inputs, 0.1f));
+    pack_linear(kernels, layer, weights ? weights : seeded(layer->outputs * layer->inputs, 0.1f), false);
     return layer;
 }
 

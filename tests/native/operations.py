@@ -66,7 +66,7 @@ def predictor(output, instructions):
 
 def output_layer(weight, bias=None):
     output = output_of(weight, bias)
-    return predictor(output, output.whole(weight))
+    return predictor(output, output.whole())
 
 
 def attend(heads, entries, queries, context, bias=None):

@@ -31,7 +31,7 @@ def layer(request, native):
     weight, _, screen = screenable()
     output = output_of(weight)
     is_whole = request.param == "whole"
-    return predictor(output, output.whole(weight) if is_whole else output.screened(screen))
+    return predictor(output, output.whole() if is_whole else output.screened(screen))
 
 
 @pytest.mark.parametrize(("tokens", "count"), [(1, 3), (7, 7), (33, 5), (1000, 6), (5003, 8)])

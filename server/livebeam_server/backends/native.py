@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import numpy as np
 
 from livebeam_server.backends.forward import Forward, source_tokens
-from livebeam_server.backends.network import Cue, Cues, Network
+from livebeam_server.backends.network import NO_CUES, Cue, Cues, Network
 from livebeam_server.backends.program import (
     OWN,
     SOURCE,
@@ -22,7 +22,7 @@ from livebeam_server.backends.rehearsal import Rehearsal
 from livebeam_server.backends.screen import Output, Screen, find_screen
 from livebeam_server.backends.screen_cache import cached_screen
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Context, Ints, Prediction, Query
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import Source
 from livebeam_server.native import _kernels
 
@@ -41,14 +41,10 @@ class NativeNetwork:
         self._forward = Forward(self._recorder, network, caches, table)
         self._choose_dense_layers()
         self.encoder = self._record_encoder()
-        screen = None
-        if screens and self._output.ranks:
-            tasks, fingerprint = cues() or [Cue()], self._recorder.fingerprint
-            fingerprint.update(repr(tasks).encode())
-            screen = cached_screen(fingerprint.hexdigest(), lambda: self._calibrate(tasks))
+        screen = self._find_screen(cues) if screens and self._output.ranks else None
         self.screen_rank = len(screen.reduce) if screen else None
         self.decoder = self._record_decoder(
-            self._output.screened(screen) if screen else self._output.whole(network.output.weight())
+            self._output.screened(screen) if screen else self._output.whole()
         )
 
         self.vocabulary_size, self.slot_bytes = len(table.halves), 2 * network.slot_size
@@ -105,16 +101,26 @@ class NativeNetwork:
             if product and tally.work > _SPARSE_UP_TO * sequences * length * product.inputs:
                 product.make_dense()
 
-    def _calibrate(self, cues: Sequence[Cue]) -> Screen | None:
-        whole = self._output.whole(self._network.output.weight())
-        decoder, width = self._record_decoder(whole), self._output.table.shape[1]
+    def _find_screen(self, cues: Cues) -> Screen | None:
+        tasks, fingerprint = cues.read() or [Cue()], self._recorder.fingerprint
+        fingerprint.update(repr(tasks).encode())
+        return cached_screen(
+            fingerprint.hexdigest(),
+            lambda: find_screen(self._output, self._sample_states(tasks, cues)),
+        )
+
+    def _sample_states(self, tasks: Sequence[Cue], cues: Cues) -> Floats:
+        encoded = {text: cues.encode(text) if text else () for _, text, _, _ in tasks}
+        _kernels.return_freed_memory()
+        turns = cycle(
+            [cue._replace(before_source=(*cue.before_source, *encoded[cue.text])) for cue in tasks]
+        )
+        decoder, width = self._record_decoder(self._output.whole()), self._output.table.shape[1]
         rounds, sequences, length = _REHEARSED
         rehearsal = Rehearsal(self._network, self._record_encoder(), sequences, length)
-        turns = cycle(cues)
-        states = np.concatenate(
+        return np.concatenate(
             [rehearsal.sample(decoder, [*islice(turns, sequences)], width) for _ in range(rounds)]
         )
-        return find_screen(self._output, whole, states)
 
 
 class NativeBackend:
@@ -129,5 +135,7 @@ class NativeBackend:
         _kernels.configure(instruction_set or available[0], threads)
         self.name, self._screens = f"native-{instruction_set or available[0]}", screens
 
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> NativeNetwork:
-        return NativeNetwork(network, cache_bytes, self._screens, cues)
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> NativeNetwork:
+        compiled = NativeNetwork(network, cache_bytes, self._screens, cues)
+        _kernels.return_freed_memory()
+        return compiled

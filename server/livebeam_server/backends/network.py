@@ -102,22 +102,29 @@ class Network(NamedTuple):
 
 
 class Cue(NamedTuple):
-    """The tokens that set a model one of its tasks. A back end may rehearse with them."""
+    """What sets a model one of its tasks. A back end may rehearse with it."""
 
     before_source: tuple[int, ...] = ()
+    text: str = ""  # comes after those tokens
     after_source: tuple[int, ...] = ()
     output_start: tuple[int, ...] = ()
 
 
-# Asked for last, since it needs the tokenizer, which is read meanwhile.
-Cues: TypeAlias = Callable[[], Sequence[Cue]]
+class Cues(NamedTuple):
+    """Both wait for the tokenizer, which is read while a network is compiled."""
+
+    read: Callable[[], Sequence[Cue]] = list
+    encode: Callable[[str], Sequence[int]] = lambda _: ()  # slow at first, so only to rehearse
+
+
+NO_CUES = Cues()
 
 
 class Backend(Protocol):
     name: str
     precision: str
 
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> Model: ...
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> Model: ...
 
 
 def upper_layers(depth: int) -> range:

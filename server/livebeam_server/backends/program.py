@@ -75,7 +75,12 @@ def pack(linear: Linear, storage: NDArray[np.uint8] | None = None, sparse: bool 
     weight = np.ascontiguousarray(linear.weight())
     if storage is None:
         storage = aligned(_kernels.packed_size(*weight.shape))
-    return _kernels.pack(storage, weight, *linear[1:], sparse)
+    return _kernels.pack(storage, weight, False, *linear[1:], sparse)
+
+
+def pack_halves(weight: Halves, bias: Floats | None) -> object:
+    storage = aligned(_kernels.packed_size(*weight.shape))
+    return _kernels.pack(storage, weight, True, bias, None, Activation.NONE, False, False)
 
 
 class Product:
@@ -178,7 +183,7 @@ class Recorder:
 
 
 class Program:
-    """Instructions, compiled. It keeps its workspace from one run to the next."""
+    """Instructions, compiled."""
 
     def __init__(self, heads: Heads, instructions: Sequence[Instruction]) -> None:
         self.instructions = tuple(instructions)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from livebeam_server.backends.forward import EagerNetwork, Tensor
-from livebeam_server.backends.network import Activation, Cues, Heads, Linear, Network, Norm
+from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 
@@ -208,7 +208,7 @@ class TorchBackend:
         self.precision = precision
         self.cache_item_bytes: int = self._device.dtype.itemsize
 
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> EagerNetwork:
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> EagerNetwork:
         return EagerNetwork(self, network, cache_bytes)
 
     def linear(self, linear: Linear) -> _Linear:

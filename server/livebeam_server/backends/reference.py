@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.backends.forward import EagerNetwork
-from livebeam_server.backends.network import Activation, Cues, Heads, Linear, Network, Norm
+from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 
 
@@ -152,7 +152,7 @@ class ReferenceBackend:
     precision = "float32"
     cache_item_bytes = 4
 
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = list) -> EagerNetwork:
+    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> EagerNetwork:
         return EagerNetwork(self, network, cache_bytes)
 
     def linear(self, linear: Linear) -> _Linear:

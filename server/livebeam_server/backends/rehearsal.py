@@ -69,7 +69,7 @@ class Rehearsal:
         if not self._encoder:
             return
         tokens, slots = self._random_tokens(self._encoder), self._sources.ravel()
-        for source, (before, after, _) in zip(tokens, cues, strict=False):
+        for source, (before, _, after, _) in zip(tokens, cues, strict=False):
             room = len(source) // 2
             source[: len(before[:room])] = before[:room]
             source[len(source) - len(after[:room]) :] = after[:room]

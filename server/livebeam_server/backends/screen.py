@@ -5,13 +5,12 @@ which span far fewer directions than the weights do.
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.network import Heads, Linear
+from livebeam_server.backends.network import Heads
 from livebeam_server.backends.program import (
     ENTERED,
     STREAM,
@@ -19,7 +18,7 @@ from livebeam_server.backends.program import (
     Instruction,
     Kind,
     Program,
-    pack,
+    pack_halves,
 )
 from livebeam_server.common.model import Floats, Query
 
@@ -30,7 +29,7 @@ _LEAST_VOCABULARY = 8192
 _MEAN_ERROR = 0.025  # in the log of the softmax's denominator
 _BEST_TOKEN_MISSED = 0.005
 _SCORED_IN_FULL = 0.03  # of the vocabulary, past which it would save no time
-_CHUNK = 2048  # tokens whose weights are widened at a time
+_CHUNK = 512  # tokens whose weights are widened at a time
 
 Doubles = NDArray[np.float64]
 
@@ -56,16 +55,14 @@ class Output(NamedTuple):
         ranks = {int(share * width) // _BLOCK * _BLOCK for share in _RANKS} - {0}
         return sorted(ranks) if size >= _LEAST_VOCABULARY else []
 
-    def whole(self, weight: Floats) -> list[Instruction]:
+    def whole(self) -> list[Instruction]:
         """Answers a query for the normalised states in the stream."""
-        return [self._select(STREAM, pack(Linear(lambda: weight, self.bias)))]
+        return [self._select(STREAM, pack_halves(self.table, self.bias))]
 
     def screened(self, screen: Screen) -> list[Instruction]:
         """The same, through a screen."""
-        reduce, expand = (
-            pack(Linear(partial(weight.astype, np.float32), bias.astype(np.float32)))
-            for weight, bias in (screen[:2], screen[2:4])
-        )
+        reduce = pack_halves(screen.reduce, screen.reduce_bias.astype(np.float32))
+        expand = pack_halves(screen.expand, screen.expand_bias.astype(np.float32))
         select = self._select(ENTERED, expand)._replace(mean_row=screen.mean_row)
         return [Instruction(Kind.MULTIPLY, STREAM, ENTERED, layer=reduce), select]
 
@@ -79,11 +76,11 @@ class Output(NamedTuple):
         return Program(Heads(1, 1, 1), [load, *instructions])
 
 
-def find_screen(output: Output, whole: list[Instruction], states: Floats) -> Screen | None:
+def find_screen(output: Output, states: Floats) -> Screen | None:
     """The screen of the least rank that holds, if any does. states: [samples, model]"""
     checked, fitted = np.split(states, [len(states) // 6])
-    expected = output.alone(whole).predict(len(checked), Query(1), loaded=checked)
-    for screen in fit_screens(output, fitted.astype(np.float64)):
+    expected = output.alone(output.whole()).predict(len(checked), Query(1), loaded=checked)
+    for screen in fit_screens(output, fitted):
         program = output.alone(output.screened(screen))
         program.start_tally()
         got = program.predict(len(checked), Query(1), loaded=checked)
@@ -96,7 +93,7 @@ def find_screen(output: Output, whole: list[Instruction], states: Floats) -> Scr
     return None
 
 
-def fit_screens(output: Output, states: Doubles) -> Iterator[Screen]:
+def fit_screens(output: Output, states: NDArray[np.floating]) -> Iterator[Screen]:
     """With the states' covariance S Sᵀ, and the weights W less their mean row, the directions that
     move the logits most are the leading eigenvectors of Sᵀ Wᵀ W S.
 
@@ -105,13 +102,14 @@ def fit_screens(output: Output, states: Doubles) -> Iterator[Screen]:
     """
     mean_row = output.table.mean(axis=0, dtype=np.float64).astype(np.float16)
 
-    def chunks() -> Iterator[Doubles]:
+    def chunks() -> Iterator[tuple[slice, Doubles]]:
         for start in range(0, len(output.table), _CHUNK):
-            yield output.table[start : start + _CHUNK] - mean_row.astype(np.float64)
+            part = slice(start, start + _CHUNK)
+            yield part, output.table[part] - mean_row.astype(np.float64)
 
-    mean, covariance = states.mean(axis=0), np.cov(states, rowvar=False)
+    mean, covariance = states.mean(axis=0, dtype=np.float64), np.cov(states, rowvar=False)
     root = np.linalg.cholesky(covariance + np.diag(0.01 * covariance.diagonal() + 1e-12))
-    gram = sum(chunk.T @ chunk for chunk in chunks())
+    gram = sum(chunk.T @ chunk for _, chunk in chunks())
     directions = np.linalg.eigh(root.T @ gram @ root).eigenvectors[:, ::-1]
     directions *= np.sign(directions[0])  # an eigenvector's sign is arbitrary
     for rank in output.ranks:
@@ -119,15 +117,15 @@ def fit_screens(output: Output, states: Doubles) -> Iterator[Screen]:
         reduce = _halves(np.linalg.solve(root.T, directions[:, :rank]).T)
         centered = states[:: 1 + len(states) // 256] - mean
         lost = centered - centered @ reduce.T @ basis.T  # [some samples, model]
-        parts = [
-            (_halves(chunk @ basis), chunk @ mean, (chunk @ lost.T).std(axis=1))
-            for chunk in chunks()
-        ]
-        expand, bias, errors = map(np.concatenate, zip(*parts, strict=True))
+        size = len(output.table)
+        expand, (bias, errors) = np.empty((size, rank), np.float16), np.empty((2, size))
+        for part, chunk in chunks():
+            expand[part], bias[part] = _halves(chunk @ basis), chunk @ mean
+            errors[part] = (chunk @ lost.T).std(axis=1)
         # A token whose logit is hard to estimate gets the benefit of the doubt.
         bias += 2 * (errors - errors.mean()) + (0 if output.bias is None else output.bias)
         yield Screen(reduce, _halves(-(reduce @ mean)), expand, _halves(bias), mean_row)
 
 
 def _halves(values: Doubles) -> Halves:
-    return values.clip(-6e4, 6e4).astype(np.float16)
+    return values.clip(-6e4, 6e4).astype(np.float16, order="C")

@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cache
 from pathlib import Path
 
 from livebeam_server.backends.choice import choose_backend
+from livebeam_server.backends.network import Cues
 from livebeam_server.common.errors import RequestError, StartupError
 from livebeam_server.common.model import Model
 from livebeam_server.common.model_files import first_line
@@ -76,6 +78,10 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
         share(tokenizer)
         return tokenizer
 
+    def encode_once(text: str) -> list[int]:
+        """With a copy, since a tokenizer keeps what it builds at first use, and that is large."""
+        return copy(reading.result()).encode_source(text)[0]
+
     @cache
     def describe() -> Card:
         # A tokenizer may have control tokens past the end of the embedding table.
@@ -94,7 +100,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
         model = backend.compile(
             network_of(checkpoint),
             settings.cache_bytes,
-            lambda: cues_of(describe(), lambda text: reading.result().encode_source(text)[0]),
+            Cues(lambda: cues_of(describe()), encode_once),
         )
     tokenizer, card = reading.result(), describe()
     resolve_options({}, card.defaults, card.max_output_tokens)

@@ -1,6 +1,5 @@
-"""A model's prompts as tokens, for a back end to rehearse with."""
+"""A model's prompts, for a back end to rehearse with."""
 
-from collections.abc import Callable
 from itertools import islice
 
 from livebeam_server.backends.network import Cue
@@ -9,11 +8,12 @@ from livebeam_server.models.card import Card
 _MOST = 200  # of the 40,000 that a model of many languages may have
 
 
-def cues_of(card: Card, encode: Callable[[str], list[int]]) -> list[Cue]:
+def cues_of(card: Card) -> list[Cue]:
     pairs = islice(card.prompts, 0, None, 1 + len(card.prompts) // _MOST)
     return [
         Cue(
-            (*prompt.tokens_before, *encode(prompt.text.rstrip())),
+            prompt.tokens_before,
+            prompt.text.rstrip(),
             prompt.tokens_after,
             (card.start_token, *prompt.forced_start),
         )

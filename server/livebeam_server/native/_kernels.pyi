@@ -23,10 +23,14 @@ def configure(instruction_set: str, threads: int, /) -> int:
     """Applies to the whole process. Returns the number of threads that could be had."""
 
 def threads() -> int: ...
+def return_freed_memory() -> None:
+    """To the system, where the C library would keep it."""
+
 def packed_size(outputs: int, inputs: int, /) -> int: ...
 def pack(
     storage: NDArray[np.uint8],
-    weight: _Floats,
+    weight: _Floats | _Halves,
+    are_halves: bool,
     bias: _Floats | None,
     norm: _Norm | None,
     activation: int,

@@ -22,7 +22,8 @@ INLINE void prefetch_part(const half *part) {
 INLINE void score_entry(const Attention *a, const Eight *eight, int row, int count, int t,
                         bool is_fast, float *scores) {
     const int size = a->heads.size;
-    const half *entry = a->group.entries[row * a->group.room + t];
+    const half *const *entries = a->group.entries + row * a->group.room, *entry = entries[t];
+    const half *later = entries[t + 3 < a->group.lengths[row] ? t + 3 : t];
     const float *queries = a->queries + row * a->stride + eight->first * size;
     floats dots[ATTENDING_ROWS][8];
     for (int h = 0; h < eight->count; h++, queries += size) {
@@ -35,6 +36,7 @@ INLINE void score_entry(const Attention *a, const Eight *eight, int row, int cou
         int start = 0;
         do {
             prefetch_part(key + eight->values_at + start);
+            prefetch_part(later + eight->keys_at[h] + start);
             for (int i = 0; i < HEAD_PART / WIDE; i++) {
                 const wide part = wide_halves(key + start + WIDE * i);
                 for (int r = 0; r < count; r++)

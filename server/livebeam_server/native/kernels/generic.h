@@ -158,7 +158,7 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
     uint8_t *packed = layer->weights + (size_t)panel * width * PANEL;
     for (int lane = 0; lane < PANEL; lane++) {
         int output = panel * PANEL + lane;
-        const float *row = weights + (size_t)output * layer->inputs;
+        const float *row = weights + (size_t)lane * layer->inputs;
         int present = output < layer->outputs ? layer->inputs : 0, i = 0;
         for (; i < present; i += 8)
             store(scratch + i, load_up_to(row + i, present - i, 0) / load(layer->balance + i));

@@ -123,7 +123,7 @@ typedef struct {
     /* out = values * scale, or that much more */
     void (*from_half)(const half *values, float scale, bool accumulate, float *out, int count);
     void (*normalize)(const Norm *norm, const float *row, float *out, int width);
-    /* Packs up to PANEL rows of weights. scratch: [blocks * BLOCK] */
+    /* weights: [up to PANEL, inputs], the panel's own; scratch: [blocks * BLOCK] */
     void (*pack)(const Linear *layer, const float *weights, int panel, float *scratch);
     /* Activation, norm, then rounding. out: the row's place; scratch: [blocks * BLOCK] */
     void (*quantize)(const Linear *layer, const float *row, Quantized *out, float *scratch);

@@ -4,6 +4,9 @@
 #include <Python.h>
 
 #include <pthread.h>
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
 
 #include "pool.h"
 #include "program.h"
@@ -50,8 +53,8 @@ static PyObject *packed_size(PyObject *self, PyObject *args) {
 
 static PyObject *pack(PyObject *self, PyObject *args) {
     PyObject *storage, *weight, *bias, *norm;
-    int activation, gated, sparse;
-    if (!PyArg_ParseTuple(args, "OOOOipp", &storage, &weight, &bias, &norm, &activation, &gated, &sparse))
+    int activation, gated, sparse, are_halves;
+    if (!PyArg_ParseTuple(args, "OOpOOipp", &storage, &weight, &are_halves, &bias, &norm, &activation, &gated, &sparse))
         return NULL;
     Layer *layer = PyMem_Calloc(1, sizeof(Layer));
     PyObject *capsule = layer ? PyCapsule_New(layer, LAYER_NAME, free_layer) : PyErr_NoMemory();
@@ -59,7 +62,7 @@ static PyObject *pack(PyObject *self, PyObject *args) {
 
     Arrays arrays = {0}, *held = &layer->held;
     Linear *linear = &layer->linear;
-    Array weights = borrow(&arrays, weight, "weight", 'f', false, ANY, ANY);
+    Array weights = borrow(&arrays, weight, "weight", are_halves ? 'e' : 'f', false, ANY, ANY);
     const float *biases = optional_vector(&arrays, bias, "bias", weights.rows);
     if (weights.columns < 1) refuse(&arrays, "weight", "is empty");
     if (activation < 0 || activation >= ACT_COUNT || (gated && activation == ACT_NONE))
@@ -85,7 +88,7 @@ static PyObject *pack(PyObject *self, PyObject *args) {
         linear->balance = linear->bias + outputs;
         memset(linear->bias, 0, sizeof(float) * outputs);
         if (biases) memcpy(linear->bias, biases, sizeof(float) * linear->outputs);
-        RUN(arrays, outcome = pack_linear(kernels, linear, weights.data))
+        RUN(arrays, outcome = pack_linear(kernels, linear, weights.data, are_halves))
     }
     PyObject *done = finish(&arrays, outcome);
     if (!done) return Py_DECREF(capsule), NULL;
@@ -107,7 +110,6 @@ static void free_program(PyObject *capsule) {
     Compiled *compiled = PyCapsule_GetPointer(capsule, PROGRAM_NAME);
     for (int i = 0; i < compiled->program.count; i++) Py_XDECREF(finish(&compiled->held[i], OK));
     Py_XDECREF(compiled->given);
-    free(compiled->program.room.data);
     PyMem_Free(compiled->instructions), PyMem_Free(compiled->held), PyMem_Free(compiled);
 }
 
@@ -251,6 +253,13 @@ static PyObject *configure(PyObject *self, PyObject *args) {
 
 static PyObject *threads(PyObject *self, PyObject *unused) { return PyLong_FromLong(pool_size()); }
 
+static PyObject *return_freed_memory(PyObject *self, PyObject *unused) {
+#if defined(__GLIBC__)
+    malloc_trim(0);
+#endif
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
@@ -260,6 +269,7 @@ static PyMethodDef methods[] = {
     {"to_halves", to_halves, METH_VARARGS, NULL},
     {"compile", compile, METH_VARARGS, NULL},
     {"run", (PyCFunction)(void (*)(void))run, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"return_freed_memory", return_freed_memory, METH_NOARGS, NULL},
     {0},
 };
 

@@ -218,7 +218,7 @@ static void measure(Run *run) {
         if (in->kind != SELECT) continue;
         raise_to(&run->scratch_bytes, selection_scratch(layer->outputs));
         raise_to(&run->estimate_stride, padded_outputs(layer->outputs) + 32);
-        run->estimate_rows = smaller(batch->rows, greater(ESTIMATE_BYTES / sizeof(Estimate) / run->estimate_stride, 48));
+        run->estimate_rows = smaller(divide_up(batch->rows, run->lanes) + 2 * ATTENDING_ROWS, greater(ESTIMATE_BYTES / sizeof(Estimate) / run->estimate_stride, 48));
     }
     /* An odd number of cache lines, so that a tile's rows fall into different sets. */
     for (int b = 0; b < BUFFERS; b++) run->strides[b] = padded_outputs(run->strides[b]) + 16;
@@ -242,21 +242,22 @@ static uintptr_t lay_out(Run *run, uintptr_t next, int32_t **cutting) {
     return next;
 }
 
-Outcome run_program(const Kernels *kernels, Program *program, const Batch *batch) {
+Outcome run_program(const Kernels *kernels, const Program *program, const Batch *batch) {
     if (batch->rows == 0 || program->count == 0) return OK;
     Run run = {kernels, program, batch};
     run.lanes = greater(smaller(smaller(pool_size(), MOST_LANES), batch->rows / LANE_ROWS), 1);
     measure(&run);
     int32_t *cutting;
     const size_t needed = lay_out(&run, 64, &cutting);
-    Room *room = &program->room;
-    if (room->size < needed) {
-        /* Pages that are never touched cost nothing. */
-        free(room->data);
-        room->size = (room->data = calloc(2, needed)) ? 2 * needed : 0;
-        if (!room->data) return NO_MEMORY;
+    /* Every run works in the same memory, which only grows. Untouched pages cost nothing. */
+    static void *workspace;
+    static size_t workspace_bytes;
+    if (workspace_bytes < needed) {
+        free(workspace);
+        workspace_bytes = (workspace = calloc(2, needed)) ? 2 * needed : 0;
+        if (!workspace) return NO_MEMORY;
     }
-    lay_out(&run, ((uintptr_t)room->data + 63) / 64 * 64, &cutting);
+    lay_out(&run, ((uintptr_t)workspace + 63) / 64 * 64, &cutting);
     run.lanes = cut_lanes(batch, run.lanes, run.edges, cutting);
     pool_run((Job){run.lanes, advance, run_task, &run});
     return atomic_load(&run.failed) ? BAD_INDEX : OK;

@@ -37,17 +37,10 @@ typedef struct {
     const half *mean_row; /* [width], or NULL: what a screen's estimates leave out of every logit */
 } Instruction;
 
-/* Memory that is kept from one run to the next, and only ever grows. */
-typedef struct {
-    void *data;
-    size_t size;
-} Room;
-
 typedef struct {
     Heads heads;
     const Instruction *instructions;
     int count;
-    Room room;
 } Program;
 
 /* Row r attends to the lengths[r] cache slots that end at last[r], each linked to the one before. */
@@ -87,11 +80,11 @@ typedef struct {
     double *tally;
 } Batch;
 
-/* Fills in the layer's weights, scales and balance. weights: [outputs, inputs] */
-Outcome pack_linear(const Kernels *kernels, Linear *layer, const float *weights);
+/* Fills in the layer's weights, scales and balance. weights: [outputs, inputs], halves or floats */
+Outcome pack_linear(const Kernels *kernels, Linear *layer, const void *weights, bool are_halves);
 
-/* Checks the links that it follows. All other indices must be in range. */
-Outcome run_program(const Kernels *kernels, Program *program, const Batch *batch);
+/* One at a time. Checks the links that it follows. All other indices must be in range. */
+Outcome run_program(const Kernels *kernels, const Program *program, const Batch *batch);
 
 /* The rest is for run_program. */
 
