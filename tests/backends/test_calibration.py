@@ -64,11 +64,13 @@ def test_a_screen_is_used_where_it_holds_and_the_verdict_is_kept(calibrations, d
     assert len(calibrations) == 1
 
 
-def test_other_weights_or_prompts_are_calibrated_afresh(calibrations):
+def test_other_weights_prompts_or_biases_are_calibrated_afresh(calibrations):
     rank_of(network_of(30))
     rank_of(network_of(30, seed=1))
     rank_of(network_of(30), Cues(lambda: [Cue(output_start=(5,))]))
-    assert len(calibrations) == 3
+    network = network_of(30)
+    rank_of(network._replace(output=network.output._replace(bias=np.ones(8192, "f"))))
+    assert len(calibrations) == 4
 
 
 def test_a_prompt_is_tokenized_only_to_calibrate():

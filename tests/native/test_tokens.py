@@ -59,6 +59,18 @@ def test_a_state_unlike_the_screens_still_finds_its_best_token(layer, normal):
     assert (layer(x, Query(1)).tokens[:, 0] == expected).mean() >= 0.9
 
 
+def test_a_token_that_the_screen_misses_gets_its_true_probability_when_named(native):
+    weight, x, screen = screenable()
+    output, best = output_of(weight), predict(x @ weight.T, Query(1))
+    bias = screen.expand_bias.copy()
+    bias[best.tokens[:, 0]] -= 100
+    layer = predictor(output, output.screened(screen._replace(expand_bias=bias)))
+    got = layer(x, Query(1, extra=TokenLists.of(dict(enumerate(best.tokens)), len(x))))
+    assert (got.tokens != best.tokens).all()
+    assert (got.extra_log_probs <= 0).all()
+    assert np.median(np.abs(got.extra_log_probs - best.log_probs[:, 0])) < 0.02
+
+
 def test_a_log_probability_depends_on_nothing_that_was_asked(layer):
     x = screenable()[1][:9]
     wide = layer(x, Query(60))

@@ -104,6 +104,8 @@ class NativeNetwork:
     def _find_screen(self, cues: Cues) -> Screen | None:
         tasks, fingerprint = cues.read() or [Cue()], self._recorder.fingerprint
         fingerprint.update(repr(tasks).encode())
+        if self._output.bias is not None:
+            fingerprint.update(self._output.bias.tobytes())
         return cached_screen(
             fingerprint.hexdigest(),
             lambda: find_screen(self._output, self._sample_states(tasks, cues)),

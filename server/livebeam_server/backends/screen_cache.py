@@ -13,7 +13,7 @@ from livebeam_server.backends.screen import Screen
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # of the format and of the calibration
+_VERSION = 2  # of the format and of the calibration
 
 
 def screens_folder() -> Path:

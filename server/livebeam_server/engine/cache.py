@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.model import Context, Ints
@@ -61,7 +62,7 @@ class CacheManager:
         last = roots.repeat(sizes)
         self._links[slots[1:]] = slots[:-1]
         self._roots[slots] = last
-        self._depths[roots] = 0
+        self._depths[slots] = 0
         self._source_lengths[roots] = sizes
         self._prices.update(zip(roots.tolist(), prices, strict=True))
         self.reserved += sum(prices)
@@ -90,11 +91,28 @@ class CacheManager:
 
     def free(self, root: int) -> None:
         """A source, and every state that grew from it."""
-        slots = np.flatnonzero(self._roots[: self._touched] == root)
+        self._give_back(self._roots[: self._touched] == root)
+        self.reserved -= self._prices.pop(root)
+
+    def free_dead_branches(self, live: Ints) -> None:
+        """Of these states' sources, frees the outputs that none of the states grew from. That is
+        most of a beam search's, so reusing them keeps the memory that is ever touched small."""
+        if self.used < 0.75 * self._touched:
+            return  # there are enough free slots already
+        live = live[live != CHAINED]
+        is_swept = np.zeros(self._touched + 1, bool)  # by root, and False for a free slot's -1
+        is_swept[self._roots[live]] = True
+        is_dead = is_swept[self._roots[: self._touched]] & (self._depths[: self._touched] > 0)
+        while len(live := live[is_dead[live]]):
+            is_dead[live] = False
+            live = self._links[live]
+        self._give_back(is_dead)
+
+    def _give_back(self, chosen: NDArray[np.bool]) -> None:
+        slots = np.flatnonzero(chosen)
         self._roots[slots] = -1
         self._free[self.used - len(slots) : self.used] = slots
         self.used -= len(slots)
-        self.reserved -= self._prices.pop(root)
 
     def _take(self, count: int) -> Ints:
         if self.used + count > self.capacity:

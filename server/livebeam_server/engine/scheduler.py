@@ -18,6 +18,8 @@ from livebeam_server.search.task import Task
 
 log = logging.getLogger(__name__)
 
+_STEPS_BETWEEN_SWEEPS = 8  # of the cache, for the slots of hypotheses that were dropped
+
 
 class Scheduler:
     def __init__(self, loaded: LoadedModel, max_rows: int) -> None:
@@ -118,6 +120,10 @@ class Scheduler:
         searches = [search for search in self._searches.values() if len(search)]
         parts = [search.rows() for search in searches]
         rows = Rows.joined(parts)
+        if self._steps % _STEPS_BETWEEN_SWEEPS == 0:
+            for search, part in zip(searches, parts, strict=True):
+                if not search.backtracks:
+                    self._cache.free_dead_branches(part.states)
         own, source = self._cache.extend(rows.states)
         query = rows.query()
         trees = [entry.attention for entry in self._running.values() if entry.attention is not None]

@@ -22,6 +22,7 @@ from livebeam_server.search.vocabulary import Vocabulary
 class BeamSearch:
     settles = True
     share = 1.0
+    backtracks = False
 
     _beams: Beams
     _live: Hypotheses

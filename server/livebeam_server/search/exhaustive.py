@@ -45,6 +45,7 @@ class _Node:
 class ExhaustiveSearch:
     settles = False  # any node may yet turn out to lead to the best
     share = 0.25  # since its tasks run long
+    backtracks = True
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary

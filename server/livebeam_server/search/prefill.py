@@ -18,6 +18,7 @@ class Prefill:
 
     settles = False
     share = 1.0
+    backtracks = False
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary

@@ -110,6 +110,8 @@ class Search(Protocol):
     settles: bool
     # The part of the engine that its tasks may hold together, if there are several.
     share: float
+    # Whether a later step may extend a state that none of its task's present rows grew from.
+    backtracks: bool
 
     def __init__(self, vocabulary: Vocabulary) -> None: ...
 

@@ -14,11 +14,11 @@ typedef struct {
     int spread; /* candidates for each token that it must report */
 } Depth;
 
-static const Depth WHOLE = {16, 2}, SCREENED = {64, 8};
+static const Depth WHOLE = {16, 2}, SCREENED = {96, 8};
 /* A screened row then takes every token whose estimated log-probability is above minus this much,
  * and this many times the error that the first estimates turned out to have. So a row looks further
  * when it is unsure of the next token, or when its state is unlike those the screen was fitted to. */
-static const float MARGIN = 6, ERRORS = 2.5f;
+static const float MARGIN = 6.5f, ERRORS = 3;
 /* Errors raise a sum of exponentials by half their variance, which is less for the unlikely rest
  * than for the first candidates. */
 static const float REST_EXCESS = 0.3f;
@@ -82,6 +82,13 @@ static float find_normalizer(Candidates *c, Depth depth) {
     return c->kernels->log_sum_exp(parts, 2);
 }
 
+/* A token that a screen passed over may turn out likely, and is then missing from the denominator.
+ * So it is added to its own, and its probability stays below one. */
+static float passed_over(float logit, float normalizer) {
+    if (isnan(logit - normalizer)) return NAN;
+    return fminf(logit, normalizer) - log1pf(expf(-fabsf(logit - normalizer)));
+}
+
 /* Returns how many candidates are left. */
 static int exclude(Candidates *c, TokenLists excluded, int row) {
     int left = c->count;
@@ -107,12 +114,17 @@ int select_tokens(const Kernels *kernels, const Instruction *select, const float
     if (query->extra.starts) {
         const int first = query->extra.starts[row], count = query->extra.starts[row + 1] - first;
         score_in_full(&c, query->extra.tokens + first, count, query->extra_log_probs + first);
-        for (int i = 0; i < count; i++) query->extra_log_probs[first + i] -= normalizer;
+        for (int i = first; i < first + count; i++) {
+            const float logit = query->extra_log_probs[i];
+            const bool is_counted = !select->mean_row || estimates[query->extra.tokens[i]] == TAKEN;
+            query->extra_log_probs[i] = (is_counted ? logit : passed_over(logit, normalizer)) - normalizer;
+        }
     }
 
-    const int needed = depth.spread * smaller(query->counts ? query->counts[row] : query->count, size);
+    const int counted = c.count, needed = depth.spread * smaller(query->counts ? query->counts[row] : query->count, size);
     for (int left = exclude(&c, query->excluded, row); left < needed && c.floor > LOWEST_ESTIMATE;)
         left += add_candidates(&c, needed - left, LOWEST_ESTIMATE);
+    for (int i = counted; i < c.count && select->mean_row; i++) c.logits[i] = passed_over(c.logits[i], normalizer);
     float *log_probs = query->log_probs + (size_t)row * query->count;
     int32_t *tokens = query->tokens + (size_t)row * query->count;
     const int found = kernels->largest(c.logits, c.count, query->count, log_probs, tokens);
