@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 # Of a file that is read whole, after unzipping. A pipe has the first limit on each line.
 MAX_BYTES = 256 << 20
@@ -28,8 +29,6 @@ _BYTE_ORDER_MARKS = {
 # Stands for bytes that cannot be decoded, so that an error can name their line. No text has it.
 _UNDECODABLE = "\udfff"
 codecs.register_error("livebeam-mark", lambda error: (_UNDECODABLE, error.end))
-
-_Bytes = io.BufferedReader | gzip.GzipFile
 
 
 class FileError(Exception):
@@ -109,12 +108,33 @@ def _read_preferring_utf8(path: str, encoding: str | None) -> str:
     return _decode_whole(data, path, encoding)
 
 
+class _WholeMarks(io.RawIOBase):
+    """A pipe may deliver its first bytes one at a time, and `peek` reads only once."""
+
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._read = stream.read1
+        self._marks = [_GZIP, *_BYTE_ORDER_MARKS]
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = more = self._read(len(buffer))
+        while more and any(len(data) < len(m) and m.startswith(data) for m in self._marks):
+            data += (more := self._read(len(buffer) - len(data)))
+        self._marks, buffer[: len(data)] = [], data
+        return len(data)
+
+
 @contextmanager
-def _unzipped(path: str) -> Iterator[_Bytes]:
+def _unzipped(path: str) -> Iterator[io.BufferedReader]:
     try:
         # Not sys.stdin's own reader: a thread that waits in that would hang the exit.
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+            stream = io.BufferedReader(_WholeMarks(file))
+            if stream.peek().startswith(_GZIP):
+                stream = io.BufferedReader(_WholeMarks(gzip.GzipFile(fileobj=stream)))
+            yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise FileError(f"{display_name(path)} is a damaged or incomplete gzip file") from None
     except OSError as error:
@@ -157,7 +177,9 @@ def _check_encoding(encoding: str) -> None:
         ) from None
 
 
-def _decode(stream: _Bytes, path: str, encoding: str | None, *, by_line: bool) -> Iterator[str]:
+def _decode(
+    stream: io.BufferedReader, path: str, encoding: str | None, *, by_line: bool
+) -> Iterator[str]:
     if encoding:
         _check_encoding(encoding)
     head = stream.peek(4)

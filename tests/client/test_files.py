@@ -1,5 +1,6 @@
 import codecs
 import gzip
+import io
 import os
 import sys
 from pathlib import Path
@@ -29,8 +30,16 @@ SAVED = {
 }
 
 
-@pytest.fixture
-def save(tmp_path, monkeypatch):
+@pytest.fixture(params=[1, 1 << 20], ids=["byte by byte", "whole"])
+def save(request, tmp_path, monkeypatch):
+    class Trickle(io.BufferedReader):
+        def read1(self, size):
+            return super().read1(min(size, request.param))
+
+    def trickling(file, mode, closefd):
+        return Trickle(io.FileIO(file, closefd=closefd))
+
+    monkeypatch.setattr(files, "open", trickling, raising=False)
     monkeypatch.chdir(tmp_path)
 
     def save(data: bytes, name: str = "file.txt") -> str:
