@@ -151,12 +151,19 @@ def test_a_phone_needs_no_sideways_scrolling(page, view):
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
+# The text area's own words under the marks.
+MARKED = """() => [...document.querySelectorAll("#mirror mark")].map((mark) => {
+  const { left, right, y, height } = mark.getBoundingClientRect();
+  const at = (x) => document.caretPositionFromPoint(x, y + height / 2).offset;
+  return document.getElementById("source").value.slice(at(left + 1), at(right - 1));
+}).join("")"""
+
+
 def test_pointing_at_a_word_marks_its_source(page):
-    translate(page, f"😀 Thank you.\n{HOUSE}")
+    translate(page, "😀 Thank you, and good night to you all. " * 2 + f"\n{HOUSE}")
     page.get_by_role("button", name="Haus", exact=True).hover()
-    expect(page.locator("#mirror mark")).to_have_text("house")
-    expect(page.locator("#mirror mark")).to_be_visible()
+    assert page.evaluate(MARKED) == "house"
     page.get_by_role("heading", name="Beam", exact=True).hover()
     expect(page.locator("#mirror")).to_be_hidden()
     page.get_by_role("button", name="klein.").focus()
-    expect(page.locator("#mirror mark")).to_have_text("small")
+    assert page.evaluate(MARKED) == "small"
