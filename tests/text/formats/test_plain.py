@@ -41,6 +41,12 @@ def test_tags_and_colours_follow_their_words_and_nothing_is_escaped(opening, clo
     assert laid == f"la voiture R&amp;D < {opening}rouge{closing}"
 
 
+def test_code_and_scripts_are_kept_whole():
+    (block,) = blocks_of("Run <code>a b</code> or <script>c d</script>")
+    kept = [block.text[start:end] for start, end in block.verbatim]
+    assert kept == ["<code>a b</code>", "<script>c d</script>"]
+
+
 def test_what_only_looks_like_a_tag_is_text():
     text = "Type <your name> if a <b and c> d"
     assert sentences_of(text) == [text]

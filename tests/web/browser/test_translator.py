@@ -129,13 +129,14 @@ def test_the_controls_start_at_the_servers_values_and_reach_it(page, client):
 def test_markup_is_only_text(page, client):
     page.locator("#width").fill("1")
     assert translate(page, MARKUP) == client.translate(MARKUP, beam_width=1, **LIVE).text
-    # The model cannot spell this, so the server's refusal quotes it back.
+    source = f"The title is {MARKUP}"
     page.get_by_role("heading", name="Glossary").click()
     page.get_by_label("Source term").fill("title")
     page.get_by_label("Required translation").fill("<script>1</script><img>")
-    expect(page.get_by_role("alert")).to_contain_text("<script>1</script><img>")
+    page.get_by_label("Source text").fill(source)
+    expect(page.locator("#translation")).to_contain_text("<script>1</script><img>")
     expect(page.locator("main script, main img")).to_have_count(0)
-    expect(page.get_by_label("Source text")).to_have_value(MARKUP)
+    expect(page.get_by_label("Source text")).to_have_value(source)
 
 
 @pytest.mark.parametrize("view", ["Translate", "Beam tree", "Score"])

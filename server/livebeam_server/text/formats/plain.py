@@ -129,13 +129,13 @@ def _add_tag(
         builder.point(tag.span())
     elif end is None:  # such as <your name>, or "a <b and c> d"
         builder.text(tag.span())
+    elif not tag["end"] and end <= line_end and (name in tags.OPAQUE or tags.is_code(tag)):
+        builder.verbatim((tag.start(), end))
+        return end
     elif name in tags.BLOCKS:
         yield builder.finish()
     elif tag["end"]:
         builder.close(name, tag.span())
-    elif tags.is_code(tag) and end <= line_end:
-        builder.verbatim((tag.start(), end))
-        return end
     else:
         builder.open(name, tag.span())
     return tag.end()
