@@ -8,7 +8,15 @@
 #include "pool.h"
 #include "program.h"
 
-enum { CHAINS = 5, LENGTH = 9, ROWS = CHAINS * LENGTH, MODEL = 70, HIDDEN = 150, TOKENS = 300, COUNT = 5 };
+enum {
+    CHAINS = 5,
+    LENGTH = 9,
+    ROWS = CHAINS * LENGTH,
+    MODEL = 70,
+    HIDDEN = 150,
+    TOKENS = 300,
+    COUNT = 5
+};
 
 static float *seeded(int count, float size) {
     static unsigned seed;
@@ -26,13 +34,16 @@ static const Linear *packed(const Kernels *kernels, Linear settings, const float
     layer->weights = malloc(outputs * layer->blocks * BLOCK);
     layer->scales = seeded(outputs, 1), layer->bias = seeded(outputs, 0.1f);
     layer->balance = seeded(layer->blocks * BLOCK, 1);
-    pack_linear(kernels, layer, weights ? weights : seeded(layer->outputs * layer->inputs, 0.1f), false);
+    pack_linear(kernels, layer, weights ? weights : seeded(layer->outputs * layer->inputs, 0.1f),
+                false);
     return layer;
 }
 
 static void exercise(const Kernels *k, Heads heads, int rows) {
-    static int32_t tokens[ROWS], slots[ROWS], links[ROWS], lengths[ROWS], positions[ROWS], best[ROWS * COUNT];
-    static float saved[ROWS * MODEL], weights[ROWS * LENGTH], log_probs[ROWS * COUNT], normalizers[ROWS];
+    static int32_t tokens[ROWS], slots[ROWS], links[ROWS], lengths[ROWS], positions[ROWS],
+        best[ROWS * COUNT];
+    static float saved[ROWS * MODEL], weights[ROWS * LENGTH], log_probs[ROWS * COUNT],
+        normalizers[ROWS];
     static half table[TOKENS * MODEL], cache[ROWS * 2 * 64];
     const int width = heads.queries * heads.size, entry = 2 * heads.keys * heads.size;
     const float *embeddings = seeded(TOKENS * MODEL, 1);
@@ -48,12 +59,15 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         {ATTEND, 1, 2, width, .numbers = seeded(9 * heads.queries, 1), .reach = 4},
         {MULTIPLY, 2, 0, .accumulate = true, .layer = packed(k, (Linear){width, MODEL}, NULL)},
         {MULTIPLY, 0, 1, .layer = packed(k, (Linear){MODEL, HIDDEN, .activation = ACT_GELU}, NULL)},
-        {MULTIPLY, 1, 2, .layer = packed(k, (Linear){HIDDEN / 2, HIDDEN, .activation = ACT_SILU, .gated = true}, NULL)},
+        {MULTIPLY, 1, 2,
+         .layer =
+             packed(k, (Linear){HIDDEN / 2, HIDDEN, .activation = ACT_SILU, .gated = true}, NULL)},
         {MULTIPLY, 2, 0, .accumulate = true,
          .layer = packed(k, (Linear){HIDDEN, MODEL, .activation = ACT_RELU, .sparse = true}, NULL)},
         {NORMALIZE, 0, 0, MODEL, .norm = norm},
         {SAVE, 0, 0, MODEL},
-        {SELECT, 0, 0, MODEL, .layer = output, .table = table, .table_rows = TOKENS, .numbers = output->bias},
+        {SELECT, 0, 0, MODEL, .layer = output, .table = table, .table_rows = TOKENS,
+         .numbers = output->bias},
     };
     Program program = {heads, instructions, sizeof instructions / sizeof *instructions};
     for (int row = 0; row < ROWS; row++) {
@@ -61,9 +75,18 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         positions[row] = row % LENGTH, lengths[row] = row % LENGTH + 1;
     }
     const Context own = {links, slots, lengths, positions};
-    const Batch batch = {rows, ROWS, cache, tokens, slots, own, own,
-                         {COUNT, .tokens = best, .log_probs = log_probs, .normalizers = normalizers},
-                         .saved = saved, .weights = weights, .longest_source = LENGTH};
+    const Batch batch = {
+        rows,
+        ROWS,
+        cache,
+        tokens,
+        slots,
+        own,
+        own,
+        {COUNT, .tokens = best, .log_probs = log_probs, .normalizers = normalizers},
+        .saved = saved,
+        .weights = weights,
+        .longest_source = LENGTH};
     for (int repeat = 0; repeat < 5; repeat++) {
         memset(weights, 0, sizeof weights);
         if (run_program(k, &program, &batch) != OK) exit(1);

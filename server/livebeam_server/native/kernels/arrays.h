@@ -47,7 +47,8 @@ static const float *optional_vector(Arrays *arrays, PyObject *object, const char
 static void check_indices(Arrays *arrays, Array indices, const char *name, int limit) {
     for (int i = 0; i < indices.columns && !arrays->failed; i++) {
         int32_t index = ((const int32_t *)indices.data)[i];
-        if (index < 0 || index >= limit) refuse(arrays, name, "holds an index that is out of range");
+        if (index < 0 || index >= limit)
+            refuse(arrays, name, "holds an index that is out of range");
     }
 }
 
@@ -66,7 +67,8 @@ static Norm borrow_norm(Arrays *arrays, PyObject *norm, int width) {
     if ((arrays->failed = !PyArg_Parse(norm, "(OOfp)", &gain, &bias, &epsilon, &centered)))
         return (Norm){0};
     const float *gains = borrow(arrays, gain, "the norm's gain", 'f', false, 0, width).data;
-    return (Norm){gains, optional_vector(arrays, bias, "the norm's bias", width), epsilon, centered};
+    return (Norm){gains, optional_vector(arrays, bias, "the norm's bias", width), epsilon,
+                  centered};
 }
 
 static TokenLists borrow_lists(Arrays *arrays, PyObject *lists, const char *name, int rows,
@@ -95,21 +97,24 @@ static const int32_t *borrow_indices(Arrays *arrays, PyObject *object, const cha
 static Context borrow_context(Arrays *arrays, PyObject *context, int rows, int slots, int longest,
                               int position_limit) {
     PyObject *links, *last, *lengths, *positions;
-    if (arrays->failed || (arrays->failed = !PyArg_Parse(context, "(OOOO)", &links, &last, &lengths, &positions)))
+    if (arrays->failed ||
+        (arrays->failed = !PyArg_Parse(context, "(OOOO)", &links, &last, &lengths, &positions)))
         return (Context){0};
     Context made = {borrow(arrays, links, "links", 'i', false, 0, slots).data};
     made.last = borrow_indices(arrays, last, "last", rows, slots);
     made.lengths = borrow_indices(arrays, lengths, "lengths", rows, longest + 1);
     made.positions = borrow_indices(arrays, positions, "positions", rows, position_limit);
     for (int row = 0; row < rows && !arrays->failed; row++)
-        if (made.lengths[row] == 0) refuse(arrays, "lengths", "holds an index that is out of range");
+        if (made.lengths[row] == 0)
+            refuse(arrays, "lengths", "holds an index that is out of range");
     return made;
 }
 
 static Query borrow_query(Arrays *arrays, PyObject *query, int rows, int vocabulary) {
     PyObject *counts, *excluded, *extra, *tokens, *log_probs, *extra_out, *normalizers;
-    if (arrays->failed || (arrays->failed = !PyArg_Parse(query, "(OOOOOOO)", &counts, &excluded, &extra,
-                                                         &tokens, &log_probs, &extra_out, &normalizers)))
+    if (arrays->failed ||
+        (arrays->failed = !PyArg_Parse(query, "(OOOOOOO)", &counts, &excluded, &extra, &tokens,
+                                       &log_probs, &extra_out, &normalizers)))
         return (Query){0};
     Array best = borrow(arrays, tokens, "tokens", 'i', true, rows, ANY);
     Query made = {best.columns, .tokens = best.data};

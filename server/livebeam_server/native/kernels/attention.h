@@ -40,8 +40,9 @@ INLINE void score_entry(const Attention *a, const Eight *eight, int row, int cou
             for (int i = 0; i < HEAD_PART / WIDE; i++) {
                 const wide part = wide_halves(key + start + WIDE * i);
                 for (int r = 0; r < count; r++)
-                    totals[r][i % PARTS] = wide_multiply_add(
-                        wide_load(queries + r * a->stride + start + WIDE * i), part, totals[r][i % PARTS]);
+                    totals[r][i % PARTS] =
+                        wide_multiply_add(wide_load(queries + r * a->stride + start + WIDE * i),
+                                          part, totals[r][i % PARTS]);
             }
         } while (__builtin_expect((start += HEAD_PART) < size, 0));
         for (int r = 0; r < count; r++) dots[r][h] = fold(totals[r]);
@@ -62,7 +63,8 @@ KERNEL void weigh(const Attention *a, const Eight *eight, int row, float *scores
         if (a->bias) {
             int offset = t - a->positions[row];
             offset = offset < -reach ? -reach : offset > reach ? reach : offset;
-            score += load_up_to(a->bias + (offset + reach) * a->heads.queries + eight->first, eight->count, 0);
+            score += load_up_to(a->bias + (offset + reach) * a->heads.queries + eight->first,
+                                eight->count, 0);
             store(scores + 8 * t, score);
         }
         peak = maximum(peak, score);
@@ -77,10 +79,11 @@ KERNEL void weigh(const Attention *a, const Eight *eight, int row, float *scores
 }
 
 /* Writes one head's weighted means. `weights` and `totals` point at that head's lane. */
-INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h, const float *weights,
-                       const float *totals) {
+INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h,
+                       const float *weights, const float *totals) {
     const Group *group = &a->group;
-    const int size = a->heads.size, room = group->room, coming = a->next.rows ? a->next.lengths[0] : 0;
+    const int size = a->heads.size, room = group->room,
+              coming = a->next.rows ? a->next.lengths[0] : 0;
     const int most = ACCUMULATORS / (rows > 2 ? 4 : rows);
     const int vectors = most < HEAD_PART / WIDE ? most : HEAD_PART / WIDE;
     for (int start = 0; start < size; start += WIDE * vectors) {
@@ -94,16 +97,20 @@ INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h, 
             for (int i = 0; i < vectors; i++) {
                 const wide value = wide_halves(group->entries[t] + at + WIDE * i);
                 for (int r = 0; r < rows; r++)
-                    sums[r][i] = wide_multiply_add(wide_splat(weights[8 * (r * room + t)]), value, sums[r][i]);
+                    sums[r][i] = wide_multiply_add(wide_splat(weights[8 * (r * room + t)]), value,
+                                                   sums[r][i]);
             }
         }
         for (int r = 0; r < rows; r++) {
-            for (int t = r * room + group->shared; rows > 1 && t < r * room + group->lengths[r]; t++)
+            for (int t = r * room + group->shared; rows > 1 && t < r * room + group->lengths[r];
+                 t++)
                 for (int i = 0; i < vectors; i++)
                     sums[r][i] = wide_multiply_add(wide_splat(weights[8 * t]),
-                                                   wide_halves(group->entries[t] + at + WIDE * i), sums[r][i]);
+                                                   wide_halves(group->entries[t] + at + WIDE * i),
+                                                   sums[r][i]);
             float *out = a->out + r * a->out_stride + (eight->first + h) * size + start;
-            for (int i = 0; i < vectors; i++) wide_store(out + WIDE * i, sums[r][i] * (1 / totals[8 * r]));
+            for (int i = 0; i < vectors; i++)
+                wide_store(out + WIDE * i, sums[r][i] * (1 / totals[8 * r]));
         }
     }
 }
@@ -115,16 +122,20 @@ INLINE void mix_any_values(const Attention *a, const Eight *eight, int h, const 
     for (int i = 0; i < size; i += 8) {
         floats sums = {0};
         for (int t = 0; t < a->group.shared; t++)
-            sums = multiply_add(splat(weights[8 * t]), load_halves_up_to(a->group.entries[t] + at + i, size - i), sums);
+            sums = multiply_add(splat(weights[8 * t]),
+                                load_halves_up_to(a->group.entries[t] + at + i, size - i), sums);
         store_up_to(a->out + (eight->first + h) * size + i, size - i, sums * (1 / total));
     }
 }
 
-KERNEL void score_own_entries(const Attention *a, const Eight *eight, int row, int first, float *scores) {
-    for (int t = first; t < a->group.lengths[row]; t++) score_entry(a, eight, row, 1, t, true, scores);
+KERNEL void score_own_entries(const Attention *a, const Eight *eight, int row, int first,
+                              float *scores) {
+    for (int t = first; t < a->group.lengths[row]; t++)
+        score_entry(a, eight, row, 1, t, true, scores);
 }
 
-INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool is_fast, float *scores) {
+INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool is_fast,
+                        float *scores) {
     const int room = a->group.room, shared = a->group.shared;
     for (int t = 0; t < shared; t++) score_entry(a, eight, 0, rows, t, is_fast, scores);
     float totals[8 * ATTENDING_ROWS];
@@ -136,7 +147,8 @@ INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool i
         if (a->weighs)
             for (int r = 0; r < a->group.rows; r++)
                 for (int t = 0; t < a->group.lengths[r]; t++)
-                    a->out[r * a->out_stride + t] += scores[8 * (r * room + t) + h] / totals[8 * r + h];
+                    a->out[r * a->out_stride + t] +=
+                        scores[8 * (r * room + t) + h] / totals[8 * r + h];
         else if (is_fast) mix_values(a, eight, rows, h, scores + h, totals + h);
         else mix_any_values(a, eight, h, scores + h, totals[h]);
     }
@@ -146,7 +158,8 @@ KERNEL void attend(const Attention *given, int first_head, int end_head, float *
     const Attention a = *given; /* a copy, which the stores cannot alias */
     const int sharing = a.heads.queries / a.heads.keys;
     for (int first = first_head; first < end_head; first += 8) {
-        Eight eight = {first, end_head - first < 8 ? end_head - first : 8, {0}, a.heads.keys * a.heads.size};
+        Eight eight = {
+            first, end_head - first < 8 ? end_head - first : 8, {0}, a.heads.keys * a.heads.size};
         for (int h = 0; h < eight.count; h++)
             eight.keys_at[h] = (sharing == 1 ? first + h : (first + h) / sharing) * a.heads.size;
         /* Constants let the compiler unroll, and keep the sums in registers. */

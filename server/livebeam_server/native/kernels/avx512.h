@@ -48,7 +48,8 @@ INLINE __m512i broadcast_four(const void *from) {
     return _mm512_set1_epi32(bytes);
 }
 
-/* A panel fills one register. With several, each activation that is loaded is used several times. */
+/* A panel fills one register. With several, each activation that is loaded is used several times.
+ */
 INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
                           Destination to, int row, uintptr_t ahead, int lines) {
     const int blocks = layer->blocks, column = panel * PANEL;
@@ -81,7 +82,8 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
         for (int r = 0; r < count; r++) {
             wide scale = wide_splat(rows[r].scale);
             for (int p = 0; p < TILE_PANELS; p++)
-                sums[r][p] = wide_multiply_add(_mm512_cvtepi32_ps(widen(totals[r][p])), scale, sums[r][p]);
+                sums[r][p] =
+                    wide_multiply_add(_mm512_cvtepi32_ps(widen(totals[r][p])), scale, sums[r][p]);
         }
     }
     for (int p = 0, at = column; p < TILE_PANELS; p++, at += PANEL) {

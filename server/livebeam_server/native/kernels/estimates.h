@@ -4,7 +4,8 @@ KERNEL void find_maxima(const Estimate *restrict estimates, int groups, Estimate
     memcpy(maxima, estimates, groups * sizeof(Estimate));
     for (int member = 1; member < GROUP_SIZE; member++) {
         estimates += groups;
-        for (int g = 0; g < groups; g++) maxima[g] = estimates[g] > maxima[g] ? estimates[g] : maxima[g];
+        for (int g = 0; g < groups; g++)
+            maxima[g] = estimates[g] > maxima[g] ? estimates[g] : maxima[g];
     }
 }
 
@@ -45,7 +46,8 @@ KERNEL int take_from(int floor, Estimate *estimates, int groups, Estimate *maxim
             int left = TAKEN;
             for (int member = 0, token = g; member < GROUP_SIZE; member++, token += groups) {
                 const int value = values[found] = estimates[token], is_taken = value >= floor;
-                const int kept = estimates[token] = (Estimate)(value + (-is_taken & (TAKEN - value)));
+                const int kept = estimates[token] =
+                    (Estimate)(value + (-is_taken & (TAKEN - value)));
                 left = kept > left ? kept : left;
                 tokens[found] = token;
                 found += is_taken;
@@ -67,7 +69,8 @@ KERNEL float log_mass(const Estimate *estimates, int size, int ceiling) {
             wide_ints raised = wide_shorts(estimates + start + WIDE * i) + (127 * 32 - ceiling);
             totals[i / PARTS][i % PARTS] += (wide)((raised & (raised >= 32)) << 18);
         }
-    const float total = sum((fold(totals[0]) + fold(totals[1])) + (fold(totals[2]) + fold(totals[3])));
+    const float total =
+        sum((fold(totals[0]) + fold(totals[1])) + (fold(totals[2]) + fold(totals[3])));
     return logf(total / LINE_EXCESS) + (float)ceiling / ESTIMATE_UNITS;
 }
 
@@ -82,9 +85,11 @@ KERNEL void dot_rows(const float *row, const half *table, int width, const int32
             __builtin_prefetch(later + at, 0, 2);
             for (int i = 0; i < 32 / WIDE; i++)
                 totals[i / PARTS][i % PARTS] = wide_multiply_add(
-                    wide_load(row + at + WIDE * i), wide_halves(weights + at + WIDE * i), totals[i / PARTS][i % PARTS]);
+                    wide_load(row + at + WIDE * i), wide_halves(weights + at + WIDE * i),
+                    totals[i / PARTS][i % PARTS]);
         }
-        out[n] = sum(fold(totals[0]) + fold(totals[1]) + products(row + at, weights + at, width - at));
+        out[n] =
+            sum(fold(totals[0]) + fold(totals[1]) + products(row + at, weights + at, width - at));
     }
 }
 
@@ -107,8 +112,10 @@ KERNEL int largest(const float *values, int size, int count, float *best, int32_
 
 KERNEL float log_sum_exp(const float *values, int size) {
     floats peaks = splat(-INFINITY), total = {0};
-    for (int i = 0; i < size; i += 8) peaks = maximum(peaks, load_up_to(values + i, size - i, -INFINITY));
+    for (int i = 0; i < size; i += 8)
+        peaks = maximum(peaks, load_up_to(values + i, size - i, -INFINITY));
     const float peak = largest_lane(peaks);
-    for (int i = 0; i < size; i += 8) total += exponential(load_up_to(values + i, size - i, -INFINITY) - peak);
+    for (int i = 0; i < size; i += 8)
+        total += exponential(load_up_to(values + i, size - i, -INFINITY) - peak);
     return peak + logf(sum(total));
 }

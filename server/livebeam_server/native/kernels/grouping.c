@@ -30,9 +30,11 @@ int cut_lanes(const Batch *batch, int wanted, int *edges, int32_t *scratch) {
     int lanes = edges[0] = 0;
     for (int row = 1, tied = 0, latest = 0; row <= rows && lanes + 1 < wanted; row++) {
         if ((tied = greater(tied, ties[row - 1])) >= row) continue;
-        const int aim = beam_edge(batch, edges[lanes] + (rows - edges[lanes]) / (wanted - lanes), rows);
+        const int aim =
+            beam_edge(batch, edges[lanes] + (rows - edges[lanes]) / (wanted - lanes), rows);
         if (row >= aim) {
-            const int cut = latest > edges[lanes] && (row == rows || aim - latest < row - aim) ? latest : row;
+            const int cut =
+                latest > edges[lanes] && (row == rows || aim - latest < row - aim) ? latest : row;
             if (cut < rows) edges[++lanes] = cut;
         }
         latest = row;
@@ -74,7 +76,8 @@ static bool group_rows(const Source *s, int row, int end, Group *group) {
 }
 
 bool attend_rows_of(const Kernels *kernels, Attention a, const half *cache, int slot_count,
-                    Context context, int first, int end, int first_head, int end_head, void *scratch) {
+                    Context context, int first, int end, int first_head, int end_head,
+                    void *scratch) {
     const Source source = {cache, 2 * (size_t)a.heads.keys * a.heads.size, slot_count,
                            a.heads.size % HEAD_PART ? 1 : ATTENDING_ROWS, context};
     int longest = 0;

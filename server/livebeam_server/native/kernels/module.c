@@ -54,7 +54,8 @@ static PyObject *packed_size(PyObject *self, PyObject *args) {
 static PyObject *pack(PyObject *self, PyObject *args) {
     PyObject *storage, *weight, *bias, *norm;
     int activation, gated, sparse, are_halves;
-    if (!PyArg_ParseTuple(args, "OOpOOipp", &storage, &weight, &are_halves, &bias, &norm, &activation, &gated, &sparse))
+    if (!PyArg_ParseTuple(args, "OOpOOipp", &storage, &weight, &are_halves, &bias, &norm,
+                          &activation, &gated, &sparse))
         return NULL;
     Layer *layer = PyMem_Calloc(1, sizeof(Layer));
     PyObject *capsule = layer ? PyCapsule_New(layer, LAYER_NAME, free_layer) : PyErr_NoMemory();
@@ -71,7 +72,8 @@ static PyObject *pack(PyObject *self, PyObject *args) {
         refuse(&arrays, "a sparse layer", "has the wrong activation or norm");
     held->failed = arrays.failed;
     Array room = borrow(held, storage, "storage", 'B', true, 0, ANY);
-    if ((size_t)room.columns < packed_bytes(weights.rows, weights.columns) || (uintptr_t)room.data % 4)
+    if ((size_t)room.columns < packed_bytes(weights.rows, weights.columns) ||
+        (uintptr_t)room.data % 4)
         refuse(held, "storage", "is too small or misaligned");
     linear->norm = borrow_norm(held, norm, weights.columns);
 
@@ -116,16 +118,18 @@ static void free_program(PyObject *capsule) {
 static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *in, Arrays *held) {
     PyObject *layer, *norm, *table, *numbers, *mean_row;
     int kind, accumulate, by_position, to_source;
-    if (!PyArg_Parse(fields, "(iiiipppOOOiifOO)", &kind, &in->from, &in->to, &in->width, &accumulate,
-                     &by_position, &to_source, &layer, &norm, &table, &in->cache, &in->column,
-                     &in->scale, &numbers, &mean_row))
+    if (!PyArg_Parse(fields, "(iiiipppOOOiifOO)", &kind, &in->from, &in->to, &in->width,
+                     &accumulate, &by_position, &to_source, &layer, &norm, &table, &in->cache,
+                     &in->column, &in->scale, &numbers, &mean_row))
         return false;
-    if (kind < 0 || kind >= KINDS || smaller(in->from, in->to) < 0 || greater(in->from, in->to) >= BUFFERS ||
-        in->width < 0 || in->cache < 0 || in->column < 0)
+    if (kind < 0 || kind >= KINDS || smaller(in->from, in->to) < 0 ||
+        greater(in->from, in->to) >= BUFFERS || in->width < 0 || in->cache < 0 || in->column < 0)
         return refuse(held, "an instruction", "is out of range"), false;
-    in->kind = kind, in->accumulate = accumulate, in->by_position = by_position, in->to_source = to_source;
+    in->kind = kind, in->accumulate = accumulate, in->by_position = by_position,
+    in->to_source = to_source;
     const Heads heads = compiled->program.heads;
-    if ((kind == MULTIPLY || kind == SELECT) && !(in->layer = PyCapsule_GetPointer(layer, LAYER_NAME)))
+    if ((kind == MULTIPLY || kind == SELECT) &&
+        !(in->layer = PyCapsule_GetPointer(layer, LAYER_NAME)))
         return false;
     if (kind == EMBED || kind == SELECT) {
         Array rows = borrow(held, table, "table", 'e', false, ANY, in->width);
@@ -135,22 +139,27 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
     }
     if (kind == NORMALIZE && !(in->norm = borrow_norm(held, norm, in->width)).gain)
         refuse(held, "norm", "has the wrong type");
-    if (kind == ROTATE) in->numbers = borrow(held, numbers, "frequencies", 'f', false, 0, heads.size / 2).data;
+    if (kind == ROTATE)
+        in->numbers = borrow(held, numbers, "frequencies", 'f', false, 0, heads.size / 2).data;
     if (kind == ROTATE && in->width % heads.size) refuse(held, "a rotation", "has the wrong width");
     if (kind == STORE) in->width = 2 * heads.keys * heads.size;
-    if (kind == ATTEND || kind == WEIGH) in->width = heads.queries * heads.size, in->to_source |= kind == WEIGH;
+    if (kind == ATTEND || kind == WEIGH)
+        in->width = heads.queries * heads.size, in->to_source |= kind == WEIGH;
     if (kind == ATTEND && numbers != Py_None) {
         Array bias = borrow(held, numbers, "bias", 'f', false, ANY, heads.queries);
         in->numbers = bias.data, in->reach = (bias.rows - 1) / 2;
     }
     if (kind == SELECT) {
         in->numbers = optional_vector(held, numbers, "bias", compiled->vocabulary = in->table_rows);
-        if (mean_row != Py_None) in->mean_row = borrow(held, mean_row, "mean_row", 'e', false, 0, in->width).data;
-        if (in->layer->outputs != in->table_rows || in->layer->sparse) refuse(held, "table", "has the wrong shape");
+        if (mean_row != Py_None)
+            in->mean_row = borrow(held, mean_row, "mean_row", 'e', false, 0, in->width).data;
+        if (in->layer->outputs != in->table_rows || in->layer->sparse)
+            refuse(held, "table", "has the wrong shape");
     }
     if ((kind == LOAD || kind == SAVE || kind == SELECT) && compiled->has[kind])
         refuse(held, "an instruction", "is wrongly repeated");
-    compiled->has[kind] = true, compiled->widths[kind] = in->width, compiled->has_source |= in->to_source;
+    compiled->has[kind] = true, compiled->widths[kind] = in->width,
+    compiled->has_source |= in->to_source;
     if (kind >= STORE && kind <= WEIGH) compiled->caches = greater(compiled->caches, in->cache + 1);
     return !held->failed;
 }
@@ -158,13 +167,15 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
 static PyObject *compile(PyObject *self, PyObject *args) {
     Heads heads;
     PyObject *given;
-    if (!PyArg_ParseTuple(args, "(iii)O!", &heads.queries, &heads.keys, &heads.size, &PyTuple_Type, &given))
+    if (!PyArg_ParseTuple(args, "(iii)O!", &heads.queries, &heads.keys, &heads.size, &PyTuple_Type,
+                          &given))
         return NULL;
     if (heads.queries < 1 || heads.keys < 1 || heads.size < 1 || heads.queries % heads.keys)
         return PyErr_Format(PyExc_ValueError, "the heads have the wrong shape");
     const int count = (int)PyTuple_GET_SIZE(given);
     Compiled *compiled = PyMem_Calloc(1, sizeof(Compiled));
-    PyObject *capsule = compiled ? PyCapsule_New(compiled, PROGRAM_NAME, free_program) : PyErr_NoMemory();
+    PyObject *capsule =
+        compiled ? PyCapsule_New(compiled, PROGRAM_NAME, free_program) : PyErr_NoMemory();
     if (!capsule) return PyMem_Free(compiled), NULL;
     compiled->given = Py_NewRef(given), compiled->token_limit = compiled->position_limit = INT_MAX;
     compiled->instructions = PyMem_Calloc(count, sizeof(Instruction));
@@ -172,20 +183,22 @@ static PyObject *compile(PyObject *self, PyObject *args) {
     if (!compiled->instructions || !compiled->held) return Py_DECREF(capsule), PyErr_NoMemory();
     compiled->program = (Program){heads, compiled->instructions, count};
     for (int i = 0; i < count; i++)
-        if (!read_instruction(compiled, PyTuple_GET_ITEM(given, i), compiled->instructions + i, compiled->held + i))
+        if (!read_instruction(compiled, PyTuple_GET_ITEM(given, i), compiled->instructions + i,
+                              compiled->held + i))
             return Py_DECREF(capsule), NULL;
     return capsule;
 }
 
 static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"", "", "cache", "slot_count", "tokens", "slots", "own", "source", "query",
-                            "loaded", "saved", "weights", "tally", NULL};
+    static char *names[] = {"",       "",      "cache",  "slot_count", "tokens",  "slots", "own",
+                            "source", "query", "loaded", "saved",      "weights", "tally", NULL};
     PyObject *capsule, *cache = Py_None, *tokens = Py_None, *slots = Py_None, *own = Py_None;
     PyObject *source = Py_None, *query = Py_None, *loaded = Py_None, *saved = Py_None;
     PyObject *weights = Py_None, *tally = Py_None;
     Batch b = {0};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOO", names, &capsule, &b.rows, &cache, &b.slot_count,
-                                     &tokens, &slots, &own, &source, &query, &loaded, &saved, &weights, &tally))
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOO", names, &capsule, &b.rows,
+                                     &cache, &b.slot_count, &tokens, &slots, &own, &source, &query,
+                                     &loaded, &saved, &weights, &tally))
         return NULL;
     Compiled *c = PyCapsule_GetPointer(capsule, PROGRAM_NAME);
     if (!c) return NULL;
@@ -207,11 +220,15 @@ static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
         b.weights = out.data, b.longest_source = out.columns;
     }
     if (c->has_source)
-        b.source = borrow_context(a, source, b.rows, b.slot_count, smaller(b.longest_source, b.slot_count), INT_MAX);
+        b.source = borrow_context(a, source, b.rows, b.slot_count,
+                                  smaller(b.longest_source, b.slot_count), INT_MAX);
     if (c->has[SELECT]) b.query = borrow_query(a, query, b.rows, c->vocabulary);
-    if (c->has[LOAD]) b.loaded = borrow(a, loaded, "loaded", 'f', false, b.rows, c->widths[LOAD]).data;
-    if (saved != Py_None) b.saved = borrow(a, saved, "saved", 'f', true, b.rows, c->widths[SAVE]).data;
-    if (tally != Py_None) b.tally = borrow(a, tally, "tally", 'd', true, pool_size(), 2 * c->program.count).data;
+    if (c->has[LOAD])
+        b.loaded = borrow(a, loaded, "loaded", 'f', false, b.rows, c->widths[LOAD]).data;
+    if (saved != Py_None)
+        b.saved = borrow(a, saved, "saved", 'f', true, b.rows, c->widths[SAVE]).data;
+    if (tally != Py_None)
+        b.tally = borrow(a, tally, "tally", 'd', true, pool_size(), 2 * c->program.count).data;
     Outcome outcome = OK;
     RUN(arrays, outcome = run_program(kernels, &c->program, &b))
     return finish(a, outcome);

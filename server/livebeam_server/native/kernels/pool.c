@@ -1,6 +1,6 @@
 /* Each thread has a home lane, and helps with the others when its own has nothing for it. Tasks are
- * claimed one at a time, and the caller works too. So a job never waits for a worker that is asleep,
- * or that has lost its core to a neighbour, except to finish the one task that it holds.
+ * claimed one at a time, and the caller works too. So a job never waits for a worker that is
+ * asleep, or that has lost its core to a neighbour, except to finish the one task that it holds.
  *
  * Threads that share a home start on different runs of neighbouring tasks, so that what one
  * prefetches for its next task reaches the right core. */
@@ -95,7 +95,8 @@ static bool run_task(int number, float share, int thread) {
         const int start = (int)(share * (float)atomic_load(&lane->tasks));
         const uint64_t onward = start < 64 ? unclaimed >> start << start : 0;
         const int task = onward ? __builtin_ctzll(onward) : 63 - __builtin_clzll(unclaimed);
-        if (!atomic_compare_exchange_weak(&lane->unclaimed, &unclaimed, unclaimed ^ (uint64_t)1 << task))
+        if (!atomic_compare_exchange_weak(&lane->unclaimed, &unclaimed,
+                                          unclaimed ^ (uint64_t)1 << task))
             continue;
         /* The first stage is a single task that only starts the lane. */
         const int tasks = atomic_load(&lane->tasks);

@@ -17,7 +17,8 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
     }
     for (int side = 0, at = column; side < 2; side++, at += 8) {
         const floats scales = load(layer->scales + at), bias = load(layer->bias + at);
-        for (int r = 0; r < count; r++) finish_outputs(sums[r][side], scales, bias, to, row + r, at);
+        for (int r = 0; r < count; r++)
+            finish_outputs(sums[r][side], scales, bias, to, row + r, at);
     }
 }
 #endif
@@ -27,7 +28,8 @@ KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int 
     const size_t panel_bytes = (size_t)layer->blocks * BLOCK * PANEL;
     const int tiles = count_tiles(count), least = count / tiles, more = count % tiles;
     const int share = (BLOCK * PANEL / 64 + tiles - 1) / tiles;
-    for (int panel = first_strip * (STRIP / PANEL); panel < end_strip * (STRIP / PANEL); panel += TILE_PANELS) {
+    for (int panel = first_strip * (STRIP / PANEL); panel < end_strip * (STRIP / PANEL);
+         panel += TILE_PANELS) {
         /* Many rows fetch the next panel between them. A lone tile only looks a little ahead. */
         uintptr_t ahead = (uintptr_t)layer->weights + panel * panel_bytes;
         ahead += tiles > 1 || TILE_PANELS > 1 ? TILE_PANELS * panel_bytes : 2048;
@@ -48,8 +50,8 @@ KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int 
 }
 
 /* Adds up `width` outputs from `at` on, over the weights' rows that start at `offsets`. */
-INLINE void add_columns(const Linear *layer, const float *values, const uint32_t *offsets, int count,
-                        int at, int width, Destination to) {
+INLINE void add_columns(const Linear *layer, const float *values, const uint32_t *offsets,
+                        int count, int at, int width, Destination to) {
     const int8_t *weights = (const int8_t *)layer->weights + at;
     wide sums[ACCUMULATORS];
     for (int i = 0; i < width / WIDE; i++) sums[i] = wide_splat(0);
@@ -57,10 +59,12 @@ INLINE void add_columns(const Linear *layer, const float *values, const uint32_t
         const int8_t *strip = weights + offsets[n];
         for (int i = 0; i < width; i += 64) __builtin_prefetch(strip + width + i, 0, 2);
         for (int i = 0; i < width / WIDE; i++)
-            sums[i] = wide_multiply_add(wide_splat(values[n]), wide_bytes(strip + WIDE * i), sums[i]);
+            sums[i] =
+                wide_multiply_add(wide_splat(values[n]), wide_bytes(strip + WIDE * i), sums[i]);
     }
     for (int i = 0; i < width / WIDE; i++, at += WIDE)
-        finish_outputs(sums[i], wide_load(layer->scales + at), wide_load(layer->bias + at), to, 0, at);
+        finish_outputs(sums[i], wide_load(layer->scales + at), wide_load(layer->bias + at), to, 0,
+                       at);
 }
 
 KERNEL int multiply_sparse(const Linear *layer, const float *row, Destination to, float *scratch) {
@@ -77,10 +81,12 @@ KERNEL int multiply_sparse(const Linear *layer, const float *row, Destination to
             const int column = start + __builtin_ctzll(positive);
             values[count] = row[column] * layer->balance[column];
             offsets[count] = (uint32_t)column * outputs;
-            for (int i = 0; i < 8 * WIDE; i += 64) __builtin_prefetch(layer->weights + offsets[count] + i, 0, 2);
+            for (int i = 0; i < 8 * WIDE; i += 64)
+                __builtin_prefetch(layer->weights + offsets[count] + i, 0, 2);
         }
     }
-    for (; at + 8 * WIDE <= outputs; at += 8 * WIDE) add_columns(layer, values, offsets, count, at, 8 * WIDE, to);
+    for (; at + 8 * WIDE <= outputs; at += 8 * WIDE)
+        add_columns(layer, values, offsets, count, at, 8 * WIDE, to);
     if (at < outputs) add_columns(layer, values, offsets, count, at, STRIP, to);
     return count;
 }

@@ -11,8 +11,8 @@
 #include "pool.h"
 
 enum {
-    LANE_ROWS = 14,           /* fewer would spend longer reading the weights than multiplying them */
-    BAND_BYTES = 320 << 10,   /* quantised rows that stay in a core's L2 cache while panels pass */
+    LANE_ROWS = 14,         /* fewer would spend longer reading the weights than multiplying them */
+    BAND_BYTES = 320 << 10, /* quantised rows that stay in a core's L2 cache while panels pass */
     ESTIMATE_BYTES = 6 << 20, /* a lane's */
     TASK_BYTES = 128 << 10,   /* of weights */
 };
@@ -68,8 +68,10 @@ static int count_tasks(const Run *run, const Cursor *at) {
         return smaller(smaller(strips, MOST_TASKS), greater(most, by_size));
     }
     if (splits_heads(at)) return smaller(smaller(run->program->heads.queries, threads), MOST_TASKS);
-    if (in->kind == ATTEND || in->kind == WEIGH) return smaller(divide_up(rows, ATTENDING_ROWS), most);
-    if (in->layer && at->phase == BY_ROWS) return smaller(rows, in->kind == SELECT ? MOST_TASKS : most);
+    if (in->kind == ATTEND || in->kind == WEIGH)
+        return smaller(divide_up(rows, ATTENDING_ROWS), most);
+    if (in->layer && at->phase == BY_ROWS)
+        return smaller(rows, in->kind == SELECT ? MOST_TASKS : most);
     return smaller(divide_up(rows, 8), most);
 }
 
@@ -87,7 +89,8 @@ static int advance(void *data, int lane) {
         at->instruction = in, at->end = run->edges[lane];
     }
     const int left = end - at->end;
-    int most = is_dense(in) ? TILE_ROWS + BAND_BYTES / (in->layer->blocks * (int)sizeof(Quantized)) : left;
+    int most =
+        is_dense(in) ? TILE_ROWS + BAND_BYTES / (in->layer->blocks * (int)sizeof(Quantized)) : left;
     if (in->kind == SELECT) most = smaller(most, (int)run->estimate_rows);
     at->first = at->end, at->end += divide_up(left, divide_up(left, most));
     at->phase = is_dense(in) ? QUANTIZING : BY_ROWS;
@@ -96,7 +99,8 @@ static int advance(void *data, int lane) {
 
 static void rotate(const Instruction *in, int size, int position, float *row) {
     for (int i = 0; i < size / 2; i++) {
-        const float angle = (float)position * in->numbers[i], cosine = cosf(angle), sine = sinf(angle);
+        const float angle = (float)position * in->numbers[i], cosine = cosf(angle),
+                    sine = sinf(angle);
         for (float *low = row + i; low < row + in->width; low += size) {
             const float x = low[0], y = low[size / 2];
             low[0] = x * cosine - y * sine, low[size / 2] = y * cosine + x * sine;
@@ -106,33 +110,39 @@ static void rotate(const Instruction *in, int size, int position, float *row) {
 
 static half *cache_of(const Run *run, const Instruction *in) {
     const Heads heads = run->program->heads;
-    return run->batch->cache + (size_t)in->cache * run->batch->slot_count * 2 * heads.keys * heads.size;
+    return run->batch->cache +
+           (size_t)in->cache * run->batch->slot_count * 2 * heads.keys * heads.size;
 }
 
 static void attend(Run *run, const Cursor *at, int task, int tasks, void *scratch) {
     const Instruction *in = at->instruction;
     const Batch *batch = run->batch;
     const Context context = in->to_source ? batch->source : batch->own;
-    Attention a = {run->program->heads, .bias = in->numbers, .reach = in->reach, .positions = context.positions,
-                   run->buffers[in->from], run->buffers[in->to], run->strides[in->from], run->strides[in->to]};
-    if ((a.weighs = in->kind == WEIGH)) a.out = batch->weights, a.out_stride = batch->longest_source;
+    Attention a = {run->program->heads,    .bias = in->numbers,
+                   .reach = in->reach,     .positions = context.positions,
+                   run->buffers[in->from], run->buffers[in->to],
+                   run->strides[in->from], run->strides[in->to]};
+    if ((a.weighs = in->kind == WEIGH))
+        a.out = batch->weights, a.out_stride = batch->longest_source;
     int rows[] = {at->first, at->end}, heads[] = {0, a.heads.queries};
     for (int side = 0; side < 2; side++) {
         const int part = task + side, row = at->first + (at->end - at->first) * part / tasks;
         if (splits_heads(at)) heads[side] = a.heads.queries * part / tasks;
         else rows[side] = part ? beam_edge(batch, row, at->end) : row;
     }
-    if (!attend_rows_of(run->kernels, a, cache_of(run, in), batch->slot_count, context, rows[0], rows[1],
-                        heads[0], heads[1], scratch))
+    if (!attend_rows_of(run->kernels, a, cache_of(run, in), batch->slot_count, context, rows[0],
+                        rows[1], heads[0], heads[1], scratch))
         atomic_store(&run->failed, true);
 }
 
 static Destination destination(const Run *run, int lane, int row) {
     const Instruction *in = run->cursors[lane].instruction;
     if (in->kind != SELECT)
-        return (Destination){in->accumulate ? ACCUMULATE : OVERWRITE, row_of(run, in->to, row), run->strides[in->to]};
+        return (Destination){in->accumulate ? ACCUMULATE : OVERWRITE, row_of(run, in->to, row),
+                             run->strides[in->to]};
     const size_t place = lane * run->estimate_rows + (row - run->cursors[lane].first);
-    return (Destination){ESTIMATE, run->estimates + place * run->estimate_stride, run->estimate_stride};
+    return (Destination){ESTIMATE, run->estimates + place * run->estimate_stride,
+                         run->estimate_stride};
 }
 
 /* Returns what the tally counts. */
@@ -149,18 +159,23 @@ static int work_row(const Run *run, int lane, int row, void *scratch) {
         return memcpy(batch->saved + row * width, from, width * sizeof(float)), 0;
     case EMBED: {
         const int index = (in->by_position ? batch->own.positions : batch->tokens)[row];
-        return kernels->from_half(in->table + index * width, in->scale, in->accumulate, to, in->width), 0;
+        return kernels->from_half(in->table + index * width, in->scale, in->accumulate, to,
+                                  in->width),
+               0;
     }
     case NORMALIZE:
         return kernels->normalize(&in->norm, from, to, in->width), 0;
     case ROTATE:
         return rotate(in, run->program->heads.size, batch->own.positions[row], to), 0;
     case STORE:
-        return kernels->to_half(from + in->column, cache_of(run, in) + batch->slots[row] * width, width), 0;
+        return kernels->to_half(from + in->column, cache_of(run, in) + batch->slots[row] * width,
+                                width),
+               0;
     case MULTIPLY:
         return kernels->multiply_sparse(in->layer, from, destination(run, lane, row), scratch);
     default:
-        return select_tokens(kernels, in, to, destination(run, lane, row).data, &batch->query, row, scratch);
+        return select_tokens(kernels, in, to, destination(run, lane, row).data, &batch->query, row,
+                             scratch);
     }
 }
 
@@ -188,11 +203,14 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
     } else {
         for (int r = rows * task / tasks; r < rows * (task + 1) / tasks; r++)
             if (at->phase == BY_ROWS) counted += work_row(run, lane, at->first + r, scratch);
-            else run->kernels->quantize(in->layer, row_of(run, in->from, at->first + r),
-                                        quantized + quantized_place(r, rows, in->layer->blocks), scratch);
+            else
+                run->kernels->quantize(in->layer, row_of(run, in->from, at->first + r),
+                                       quantized + quantized_place(r, rows, in->layer->blocks),
+                                       scratch);
     }
     if (!run->batch->tally) return;
-    double *tally = run->batch->tally + 2 * (thread * run->program->count + (in - run->program->instructions));
+    double *tally =
+        run->batch->tally + 2 * (thread * run->program->count + (in - run->program->instructions));
     tally[0] += seconds() - started, tally[1] += counted;
 }
 
@@ -208,9 +226,11 @@ static void measure(Run *run) {
         if (batch->source.lengths) longest = greater(longest, batch->source.lengths[row]);
     }
     run->scratch_bytes = attention_scratch(longest);
-    for (const Instruction *in = program->instructions; in < program->instructions + program->count; in++) {
+    for (const Instruction *in = program->instructions; in < program->instructions + program->count;
+         in++) {
         const Linear *layer = in->layer;
-        raise_to(&run->strides[in->from], layer ? layer->inputs << layer->gated : in->column + in->width);
+        raise_to(&run->strides[in->from],
+                 layer ? layer->inputs << layer->gated : in->column + in->width);
         raise_to(&run->strides[in->to], in->kind == MULTIPLY ? layer->outputs : in->width);
         if (!layer) continue;
         raise_to(&run->blocks, is_dense(in) ? layer->blocks : 0);
@@ -218,7 +238,9 @@ static void measure(Run *run) {
         if (in->kind != SELECT) continue;
         raise_to(&run->scratch_bytes, selection_scratch(layer->outputs));
         raise_to(&run->estimate_stride, padded_outputs(layer->outputs) + 32);
-        run->estimate_rows = smaller(divide_up(batch->rows, run->lanes) + 2 * ATTENDING_ROWS, greater(ESTIMATE_BYTES / sizeof(Estimate) / run->estimate_stride, 48));
+        run->estimate_rows =
+            smaller(divide_up(batch->rows, run->lanes) + 2 * ATTENDING_ROWS,
+                    greater(ESTIMATE_BYTES / sizeof(Estimate) / run->estimate_stride, 48));
     }
     /* An odd number of cache lines, so that a tile's rows fall into different sets. */
     for (int b = 0; b < BUFFERS; b++) run->strides[b] = padded_outputs(run->strides[b]) + 16;
@@ -236,9 +258,11 @@ static uintptr_t lay_out(Run *run, uintptr_t next, int32_t **cutting) {
     const size_t rows = run->batch->rows;
     run->scratch = take(&next, pool_size() * run->scratch_bytes);
     *cutting = take(&next, (rows + run->batch->slot_count) * sizeof(int32_t));
-    for (int b = 0; b < BUFFERS; b++) run->buffers[b] = take(&next, rows * run->strides[b] * sizeof(float));
+    for (int b = 0; b < BUFFERS; b++)
+        run->buffers[b] = take(&next, rows * run->strides[b] * sizeof(float));
     run->quantized = take(&next, (rows + run->lanes * TILE_ROWS) * run->blocks * sizeof(Quantized));
-    run->estimates = take(&next, run->lanes * run->estimate_rows * run->estimate_stride * sizeof(Estimate));
+    run->estimates =
+        take(&next, run->lanes * run->estimate_rows * run->estimate_stride * sizeof(Estimate));
     return next;
 }
 

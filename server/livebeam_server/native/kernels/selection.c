@@ -2,8 +2,8 @@
  *
  * The estimates come from the whole int8 layer, or from a screen: a low-rank copy of it. The best
  * of them become candidates, which are scored in full from the float16 weights. The softmax's
- * denominator is the candidates' sum plus the estimated rest, and depends on nothing that was asked.
- * Every logit that is reported is a full one.
+ * denominator is the candidates' sum plus the estimated rest, and depends on nothing that was
+ * asked. Every logit that is reported is a full one.
  */
 #include <math.h>
 
@@ -17,7 +17,8 @@ typedef struct {
 static const Depth WHOLE = {16, 2}, SCREENED = {96, 8};
 /* A screened row then takes every token whose estimated log-probability is above minus this much,
  * and this many times the error that the first estimates turned out to have. So a row looks further
- * when it is unsure of the next token, or when its state is unlike those the screen was fitted to. */
+ * when it is unsure of the next token, or when its state is unlike those the screen was fitted to.
+ */
 static const float MARGIN = 6.5f, ERRORS = 3;
 /* Errors raise a sum of exponentials by half their variance, which is less for the unlikely rest
  * than for the first candidates. */
@@ -35,7 +36,8 @@ typedef struct {
 } Candidates;
 
 size_t selection_scratch(int vocabulary) {
-    return (padded_outputs(vocabulary) + 64) * (sizeof(int32_t) + sizeof(float) + 2 * sizeof(Estimate));
+    return (padded_outputs(vocabulary) + 64) *
+           (sizeof(int32_t) + sizeof(float) + 2 * sizeof(Estimate));
 }
 
 static void score_in_full(const Candidates *c, const int32_t *tokens, int count, float *logits) {
@@ -48,7 +50,8 @@ static void score_in_full(const Candidates *c, const int32_t *tokens, int count,
 static int add_candidates(Candidates *c, int wanted, int least) {
     int32_t *tokens = c->tokens + c->count;
     c->floor = c->kernels->find_floor(c->maxima, c->groups, smaller(wanted, c->groups / 2), least);
-    const int added = c->kernels->take_from(c->floor, c->estimates, c->groups, c->maxima, tokens, c->values + c->count);
+    const int added = c->kernels->take_from(c->floor, c->estimates, c->groups, c->maxima, tokens,
+                                            c->values + c->count);
     score_in_full(c, tokens, added, c->logits + c->count);
     c->count += added;
     return added;
@@ -62,7 +65,8 @@ static float look_further(Candidates *c, float offset) {
         squares += error * error;
     }
     const float variance = squares / (float)c->count, margin = MARGIN + ERRORS * sqrtf(variance);
-    const float floor = (c->kernels->log_sum_exp(c->logits, c->count) - margin - offset) * ESTIMATE_UNITS;
+    const float floor =
+        (c->kernels->log_sum_exp(c->logits, c->count) - margin - offset) * ESTIMATE_UNITS;
     if (floor < (float)c->floor) add_candidates(c, c->groups, (int)fmaxf(floor, LOWEST_ESTIMATE));
     return variance;
 }
@@ -104,7 +108,8 @@ int select_tokens(const Kernels *kernels, const Instruction *select, const float
                   Estimate *estimates, const Query *query, int row, void *scratch) {
     const Depth depth = select->mean_row ? SCREENED : WHOLE;
     const int size = (int)padded_outputs(select->table_rows);
-    Candidates c = {kernels, select, state, estimates, .groups = size / GROUP_SIZE, .tokens = scratch};
+    Candidates c = {kernels,          select, state, estimates, .groups = size / GROUP_SIZE,
+                    .tokens = scratch};
     c.logits = (float *)(c.tokens + size + 1), c.values = (Estimate *)(c.logits + size);
     c.maxima = c.values + size + 1;
     for (int token = select->table_rows; token < size; token++) estimates[token] = TAKEN;
@@ -117,14 +122,18 @@ int select_tokens(const Kernels *kernels, const Instruction *select, const float
         for (int i = first; i < first + count; i++) {
             const float logit = query->extra_log_probs[i];
             const bool is_counted = !select->mean_row || estimates[query->extra.tokens[i]] == TAKEN;
-            query->extra_log_probs[i] = (is_counted ? logit : passed_over(logit, normalizer)) - normalizer;
+            query->extra_log_probs[i] =
+                (is_counted ? logit : passed_over(logit, normalizer)) - normalizer;
         }
     }
 
-    const int counted = c.count, needed = depth.spread * smaller(query->counts ? query->counts[row] : query->count, size);
+    const int counted = c.count,
+              needed =
+                  depth.spread * smaller(query->counts ? query->counts[row] : query->count, size);
     for (int left = exclude(&c, query->excluded, row); left < needed && c.floor > LOWEST_ESTIMATE;)
         left += add_candidates(&c, needed - left, LOWEST_ESTIMATE);
-    for (int i = counted; i < c.count && select->mean_row; i++) c.logits[i] = passed_over(c.logits[i], normalizer);
+    for (int i = counted; i < c.count && select->mean_row; i++)
+        c.logits[i] = passed_over(c.logits[i], normalizer);
     float *log_probs = query->log_probs + (size_t)row * query->count;
     int32_t *tokens = query->tokens + (size_t)row * query->count;
     const int found = kernels->largest(c.logits, c.count, query->count, log_probs, tokens);
