@@ -1,6 +1,6 @@
 """Checks t5-small's results: against transformers, int8 against float32, and alone against batched.
 
-python -m benchmarks.accuracy [transformers] [int8] [batch]
+python -m benchmarks.accuracy [transformers] [int8] [int8-base] [batch]
 """
 
 import random
@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.data import (
+    MODEL,
     benchmark_set,
     bleu,
     parser_for,
@@ -38,14 +39,27 @@ def same_as_transformers(data: Path) -> bool:
     return same >= len(sources) - 2
 
 
+def bleu_lost(data: Path, model: str, language: str, tenths: int) -> float:
+    """By int8, on so many tenths of the quality set, the benchmark set first."""
+    sources, references = (
+        [line for at, line in enumerate(quality_set(data, side)) if at % 10 < tenths]
+        for side in ("en", language)
+    )
+    scores = []
+    for precision in ("float32", "int8"):
+        with private_client(model, precision) as client:
+            translations = client.translate_many(sources, **OPTIONS | {"target_language": language})
+            scores.append(bleu(client, [one.text for one in translations], references))
+        print(f"{model}, {language}, {precision}: BLEU {scores[-1]:.2f}", flush=True)
+    return scores[0] - scores[1]
+
+
 def int8_keeps_quality(data: Path) -> bool:
-    sources, scores = quality_set(data), {}
-    for precision in ("int8", "float32"):
-        with private_client(precision=precision) as client:
-            texts = [translation.text for translation in client.translate_many(sources, **OPTIONS)]
-            scores[precision] = bleu(client, texts, quality_set(data, "de"))
-        print(f"{precision}: BLEU {scores[precision]:.2f} on {len(sources)} sentences", flush=True)
-    return abs(scores["int8"] - scores["float32"]) <= 0.3
+    return max(abs(bleu_lost(data, MODEL, language, 10)) for language in ("de", "fr")) <= 0.2
+
+
+def int8_keeps_t5_bases_quality(data: Path) -> bool:
+    return abs(bleu_lost(data, "google-t5/t5-base", "de", 5)) <= 0.3
 
 
 def independent_of_batch(data: Path) -> bool:
@@ -72,6 +86,7 @@ def independent_of_batch(data: Path) -> bool:
 CHECKS = {
     "transformers": same_as_transformers,
     "int8": int8_keeps_quality,
+    "int8-base": int8_keeps_t5_bases_quality,
     "batch": independent_of_batch,
 }
 

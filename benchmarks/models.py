@@ -1,4 +1,4 @@
-"""Checks FLAN-T5 and BART on news text: float32 against transformers, and int8 against float32.
+"""Checks T5, FLAN-T5 and BART on news: float32 against transformers, and int8 against float32.
 
 python -m benchmarks.models [--sentences N] [--articles N]
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import livebeam
-from benchmarks.data import benchmark_set, parser_for, print_table, quality_set
+from benchmarks.data import MODEL, PROMPT, benchmark_set, parser_for, print_table, quality_set
 from livebeam.files import read_lines
 from livebeam.v1.decoding_pb2 import FinishedHypothesis
 
@@ -75,13 +75,16 @@ def compare(name: str, sources: list[str], threads: int) -> tuple[list[object], 
 
 def main() -> int:
     parser = parser_for(__doc__)
-    parser.add_argument("--sentences", type=int, default=20, help="for FLAN-T5; 0 leaves it out")
+    parser.add_argument(
+        "--sentences", type=int, default=20, help="for T5 and FLAN-T5; 0 for neither"
+    )
     parser.add_argument("--articles", type=int, default=3, help="for BART; 0 leaves it out")
     parser.add_argument("--threads", type=int, default=1)
     args = parser.parse_args()
-    sentences = benchmark_set(args.data)[: args.sentences]
+    sentences = [PROMPT + one for one in benchmark_set(args.data)[: args.sentences]]
     inputs = {
-        "google/flan-t5-small": [f"translate English to German: {one}" for one in sentences],
+        MODEL: sentences,
+        "google/flan-t5-small": sentences,
         "facebook/bart-large-cnn": articles(args.data)[: args.articles],
     }
     results = [compare(name, sources, args.threads) for name, sources in inputs.items() if sources]

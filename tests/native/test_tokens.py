@@ -71,6 +71,18 @@ def test_a_token_that_the_screen_misses_gets_its_true_probability_when_named(nat
     assert np.median(np.abs(got.extra_log_probs - best.log_probs[:, 0])) < 0.02
 
 
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+def test_a_flat_distributions_denominator_survives_a_biased_screen(native, shift):
+    weight, x, screen = screenable()
+    output, x = output_of(weight), x / 4
+    layer = predictor(
+        output, output.screened(screen._replace(expand_bias=screen.expand_bias + shift))
+    )
+    expected = predict(x @ weight.T, Query(1)).normalizers
+    # The sample's own noise is about 0.04 here. Without it, a shift would cost about 0.5.
+    assert np.abs(layer(x, Query(1)).normalizers - expected).mean() < 0.06
+
+
 def test_a_log_probability_depends_on_nothing_that_was_asked(layer):
     x = screenable()[1][:9]
     wide = layer(x, Query(60))

@@ -58,20 +58,15 @@ KERNEL int take_from(int floor, Estimate *estimates, int groups, Estimate *maxim
     return found;
 }
 
-/* An estimate, shifted into a float's exponent, is its own exponential, but for a straight line
- * between each power of two and the next. That line is too high by this factor on average. */
-#define LINE_EXCESS 1.0407f
-
-KERNEL float log_mass(const Estimate *estimates, int size, int ceiling) {
-    wide totals[4][PARTS] = {{{0}}};
-    for (int start = 0; start < size; start += 64)
-        for (int i = 0; i < 64 / WIDE; i++) {
+KERNEL void sum_strips(const Estimate *estimates, int size, int ceiling, float *masses) {
+    for (int start = 0; start < size; start += STRIP) {
+        wide totals[PARTS] = {{0}};
+        for (int i = 0; i < STRIP / WIDE; i++) {
             wide_ints raised = wide_shorts(estimates + start + WIDE * i) + (127 * 32 - ceiling);
-            totals[i / PARTS][i % PARTS] += (wide)((raised & (raised >= 32)) << 18);
+            totals[i % PARTS] += (wide)((raised & (raised >= 32)) << 18);
         }
-    const float total =
-        sum((fold(totals[0]) + fold(totals[1])) + (fold(totals[2]) + fold(totals[3])));
-    return logf(total / LINE_EXCESS) + (float)ceiling / ESTIMATE_UNITS;
+        *masses++ = sum(fold(totals));
+    }
 }
 
 KERNEL void dot_rows(const float *row, const half *table, int width, const int32_t *tokens,

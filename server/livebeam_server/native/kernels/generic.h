@@ -193,5 +193,5 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
 
 static const Kernels kernels = {
     KERNELS_NAME, to_half, from_half, normalize, pack, quantize, multiply, multiply_sparse, attend,
-    find_maxima, find_floor, take_from, log_mass, dot_rows, largest, log_sum_exp,
+    find_maxima, find_floor, take_from, sum_strips, dot_rows, largest, log_sum_exp,
 };

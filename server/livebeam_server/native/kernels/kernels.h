@@ -2,9 +2,10 @@
  *
  * A product is summed in blocks of 64 input columns. Within a block, the columns 0, 1 (mod 4) form
  * one half and 2, 3 (mod 4) the other. Weights and activations are scaled so that the Euclidean
- * norms of any two halves multiply to less than 2^15. By Cauchy-Schwarz each half's dot product then
- * fits 16 bits, so AVX2 can add sixteen multiplications in a 16-bit lane before it widens, where
- * plain int8 must widen after each. Partial sums may wrap around on the way; the total is exact.
+ * norms of any two halves multiply to less than 2^15. By Cauchy-Schwarz each half's dot product
+ * then fits 16 bits, so AVX2 can add sixteen multiplications in a 16-bit lane before it widens,
+ * where plain int8 must widen after each. Partial sums may wrap around on the way; the total is
+ * exact.
  *
  * Every scale belongs to one row, and every row's sums run in a fixed order. So a row's result
  * depends neither on the other rows nor on the number of threads.
@@ -40,6 +41,14 @@ enum { TAKEN = INT16_MIN, EXCLUDED, LOWEST_ESTIMATE };
 #define ESTIMATE_UNITS 46.1662413f /* 32 / ln 2 */
 enum { GROUP_SIZE = 16 }; /* estimates that share a maximum */
 
+/* An estimate, shifted into a float's exponent, is its own exponential, but for a straight line
+ * between each power of two and the next. That line is too high by LINE_EXCESS on average. */
+#define LINE_EXCESS 1.0407f
+static inline float rough_exponential(Estimate estimate, int ceiling) {
+    const int raised = estimate - ceiling + 127 * 32;
+    return (union { int32_t bits; float value; }){raised >= 32 ? raised << 18 : 0}.value;
+}
+
 typedef enum { ACT_NONE, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_SILU, ACT_COUNT } Activation;
 
 typedef struct {
@@ -62,7 +71,7 @@ typedef struct {
     uint8_t *weights; /* [panels, blocks, BLOCK / 4, PANEL, 4], each 128 above its value */
     float *scales;    /* [padded_outputs] */
     float *bias;      /* [padded_outputs] */
-    float *balance;   /* [blocks * BLOCK]: each column's factor, moved from weights to activations */
+    float *balance; /* [blocks * BLOCK]: each column's factor, moved from weights to activations */
     Norm norm;
     Activation activation;
     bool gated; /* the input is [2 * inputs]: activation(first half) * second half */
@@ -71,7 +80,9 @@ typedef struct {
     bool sparse;
 } Linear;
 
-static inline size_t padded_outputs(size_t outputs) { return (outputs + STRIP - 1) / STRIP * STRIP; }
+static inline size_t padded_outputs(size_t outputs) {
+    return (outputs + STRIP - 1) / STRIP * STRIP;
+}
 
 /* Rows are multiplied in tiles of nearly equal size, the larger first. Their quantised blocks are
  * kept as [tiles, blocks, TILE_ROWS], so that a tile reads them in order. */
@@ -134,7 +145,8 @@ typedef struct {
     /* scratch: [rows * room * 8] */
     void (*attend)(const Attention *attention, int first_head, int end_head, float *scratch);
 
-    /* The rest choose tokens. estimates: [GROUP_SIZE, groups]; maxima: [groups], over the columns */
+    /* The rest choose tokens. estimates: [GROUP_SIZE, groups]; maxima: [groups], over the columns
+     */
     void (*find_maxima)(const Estimate *estimates, int groups, Estimate *maxima);
     /* The highest floor that `wanted` groups reach, but no lower than `least`. */
     int (*find_floor)(const Estimate *maxima, int groups, int wanted, int least);
@@ -142,8 +154,8 @@ typedef struct {
      * need room for one more. */
     int (*take_from)(int floor, Estimate *estimates, int groups, Estimate *maxima, int32_t *tokens,
                      Estimate *values);
-    /* The log of the sum of e^logit, for estimates that are all below `ceiling`. */
-    float (*log_mass)(const Estimate *estimates, int size, int ceiling);
+    /* masses: [size / STRIP], each strip's sum of rough_exponential */
+    void (*sum_strips)(const Estimate *estimates, int size, int ceiling, float *masses);
     /* out[i] = row · table[tokens[i]] */
     void (*dot_rows)(const float *row, const half *table, int width, const int32_t *tokens,
                      int count, float *out);

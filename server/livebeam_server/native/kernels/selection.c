@@ -20,9 +20,8 @@ static const Depth WHOLE = {16, 2}, SCREENED = {96, 8};
  * when it is unsure of the next token, or when its state is unlike those the screen was fitted to.
  */
 static const float MARGIN = 6.5f, ERRORS = 3;
-/* Errors raise a sum of exponentials by half their variance, which is less for the unlikely rest
- * than for the first candidates. */
-static const float REST_EXCESS = 0.3f;
+/* Tokens from the rest, whose errors say how far off a screen's estimate of the rest's sum is. */
+enum { SAMPLES = 48 };
 
 typedef struct {
     const Kernels *kernels;
@@ -32,6 +31,7 @@ typedef struct {
     int groups, floor, count;
     int32_t *tokens; /* [count] */
     float *logits;   /* [count] */
+    float *masses;    /* [strips] */
     Estimate *values; /* [count]: what they were estimated at */
 } Candidates;
 
@@ -57,18 +57,54 @@ static int add_candidates(Candidates *c, int wanted, int least) {
     return added;
 }
 
-/* offset: a logit less its estimate, but for the error, whose mean square it returns. */
-static float look_further(Candidates *c, float offset) {
+/* offset: a logit less its estimate, but for the error. */
+static void look_further(Candidates *c, float offset) {
     float squares = 0;
     for (int i = 0; i < c->count; i++) {
         const float error = c->logits[i] - offset - c->values[i] / ESTIMATE_UNITS;
         squares += error * error;
     }
-    const float variance = squares / (float)c->count, margin = MARGIN + ERRORS * sqrtf(variance);
+    const float margin = MARGIN + ERRORS * sqrtf(squares / (float)c->count);
     const float floor =
         (c->kernels->log_sum_exp(c->logits, c->count) - margin - offset) * ESTIMATE_UNITS;
     if (floor < (float)c->floor) add_candidates(c, c->groups, (int)fmaxf(floor, LOWEST_ESTIMATE));
-    return variance;
+}
+
+/* Scores tokens at even steps through the rest's estimated mass, and returns what their errors add
+ * to the log of that mass. */
+static float sample_excess(const Candidates *c, double total, float offset) {
+    int32_t tokens[SAMPLES];
+    float logits[SAMPLES], sum = 0, squares = 0;
+    double passed = 0;
+    for (int n = 0, strip = 0; n < SAMPLES; n++) {
+        const double aim = total * (n + 0.5) / SAMPLES;
+        while (passed + c->masses[strip] < aim) passed += c->masses[strip++];
+        float left = (float)(aim - passed);
+        for (int token = strip * STRIP; token < (strip + 1) * STRIP && left >= 0; token++) {
+            const float mass = rough_exponential(c->estimates[token], c->floor);
+            if (mass > 0) tokens[n] = token, left -= mass;
+        }
+    }
+    score_in_full(c, tokens, SAMPLES, logits);
+    for (int n = 0; n < SAMPLES; n++) {
+        const float error = logits[n] - offset - c->estimates[tokens[n]] / ESTIMATE_UNITS;
+        const float bounded = fmaxf(fminf(error, 5), -5); /* so that no one token decides */
+        sum += bounded, squares += bounded * bounded;
+    }
+    const float mean = sum / SAMPLES;
+    return mean + (squares / SAMPLES - mean * mean) / 2;
+}
+
+static float log_of_rest(const Candidates *c, float offset) {
+    const int size = c->groups * GROUP_SIZE;
+    /* No mark may have any mass. */
+    if (c->floor - 127 * 32 < EXCLUDED) return -INFINITY;
+    c->kernels->sum_strips(c->estimates, size, c->floor, c->masses);
+    double total = 0;
+    for (int strip = 0; strip < size / STRIP; strip++) total += c->masses[strip];
+    if (total == 0) return -INFINITY;
+    if (c->select->mean_row) offset += sample_excess(c, total, offset);
+    return offset + logf((float)total / LINE_EXCESS) + (float)c->floor / ESTIMATE_UNITS;
 }
 
 static float find_normalizer(Candidates *c, Depth depth) {
@@ -78,11 +114,10 @@ static float find_normalizer(Candidates *c, Depth depth) {
     while (c->count < smaller(depth.first, select->table_rows));
     if (select->mean_row) {
         c->kernels->dot_rows(c->state, select->mean_row, select->width, &(int32_t){0}, 1, &offset);
-        offset += REST_EXCESS * fminf(look_further(c, offset), 9);
+        look_further(c, offset);
     }
     float parts[] = {c->kernels->log_sum_exp(c->logits, c->count), -INFINITY};
-    if (c->count < select->table_rows)
-        parts[1] = offset + c->kernels->log_mass(c->estimates, c->groups * GROUP_SIZE, c->floor);
+    if (c->count < select->table_rows) parts[1] = log_of_rest(c, offset);
     return c->kernels->log_sum_exp(parts, 2);
 }
 
@@ -110,7 +145,8 @@ int select_tokens(const Kernels *kernels, const Instruction *select, const float
     const int size = (int)padded_outputs(select->table_rows);
     Candidates c = {kernels,          select, state, estimates, .groups = size / GROUP_SIZE,
                     .tokens = scratch};
-    c.logits = (float *)(c.tokens + size + 1), c.values = (Estimate *)(c.logits + size);
+    c.logits = (float *)(c.tokens + size + 1), c.masses = c.logits + size;
+    c.values = (Estimate *)(c.masses + size / STRIP);
     c.maxima = c.values + size + 1;
     for (int token = select->table_rows; token < size; token++) estimates[token] = TAKEN;
     kernels->find_maxima(estimates, c.groups, c.maxima);
