@@ -111,6 +111,8 @@ def outcome(updates):
         (TEXT, {"segment_prefixes": [{"start": 34, "end": 44, "prefix": "Er"}]}),
         ("Press <b>Save</b> now. --- Then <i>go. Run</i> {n}.\t😀\n", {"max_tokens": 8}),
         (" \n", {}),
+        ("<p>Go <b>now</b>. Stay.</p>\n<p>Why?</p>", {"input_format": "html"}),
+        ("# Hi\n\nGo *home*\nnow. Stay.\n", {"input_format": "markdown", "prefix": "Hallo"}),
     ],
     ids=[
         "plain",
@@ -125,6 +127,8 @@ def outcome(updates):
         "prefix by span",
         "markup",
         "blank",
+        "html",
+        "markdown",
     ],
 )
 def test_a_stream_that_breaks_anywhere_reads_as_an_unbroken_one(read, text, options):

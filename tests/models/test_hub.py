@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
@@ -83,6 +84,19 @@ def test_a_cached_model_without_its_languages_gets_them(fetched, marian, monkeyp
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     assert find_checkpoint("some/model").tokenizer_config["target_lang"] == "de"
+
+
+def test_a_file_that_the_hub_lacks_is_asked_for_once(fetched, marian, monkeypatch, caplog):
+    def not_found(*_, **__):
+        fetched.append("asked")
+        cause = OSError()
+        cause.response = SimpleNamespace(status_code=404)
+        raise FileNotFoundError from cause
+
+    (marian / "generation_config.json").unlink()
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", not_found)
+    find_checkpoint("some/model"), find_checkpoint("some/model")
+    assert fetched.count("asked") == 1 and not caplog.text
 
 
 def run_python(*arguments, **variables):

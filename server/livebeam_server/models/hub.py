@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
@@ -86,18 +86,20 @@ def _complete(hub_id: str, folder: Path) -> None:
     for name in _SETTINGS_FILES:
         if (folder / name).exists() or (absent / name).exists():
             continue
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import hf_hub_download
 
         try:
             with _no_progress_bars():
                 hf_hub_download(hub_id, name, revision=folder.name)
-        except errors.RemoteEntryNotFoundError:
-            pass
         except Exception as error:  # of many unrelated kinds
-            cause = first_line(error.__cause__ or error)
-            log.warning(
-                "%s is cached without %s, and the hub cannot be asked: %s", hub_id, name, cause
-            )
+            cause = error if hasattr(error, "response") else error.__cause__ or error
+            if getattr(getattr(cause, "response", None), "status_code", 0) != 404:
+                message = "%s is cached without %s, and the hub cannot be asked: %s"
+                log.warning(message, hub_id, name, first_line(cause))
+                continue
+            with suppress(OSError):  # the client does not note a mirror's 404
+                absent.mkdir(parents=True, exist_ok=True)
+                (absent / name).touch()
 
 
 @contextmanager
