@@ -9,6 +9,7 @@ import regex
 
 from livebeam_server.text.letters import Speller, alphabet_of, in_capitals, respelled
 from livebeam_server.text.tokenizer import GAP
+from livebeam_server.text.words import spellings_of
 
 _WORD_START = regex.compile(rf"(?r)[\p{{L}}{GAP}]{{0,24}}+")
 _WORD_END = regex.compile(rf"[\p{{L}}{GAP}]{{0,24}}+")
@@ -46,9 +47,12 @@ class GapFiller:
         starts_sentence = bool(_STARTS_SENTENCE.match(output, 0, at))
         lengths: dict[Choice, int] = {}
         for letter in self._letters(start, end, starts_sentence=starts_sentence):
-            if proxy := respelled(letter.lower(), self._speller.writes):
-                word = f" {start}{proxy}{end}".replace(GAP, "").lower()
-                lengths[Choice(letter, proxy)] = len(self._speller.tokenizer.encode_target(word))
+            # A model may know a word only with a look-alike, as with ţ for ț.
+            forms = sorted(filter(str.islower, spellings_of(letter.lower())))
+            proxies = filter(None, (respelled(form, self._speller.writes) for form in forms))
+            if spelled := [(self._length(start + proxy + end), proxy) for proxy in proxies]:
+                length, proxy = min(spelled)
+                lengths[Choice(letter, proxy)] = length
         near = [one for one in lengths if lengths[one] <= min(lengths.values()) + 1]
         return sorted(near, key=lengths.__getitem__)[:_MOST_CHOICES]
 
@@ -62,6 +66,9 @@ class GapFiller:
             pieces += [self._guesses[key], other]
             at += 1 + len(other)
         return "".join(pieces + others[_MOST_GUESSES:])
+
+    def _length(self, word: str) -> int:
+        return len(self._speller.tokenizer.encode_target(f" {word.replace(GAP, '').lower()}"))
 
     def _from_source(self, before: str, after: str) -> str:
         """What the model could not copy, where the text around it is the same."""
