@@ -61,7 +61,7 @@ def call_error(error: grpc.RpcError, address: str) -> LivebeamError:
                 return errors.AuthenticationError(f"the server at {address} {fault}", code=code)
         cause = details.rpartition(": ")[2]
         advice = (
-            "it has stopped, or the path is wrong"
+            "check the path, and that `livebeam serve` is still running there"
             if address.startswith("unix:")
             else "check the address, that `livebeam serve` is running there, and whether it needs "
             "TLS or a client certificate"
