@@ -13,7 +13,8 @@ def test_there_is_one_keyword_for_each_field_of_the_contract():
     groups = (options_pb2.TextOptions, options_pb2.SearchOptions, options_pb2.Steering)
     fields = {field.name for group in groups for field in group.DESCRIPTOR.fields}
     assert livebeam.TranslateOptions.__optional_keys__ == fields
-    assert livebeam.StreamOptions.__optional_keys__ == fields | {"detail", "update_interval_ms"}
+    of_streams = {"detail", "update_interval_ms", "start_offset"}
+    assert livebeam.StreamOptions.__optional_keys__ == fields | of_streams
 
 
 def test_options_that_are_left_out_or_none_stay_unset():
