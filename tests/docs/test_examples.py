@@ -53,6 +53,7 @@ def folder(tmp_path, monkeypatch):
     translations = ["ref.txt", "ref.A.txt", "ref.B.txt", "out.txt", "old.txt", "new.txt"]
     for name in (*sources, *translations, "corpus.de", "tokens"):
         (tmp_path / name).write_text("\n".join(ENGLISH if name in sources else GERMAN) + "\n")
+    (tmp_path / "page.html").write_text(f"<p>{ENGLISH[0]}</p>\n")
     (tmp_path / "terms.csv").write_text(next(blocks("csv"))[2])
     authority = trustme.CA()
     own = authority.issue_cert("localhost")

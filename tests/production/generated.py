@@ -29,6 +29,7 @@ _TEXTS = [
 ]
 _VALUES = {
     FieldDescriptor.TYPE_STRING: _TEXTS,
+    FieldDescriptor.TYPE_BYTES: [b"", b"\0", b"\n\x02\n\0", b"\xff" * 99],
     FieldDescriptor.TYPE_BOOL: [False, True],
     FieldDescriptor.TYPE_ENUM: [0, 1, 2, 3, 99, -1],
     FieldDescriptor.TYPE_INT32: [0, 1, 1, 2, 2, 3, -1, -2, 65, 2**31 - 1, -(2**31)],

@@ -133,7 +133,7 @@ def test_a_request_whose_deadline_passed_in_the_queue_is_never_started(running):
         ("banned_phrases", "a", {"banned_phrases": ["a", "b", "c"]}),
         ("required_phrases", "a", {"required_phrases": ["a" * 11]}),
         ("glossary", "a", {"glossary": dict.fromkeys("abcd", "x")}),
-        ("glossary", "a b c", {"glossary": {"a": "x", "b": "y", "c": "z"}}),
+        ("glossary", "See a b c", {"glossary": {"a": "x", "b": "y", "c": "z"}}),
     ],
 )
 def test_each_limit_can_be_set_and_is_too_large_rather_than_busy(small, field, text, options):

@@ -39,7 +39,7 @@ def test_the_tree_shows_the_servers_trace(page, client):
         [best.text, str(len(best.tokens)), figure(best.log_probability, 2), figure(best.score, 3)]
     )
     assert greedy != best.text
-    expect(page.locator(".hypotheses .text")).to_have_text([best.text, greedy])
+    expect(page.locator(".answers .text")).to_have_text([best.text, greedy])
 
 
 def test_the_slider_replays_and_a_branch_can_be_traced(page):
