@@ -46,7 +46,7 @@ def test_words_take_their_tokens_probabilities():
     )
     assert texts == ["", "Ja", " ", "gr", "ün", ".", " ", "日", "", ""]
     words = words_of(texts, [math.log(0.5)] * len(texts))
-    assert words == [
+    assert [word[:3] for word in words] == [
         (0, 2, pytest.approx(1 / 4)),
         (3, 8, pytest.approx(1 / 16)),
         (9, 10, pytest.approx(1 / 4)),
