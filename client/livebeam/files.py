@@ -131,7 +131,7 @@ def _unzipped(path: str) -> Iterator[io.BufferedReader]:
     try:
         # Not sys.stdin's own reader: a thread that waits in that would hang the exit.
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            stream = io.BufferedReader(_WholeMarks(file))
+            stream: io.BufferedReader[Any] = io.BufferedReader(_WholeMarks(file))
             if stream.peek().startswith(_GZIP):
                 stream = io.BufferedReader(_WholeMarks(gzip.GzipFile(fileobj=stream)))
             yield stream

@@ -103,6 +103,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
             Cues(lambda: cues_of(describe()), encode_once),
         )
     tokenizer, card = reading.result(), describe()
+    checkpoint.readers.clear()  # a pickle's would keep its whole file mapped
     resolve_options({}, card.defaults, card.max_output_tokens)
     ready = Ready(
         card=card,
