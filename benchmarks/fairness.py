@@ -131,7 +131,7 @@ def growth(client: livebeam.Client) -> Iterator[tuple[str, float, float]]:
 
 def main() -> int:
     parser = parser_for(__doc__)
-    parser.add_argument("--count", type=int, default=90, help="seeded requests")
+    parser.add_argument("--count", type=int, default=45, help="seeded requests")
     parser.add_argument("--seconds", type=float, default=3, help="that each is left to run")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()

@@ -38,6 +38,7 @@ def known_cases() -> Iterator[Case]:
         return DecodeRequest(text=text, text_options=GERMAN, search=search, steering=steering)
 
     widest = {"beam_width": 64, "max_tokens": _MAX_TOKENS}
+    deep = {"beam_width": 64, "min_tokens": 256, "no_repeat_ngram_size": 8, "repetition_penalty": 2}
     glossary = [{"source": f"term{n}", "target": f"Wort{n}"} for n in range(20_000)]
     long_bans = [f"{n} {'Haus ' * 39}" for n in range(64)]
     dots = {"banned_phrases": ["." * (137 + n) + "a" for n in range(63)], "prefix": "." * 200}
@@ -57,6 +58,9 @@ def known_cases() -> Iterator[Case]:
         Case("overlapping bans", [decode("Hi.", dots, beam_width=64, min_tokens=200)]),
         Case(
             "every row", [translate([SENTENCE] * 64, search=widest | {"min_tokens": _MAX_TOKENS})]
+        ),
+        Case(
+            "deep rows", [translate(["Hi."] * 64, search=deep, steering={"prefix": "Haus " * 700})]
         ),
         Case(
             "combining marks", [_score(["a" + "\u0301\u0323" * 20_000], [["a"]], normalize="nfc")]
@@ -152,11 +156,13 @@ class _Maker:
 
     def _text_options(self) -> TextOptions:
         options = TextOptions(**GERMAN, split=self._chance.random() < 0.85)
-        for field in TextOptions.DESCRIPTOR.fields:
-            if field.enum_type and self._sometimes():
-                setattr(options, field.name, self._chance.choice(field.enum_type.values).number)
-            elif field.type == field.TYPE_BOOL and field.name not in ("split", "raw"):
-                setattr(options, field.name, self._chance.random() < 0.7)
+        options.protect, options.alignments = self._chance.random() < 0.8, self._sometimes()
+        if options.split:
+            formats = ["INPUT_FORMAT_TEXT"] * 2 + ["INPUT_FORMAT_HTML", "INPUT_FORMAT_MARKDOWN"]
+            options.input_format, options.paragraphs = (
+                self._chance.choice(formats),
+                self._sometimes(),
+            )
         return options
 
     def _search(self) -> dict[str, Any]:
@@ -194,10 +200,12 @@ class _Maker:
             ),
             "previous": lambda: self._text(self._size(Limits.max_text_length if split else 32_000)),
             "source_incomplete": lambda: True,
-            "required_phrases": lambda: phrases(self._size(Limits.max_phrases), 8),
+            "required_phrases": lambda: [f"Wort{n}" for n in range(self._size(Limits.max_phrases))],
             "banned_phrases": lambda: phrases(self._size(Limits.max_phrases), self._size(200)),
             "glossary": glossary,
         }
+        if max_tokens == _MAX_TOKENS:
+            del makers["prefix"]  # it would have no room
         return {name: make() for name, make in makers.items() if self._sometimes()}
 
     def _text(self, length: int, materials: list[str] = _MATERIALS) -> str:
