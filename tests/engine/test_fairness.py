@@ -71,12 +71,31 @@ async def test_among_many_calls_each_has_one_segment_in_the_engine():
 async def test_a_call_gives_up_the_loop_after_its_slice(monkeypatch):
     clock = itertools.count(1, 0.001)
     monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(lane, "_OVERRUN_SECONDS", float("inf"))  # this clock runs on as they wait
     async with engine_of(toy()) as engine:
         call, rounds = translate(engine, [" "] * 500), 0  # blank, so it never waits for the engine
         while not call.done():
             await turns(1)
             rounds += 1
     assert rounds > 100 and len(TranslateResponse.FromString(call.result()).translations) == 500
+
+
+async def test_a_call_rests_after_work_that_could_not_be_cut(monkeypatch):
+    clock, rests = SimpleNamespace(now=1.0), []
+
+    async def sleep(seconds):
+        rests.append(seconds)
+        clock.now += seconds
+        await asyncio.sleep(0)
+
+    monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    loop = asyncio.get_running_loop
+    monkeypatch.setattr(lane, "asyncio", SimpleNamespace(sleep=sleep, get_running_loop=loop))
+    own = lane.Lane(SimpleNamespace(new_call=int), beam_width=1)
+    for seconds in (0, 0.001, 0.005, 0.05):
+        clock.now += seconds
+        await own.pause()
+    assert rests == [0, pytest.approx(0.03)]
 
 
 async def test_a_large_glossary_is_checked_in_slices_and_a_cancel_stops_that(monkeypatch):

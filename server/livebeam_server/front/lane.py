@@ -11,6 +11,9 @@ from livebeam_server.front.mailbox import Mailbox
 
 _MOST_SEGMENTS = 64
 _SLICE_SECONDS = 0.003
+# Some work cannot be cut, such as tokenizing one long source. A call that passes its slice by this
+# much then rests, since another call needs several rounds of the loop to be answered.
+_OVERRUN_SECONDS, _REST_SECONDS = 0.015, 0.03
 
 
 class Lane:
@@ -26,7 +29,7 @@ class Lane:
         self._call = engine.new_call()
         self._open: set[Mailbox] = set()
         self._waiters: deque[asyncio.Future[None]] = deque()
-        self._slice_ends = 0.0
+        self._slice_ends = self._rest_ends = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -60,10 +63,15 @@ class Lane:
     async def pause(self) -> None:
         """To be awaited between short pieces of work. Once the call's tasks have had their slice of
         this round of the event loop, it waits for the next round."""
-        while self._slice_ends and time.monotonic() > self._slice_ends:
-            await asyncio.sleep(0)
+        while True:
+            now = time.monotonic()
+            if self._slice_ends and now > self._slice_ends + _OVERRUN_SECONDS:
+                self._rest_ends = now + _REST_SECONDS
+            if now >= self._rest_ends and not 0 < self._slice_ends < now:
+                break
+            await asyncio.sleep(max(self._rest_ends - now, 0))
         if not self._slice_ends:
-            self._slice_ends = time.monotonic() + _SLICE_SECONDS
+            self._slice_ends = now + _SLICE_SECONDS
             asyncio.get_running_loop().call_soon(self._end_slice)
 
     def _end_slice(self) -> None:
