@@ -71,6 +71,7 @@ async def test_among_many_calls_each_has_one_segment_in_the_engine():
 async def test_a_call_gives_up_the_loop_after_its_slice(monkeypatch):
     clock = itertools.count(1, 0.001)
     monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(lane, "_SLICE_SECONDS", 0.003)
     monkeypatch.setattr(lane, "_OVERRUN_SECONDS", float("inf"))  # this clock runs on as they wait
     async with engine_of(toy()) as engine:
         call, rounds = translate(engine, [" "] * 500), 0  # blank, so it never waits for the engine
@@ -89,6 +90,7 @@ async def test_a_call_rests_after_work_that_could_not_be_cut(monkeypatch):
         await asyncio.sleep(0)
 
     monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(lane, "_SLICE_SECONDS", 0.003)
     loop = asyncio.get_running_loop
     monkeypatch.setattr(lane, "asyncio", SimpleNamespace(sleep=sleep, get_running_loop=loop))
     own = lane.Lane(SimpleNamespace(new_call=int), beam_width=1)
