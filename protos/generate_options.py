@@ -14,7 +14,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from livebeam.v1.decoding_pb2 import DecodeRequest
-from livebeam.v1.options_pb2 import Declaration, declared
+from livebeam.v1.options_pb2 import Declaration, SessionOptions, declared
 
 PROTOS = Path(__file__).resolve().parent
 NOTICE = "Generated from protos/livebeam/v1 by `make stubs`. Do not edit."
@@ -30,6 +30,7 @@ MESSAGES = {
     "segment_prefixes": "Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]]",
 }
 TITLES = {"text_options": "Text", "search": "Search", "steering": "Steering", "stream": "Streams"}
+SESSION_STEERING = ("glossary", "banned_phrases", "likely_words")
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ def read_options() -> Iterator[Option]:
                 yield Option(field.name, each, comments[each.full_name])
         elif field.GetOptions().HasExtension(declared):
             yield Option("stream", field, comments[field.full_name])
+    for field in SessionOptions.DESCRIPTOR.fields:
+        yield Option("session", field, comments[field.full_name])
 
 
 def read_comments() -> dict[str, str]:
@@ -127,9 +130,14 @@ def server_module(options: list[Option]) -> Iterator[str]:
             )
     yield f"RANGES: dict[str, tuple[float, float | str]] = {ranges}"
     yield off_values(options)
+    session = [one for one in options if one.group == "session" and one.declared.default]
+    defaults = {one.name: one.value(one.declared.default) for one in session}
+    yield f"SESSION_DEFAULTS: dict[str, float] = {defaults}"
 
 
 def client_module(options: list[Option]) -> Iterator[str]:
+    session = [option for option in options if option.group == "session"]
+    options = [option for option in options if option.group != "session"]
     yield '"""The keywords that the clients\' methods take, and the flags that stand for them.\n'
     yield 'An option that is left out, or None, is unset: the server chooses it.\n"""'
     yield "# ruff: noqa: E501\n"
@@ -148,10 +156,19 @@ def client_module(options: list[Option]) -> Iterator[str]:
     yield "class StreamOptions(TranslateOptions, total=False):"
     yield '  """The same, with how much of the search a stream shows, and how often."""'
     yield from (keyword(one) for one in options if one.group == "stream")
+    yield "class LiveOptions(TypedDict, total=False):"
+    yield '  """A live session\'s tracks, how their searches run, and what they must say."""'
+    yield from map(keyword, session)
+    yield from (keyword(o) for o in options if o.group == "search" or o.name in SESSION_STEERING)
 
     yield "class Flag(NamedTuple):\n  spelling: str\n  group: str\n  kind: type\n  help: str"
     yield "  metavar: str = ''\n  choices: tuple[str, ...] = ()"
-    yield "FLAGS = {"
+    yield from flags("FLAGS", options)
+    yield from flags("SESSION_FLAGS", session)
+
+
+def flags(name: str, options: list[Option]) -> Iterator[str]:
+    yield f"{name} = {{"
     for option in options:
         is_list = option.field.is_repeated and option.declared.metavar != "FILE"
         sentence = option.comment.split(". ")[0].removesuffix(".")
@@ -183,7 +200,7 @@ Each option is a field of a request, a keyword of [the SDK](sdk.md#options) and 
 [the commands](commands.md#search-and-steering). [The search](search.md) says how they combine.
 "off" overrides a preset or an operator's `--default`. Over gRPC, send the value in brackets.
 A switch such as `--exhaustive` also has the form `--no-exhaustive`."""
-    for group, title in TITLES.items():
+    for group, title in (TITLES | {"session": "Live sessions"}).items():
         yield f"\n## {title}\n"
         yield "| option | flag | values | default | meaning |\n|---|---|---|---|---|"
         for option in (option for option in options if option.group == group):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
         MissingExtraError,
         ReaderStalledError,
         ReplayError,
+        SessionBehindError,
+        SessionIdleError,
         StartupError,
         StrictError,
         TooLargeError,
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
         UnknownModelError,
         UnsatisfiableError,
     )
-    from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
+    from livebeam.live_update import LiveUpdate
+    from livebeam.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
     from livebeam.private_server import PrivateServer
     from livebeam.results import Translation
     from livebeam.scoring import (
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
         ScoreWarning,
         SegmentScores,
     )
+    from livebeam.sessions import AsyncSession, Session
     from livebeam.streams import AsyncStream, Stream, Update
     from livebeam.tls import TLS
 
@@ -46,6 +50,7 @@ if TYPE_CHECKING:
 __all__ = [
     "TLS",
     "AsyncClient",
+    "AsyncSession",
     "AsyncStream",
     "AuthenticationError",
     "BusyError",
@@ -54,6 +59,8 @@ __all__ = [
     "InternalError",
     "InvalidRequestError",
     "LikelihoodOptions",
+    "LiveOptions",
+    "LiveUpdate",
     "LivebeamError",
     "MetricNotRequestedError",
     "MetricScore",
@@ -65,6 +72,9 @@ __all__ = [
     "ScoreWarning",
     "Scores",
     "SegmentScores",
+    "Session",
+    "SessionBehindError",
+    "SessionIdleError",
     "StartupError",
     "Stream",
     "StreamOptions",
@@ -89,6 +99,8 @@ _MODULES = (
     "scoring",
     "results",
     "streams",
+    "live_update",
+    "sessions",
     "client",
     "async_client",
 )

@@ -14,8 +14,15 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from livebeam.errors import InvalidRequestError
-from livebeam.options import OFF_VALUES, LikelihoodOptions, StreamOptions, TranslateOptions
+from livebeam.options import (
+    OFF_VALUES,
+    LikelihoodOptions,
+    LiveOptions,
+    StreamOptions,
+    TranslateOptions,
+)
 from livebeam.v1.decoding_pb2 import DecodeRequest, LikelihoodRequest, TranslateRequest
+from livebeam.v1.live_pb2 import SessionStart, TextInput
 from livebeam.v1.options_pb2 import Steering
 
 Request = TypeVar("Request", bound=Message)
@@ -72,6 +79,22 @@ def likelihood_request(template: LikelihoodRequest, pair: Pair) -> LikelihoodReq
     else:
         added.token_ids.extend(_integer("token_ids", token) for token in translation)
     return request
+
+
+def session_start(options: LiveOptions) -> SessionStart:
+    start, known = SessionStart(), LiveOptions.__optional_keys__
+    for name, value in options.items():
+        if name not in known:
+            plural = f"{name}s" in known
+            raise TypeError(_unknown_option(name, known) + f"; did you mean '{name}s'?" * plural)
+        if value is not None:
+            is_own = name in start.session.DESCRIPTOR.fields_by_name
+            _set(start.session if is_own else getattr(start, _GROUP_OF[name]), name, value)
+    return start
+
+
+def text_input(text: str, replace: int) -> TextInput:
+    return TextInput(text=_text("text", text), replace=_integer("replace", replace))
 
 
 def require_several(name: str, value: object) -> None:

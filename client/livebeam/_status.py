@@ -23,6 +23,8 @@ _BY_REASON: dict[str, type[LivebeamError]] = {
     "DEADLINE_EXCEEDED": errors.DeadlineExceededError,
     "READER_STALLED": errors.ReaderStalledError,
     "STRICT": errors.StrictError,
+    "SESSION_BEHIND": errors.SessionBehindError,
+    "SESSION_IDLE": errors.SessionIdleError,
 }
 # For a reason that a newer server has and this client lacks.
 _BY_CODE: dict[str, type[LivebeamError]] = {

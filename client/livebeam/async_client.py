@@ -13,9 +13,10 @@ from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_
 from livebeam._requests import Pair
 from livebeam._retrying import Attempts
 from livebeam.errors import LivebeamError
-from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
+from livebeam.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
 from livebeam.results import Translation, only_likelihood, only_translation
 from livebeam.scoring import AsyncScoringMethods
+from livebeam.sessions import AsyncSession
 from livebeam.streams import AsyncStream
 from livebeam.tls import TLS
 from livebeam.v1.decoding_pb2 import PairLikelihood
@@ -81,6 +82,17 @@ class AsyncClient(AsyncScoringMethods):
         """Translates one text, step by step. Use it in `async with`: leaving cancels the search."""
         request = _requests.decode_request(text, options)
         return AsyncStream(self._stub.Decode, request, Attempts(self._endpoint, timeout, metadata))
+
+    def live(
+        self,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[LiveOptions],
+    ) -> AsyncSession:
+        """Captions a growing text, or speech. Use it in `async with`: leaving ends the session."""
+        start = _requests.session_start(options)
+        return AsyncSession(self._stub.Live, start, Attempts(self._endpoint, timeout, metadata))
 
     @overload
     def translate_many(

@@ -14,9 +14,10 @@ from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order
 from livebeam._requests import Pair
 from livebeam._retrying import Attempts, RetriedCall
 from livebeam.errors import LivebeamError
-from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
+from livebeam.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
 from livebeam.results import Translation, only_likelihood, only_translation
 from livebeam.scoring import ScoringMethods
+from livebeam.sessions import Session
 from livebeam.streams import Stream
 from livebeam.tls import TLS
 from livebeam.v1.decoding_pb2 import PairLikelihood
@@ -83,6 +84,17 @@ class Client(ScoringMethods):
         """Translates one text, step by step. Use it in `with`: leaving cancels the search."""
         request = _requests.decode_request(text, options)
         return Stream(self._stub.Decode, request, Attempts(self._endpoint, timeout, metadata))
+
+    def live(
+        self,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[LiveOptions],
+    ) -> Session:
+        """Captions a growing text, or speech. Use it in `with`: leaving ends the session."""
+        start = _requests.session_start(options)
+        return Session(self._stub.Live, start, Attempts(self._endpoint, timeout, metadata))
 
     @overload
     def translate_many(

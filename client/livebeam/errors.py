@@ -64,6 +64,14 @@ class ReaderStalledError(LivebeamError):
     """The server dropped a stream that was left unread for too long."""
 
 
+class SessionBehindError(LivebeamError):
+    """A live session's input came faster than the server could work on it, for too long."""
+
+
+class SessionIdleError(LivebeamError):
+    """The server dropped a live session that had sent nothing for too long."""
+
+
 class ReplayError(LivebeamError):
     """A stream broke, and asking again gave other text than had been delivered."""
 

@@ -79,6 +79,37 @@ class StreamOptions(TranslateOptions, total=False):
     start_offset: int | None
 
 
+class LiveOptions(TypedDict, total=False):
+    """A live session's tracks, how their searches run, and what they must say."""
+
+    source_language: str | None
+    target_languages: Iterable[str] | None
+    models: Iterable[str] | None
+    caution: float | None
+    realtime: bool | None
+    protect: bool | None
+    preset: str | None
+    beam_width: int | None
+    n_best: int | None
+    min_tokens: int | Off | None
+    max_tokens: int | None
+    length_penalty: float | Off | None
+    stop_rule: StopRule | None
+    stop_count: int | None
+    allow_empty: bool | None
+    max_lag: int | Off | None
+    margin: float | Off | None
+    margin_taper: float | Off | None
+    no_repeat_ngram_size: int | Off | None
+    repetition_penalty: float | Off | None
+    exhaustive: bool | None
+    exhaustive_budget: int | None
+    previous_bias: float | Off | None
+    ban_unknown: bool | None
+    banned_phrases: Iterable[str] | None
+    glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
+
+
 class Flag(NamedTuple):
     spelling: str
     group: str
@@ -253,5 +284,41 @@ FLAGS = {
     ),
     "start_offset": Flag(
         "--resume", "stream", int, "leave out the segments that end by this offset in the text"
+    ),
+}
+SESSION_FLAGS = {
+    "source_language": Flag(
+        "--from",
+        "session",
+        str,
+        "the language that is spoken or written, such as en",
+        metavar="LANGUAGE",
+    ),
+    "target_languages": Flag(
+        "--to",
+        "session",
+        list,
+        "the languages to translate into, with a track for each",
+        metavar="LANGUAGE",
+    ),
+    "models": Flag(
+        "--model",
+        "session",
+        list,
+        "the models that the session may use, for speech and for translation",
+        metavar="NAME",
+    ),
+    "caution": Flag(
+        "--caution",
+        "session",
+        float,
+        "from 0, where text shows and settles soonest, to 1, where it is surest",
+    ),
+    "realtime": Flag("--realtime", "session", bool, "the input arrives as it is spoken"),
+    "protect": Flag(
+        "--no-protect",
+        "session",
+        bool,
+        "keep numbers, names, links, code and placeholders intact in translations",
     ),
 }

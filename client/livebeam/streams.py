@@ -23,7 +23,7 @@ from livebeam.v1.decoding_pb2 import (
 _EOF = grpc.aio.EOF
 
 
-class _Transcript:
+class SettledText:
     """The settled text, joined only on demand, so that a long stream is not quadratic."""
 
     __slots__ = ("length", "pieces")
@@ -53,7 +53,7 @@ class Update:
     settled: str
     """The text that became final since the previous update."""
 
-    def __init__(self, message: DecodeResponse, transcript: _Transcript) -> None:
+    def __init__(self, message: DecodeResponse, transcript: SettledText) -> None:
         self.message = message
         self.settled = settled = message.settled
         if settled:
@@ -102,7 +102,7 @@ class _BaseStream:
         self._method = method
         self._request = request
         self._attempts = attempts
-        self._transcript = _Transcript()
+        self._transcript = SettledText()
         self._checkpoint = Checkpoint()
         self._last: DecodeResponse | None = None
         self._last_at_break: DecodeResponse | None = None

@@ -39,6 +39,7 @@ class WarningKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WARNING_KIND_TEXT_LOST: _ClassVar[WarningKind]
     WARNING_KIND_REPETITION: _ClassVar[WarningKind]
     WARNING_KIND_UNTRANSLATED: _ClassVar[WarningKind]
+    WARNING_KIND_LATE_REVISION: _ClassVar[WarningKind]
 
 class Fate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -68,6 +69,7 @@ WARNING_KIND_PLACEHOLDER_MISPLACED: WarningKind
 WARNING_KIND_TEXT_LOST: WarningKind
 WARNING_KIND_REPETITION: WarningKind
 WARNING_KIND_UNTRANSLATED: WarningKind
+WARNING_KIND_LATE_REVISION: WarningKind
 FATE_UNSPECIFIED: Fate
 FATE_KEPT: Fate
 FATE_FINISHED: Fate

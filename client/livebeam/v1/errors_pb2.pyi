@@ -21,6 +21,8 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_DEADLINE_EXCEEDED: _ClassVar[ErrorReason]
     ERROR_REASON_READER_STALLED: _ClassVar[ErrorReason]
     ERROR_REASON_STRICT: _ClassVar[ErrorReason]
+    ERROR_REASON_SESSION_BEHIND: _ClassVar[ErrorReason]
+    ERROR_REASON_SESSION_IDLE: _ClassVar[ErrorReason]
 ERROR_REASON_UNSPECIFIED: ErrorReason
 ERROR_REASON_INVALID_FIELD: ErrorReason
 ERROR_REASON_UNKNOWN_MODEL: ErrorReason
@@ -35,6 +37,8 @@ ERROR_REASON_UNAUTHENTICATED: ErrorReason
 ERROR_REASON_DEADLINE_EXCEEDED: ErrorReason
 ERROR_REASON_READER_STALLED: ErrorReason
 ERROR_REASON_STRICT: ErrorReason
+ERROR_REASON_SESSION_BEHIND: ErrorReason
+ERROR_REASON_SESSION_IDLE: ErrorReason
 
 class Error(_message.Message):
     __slots__ = ("code", "message", "reason", "field")

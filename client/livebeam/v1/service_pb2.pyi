@@ -1,4 +1,5 @@
 from livebeam.v1 import decoding_pb2 as _decoding_pb2
+from livebeam.v1 import live_pb2 as _live_pb2
 from livebeam.v1 import options_pb2 as _options_pb2
 from livebeam.v1 import scoring_pb2 as _scoring_pb2
 from google.protobuf.internal import containers as _containers

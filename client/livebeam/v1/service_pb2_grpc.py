@@ -3,6 +3,7 @@
 import grpc
 
 from livebeam.v1 import decoding_pb2 as livebeam_dot_v1_dot_decoding__pb2
+from livebeam.v1 import live_pb2 as livebeam_dot_v1_dot_live__pb2
 from livebeam.v1 import scoring_pb2 as livebeam_dot_v1_dot_scoring__pb2
 from livebeam.v1 import service_pb2 as livebeam_dot_v1_dot_service__pb2
 
@@ -30,6 +31,11 @@ class LivebeamServiceStub:
                 '/livebeam.v1.LivebeamService/Decode',
                 request_serializer=livebeam_dot_v1_dot_decoding__pb2.DecodeRequest.SerializeToString,
                 response_deserializer=livebeam_dot_v1_dot_decoding__pb2.DecodeResponse.FromString,
+                _registered_method=True)
+        self.Live = channel.stream_stream(
+                '/livebeam.v1.LivebeamService/Live',
+                request_serializer=livebeam_dot_v1_dot_live__pb2.LiveRequest.SerializeToString,
+                response_deserializer=livebeam_dot_v1_dot_live__pb2.LiveResponse.FromString,
                 _registered_method=True)
         self.Translate = channel.unary_unary(
                 '/livebeam.v1.LivebeamService/Translate',
@@ -86,6 +92,30 @@ class LivebeamServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Live(self, request_iterator, context):
+        """Captions a talk of any length, from a growing text or from speech. It gives a track for each
+        language: each translation and, for speech, the transcript.
+
+        request                         settled                tail                   covered
+        start {target_languages: "de"}
+        text "Last year we sold"        ""                     "Im letzten Jahr"         17
+        text " fifteen cars"            ""                     "Im letzten Jahr haben"   30
+        text "fifty cars", replace 12   ""                     "Im letzten Jahr haben"   28
+        text " to the city of Bonn"     "Im letzten Jahr"      " haben wir fünfzig"      48
+        flush                           " haben wir fünfzig …" ""                        48
+
+        1. A track's `settled` strings are only ever appended. Joined, they are its final text.
+        2. The server finds the ends of sentences, from punctuation, pauses or length. A word costs the
+        same however long the talk has been.
+        3. Newer input overtakes older: a session that falls behind skips updates, never input. Past its
+        backlog it fails with ERROR_REASON_SESSION_BEHIND.
+        4. A revision of text whose translation has settled changes nothing settled, and gets a warning.
+        5. So a result depends on when its input arrived, unless SessionOptions.realtime is false.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Translate(self, request, context):
         """Translates a list of texts. Each gets its own result or error.
         """
@@ -121,6 +151,11 @@ def add_LivebeamServiceServicer_to_server(servicer, server):
                     servicer.Decode,
                     request_deserializer=livebeam_dot_v1_dot_decoding__pb2.DecodeRequest.FromString,
                     response_serializer=livebeam_dot_v1_dot_decoding__pb2.DecodeResponse.SerializeToString,
+            ),
+            'Live': grpc.stream_stream_rpc_method_handler(
+                    servicer.Live,
+                    request_deserializer=livebeam_dot_v1_dot_live__pb2.LiveRequest.FromString,
+                    response_serializer=livebeam_dot_v1_dot_live__pb2.LiveResponse.SerializeToString,
             ),
             'Translate': grpc.unary_unary_rpc_method_handler(
                     servicer.Translate,
@@ -180,6 +215,33 @@ class LivebeamService:
             '/livebeam.v1.LivebeamService/Decode',
             livebeam_dot_v1_dot_decoding__pb2.DecodeRequest.SerializeToString,
             livebeam_dot_v1_dot_decoding__pb2.DecodeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Live(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/livebeam.v1.LivebeamService/Live',
+            livebeam_dot_v1_dot_live__pb2.LiveRequest.SerializeToString,
+            livebeam_dot_v1_dot_live__pb2.LiveResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -19,6 +19,8 @@ class Reason(Enum):
     DEADLINE_EXCEEDED = auto()
     READER_STALLED = auto()
     STRICT = auto()
+    SESSION_BEHIND = auto()
+    SESSION_IDLE = auto()
 
 
 class RequestError(Exception):

@@ -52,6 +52,7 @@ RANGES: dict[str, tuple[float, float | str]] = {
     "detail": (1, 3),
     "update_interval_ms": (0, 60000),
     "start_offset": (0, 2147483647),
+    "caution": (0.0, 1.0),
 }
 OFF_VALUES: dict[str, float | str] = {
     "preset": "off",
@@ -65,3 +66,4 @@ OFF_VALUES: dict[str, float | str] = {
     "previous_bias": 0.0,
     "update_interval_ms": 0,
 }
+SESSION_DEFAULTS: dict[str, float] = {"caution": 0.5, "realtime": True, "protect": True}

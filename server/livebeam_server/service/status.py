@@ -29,6 +29,8 @@ _CODES = {
     Reason.DEADLINE_EXCEEDED: grpc.StatusCode.DEADLINE_EXCEEDED,
     Reason.READER_STALLED: grpc.StatusCode.ABORTED,
     Reason.STRICT: grpc.StatusCode.FAILED_PRECONDITION,
+    Reason.SESSION_BEHIND: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    Reason.SESSION_IDLE: grpc.StatusCode.ABORTED,
 }
 # The message travels twice in the trailers, once percent-encoded, and clients drop them past 8 KiB.
 _MAX_MESSAGE_BYTES = 1200

@@ -1,0 +1,1 @@
+"""Live speech: audio becomes a transcript whose words settle."""
