@@ -4,9 +4,6 @@ A row of settled text is printed for good as soon as it is full. Only what can s
 redrawn, so a frame fits the window, and costs the same, however long the text is.
 """
 
-import os
-import sys
-import termios
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from livebeam.commands.reporting import one_line, printable
+from livebeam.commands.terminal import StdoutConsole, no_echo
 from livebeam.streams import Update
 from livebeam.v1.decoding_pb2 import Hypothesis, Result
 
@@ -28,9 +26,9 @@ _MIN_WIDTH_FOR_SCORES = 24
 
 def show_search(updates: Iterable[Update]) -> None:
     """However the stream ends, the settled text stays on the screen and the rest is erased."""
-    display = _Display(_Console())
+    display = _Display(StdoutConsole())
     try:
-        with _no_echo(), display.live, display.redrawing():
+        with no_echo(), display.live, display.redrawing():
             for update in updates:
                 display.add(update)
         if not display.has_text:
@@ -40,7 +38,7 @@ def show_search(updates: Iterable[Update]) -> None:
 
 
 def show_n_best(results: Iterable[Result]) -> None:
-    console = _Console()
+    console = StdoutConsole()
     for result in results:
         console.line()
         for rank, hypothesis in enumerate(result.hypotheses, 1):
@@ -53,7 +51,7 @@ def show_n_best(results: Iterable[Result]) -> None:
 
 def show_alignments(results: Iterable[Result], source: str) -> None:
     """Each word of the best translation, beside the source's words that it came from."""
-    console = _Console()
+    console = StdoutConsole()
     for result in results:
         console.line()
         table = Table.grid(padding=(0, 1))
@@ -61,11 +59,6 @@ def show_alignments(results: Iterable[Result], source: str) -> None:
             origin = _shown(one_line(source[word.source.start : word.source.end]))
             table.add_row(Text(_shown(word.text)), Text("←", "dim"), Text(origin, "cyan"))
         console.print(table)
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # Rich would exit here, with a code of its own
 
 
 class _Display:
@@ -159,21 +152,3 @@ def _elided(text: str, width: int) -> str:
 
 def _shown(text: str) -> str:
     return printable(text).replace("\t", " " * _TAB_SIZE)
-
-
-@contextmanager
-def _no_echo() -> Iterator[None]:
-    """An echoed key, even ^C, would move the cursor from where the next frame expects it."""
-    terminal = sys.stdout.fileno()
-    saved = None
-    with suppress(OSError, termios.error):
-        if os.tcgetpgrp(terminal) == os.getpgrp():  # a background job would be stopped for trying
-            saved, quiet = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
-            quiet[3] &= ~termios.ECHO
-            termios.tcsetattr(terminal, termios.TCSANOW, quiet)
-    try:
-        yield
-    finally:
-        if saved is not None:
-            with suppress(termios.error):
-                termios.tcsetattr(terminal, termios.TCSANOW, saved)
