@@ -6,11 +6,12 @@ from types import SimpleNamespace
 
 import pyte
 
-from livebeam.commands.translate.display import _Console, _Display
+from livebeam.commands.terminal import StdoutConsole
+from livebeam.commands.translate.display import _Display
 from livebeam.v1.decoding_pb2 import Hypothesis
 
 
-class Overtaken(_Console):
+class Overtaken(StdoutConsole):
     """Lets another thread run after this one has rendered, and before it writes."""
 
     rival = None
