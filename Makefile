@@ -9,7 +9,8 @@ GENERATE = mkdir -p $(1)/client && \
 	$(PROTOC) --python_out=$(1)/client --pyi_out=$(1)/client $(PROTOS) && \
 	$(PROTOC) --grpc_python_out=$(1)/client protos/livebeam/v1/service.proto && \
 	$(BIN)/python -P protos/remove_version_checks.py $(1)/client/livebeam/v1 && \
-	$(BIN)/python -P protos/generate_options.py $(1)
+	$(BIN)/python -P protos/generate_options.py $(1) && \
+	$(BIN)/python -P protos/generate_openapi.py $(1)
 RELEASED := tests/compatibility/released.binpb
 # These need Chromium, HAProxy, curl, grpcurl, an Arm compiler and QEMU: .ci/run installs them.
 WITH_PROGRAMS := tests/web/browser tests/production/programs tests/native/arm tests/docs

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from livebeam._protobuf import is_repeated
 from livebeam.errors import InvalidRequestError
 from livebeam.options import (
     OFF_VALUES,
@@ -141,7 +142,7 @@ def _set(message: Any, name: str, value: Any) -> None:
             span, prefix = _pair(name, entry)
             start, end = (_integer(name, offset) for offset in _pair(name, span))
             message.segment_prefixes.add(start=start, end=end, prefix=_text(name, prefix))
-    elif field.is_repeated:
+    elif is_repeated(field):
         require_several(name, value)
         getattr(message, name).extend(_text(name, phrase) for phrase in value)
     elif isinstance(value, str) and value == "off" and name in OFF_VALUES:

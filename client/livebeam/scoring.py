@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
+from livebeam._protobuf import is_repeated
 from livebeam.v1 import scoring_pb2
 from livebeam.v1.scoring_pb2 import ConfidenceInterval, Explanation
 
@@ -82,7 +83,7 @@ class MetricScore:
 
 def _metric_score(message: scoring_pb2.MetricScore) -> MetricScore:
     given: dict[str, Any] = {
-        field.name: list(value) if field.is_repeated else value
+        field.name: list(value) if is_repeated(field) else value
         for field, value in message.ListFields()
     }
     return MetricScore(**given)

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import is_typeddict
 
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
 
 import livebeam
 from livebeam.cli import COMMANDS
@@ -111,6 +111,8 @@ def _outputs():
     for route in app.routes:
         if isinstance(route, Route):
             yield from (f"route {method} {route.path}" for method in route.methods)
+        elif isinstance(route, WebSocketRoute):
+            yield f"route WebSocket {route.path}"
 
 
 if __name__ == "__main__":

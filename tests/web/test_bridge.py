@@ -63,7 +63,15 @@ def test_score_takes_options(bridge):
         ("decode", {}, 400, "INVALID_FIELD", "text is required"),
         ("decode", {"text": 1}, 400, "INVALID_FIELD", "text must be a str"),
         ("decode", {"text": "\ud800"}, 400, "INVALID_FIELD", "surrogate"),
-        ("decode", {**HELLO, "beamWidth": 2}, 400, "INVALID_FIELD", "mean 'beam_width'"),
+        ("decode", {**HELLO, "beamWidht": 2}, 400, "INVALID_FIELD", "mean 'beam_width'"),
+        ("decode", {**HELLO, "targetLanguage": "fr"}, 400, "INVALID_FIELD", "given twice"),
+        ("decode", {**HELLO, "search": {}}, 400, "INVALID_FIELD", "in the body itself"),
+        ("translate", HELLO, 400, "INVALID_FIELD", "mean 'texts'"),
+        ("translate", {"texts": "Hello."}, 400, "INVALID_FIELD", "texts must be a list"),
+        ("translate", {"texts": ["a", None]}, 400, "INVALID_FIELD", "must be a str"),
+        ("translate", {"texts": ["a"] * 4097}, 413, "TOO_LARGE", "4096"),
+        ("likelihood", {"pairs": [{"source": "a"}]}, 400, "INVALID_FIELD", "or token_ids"),
+        ("likelihood", {"pairs": ["ab"]}, 400, "INVALID_FIELD", "must be a pair"),
         ("decode", {**HELLO, "metadata": {}}, 400, "INVALID_FIELD", "unknown field 'metadata'"),
         ("decode", {**HELLO, "glossary": 3}, 400, "INVALID_FIELD", "glossary must be"),
         ("decode", {**HELLO, "beam_width": 0}, 400, "INVALID_FIELD", "beam_width"),
@@ -135,7 +143,7 @@ def test_all_of_the_page_is_package_data():
     package = ROOT / "client/livebeam/web"
     patterns = setuptools["package-data"]["livebeam.web"]
     shipped = {path for pattern in patterns for path in package.glob(pattern)}
-    assert shipped == set(package.glob("page/**/*"))
+    assert shipped == {package / "openapi.json", *package.glob("page/**/*")}
 
 
 @pytest.mark.parametrize(

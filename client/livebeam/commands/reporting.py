@@ -69,11 +69,9 @@ def table_row(*cells: object) -> str:
 
 
 def json_line(message: Message) -> str:
-    from google.protobuf.json_format import MessageToJson
+    from livebeam._protobuf import to_json
 
-    text = MessageToJson(
-        message, indent=None, ensure_ascii=False, always_print_fields_with_no_presence=True
-    )
+    text = to_json(message)
     # JSON allows these unescaped, but terminals obey some and line readers split at others.
     return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", text) + "\n"
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import re
 from contextlib import ExitStack
 
 from livebeam.commands.connection import add_connection_arguments, connect_async_with_server
 from livebeam.commands.reporting import ExitCode
 from livebeam.errors import InvalidRequestError
+from livebeam.web.settings import Settings, parse_address, parse_host_name, parse_origin, parse_size
 
-_HOST = r"[\w.-]+|\[[0-9a-f:.]+\]"
 _EXAMPLES = """\
 examples:
   livebeam web
   livebeam web --server localhost:50051 --listen 127.0.0.1:9000
   livebeam web --allow-origin http://localhost:5173
-  curl -N localhost:8050/v1/decode -d '{"text": "Hello.", "target_language": "de"}'"""
+  curl localhost:8050/v1/translate -d '{"texts": ["Hello."], "target_language": "de"}'"""
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -29,7 +28,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group = parser.add_argument_group("bridge")
     group.add_argument(
         "--listen",
-        type=_address,
+        type=parse_address,
         default="127.0.0.1:8050",
         metavar="HOST:PORT",
         help="port 0 takes a free one (default: %(default)s)",
@@ -41,7 +40,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     group.add_argument(
         "--allow-host",
-        type=_host,
+        type=parse_host_name,
         action="append",
         default=[],
         metavar="NAME",
@@ -49,7 +48,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     group.add_argument(
         "--allow-origin",
-        type=_origin,
+        type=parse_origin,
         action="append",
         default=[],
         metavar="ORIGIN",
@@ -57,7 +56,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     group.add_argument(
         "--max-body-mb",
-        type=_size,
+        type=parse_size,
         default=8,
         metavar="N",
         help="refuse a request of more MiB (default: %(default)s)",
@@ -68,7 +67,6 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 def run(args: argparse.Namespace) -> int:
     from livebeam.web import serving
-    from livebeam.web.settings import Settings
 
     host, port = args.listen
     settings = Settings(
@@ -90,32 +88,3 @@ def run(args: argparse.Namespace) -> int:
             listener, client, server, settings, lambda: print(serving.url_of(listener), flush=True)
         )
     return ExitCode.OK
-
-
-def _address(text: str) -> tuple[str, int]:
-    found = re.fullmatch(rf"({_HOST}):(\d{{1,5}})", text.lower(), re.ASCII)
-    if not found or int(found[2]) > 65535:
-        raise argparse.ArgumentTypeError(f"must be HOST:PORT, as in 127.0.0.1:8050, not {text!r}")
-    return found[1].strip("[]"), int(found[2])
-
-
-def _host(text: str) -> str:
-    if not re.fullmatch(r"\*|[\w.-]+", text, re.ASCII):
-        raise argparse.ArgumentTypeError(f"must be a name with no scheme or port, not {text!r}")
-    return text.lower()
-
-
-def _origin(text: str) -> str:
-    """As a browser writes it: in lower case, with no final slash and no default port."""
-    origin = text.lower().removesuffix("/")
-    if not re.fullmatch(rf"\*|[a-z][a-z0-9+.-]*://({_HOST})(:\d+)?", origin, re.ASCII):
-        raise argparse.ArgumentTypeError(
-            f"must be SCHEME://HOST[:PORT], as in http://localhost:5173, not {text!r}"
-        )
-    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.split(":")[0], ""))
-
-
-def _size(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
-    return int(text)

@@ -1,6 +1,7 @@
 """The bridge's routes."""
 
 import asyncio
+import json
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -9,20 +10,24 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from livebeam import AsyncClient
+from livebeam.web.callers import REQUEST_ID, Callers
 from livebeam.web.calls import Calls
 from livebeam.web.failures import refusal
 from livebeam.web.guard import Guard
+from livebeam.web.live import LiveRelay
 from livebeam.web.relay import Relay
 from livebeam.web.settings import Settings
 from livebeam.web.supervisor import Supervisor
 
 _PAGE = Path(__file__).with_name("page")
+_DESCRIPTION = Path(__file__).with_name("openapi.json")
+_JSON = "application/json"
 
 
 def create_app(
@@ -30,16 +35,28 @@ def create_app(
 ) -> ASGIApp:
     """Setting `stopping` ends the calls in progress."""
     calls = Calls(client, settings.model, supervisor)
-    relay = partial(Relay, max_body_bytes=settings.max_body_bytes, stopping=stopping)
-    routes = [
-        Route("/", _index),
-        Mount("/page", StaticFiles(directory=_PAGE)),
-        Route("/v1/describe", relay(calls.describe, "application/json"), methods=["GET"]),
+    callers = Callers(calls, checks_tokens=settings.checks_tokens)
+    relay = partial(Relay, callers=callers, settings=settings, stopping=stopping)
+    routes: list[BaseRoute] = [
+        Route("/v1/translate", relay(calls.translate, _JSON), methods=["POST"]),
         Route("/v1/decode", relay(calls.decode, "application/x-ndjson"), methods=["POST"]),
-        Route("/v1/score", relay(calls.score, "application/json"), methods=["POST"]),
+        Route("/v1/likelihood", relay(calls.likelihood, _JSON), methods=["POST"]),
+        Route("/v1/score", relay(calls.score, _JSON), methods=["POST"]),
+        Route("/v1/describe", relay(calls.describe, _JSON), methods=["GET"]),
+        Route("/v1/health", partial(_health, calls)),
+        Route("/openapi.json", partial(_description, settings)),
+        WebSocketRoute("/v1/live", LiveRelay(calls, callers, settings, stopping)),
     ]
+    if not settings.checks_tokens:  # the page has no token to send
+        routes += [Route("/", _index), Mount("/page", StaticFiles(directory=_PAGE))]
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route, Exception: _fault})
-    cors = CORSMiddleware(app, sorted(settings.origins), allow_methods=["GET", "POST"])
+    cors = CORSMiddleware(
+        app,
+        sorted(settings.origins),
+        allow_methods=["GET", "POST"],
+        allow_headers=["authorization", REQUEST_ID],
+        expose_headers=["retry-after", REQUEST_ID],
+    )
     return Guard(cors, settings)
 
 
@@ -47,11 +64,25 @@ async def _index(request: Request) -> Response:
     return FileResponse(_PAGE / "index.html")
 
 
+async def _health(calls: Calls, request: Request) -> Response:
+    if await calls.is_serving():
+        return JSONResponse({"status": "SERVING"})
+    return refusal(503, "UNAVAILABLE", "the server is starting, stopping or out of reach")
+
+
+async def _description(settings: Settings, request: Request) -> Response:
+    description = json.loads(_DESCRIPTION.read_bytes())
+    if not settings.checks_tokens:
+        description["security"] = []
+    return JSONResponse(description)
+
+
 async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     message = (
-        f"there is no {request.method} {request.scope['path']!r:.100}; "
-        "the calls are GET /v1/describe, POST /v1/decode and POST /v1/score"
+        f"there is no {request.scope.get('method', 'WebSocket')} {request.scope['path']!r:.100}; "
+        "the calls are POST /v1/translate, /v1/decode, /v1/likelihood and /v1/score, "
+        "GET /v1/describe, /v1/health and /openapi.json, and the WebSocket /v1/live"
     )
     response = refusal(error.status_code, HTTPStatus(error.status_code).name, message)
     response.headers.update(error.headers or {})

@@ -1,11 +1,14 @@
 """Drops the connections that would only hold a file descriptor: idle, half sent, or not read."""
 
 import asyncio
-import resource
+import ssl
+import sys
+from collections.abc import Callable
 from time import monotonic
-from typing import cast
+from typing import Any, cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 # A request must be complete in this time, and a second more for so many bytes of it.
 REQUEST_SECONDS = 10
@@ -17,17 +20,45 @@ _SPARE_DESCRIPTORS = 128
 _MAX_CONNECTIONS = 4096
 
 
-class Connection(H11Protocol):
-    """uvicorn's own timeout starts only after a response, and any byte ends it."""
+class Watched:
+    """What all of a server's connections share, whatever they speak."""
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+    transport: asyncio.Transport
+    connections: set[Any]
+    _unread: int
+
+    def drop_if_overdue(self) -> None:
+        now, unread = monotonic(), self.transport.get_write_buffer_size()
+        if not unread or unread != self._unread:
+            self._unread, self._last_read = unread, now
+        if now > self._last_read + STALL_SECONDS or (self._is_waiting and now > self._due):
+            self.transport.abort()
+
+    def _watch(self) -> None:
         self._due = monotonic() + REQUEST_SECONDS
         self._unread, self._last_read = 0, monotonic()
         if len(self.connections) > _capacity():
             # This one is among them, so it is the one to go if all the others have a call running.
-            waiting = (one for one in cast(set[Connection], self.connections) if one._is_waiting)
-            min(waiting, key=lambda one: one._due).transport.abort()
+            waiting = (one for one in cast(set[Watched], self.connections) if one._is_waiting)
+            min(waiting, key=lambda one: one._due, default=self).transport.abort()
+
+    @property
+    def _is_waiting(self) -> bool:
+        if self.transport.is_closing() or self.transport.get_write_buffer_size():
+            return False
+        return not self._has_call
+
+    @property
+    def _has_call(self) -> bool:
+        return False
+
+
+class Connection(H11Protocol, Watched):
+    """uvicorn's own timeout starts only after a response, and any byte ends it."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch()
 
     def data_received(self, data: bytes) -> None:
         self._due += len(data) / BYTES_A_SECOND
@@ -37,22 +68,82 @@ class Connection(H11Protocol):
         self._due = monotonic() + REQUEST_SECONDS
         super().on_response_complete()
 
+    @property
+    def _has_call(self) -> bool:
+        return not (self.cycle is None or self.cycle.response_complete or self.cycle.more_body)
+
+
+class SocketConnection(WebSocketsSansIOProtocol, Watched):
+    """A connection that has become a WebSocket."""
+
+    _has_spoken = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._watch()
+        self._due += REQUEST_SECONDS  # the application's own limit comes first, and says why
+
+    def send_receive_event_to_app(self) -> None:
+        self._has_spoken = True
+        super().send_receive_event_to_app()
+
     def drop_if_overdue(self) -> None:
-        now, unread = monotonic(), self.transport.get_write_buffer_size()
-        if not unread or unread != self._unread:
-            self._unread, self._last_read = unread, now
-        if now > self._last_read + STALL_SECONDS or (self._is_waiting and now > self._due):
-            self.transport.abort()
+        if self._has_call:  # the time for closing starts when the call ends
+            self._due = monotonic() + REQUEST_SECONDS
+        super().drop_if_overdue()
+
+    def shutdown(self) -> None:
+        """The application closes it, after a frame that says why."""
 
     @property
-    def _is_waiting(self) -> bool:
-        """For a request, or for the rest of one."""
-        if self.transport.is_closing() or self.transport.get_write_buffer_size():
-            return False
-        return self.cycle is None or self.cycle.response_complete or self.cycle.more_body
+    def _has_call(self) -> bool:
+        return self._has_spoken and not self.close_sent
+
+
+class Handshake(asyncio.Protocol, Watched):
+    """A connection until it has TLS. Those that asyncio shakes hands with go uncounted."""
+
+    def __init__(self, context: Callable[[], ssl.SSLContext], **for_uvicorn: Any) -> None:
+        self._context = context
+        self._next = Connection(**for_uvicorn)
+        self._early: list[bytes] = []
+        self.connections = self._next.connections
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.connections.add(self)
+        self._task = asyncio.create_task(self._shake())  # it runs before the first read
+        self._watch()
+
+    def data_received(self, data: bytes) -> None:
+        self._early.append(data)
+
+    def shutdown(self) -> None:
+        self.transport.abort()
+
+    async def _shake(self) -> None:
+        try:
+            if self.transport.is_closing():
+                return
+            secure = await asyncio.get_running_loop().start_tls(
+                self.transport, self, self._context(), server_side=True
+            )
+        except OSError:  # no TLS, no certificate, or gone
+            return
+        finally:
+            self.connections.discard(self)
+        if secure and not (secure.is_closing() or self.transport.is_closing()):
+            secure.set_protocol(self._next)
+            self._next.connection_made(secure)
+            if self._early:
+                self._next.data_received(b"".join(self._early))
 
 
 def _capacity() -> int:
+    if sys.platform == "win32":  # which has no such limit
+        return _MAX_CONNECTIONS
+    import resource
+
     descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if descriptors == resource.RLIM_INFINITY:
         return _MAX_CONNECTIONS

@@ -37,17 +37,17 @@ class Guard:
         await app(scope, receive, send_with_headers)
 
     def _objection(self, headers: Headers) -> Response | None:
-        host = headers.get("host", "").lower()
+        host, allow = headers.get("host", "").lower(), f"{self._settings.flag_prefix}allow"
         name = re.sub(r":\d+$", "", host).strip("[]")
         if not _is_unforgeable(name) and self._settings.hosts.isdisjoint({name, ANY}):
-            message = f"the bridge does not answer to {name!r:.100}: start it with --allow-host"
+            message = f"the bridge does not answer to {name!r:.100}: start it with {allow}-host"
             return refusal(403, "HOST_NOT_ALLOWED", message)
 
-        # Programs send no Origin. Browsers send one with every POST.
+        # Programs send no Origin. Browsers send one with every POST and every WebSocket.
         origin = headers.get("origin")
         own = (None, f"http://{host}", f"https://{host}")
         if origin not in own and self._settings.origins.isdisjoint({origin, ANY}):
-            message = f"pages at {origin!r:.100} may not call this: start it with --allow-origin"
+            message = f"pages at {origin!r:.100} may not call this: start it with {allow}-origin"
             return refusal(403, "ORIGIN_NOT_ALLOWED", message)
         return None
 

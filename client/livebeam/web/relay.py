@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
 
+from google.protobuf.message import Message
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from livebeam.commands.reporting import json_error_line, json_line
 from livebeam.errors import LivebeamError, UnavailableError
 from livebeam.web.body import read_object
-from livebeam.web.calls import Messages
+from livebeam.web.callers import REQUEST_ID, Callers, request_id_of
+from livebeam.web.calls import Body, Messages, Metadata
 from livebeam.web.failures import error_response
+from livebeam.web.settings import Settings
 
 _SLOW_TO_WRITE_BYTES = 1 << 14  # as JSON, which would hold up the other requests
 
@@ -25,22 +27,28 @@ class Relay:
     Starlette's StreamingResponse would send its status before the server has accepted the call.
     """
 
-    call: Callable[[dict[str, Any]], Messages]
+    call: Callable[[Body, Metadata], Messages]
     media_type: str
-    max_body_bytes: int
+    callers: Callers
+    settings: Settings
     stopping: asyncio.Event
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, reply = Request(scope, receive), _Reply(send, self.media_type)
+        request = Request(scope, receive)
+        request_id = request_id_of(request)
+        reply = _Reply(send, self.media_type, request_id)
         try:
+            metadata = await self.callers.admit(request, request_id)
             has_body = request.method == "POST"
-            body = await read_object(request, self.max_body_bytes) if has_body else {}
-            await self._run(self.call(body), reply, receive)
+            body = await read_object(request, self.settings) if has_body else {}
+            await self._run(self.call(body, metadata), reply, receive)
         except ClientDisconnect:
             return
         except LivebeamError as error:
             if not reply.started:
-                await error_response(error)(scope, receive, send)
+                response = error_response(error, checks_tokens=self.callers.checks_tokens)
+                response.headers[REQUEST_ID] = request_id
+                await response(scope, receive, send)
                 return
             await reply.write(json_error_line(error))
         await reply.write("", last=True)
@@ -62,6 +70,12 @@ class Relay:
         raise UnavailableError("the bridge is stopping", reason="UNAVAILABLE")
 
 
+async def json_of(message: Message) -> str:
+    if message.ByteSize() > _SLOW_TO_WRITE_BYTES:
+        return await asyncio.to_thread(json_line, message)
+    return json_line(message)
+
+
 async def _disconnection(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
@@ -71,20 +85,19 @@ async def _disconnection(receive: Receive) -> None:
 class _Reply:
     send: Send
     media_type: str
+    request_id: str
     started: bool = False
 
     async def write_all(self, messages: Messages) -> None:
         async with aclosing(messages):
             async for message in messages:
-                if message.ByteSize() > _SLOW_TO_WRITE_BYTES:
-                    await self.write(await asyncio.to_thread(json_line, message))
-                else:
-                    await self.write(json_line(message))
+                await self.write(await json_of(message))
 
     async def write(self, text: str, *, last: bool = False) -> None:
         if not self.started:
             # The second asks nginx not to hold a stream back.
             headers = [(b"content-type", self.media_type.encode()), (b"x-accel-buffering", b"no")]
+            headers.append((REQUEST_ID.encode(), self.request_id.encode()))
             await self.send({"type": "http.response.start", "status": 200, "headers": headers})
             self.started = True
         body = text.encode()

@@ -11,7 +11,7 @@ import uvicorn
 
 from livebeam import AsyncClient, PrivateServer, ScoreWarning, UnknownModelError
 from livebeam.web.app import create_app
-from livebeam.web.connections import ACCEPTED_AT_ONCE, Connection
+from livebeam.web.connections import ACCEPTED_AT_ONCE, Connection, SocketConnection, Watched
 from livebeam.web.settings import Settings
 from livebeam.web.supervisor import Supervisor
 
@@ -20,13 +20,13 @@ _STOP_SECONDS = 2
 _TICKS_A_SECOND = 10  # uvicorn's
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, flag: str = "--listen") -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
-        raise OSError(f"cannot listen on {host}:{port} ({cause}); change --listen") from None
+        raise OSError(f"cannot listen on {host}:{port} ({cause}); change {flag}") from None
     # Connections inherit this. Without it, small updates wait for one another.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -36,11 +36,11 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, scheme: str = "http") -> str:
     host, port = listener.getsockname()[:2]
     if ipaddress.ip_address(host).is_unspecified:
         host = "localhost"
-    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    return f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"
 
 
 def serve(
@@ -54,7 +54,7 @@ def serve(
         async with client:
             if settings.model is not None:
                 await _check_model(client, settings.model)
-            await _Server(client, Supervisor(server), settings, on_ready).serve([listener])
+            await Bridge(client, Supervisor(server), settings, on_ready).serve([listener])
 
     # They are in the response, for the caller to read, and are no concern of the operator's.
     with warnings.catch_warnings(action="ignore", category=ScoreWarning):
@@ -68,7 +68,7 @@ async def _check_model(client: AsyncClient, name: str) -> None:
         raise UnknownModelError(f"the server has no model {name!r}; it has {served}", field="model")
 
 
-class _Server(uvicorn.Server):
+class Bridge(uvicorn.Server):
     def __init__(
         self,
         client: AsyncClient,
@@ -84,7 +84,12 @@ class _Server(uvicorn.Server):
             http=Connection,
             backlog=ACCEPTED_AT_ONCE,
             lifespan="off",
-            ws="none",
+            ws=SocketConnection,
+            # Up to here, a frame that is too large is told so in an error like any other.
+            ws_max_size=2 * settings.max_body_bytes,
+            ws_per_message_deflate=False,
+            # A pong waits behind the caller's input, which a recording's session takes slowly.
+            ws_ping_timeout=None,
             log_level="warning",
             access_log=False,
             server_header=False,
@@ -102,7 +107,7 @@ class _Server(uvicorn.Server):
         self._supervisor.check()
         if counter % _TICKS_A_SECOND == 0:
             for connection in list(self.server_state.connections):
-                cast(Connection, connection).drop_if_overdue()
+                cast(Watched, connection).drop_if_overdue()
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -41,7 +41,7 @@ class Access:
         matches = [hmac.compare_digest(offered, known) for known in self._digests]
         return scheme.lower() == "bearer" and any(matches)
 
-    def reload(self) -> None:
+    def reload(self) -> bool:
         """Reads the files again, and changes nothing unless all of them are good."""
         settings = self._settings
         try:
@@ -53,10 +53,11 @@ class Access:
             certificates = _read_certificates(settings)
         except (StartupError, OSError) as error:
             log.error("not reloaded", extra={"fields": {"error": str(error)}})
-            return
+            return False
         self._digests = _digests(tokens)
         self._new_certificates = [certificates] if certificates else []
         log.info("reloaded", extra={"fields": {"tokens": len(tokens), "tls": bool(certificates)}})
+        return True
 
     def _take_new_certificates(self) -> Any:
         """gRPC's own threads ask this before each handshake. None means that nothing is new."""

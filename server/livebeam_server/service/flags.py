@@ -20,6 +20,7 @@ Add = Callable[..., argparse.Action]
 def add_flags(parser: argparse.ArgumentParser) -> None:
     _add_model_flags(parser.add_argument_group("models"))
     _add_access_flags(parser.add_argument_group("access").add_argument)
+    _add_http_flags(parser.add_argument_group("HTTP").add_argument)
     _add_limit_flags(parser.add_argument_group("limits").add_argument)
     _add_time_flags(parser.add_argument_group("times, in seconds").add_argument)
     _add_watching_flags(parser.add_argument_group("probes, metrics and logs").add_argument)
@@ -97,6 +98,28 @@ def _add_access_flags(add: Add) -> None:
         "--allow-unauthenticated",
         action="store_true",
         help="listen beyond loopback with neither tokens nor client certificates",
+    )
+
+
+def _add_http_flags(add: Add) -> None:
+    add(
+        "--http-listen",
+        type=_tcp_address,
+        metavar="HOST:PORT",
+        help="also serve the calls as JSON here, under the same tokens and TLS",
+    )
+    for flag, metavar, meaning in (
+        ("--http-allow-host", "NAME", "answer to this host name, besides localhost and addresses"),
+        ("--http-allow-origin", "ORIGIN", "let web pages from this origin call it"),
+    ):
+        text = f"{meaning}, or * for any; may be repeated"
+        add(flag, action="append", default=[], metavar=metavar, help=text)
+    add(
+        "--http-max-body-mb",
+        type=_count(1024),
+        default=8,
+        metavar="N",
+        help="refuse a body or a WebSocket frame of more MiB (default: %(default)s)",
     )
 
 

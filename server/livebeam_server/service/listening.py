@@ -31,7 +31,8 @@ def listen(
             port = server.add_insecure_port(address)
     except RuntimeError:
         raise failure from None
-    if settings.tokens and not settings.tls_cert and not is_loopback(address):
+    is_local = all(map(is_loopback, filter(None, (address, settings.http_listen))))
+    if settings.tokens and not settings.tls_cert and not is_local:
         log.warning("without --tls-cert, anybody on the network between can read the tokens")
     if not address.startswith("unix:"):
         address = f"{address.rpartition(':')[0]}:{port}"

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -28,6 +29,7 @@ from livebeam_server.service.settings import Settings
 
 if TYPE_CHECKING:
     from livebeam_server.service.admin import Admin
+    from livebeam_server.service.http_port import HttpPort
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class _Server:
         self._access = Access(settings)
         self._server, self._address = listen(settings, self._access.credentials())
         self._admin = _open_admin(settings.admin_listen) if settings.admin_listen else None
+        self._http = _new_http_port(settings, self._server) if settings.http_listen else None
         self._health = health.aio.HealthServicer()
         self._engines: list[Engine] = []
         self._servicer: Servicer | None = None
@@ -60,19 +63,30 @@ class _Server:
 
     async def run(self, processes: Sequence[Child]) -> int:
         self._watch_for_stop()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._access.reload)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload)
+        try:
+            if self._http:
+                await self._http.open()  # while the engines load
+            return await self._serve(processes)
+        finally:
+            if self._http:
+                await self._http.close()
+
+    async def _serve(self, processes: Sequence[Child]) -> int:
         sweeping = asyncio.create_task(self._sweep())
         loading = asyncio.create_task(load_models(self._settings, processes, self._engines))
         await _first(self._stopping, loading)
         if not loading.done():
             return 0
         servicer = await self._start(loading.result())
-        await _first(self._stopping, *(engine.gone for engine in self._engines))
+        deaths = [child.gone for child in (*self._engines, self._http) if child]
+        await _first(self._stopping, *deaths)
         if not self._stopping.is_set():
-            log.error("an engine has died, so the server stops")
+            who = "the HTTP port" if self._http and self._http.gone.is_set() else "an engine"
+            log.error("%s has died, so the server stops", who)
         await self._drain(servicer)
         sweeping.cancel()
-        return int(any(engine.gone.is_set() for engine in self._engines))
+        return int(any(death.is_set() for death in deaths))
 
     async def _start(self, models: Sequence[ServedModel]) -> Servicer:
         settings, server = self._settings, self._server
@@ -151,6 +165,10 @@ class _Server:
         if self._settings.private:
             threading.Thread(target=wait_for_owner, daemon=True).start()
 
+    def _reload(self) -> None:
+        if self._access.reload() and self._http:
+            self._http.reload()
+
     def _terminate(self) -> None:
         self._drain_delay = self._settings.drain_delay
         self._stopping.set()
@@ -168,6 +186,12 @@ def _open_admin(address: str) -> "Admin":
     admin = Admin(address)
     log.info("admin listening", extra={"fields": {"address": admin.address}})
     return admin
+
+
+def _new_http_port(settings: Settings, server: grpc.aio.Server) -> "HttpPort":
+    from livebeam_server.service.http_port import HttpPort
+
+    return HttpPort(settings, server)
 
 
 async def _first(

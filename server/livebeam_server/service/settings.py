@@ -27,7 +27,9 @@ examples:
   livebeam serve --listen 127.0.0.1:6000 --model small=google-t5/t5-small --model ./my-model
   livebeam serve --default beam_width=4 --default preset=live
   livebeam serve --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file tokens
+  livebeam serve --http-listen 127.0.0.1:8050
 """
+_REPEATED = ("model", "default", "http-allow-host", "http-allow-origin")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Settings:
     tls_key: Path | None
     tls_client_ca: Path | None
     token_file: Path | None
+    http_listen: str | None
+    http_allow_host: list[str]
+    http_allow_origin: list[str]
+    http_max_body_mb: int
     stall_timeout: float
     engine_timeout: float
     keepalive: float
@@ -115,7 +121,7 @@ def _variables(parser: _Parser, environment: Mapping[str, str]) -> dict[str, str
     """As the parser takes them: an empty one is unset, and a list is in JSON."""
     variables = {name: value for name, value in environment.items() if value}
     variables.pop(_variable("private"), None)
-    for name in variables.keys() & {_variable("model"), _variable("default")}:
+    for name in variables.keys() & set(map(_variable, _REPEATED)):
         try:
             variables[name] = json.dumps(shlex.split(variables[name]))
         except ValueError as error:
@@ -180,8 +186,9 @@ def _tokens(parser: _Parser, path: Path | None, environment: Mapping[str, str]) 
 def _check_access(parser: _Parser, args: argparse.Namespace, tokens: list[str]) -> None:
     if bool(args.tls_cert) != bool(args.tls_key) or (args.tls_client_ca and not args.tls_cert):
         parser.error("TLS needs both --tls-cert and --tls-key")
-    if not (tokens or args.tls_client_ca or args.allow_unauthenticated or is_loopback(args.listen)):
-        parser.error(
-            f"anybody who can reach {args.listen} could use the server: give --token-file or"
-            " --tls-client-ca, or else --allow-unauthenticated"
-        )
+    for address in filter(None, (args.listen, args.http_listen)):
+        if not (tokens or args.tls_client_ca or args.allow_unauthenticated or is_loopback(address)):
+            parser.error(
+                f"anybody who can reach {address} could use the server: give --token-file or"
+                " --tls-client-ca, or else --allow-unauthenticated"
+            )
