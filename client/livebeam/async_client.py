@@ -71,6 +71,18 @@ class AsyncClient(AsyncScoringMethods):
         request = _requests.translate_request(_requests.translate_template(options), text)
         return only_translation(*await self._call("Translate", request, timeout, metadata))
 
+    async def generate(
+        self,
+        prompt: str,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Translation:
+        """A language model's answer. To stream one, call `stream` with generate=True."""
+        options["generate"] = True
+        return await self.translate(prompt, timeout=timeout, metadata=metadata, **options)
+
     def stream(
         self,
         text: str,

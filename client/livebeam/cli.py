@@ -18,6 +18,7 @@ from livebeam.files import FileError
 # Each is a module of livebeam.commands.
 COMMANDS = (
     "translate",
+    "generate",
     "likelihood",
     "score",
     "evaluate",
@@ -32,6 +33,7 @@ _EXAMPLES = """\
 examples:
   livebeam translate --to de "The house is small."
   livebeam translate --to de -i article.txt > article.de.txt
+  livebeam generate "What is beam search?"
   livebeam score reference.de.txt -i article.de.txt
   livebeam serve --listen 127.0.0.1:50051
 

@@ -73,6 +73,18 @@ class Client(ScoringMethods):
         request = _requests.translate_request(_requests.translate_template(options), text)
         return only_translation(*self._call("Translate", request, timeout, metadata))
 
+    def generate(
+        self,
+        prompt: str,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Translation:
+        """A language model's answer. To stream one, call `stream` with generate=True."""
+        options["generate"] = True
+        return self.translate(prompt, timeout=timeout, metadata=metadata, **options)
+
     def stream(
         self,
         text: str,

@@ -34,6 +34,8 @@ class LikelihoodOptions(TypedDict, total=False):
     target_language: str | None
     raw: bool | None
     protect: bool | None
+    generate: bool | None
+    system: str | None
 
 
 class TranslateOptions(LikelihoodOptions, total=False):
@@ -154,6 +156,15 @@ FLAGS = {
         "--alignments", "text_options", bool, "say which part of the source each word came from"
     ),
     "strict": Flag("--strict", "text_options", bool, "treat any warning as a failure"),
+    "generate": Flag(
+        "--generate",
+        "text_options",
+        bool,
+        "have a language model answer the text, or continue it, rather than translate it",
+    ),
+    "system": Flag(
+        "--system", "text_options", str, "a system text for a language model's chat template"
+    ),
     "preset": Flag(
         "--preset",
         "search",

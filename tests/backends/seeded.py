@@ -23,12 +23,14 @@ SHAPES = {
     "bart": {"encoder": True, "heads": Heads(10, 10, 6), "classic": True},
     "gpt2": {"encoder": False, "heads": Heads(2, 2, 64), "classic": True},
     "llama": {"encoder": False, "heads": Heads(9, 3, 64), "rotary": True, "gated": True},
-    "qwen": {"encoder": False, "heads": Heads(4, 1, 128), "rotary": True, "gated": True},
+    "qwen": {"encoder": False, "heads": Heads(4, 1, 128), "rotary": True, "windowed": True},
     "everything": {"encoder": True, "heads": Heads(6, 2, 20), "rotary": True, "biased": True},
 }
 
 
-def seeded_network(encoder, heads, *, biased=False, classic=False, rotary=False, gated=False):
+def seeded_network(
+    encoder, heads, *, biased=False, classic=False, rotary=False, gated=False, windowed=False
+):
     random, model, hidden = np.random.default_rng(0), 72, 100
 
     def normal(*shape):
@@ -39,6 +41,9 @@ def seeded_network(encoder, heads, *, biased=False, classic=False, rotary=False,
 
     def norm():
         return Norm(1 + normal(model) / 5, normal(model) / 5 if classic else None, 1e-5, classic)
+
+    def head_norm(scale):
+        return Norm((1 + normal(heads.size) / 5) * scale, None, 1e-5, False)
 
     def linear(outputs, inputs, scale=1.0, **settings):
         weight = normal(outputs, inputs) * (scale / inputs**0.5)
@@ -59,6 +64,8 @@ def seeded_network(encoder, heads, *, biased=False, classic=False, rotary=False,
             block(hidden * (1 + gated), hidden, activation=activation, gated=gated),
             block(width, width, scale) if crosses else None,
             enter(2 * heads.key_width, scale) if crosses else None,
+            (head_norm(scale), head_norm(scale)) if windowed else None,
+            int(random.choice([0, 7, 12])) if windowed else 0,
         )
 
     def stack(crosses):
@@ -106,18 +113,22 @@ def turn(x, frequencies):
     return np.hstack((turned.real, turned.imag))
 
 
-def attend(heads, queries, entries, bias=None, rotary=None, causal=False):
+def attend(heads, queries, entries, bias=None, rotary=None, causal=False, norms=None, window=0):
     """Returns the outputs, and the weights' mean over the heads."""
     offsets = np.arange(len(entries)) - np.arange(len(queries))[:, None]
     parts, outputs, weights = np.split(entries, 2 * heads.keys, axis=1), [], []
     for head, query in enumerate(np.split(queries, heads.queries, axis=1)):
         shared = head * heads.keys // heads.queries
         key, value = parts[shared], parts[heads.keys + shared]
+        if norms:
+            query, key = map(normalize, norms, (query, key))
         scores = query @ key.T if rotary is None else turn(query, rotary) @ turn(key, rotary).T
         if bias is not None:
             reach = len(bias) // 2
             scores += bias[offsets.clip(-reach, reach) + reach, head]
-        odds = np.exp(scores) * (offsets <= 0 if causal else 1)
+        odds = (
+            np.exp(scores) * (offsets <= 0 if causal else 1) * (offsets > -window if window else 1)
+        )
         weights.append(odds / odds.sum(1, keepdims=True))
         outputs.append(weights[-1] @ value)
     return np.hstack(outputs), np.mean(weights, axis=0)
@@ -130,9 +141,11 @@ def run_stack(stack, heads, tokens, causal, encoded=None):
     table, scale, positions, norm = stack.embedding
     x = table()[tokens].astype(float) * scale
     x, looks = normalize(norm, x + positions()[: len(tokens)] if positions else x), []
-    for own, feed_forward, cross, projection in stack.layers:
+    for own, feed_forward, cross, projection, *settings in stack.layers:
         queries, entries = np.split(apply(own.enter, x), [heads.query_width], axis=1)
-        inner, _ = attend(heads, queries, entries, stack.position_bias, stack.rotary, causal)
+        inner, _ = attend(
+            heads, queries, entries, stack.position_bias, stack.rotary, causal, *settings
+        )
         x = add(own, x, inner)
         if cross:
             inner, weights = attend(heads, apply(cross.enter, x), apply(projection, encoded))

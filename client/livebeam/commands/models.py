@@ -59,8 +59,11 @@ def _facts(model: ModelInfo) -> list[tuple[str, str]]:
         f"{' '.join(pairs.source_languages)} -> {' '.join(pairs.target_languages)}"
         for pairs in model.language_pairs
     ]
+    prompts = "in its chat template, or raw" if model.chat else "raw"
+    without = "none" if model.generates else "none: it takes raw text"
     return [
-        *(("languages", pairs) for pairs in languages or ["none: it takes raw text"]),
+        *(("languages", pairs) for pairs in languages or [without]),
+        *([("generates", f"from prompts: {prompts}")] if model.generates else []),
         ("architecture", model.architecture),
         ("back end", f"{model.backend}, {model.precision}"),
         ("revision", model.revision or "none"),

@@ -17,6 +17,13 @@ _TITLES = {
     "steering": "steering",
 }
 _METAVARS = {int: "N", float: "X", str: "TEXT", list: "TEXT"}
+# These mean nothing without a source that is split, protected and translated.
+_ONLY_FOR_TRANSLATING = frozenset(
+    (
+        *("source_language", "target_language", "split", "protect", "input_format", "paragraphs"),
+        *("alignments", "glossary", "segment_prefixes", "source_incomplete"),
+    )
+)
 
 
 def add_language_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +38,12 @@ def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bo
     """
     parser.set_defaults(reads_beam_width=beam_width)
     _add_options(parser, TranslateOptions.__optional_keys__ - {"" if beam_width else "beam_width"})
+
+
+def add_generation_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those of the same flags that suit a prompt."""
+    parser.set_defaults(reads_beam_width=True, glossary=None)
+    _add_options(parser, TranslateOptions.__optional_keys__ - _ONLY_FOR_TRANSLATING - {"generate"})
 
 
 def add_encoding_argument(group: argparse._ArgumentGroup) -> None:

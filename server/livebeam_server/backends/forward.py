@@ -43,8 +43,11 @@ class Operations(Protocol):
 
     def table(self, weight: Floats) -> Table: ...
 
-    def context(self, context: Context) -> Any:
-        """Readies a context once, for every layer's attention."""
+    def context(self, context: Context, window: int = 0) -> Any:
+        """Readies a context once, for every layer's attention. window: as Layer.window."""
+
+    def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[Tensor], object]:
+        """What it returns applies the norm to each of those heads, in place."""
 
     def rotate(self, x: Tensor, heads: int, frequencies: Floats, positions: Ints) -> None:
         """Turns x's first `heads` heads in place, as Stack.rotary says."""
@@ -62,8 +65,13 @@ class _Block:
 
 
 class _Layer:
-    def __init__(self, operations: Operations, layer: Layer) -> None:
-        self.attention = _Block(operations, layer.attention)
+    def __init__(self, operations: Operations, layer: Layer, heads: Heads) -> None:
+        self.attention, self.window = _Block(operations, layer.attention), layer.window
+        spans = (0, heads.queries), (heads.queries, heads.queries + heads.keys)
+        self.head_norms = [
+            operations.normalize_heads(norm, *span)
+            for norm, span in zip(layer.head_norms or (), spans, strict=False)
+        ]
         self.cross_attention = layer.cross_attention and _Block(operations, layer.cross_attention)
         self.feed_forward = _Block(operations, layer.feed_forward)
         self.project_source = layer.source_projection and operations.linear(layer.source_projection)
@@ -84,7 +92,7 @@ class _Stack:
         _, self._scale, positions, norm = stack.embedding
         self._positions = operations.table(positions()) if positions else None
         self._norm = norm and operations.norm(norm)
-        self.layers = [_Layer(operations, layer) for layer in stack.layers]
+        self.layers = [_Layer(operations, layer, heads) for layer in stack.layers]
 
     def embed(self, tokens: Ints, positions: Ints) -> Tensor:
         x = self._tokens(tokens, self._scale)  # [rows, model]
@@ -94,6 +102,8 @@ class _Stack:
 
     def self_attend(self, layer: _Layer, x: Tensor, cache: Cache, rows: _Rows) -> Tensor:
         heads, projected = self._heads, layer.attention.enter(x)
+        for normalize in layer.head_norms:
+            normalize(projected)
         if self._rotary is not None:
             turned = heads.queries + heads.keys
             self._operations.rotate(projected, turned, self._rotary, rows.positions)
@@ -136,12 +146,15 @@ class Forward:
         self, tokens: Ints, own: Context, source: Context, attention: bool
     ) -> tuple[Tensor, list[Tensor]]:
         """Returns the states [rows, model], and if asked, each alignment layer's Cache.weights."""
-        rows = _Rows(own.last, own.positions, self._operations.context(own))
+        rows = {
+            window: _Rows(own.last, own.positions, self._operations.context(own, window))
+            for window in {layer.window for layer in self._decoder.layers}
+        }
         source_context = self._operations.context(source) if self._encoder else None
         x, weights = self._decoder.embed(tokens, own.positions), []
         for index, layer in enumerate(self._decoder.layers):
             cache = self._caches[index]
-            x = self._decoder.self_attend(layer, x, cache, rows)
+            x = self._decoder.self_attend(layer, x, cache, rows[layer.window])
             if layer.cross_attention:
                 queries = layer.cross_attention.enter(x)
                 if attention and index in self._aligning:
@@ -156,6 +169,30 @@ def source_tokens(network: Network, sources: Sequence[Source]) -> Ints:
     if not network.encoder or len(tokens) < len(sources):
         raise ValueError("this network has no encoder for such a source")
     return np.concatenate(tokens, dtype=np.int32)
+
+
+def predict_where_asked(
+    predict: Callable[[Tensor, Query], Prediction], states: Tensor, query: Query
+) -> Prediction:
+    """Spares the output layer the rows of a prompt, of which nothing is asked."""
+    if query.counts is None or query.counts.all():
+        return predict(states, query)
+    shape = len(states), query.count
+    whole = Prediction(
+        tokens=np.zeros(shape, np.int32),
+        log_probs=np.full(shape, -np.inf, np.float32),
+        extra_log_probs=np.empty(0, np.float32),
+        normalizers=np.zeros(len(states), np.float32),
+    )
+    if len(rows := np.flatnonzero(query.counts)):
+        excluded, extra = (
+            lists and lists._replace(starts=lists.starts[np.append(rows, len(states))])
+            for lists in (query.excluded, query.extra)
+        )
+        part = predict(states[rows], Query(query.count, excluded, extra, counts=query.counts[rows]))
+        whole.tokens[rows], whole.log_probs[rows] = part.tokens, part.log_probs
+        whole.extra_log_probs, whole.normalizers[rows] = part.extra_log_probs, part.normalizers
+    return whole
 
 
 class OutputLayer(Protocol):
@@ -195,7 +232,7 @@ class EagerNetwork:
 
     def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
         states, weights = self._forward.decode(tokens, own, source, query.attention)
-        prediction = self._output(states, query)
+        prediction = predict_where_asked(self._output, states, query)
         if weights:
             prediction.attention = np.mean(weights, axis=0) / self._network.heads.queries
         return prediction

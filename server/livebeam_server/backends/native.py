@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from livebeam_server.backends.forward import Forward, source_tokens
+from livebeam_server.backends.forward import Forward, predict_where_asked, source_tokens
 from livebeam_server.backends.network import NO_CUES, Cue, Cues, Network
 from livebeam_server.backends.program import (
     OWN,
@@ -43,9 +43,10 @@ class NativeNetwork:
         self.encoder = self._record_encoder()
         screen = self._find_screen(cues) if screens and self._output.ranks else None
         self.screen_rank = len(screen.reduce) if screen else None
-        self.decoder = self._record_decoder(
-            self._output.screened(screen) if screen else self._output.whole()
-        )
+        output = self._output.screened(screen) if screen else self._output.whole()
+        self.decoder = self._record_decoder(output)
+        # The same in two halves, for a step in which only some rows need the output layer.
+        self.layers, self.output = self._record_decoder([]), self._output.alone(output)
 
         self.vocabulary_size, self.slot_bytes = len(table.halves), 2 * network.slot_size
         slots = cache_bytes // self.slot_bytes
@@ -65,13 +66,20 @@ class NativeNetwork:
         if query.attention and layers:
             weights = np.zeros((len(tokens), source.lengths.max()), np.float32)
         places = {"slots": own.last, "own": own, "source": source, **self._cache}
-        prediction = self.decoder.predict(
-            len(tokens), query, tokens=tokens, weights=weights, **places
-        )
+        arrays = {"tokens": tokens, "weights": weights, **places}
+        if query.counts is None or query.counts.all():
+            prediction = self.decoder.predict(len(tokens), query, **arrays)
+        else:
+            states = np.empty((len(tokens), self._output.table.shape[1]), np.float32)
+            self.layers.run(len(tokens), saved=states, **arrays)
+            prediction = predict_where_asked(self._predict, states, query)
         if weights is not None:
             weights /= layers * self._network.heads.queries
             prediction.attention = weights
         return prediction
+
+    def _predict(self, states: Floats, query: Query) -> Prediction:
+        return self.output.predict(len(states), query, loaded=states)
 
     def _record_encoder(self) -> Program | None:
         if not self._network.encoder:

@@ -53,6 +53,8 @@ class Layer(NamedTuple):
     feed_forward: Block
     cross_attention: Block | None = None  # enters to queries
     source_projection: Linear | None = None  # the encoder's output to keys and values
+    head_norms: tuple[Norm, Norm] | None = None  # of each query and each key, before they turn
+    window: int = 0  # if not 0, a decoder's row attends only to so many of the latest tokens
 
 
 class Embedding(NamedTuple):

@@ -40,6 +40,7 @@ class Kind(IntEnum):
     ATTEND = 7
     WEIGH = 8
     SELECT = 9
+    NORMALIZE_HEADS = 10
 
 
 class Instruction(NamedTuple):
@@ -58,6 +59,7 @@ class Instruction(NamedTuple):
     scale: float = 1.0
     numbers: Floats | None = None
     mean_row: Halves | None = None
+    window: int = 0
 
 
 class Tally(NamedTuple):
@@ -121,6 +123,13 @@ class Table:
         return self._recorder.add(embed)
 
 
+class _Reach(NamedTuple):
+    """All that a program records of a context."""
+
+    to_source: bool
+    window: int
+
+
 class Cache:
     def __init__(self, recorder: "Recorder", index: int) -> None:
         self._add, self._index = recorder.add, index
@@ -128,11 +137,11 @@ class Cache:
     def store(self, slots: Ints, x: int, column: int) -> None:
         self._add(Instruction(Kind.STORE, x, x, cache=self._index, column=column))
 
-    def attend(self, x: int, context: Context, bias: Floats | None = None) -> int:
+    def attend(self, x: int, context: _Reach, bias: Floats | None = None) -> int:
         attend = Instruction(Kind.ATTEND, x, ATTENDED, cache=self._index, numbers=bias)
-        return self._add(attend._replace(to_source=context is SOURCE))
+        return self._add(attend._replace(to_source=context.to_source, window=context.window))
 
-    def weights(self, x: int, context: Context) -> int:
+    def weights(self, x: int, context: _Reach) -> int:
         return self._add(Instruction(Kind.WEIGH, x, x, cache=self._index))
 
 
@@ -175,8 +184,15 @@ class Recorder:
     def table(self, weight: Floats) -> Table:
         return Table(self, weight)
 
-    def context(self, context: Context) -> Context:
-        return context
+    def context(self, context: Context, window: int = 0) -> _Reach:
+        return _Reach(context is SOURCE, window)
+
+    def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[int], int]:
+        size = self.heads.size
+        width, column = (end - first) * size, first * size
+        return lambda x: self.add(
+            Instruction(Kind.NORMALIZE_HEADS, x, x, width, norm=norm, column=column)
+        )
 
     def rotate(self, x: int, heads: int, frequencies: Floats, positions: Ints) -> None:
         self.add(Instruction(Kind.ROTATE, x, x, heads * self.heads.size, numbers=frequencies))

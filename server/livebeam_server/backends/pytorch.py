@@ -213,7 +213,7 @@ class TorchBackend:
 
     def linear(self, linear: Linear) -> _Linear:
         read, bias, norm, activation, gated = linear
-        # What leaves T5's feed-forward blocks, the only ones with no bias, can overflow float16.
+        # What leaves a feed-forward block with no bias, as T5's are, can overflow float16.
         overflows = self.precision == "float16" and activation and bias is None
         place = partial(self._device.floats, dtype=torch.float32 if overflows else None)
         return _Linear(
@@ -254,7 +254,17 @@ class TorchBackend:
         cos, sin = angles.cos(), angles.sin()
         halves.copy_(torch.stack((low * cos - high * sin, high * cos + low * sin), 2))
 
-    def context(self, context: Context) -> _Plan:
+    def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[Tensor], None]:
+        size, normalize = len(norm.gain), self.norm(norm)
+
+        def in_place(x: Tensor) -> None:
+            heads = x[:, first * size : end * size].unflatten(1, (-1, size))  # a view
+            heads.copy_(normalize(heads))
+
+        return in_place
+
+    def context(self, context: Context, window: int = 0) -> _Plan:
+        context = context.within(window)
         by_last = np.argsort(context.last, kind="stable")
         _, starts, sizes = np.unique(context.last[by_last], return_index=True, return_counts=True)
         # The encoder's groups are whole sources: a long one must not pad all the short ones.

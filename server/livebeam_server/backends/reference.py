@@ -178,7 +178,17 @@ class ReferenceBackend:
         halves[:, :, 0] = low * np.cos(angles) - high * np.sin(angles)
         halves[:, :, 1] = high * np.cos(angles) + low * np.sin(angles)
 
-    def context(self, context: Context) -> list[_Group]:
+    def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[Floats], None]:
+        size = len(norm.gain)
+
+        def in_place(x: Floats) -> None:
+            heads = x[:, first * size : end * size]
+            heads[:] = normalize(norm, heads.reshape(-1, size)).reshape(heads.shape)
+
+        return in_place
+
+    def context(self, context: Context, window: int = 0) -> list[_Group]:
+        context = context.within(window)
         slots, firsts = np.unique(context.last, return_index=True)
         backwards = np.empty((context.lengths.max(), len(slots)), np.int32)
         for steps_back in range(len(backwards)):

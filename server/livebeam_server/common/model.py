@@ -45,7 +45,8 @@ class Query:
     extra: TokenLists | None = None  # further tokens to score
     attention: bool = False  # whether to say where each row looks in its source
     # [rows]: how many of `count` each row needs, where they differ. A back end may look harder for
-    # more tokens, and a neighbour's need must not change a row's result.
+    # more tokens, and a neighbour's need must not change a row's result. A row with 0 only fills
+    # its slot: it has no tokens in the lists above, and gets no prediction.
     counts: Ints | None = None
 
 
@@ -67,6 +68,10 @@ class Context(NamedTuple):
     last: Ints  # [rows]
     lengths: Ints  # [rows]
     positions: Ints  # [rows]: the row's own place among its keys
+
+    def within(self, window: int) -> Self:
+        """Only so many of each row's latest slots, or all of them for 0."""
+        return self._replace(lengths=self.lengths.clip(max=window)) if window else self
 
 
 class Model(Protocol):

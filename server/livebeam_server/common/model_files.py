@@ -15,6 +15,7 @@ class Fields(dict[str, Any]):
     def __init__(self, path: Path, fields: dict[str, Any]) -> None:
         super().__init__({name: value for name, value in fields.items() if value is not None})
         self.path = path
+        self.nulls = fields.keys() - self.keys()
 
     def __missing__(self, name: str) -> NoReturn:
         raise StartupError(f"{self.path} has no {name}")

@@ -17,3 +17,7 @@ class TokenSource:
     @property
     def cost(self) -> int:
         return len(self.tokens)
+
+
+# A language model's, which reads only its prompt.
+NO_SOURCE = TokenSource(())

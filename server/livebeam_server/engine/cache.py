@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.model import Context, Ints
 from livebeam_server.common.source import Source
+from livebeam_server.engine.prompt_tree import PromptTree
 from livebeam_server.search.demand import Demand
 from livebeam_server.search.protocol import CHAINED
+
+# The part of the cache that may hold prompts which no running search has.
+_KEPT_FOR_PROMPTS = 1 / 8
 
 
 class Allocation(NamedTuple):
@@ -24,25 +28,35 @@ class CacheManager:
     So a slot's number is a whole model state.
 
     A source's tokens form a chain whose last slot is its root. Its outputs form a tree.
+
+    An empty source has one slot for a root, and shares the start of its prompt with others. Those
+    slots pass to the prompt tree, and the root stands for the last of them.
     """
 
     def __init__(self, capacity: int, slot_bytes: int) -> None:
         self.slot_bytes = slot_bytes
         self.capacity = capacity
-        self.reserved = 0  # the prices of all sources that are held
-        self.used = 0  # what they have taken of that so far
+        self.used = 0  # the slots that are taken, by sources that are held or by the prompt tree
+        self.prompts = PromptTree()
+        self._priced = 0  # the sum of the prices
         self._prices: dict[int, int] = {}  # by root
         self._touched = 0
         # From `used` on, a stack: freed slots go out again first, so few pages are ever touched.
         self._free = np.arange(capacity, dtype=np.int32)
         self._links = np.zeros(capacity, np.int32)
-        self._roots = np.zeros(capacity, np.int32)  # -1 once it is freed
+        self._roots = np.zeros(capacity, np.int32)  # -1 once it is freed or shared
         self._depths = np.zeros(capacity, np.int32)  # decoder tokens up to and including this one
         self._source_lengths = np.zeros(capacity, np.int32)  # at roots
+        self._stands_for = np.arange(capacity, dtype=np.int32)  # itself, except at some roots
+
+    @property
+    def reserved(self) -> int:
+        """The prices of all sources that are held, with each shared slot counted once."""
+        return self._priced - self.prompts.saved
 
     def price(self, source: Source, uncounted_tokens: int, demand: Demand) -> int:
         """The most slots that a search can take. Refuses one that could never fit."""
-        price = source.cost + uncounted_tokens + demand.total_rows
+        price = max(source.cost, 1) + uncounted_tokens + demand.total_rows
         if price > self.capacity:
             message = (
                 f"this search could need {price} tokens of cache, and the server has"
@@ -51,11 +65,16 @@ class CacheManager:
             raise RequestError(Reason.TOO_LARGE, message, demand.set_by)
         return price
 
-    def allocate(self, sources: Sequence[Source], prices: Sequence[int]) -> Allocation:
-        """Reserves each price, and takes each source's slots, until its root is freed."""
-        if self.reserved + sum(prices) > self.capacity:
+    def allocate(
+        self, sources: Sequence[Source], prices: Sequence[int], shared: int = 0
+    ) -> Allocation:
+        """Reserves each price, and takes each source's slots, until its root is freed.
+
+        shared: how many of those slots their prompts will find in use already.
+        """
+        if self.reserved + sum(prices) - shared > self.capacity:
             raise MemoryError("more was admitted than the cache holds")
-        sizes = np.array([source.cost for source in sources], np.int32)
+        sizes = np.array([max(source.cost, 1) for source in sources], np.int32)
         ends = sizes.cumsum(dtype=np.int32)
         slots = self._take(int(ends[-1]))
         roots = slots[ends - 1]
@@ -65,7 +84,7 @@ class CacheManager:
         self._depths[slots] = 0
         self._source_lengths[roots] = sizes
         self._prices.update(zip(roots.tolist(), prices, strict=True))
-        self.reserved += sum(prices)
+        self._priced += sum(prices)
         positions = np.arange(len(slots), dtype=np.int32) - (ends - sizes).repeat(sizes)
         context = Context(self._links, last, sizes.repeat(sizes), positions)
         return Allocation(roots.tolist(), slots, context)
@@ -73,15 +92,15 @@ class CacheManager:
     def extend(self, states: Ints) -> tuple[Context, Context]:
         """Adds a slot after each state. Returns their contexts: the decoder's, and the source."""
         slots = self._take(len(states))
-        chained = states == CHAINED
+        chained, given, states = states == CHAINED, states, self._stands_for[states]
         if chained.any():
             rows = np.arange(len(states), dtype=np.int32)
             heads = np.maximum.accumulate(np.where(chained, 0, rows))  # where each chain starts
             positions = self._depths[states[heads]] + rows - heads
-            roots = self._roots[states[heads]]
+            roots = self._roots[given[heads]]
             states = np.where(chained, slots[rows - 1], states)
         else:
-            positions, roots = self._depths[states], self._roots[states]
+            positions, roots = self._depths[states], self._roots[given]
         self._links[slots], self._roots[slots] = states, roots
         self._depths[slots] = lengths = positions + np.int32(1)
         return (
@@ -89,10 +108,29 @@ class CacheManager:
             Context(self._links, roots, self._source_lengths[roots], positions),
         )
 
+    def catch_up(self, root: int, prompt: Sequence[int]) -> int:
+        """Moves a root past all of its prompt that is shared. Returns how many tokens that is."""
+        if path := self.prompts.follow(root, prompt):
+            self._stands_for[root] = path[-1]
+        return len(path)
+
+    def share(self, root: int, tokens: Sequence[int], state: int) -> None:
+        """Shares the tokens that follow those which the root stands for, up to this state."""
+        slots = []
+        while self._roots[state] == root and state != root:
+            slots.append(state)
+            state = int(self._links[state])
+        slots = slots[::-1][: len(tokens)]
+        self.prompts.add(root, tokens, slots)
+        self._roots[slots], self._stands_for[root] = -1, slots[-1]
+
     def free(self, root: int) -> None:
         """A source, and every state that grew from it."""
-        self._give_back(self._roots[: self._touched] == root)
-        self.reserved -= self._prices.pop(root)
+        self._give_back(np.flatnonzero(self._roots[: self._touched] == root))
+        self._priced -= self._prices.pop(root)
+        self._stands_for[root] = root
+        self.prompts.release(root)
+        self._evict(self.prompts.unused - int(_KEPT_FOR_PROMPTS * self.capacity))
 
     def free_dead_branches(self, live: Ints) -> None:
         """Of these states' sources, frees the outputs that none of the states grew from. That is
@@ -106,15 +144,19 @@ class CacheManager:
         while len(live := live[is_dead[live]]):
             is_dead[live] = False
             live = self._links[live]
-        self._give_back(is_dead)
+        self._give_back(np.flatnonzero(is_dead))
 
-    def _give_back(self, chosen: NDArray[np.bool]) -> None:
-        slots = np.flatnonzero(chosen)
+    def _evict(self, count: int) -> None:
+        if count > 0:
+            self._give_back(np.array(self.prompts.evict(count), np.intp))
+
+    def _give_back(self, slots: NDArray[np.intp]) -> None:
         self._roots[slots] = -1
         self._free[self.used - len(slots) : self.used] = slots
         self.used -= len(slots)
 
     def _take(self, count: int) -> Ints:
+        self._evict(self.used + count - self.capacity)
         if self.used + count > self.capacity:
             raise MemoryError("the searches have taken more cache than their prices")
         self.used += count

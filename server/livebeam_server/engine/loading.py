@@ -29,7 +29,12 @@ from livebeam_server.search.options import resolve_options
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.tokenizer import UNKNOWN_PIECE, SavedTokenizer, Tokenizer
 from livebeam_server.text.tokenizer_json import read_byte_level, read_tokenizer_json
-from livebeam_server.text.tokenizer_sentencepiece import read_m2m100, read_marian, read_spiece
+from livebeam_server.text.tokenizer_sentencepiece import (
+    read_llama,
+    read_m2m100,
+    read_marian,
+    read_spiece,
+)
 
 # By Checkpoint.tokenizer_kind.
 _TOKENIZERS: dict[str, Callable[[Path], SavedTokenizer]] = {
@@ -38,6 +43,7 @@ _TOKENIZERS: dict[str, Callable[[Path], SavedTokenizer]] = {
     "m2m100": read_m2m100,
     "byte-level": read_byte_level,
     "sentencepiece": read_spiece,
+    "llama": read_llama,
 }
 
 

@@ -58,6 +58,11 @@ class Segment:
     aligned: range | None = None  # the source's tokens that its outputs are to be aligned to
     deadline: float = math.inf  # on the monotonic clock, which a machine's processes share
 
+    @property
+    def input_tokens(self) -> int:
+        """Its source's, or else its prompt's."""
+        return self.source.cost or len(self.prompt)
+
 
 class Submit(NamedTuple):
     id: int

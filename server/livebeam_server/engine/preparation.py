@@ -7,6 +7,7 @@ from livebeam_server.search.constraint import Constraints
 from livebeam_server.search.constraints import build_constraints
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.specification import Specification
+from livebeam_server.search.spelling import continuation_of, spelled_after
 from livebeam_server.search.task import Task
 
 
@@ -19,10 +20,11 @@ def task_for(segment: Segment, loaded: LoadedModel) -> Task:
         steering=segment.steering,
         vocabulary=loaded.vocabulary,
         tokenizer=loaded.tokenizer,
-        max_output_tokens=card.max_output_tokens,
+        max_output_tokens=_most_tokens(segment, loaded),
         forced_start=segment.forced_start,
         forced_end=card.forced_end,
         banned_sequences=card.banned_sequences,
+        prompt=segment.prompt if card.language_model else (),
     )
     constraints = build_constraints(spec)
     opening = [token for constraint in constraints.members for token in constraint.opening]
@@ -36,15 +38,21 @@ def task_for(segment: Segment, loaded: LoadedModel) -> Task:
     )
 
 
+def _most_tokens(segment: Segment, loaded: LoadedModel) -> int:
+    """In an output. A language model's must fit its context, together with the prompt."""
+    model, most = loaded.card.language_model, loaded.card.max_output_tokens
+    return min(most, model.context - len(segment.prompt)) if model else most
+
+
 def _likelihood_task(segment: Segment, output: str | tuple[int, ...], loaded: LoadedModel) -> Task:
     card, size = loaded.card, loaded.vocabulary.size
     if isinstance(output, str):
-        field, spelled = "translation", loaded.tokenizer.encode_target(output)
+        field, spelled = "translation", _spelled(output, segment, loaded)
         tokens = [*segment.forced_start, *spelled, card.end_tokens[0]]
     else:
         field, tokens = "token_ids", list(output)
-    if len(tokens) > card.max_output_tokens:
-        message = f"{field} must have from 1 to {card.max_output_tokens} tokens, not {len(tokens)}"
+    if len(tokens) > (most := _most_tokens(segment, loaded)):
+        message = f"{field} must have from 1 to {most} tokens, not {len(tokens)}"
         raise RequestError(Reason.TOO_LARGE, message, field)
     if not tokens or min(tokens) < 0 or max(tokens) >= size:
         message = f"{field} must make one or more tokens, with ids from 0 to {size - 1}"
@@ -54,3 +62,11 @@ def _likelihood_task(segment: Segment, output: str | tuple[int, ...], loaded: Lo
     options = SearchOptions(beam_width=1, max_tokens=len(tokens))
     unconstrained = Constraints(loaded.vocabulary)
     return Task(options, unconstrained, segment.prompt, opening=tokens, opening_is_whole=True)
+
+
+def _spelled(output: str, segment: Segment, loaded: LoadedModel) -> list[int]:
+    if not loaded.card.language_model:
+        return loaded.tokenizer.encode_target(output)
+    if segment.steering.verbatim:
+        return continuation_of(output, loaded.tokenizer, loaded.vocabulary)
+    return spelled_after(segment.prompt, output, loaded.tokenizer, loaded.vocabulary)

@@ -50,6 +50,7 @@ class Entry:
     task: Task = field(init=False)
     searches: list[type[Search]] = field(default_factory=list)  # that it has yet to go through
     price: Room = field(init=False)
+    shared: int = 0  # of the price's slots, those that running segments' prompts have already
     blocked: float = 0.0  # when it first found no room
     # And these when it starts.
     is_bulk: bool = False  # it must leave the headroom free
@@ -80,8 +81,9 @@ class Queue:
         if not self._calls[entry.call]:
             del self._calls[entry.call]
 
-    def admit(self, running: Collection[Entry]) -> list[Entry]:
-        held = _Held(running)
+    def admit(self, running: Collection[Entry], shared: int = 0) -> list[Entry]:
+        """shared: the slots that the running segments' prices count more than once."""
+        held = _Held(running, shared)
         admitted: list[Entry] = []
         waiter: Entry | None = None  # the first that found no room
         full_kinds = set()  # of search, whose share an earlier segment waits for
@@ -114,14 +116,11 @@ class Queue:
         return admitted
 
     def _fits(self, entry: Entry, held: "_Held") -> bool:
-        if (
-            entry.is_bulk
-            and held.bulk.rows
-            and not self._bulk_capacity.holds(held.bulk, entry.price)
-        ):
+        price = Room(entry.price.rows, entry.price.slots - entry.shared - held.shared)
+        if entry.is_bulk and held.bulk.rows and not self._bulk_capacity.holds(held.bulk, price):
             return False
         # Alone, it may have more rows than a step is meant to.
-        return not held.entries or self._capacity.holds(held.all, entry.price)
+        return not held.entries or self._capacity.holds(held.all, price)
 
     def _may_pass(self, waiter: Entry | None, entry: Entry, held: "_Held") -> bool:
         if not waiter:
@@ -141,14 +140,15 @@ class Queue:
 class _Held:
     """What the running segments have set aside."""
 
-    def __init__(self, running: Collection[Entry]) -> None:
-        self.entries = list(running)
+    def __init__(self, running: Collection[Entry], shared: int) -> None:
+        self.entries, self.shared = list(running), shared
         self.calls = {entry.call for entry in running}
         self.all = total(entry.price for entry in running)
         self.bulk = total(entry.price for entry in running if entry.is_bulk)
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
+        self.shared += entry.shared
         self.calls.add(entry.call)
         self.all = total((self.all, entry.price))
         if entry.is_bulk:

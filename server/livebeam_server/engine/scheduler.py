@@ -11,6 +11,7 @@ from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Activity, Outcome, Progress, StepReport, Submit
 from livebeam_server.engine.preparation import task_for
 from livebeam_server.engine.queue import Entry, Queue, Room
+from livebeam_server.engine.sharing import PromptSharing
 from livebeam_server.search.demand import demand_of
 from livebeam_server.search.kinds import searches_for
 from livebeam_server.search.protocol import Expansion, Rows, Search
@@ -25,6 +26,7 @@ class Scheduler:
     def __init__(self, loaded: LoadedModel, max_rows: int) -> None:
         self._loaded, self._cache = loaded, loaded.cache
         self._queue = Queue(Room(max_rows, loaded.cache.capacity), self._prepare)
+        self._sharing = PromptSharing(loaded.cache)
         self._entries: dict[int, Entry] = {}  # waiting or running
         self._running: dict[Task, Entry] = {}
         self._searches: dict[type[Search], Search] = {}
@@ -54,7 +56,7 @@ class Scheduler:
         started = time.monotonic()
         try:
             if self._queue:
-                self._start(self._queue.admit(self._running.values()))
+                self._start(self._queue.admit(self._running.values(), self._cache.prompts.saved))
             if self._running:
                 self._advance()
                 progress = self._progress()
@@ -77,6 +79,7 @@ class Scheduler:
                 demand = demand_of(task.options)
                 slots = self._cache.price(entry.segment.source, task.uncounted_tokens, demand)
                 entry.price, entry.searches = Room(demand.rows, slots), searches_for(task)
+            entry.shared = self._sharing.in_use(entry)
         except Exception as error:
             self._end(entry, _for_client(error))
             return False
@@ -86,9 +89,11 @@ class Scheduler:
         if not entries:
             return
         sources = [entry.segment.source for entry in entries]
-        allocation = self._cache.allocate(sources, [entry.price.slots for entry in entries])
+        prices, shared = [one.price.slots for one in entries], sum(one.shared for one in entries)
+        allocation = self._cache.allocate(sources, prices, shared)
         try:
-            self._loaded.model.encode(sources, allocation.slots, allocation.context)
+            if any(source.cost for source in sources):
+                self._loaded.model.encode(sources, allocation.slots, allocation.context)
         except Exception as error:
             for root in allocation.roots:
                 self._cache.free(root)
@@ -102,6 +107,7 @@ class Scheduler:
             entry.root = entry.task.state = root
             if entry.segment.aligned:
                 entry.attention = AttentionTree(root, entry.segment.aligned)
+            self._sharing.join(entry)
             self._running[entry.task] = entry
             self._reserved_rows += entry.price.rows
         self._join(entries)
@@ -118,6 +124,7 @@ class Scheduler:
 
     def _advance(self) -> None:
         searches = [search for search in self._searches.values() if len(search)]
+        self._sharing.before_step()
         parts = [search.rows() for search in searches]
         rows = Rows.joined(parts)
         if self._steps % _STEPS_BETWEEN_SWEEPS == 0:
@@ -145,6 +152,7 @@ class Scheduler:
                 else:
                     del entry.searches[0]
                     moving_on.append(entry)
+        self._sharing.after_step()
         self._join(moving_on)
 
     def _progress(self) -> list[Progress]:
@@ -177,6 +185,7 @@ class Scheduler:
         if entry.root >= 0:
             del self._running[entry.task]
             self._reserved_rows -= entry.price.rows
+            self._sharing.leave(entry)
             self._cache.free(entry.root)
 
 

@@ -90,7 +90,7 @@ class Document:
 
     def _fitting(self, part: Part) -> Iterator[Part | None]:
         """The part itself, or the pieces of a sentence that is too long."""
-        cost, steering = part.segment.source.cost if part.segment else 0, part.steering
+        cost, steering = part.segment.input_tokens if part.segment else 0, part.steering
         most = min(self._card.comfortable_source_tokens, self._card.max_source_tokens)
         block, span = part.sentence
         spans = [span]
@@ -126,11 +126,12 @@ class Document:
     def _checked(self, part: Part) -> Part:
         if not part.segment:
             return part
-        cost, steering = part.segment.source.cost, part.segment.steering
+        cost, steering = part.segment.input_tokens, part.segment.steering
         if cost > self._card.max_source_tokens:
+            advice = "" if self.request.generates else ", or let it be split"
             message = (
                 f"text has {cost} tokens in one segment, and the model takes from 1 to"
-                f" {self._card.max_source_tokens}. Shorten it, or let it be split."
+                f" {self._card.max_source_tokens}. Shorten it{advice}."
             )
             raise RequestError(Reason.TOO_LARGE, message, "text")
         most = self.request.max_phrases

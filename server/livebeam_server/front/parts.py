@@ -8,6 +8,7 @@ from typing import NamedTuple
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import TokenSource
 from livebeam_server.engine.messages import Ready, Segment
+from livebeam_server.front.prompting import prompted_segment
 from livebeam_server.front.request import Request
 from livebeam_server.models.card import Pair
 from livebeam_server.search.steering import Steering
@@ -55,18 +56,21 @@ class Part:
     divided: bool = False  # it is one piece of a sentence
     token_spans: Sequence[Span] = ()  # of the segment's aligned tokens, in the model's input
     wants_sources: bool = False  # for its words
+    is_chat: bool = False
 
 
 class PartMaker:
     def __init__(self, request: Request, model: Ready, tokenizer: Tokenizer) -> None:
         self._request, self._card = request, model.card
-        self._source_size = model.source_vocabulary_size
+        self._model, self._source_size = model, model.source_vocabulary_size
         self._prompt = model.card.prompt(request.languages)
         self._languages = request.languages or ("", "")
         self._speller = speller_of(tokenizer)
 
     def part(self, sentence: Sentence, steering: Steering) -> Part:
         part = self._part(sentence, steering)
+        if self._card.language_model:  # which has no cross-attention to align by
+            return replace(part, is_chat=self._request.chat)
         if self._request.alignments or sentence.block.needs_links(sentence.span):
             return self._aligned(replace(part, wants_sources=self._request.alignments))
         return part
@@ -88,7 +92,7 @@ class PartMaker:
         if len(text := sentence.text) > _LONG_SENTENCE and _prose_length(text) > _LONG_SENTENCE:
             segment, _ = self._segment(text, steering)
             # It will be divided or refused, so any more work on it would only hold others up.
-            if segment.source.cost > self._card.max_source_tokens:
+            if segment.input_tokens > self._card.max_source_tokens:
                 return Part(segment, sentence, steering, self._languages, Protected(text))
         protected = self._protected(sentence, steering) if self._request.protect else None
         return protected or self.unprotected(sentence, steering)
@@ -178,6 +182,9 @@ class PartMaker:
 
     def _segment(self, text: str, steering: Steering) -> tuple[Segment, str]:
         request, prompt = self._request, self._prompt
+        if self._card.language_model:
+            tokenizer = self._speller.tokenizer
+            return prompted_segment(text, steering, request, self._model, tokenizer), ""
         tokens, unreadable = self._speller.tokenizer.encode_source(prompt.text + text)
         source = (*prompt.tokens_before, *tokens, *prompt.tokens_after)
         if not source or min(source) < 0 or max(source) >= self._source_size:

@@ -21,6 +21,9 @@ NO_STEERING = Steering()
 class Request:
     languages: Pair | None  # None for raw text
     options: SearchOptions
+    generates: bool = False  # a language model answers or continues the text
+    chat: bool = False  # and reads it in its chat template
+    system: str = ""
     split: bool = False
     protect: bool = False
     input_format: InputFormat = InputFormat.TEXT

@@ -77,7 +77,7 @@ async def result_of(part: Part, found: Found, lane: Lane) -> Result:
     return Result(
         hypotheses=hypotheses,
         stop_reason=found.stop_reason,
-        source_tokens=part.segment.source.cost,
+        source_tokens=part.segment.input_tokens,
         steps=found.steps,
         rows=found.rows,
         queue_seconds=found.queue_seconds,

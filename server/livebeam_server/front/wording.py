@@ -4,7 +4,7 @@ import re
 
 from livebeam_server.common.errors import RequestError, quoted
 from livebeam_server.front.parts import Part
-from livebeam_server.text.annotation import token_texts, trimmed
+from livebeam_server.text.annotation import decoded, token_texts, trimmed
 from livebeam_server.text.gaps import GapFiller
 from livebeam_server.text.letters import speller_of
 from livebeam_server.text.restoring import Restorer
@@ -17,6 +17,9 @@ class Wording:
     def __init__(self, part: Part, tokenizer: Tokenizer) -> None:
         self._part, self._tokenizer = part, tokenizer
         self._has_gaps = part.is_protected and tokenizer.unknown_token is not None
+        self._verbatim = bool(part.segment and part.segment.steering.verbatim)
+        # An answer's first space is SentencePiece's own, where that gives every text one.
+        self._own_space = b" " * (part.is_chat and _adds_space(tokenizer))
         language = part.languages[1]
         self.restorer = Restorer(part.protected, language, part.steering.required_phrases)
         self.filler = GapFiller(part.protected.text, language, speller_of(tokenizer))
@@ -24,6 +27,8 @@ class Wording:
     def start(self, output: bytes) -> tuple[str, int]:
         """An unfinished output, and how much of that will not change, however it goes on."""
         text = self._decoded(output)
+        if self._verbatim:
+            return text, len(text)
         certain = self.restorer.start(text.partition(GAP)[0])
         shown = self.restorer.start(self.filler.guess(text).lstrip()) if GAP in text else certain
         return shown, 0 if self.restorer.settles_late else len(certain)
@@ -31,6 +36,8 @@ class Wording:
     def traced(self, output: bytes, *, whole: bool) -> str:
         """The same, but a word with a gap is left until it is whole, so that none is redrawn."""
         text = self._decoded(output)
+        if self._verbatim:
+            return text
         if whole:
             return "".join(self.restorer.tokens([self.filler.guess(text)]))
         return self.restorer.start(self.filler.guess(_UNFINISHED_GAP.sub("", text)).lstrip())
@@ -40,6 +47,10 @@ class Wording:
         pieces, unknown = self._tokenizer.pieces, self._tokenizer.unknown_token
         # A model may have more logits than its tokenizer has tokens.
         written = [pieces[token] if token < len(pieces) else b"" for token in tokens]
+        if self._verbatim:
+            first = next((at for at, piece in enumerate(written) if piece), 0)
+            written[first] = written[first].removeprefix(self._own_space)
+            return decoded(written)
         if self._has_gaps and unknown in tokens:
             fills = iter(self._part.fills)
             for index, token in enumerate(tokens):
@@ -77,8 +88,14 @@ class Wording:
 
     def _decoded(self, output: bytes) -> str:
         """Without a tokenizer's leading space, or a character whose last bytes are to come."""
+        if self._verbatim:
+            return output.removeprefix(self._own_space).decode(errors="ignore")
         if self._has_gaps and UNKNOWN_PIECE in output:
             for fill in self._part.fills:
                 output = output.replace(UNKNOWN_PIECE, fill.encode(), 1)
             output = output.replace(UNKNOWN_PIECE, GAP.encode())
         return output.decode(errors="ignore").lstrip()
+
+
+def _adds_space(tokenizer: Tokenizer) -> bool:
+    return any(tokenizer.pieces[token][:1] == b" " for token in tokenizer.encode_target("a")[:1])

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
-from livebeam_server.models import bart, m2m100, marian, t5
+from livebeam_server.models import bart, gpt2, llama, m2m100, marian, t5
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.generation import Generation
@@ -21,9 +21,14 @@ class Architecture(Protocol):
 # By config.json's model_type.
 _ARCHITECTURES: dict[str, Architecture] = {
     "bart": bart,
+    "gpt2": gpt2,
+    "llama": llama,
     "m2m_100": m2m100,
     "marian": marian,
+    "mistral": llama,
     "mt5": t5,
+    "qwen2": llama,
+    "qwen3": llama,
     "t5": t5,
 }
 

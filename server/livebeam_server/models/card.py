@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
+from livebeam_server.models.templates import LanguageModel, Template
+
 Pair = tuple[str, str]  # BCP 47 tags: the source language, and the target language
 
 
@@ -15,6 +17,7 @@ class Prompt:
     tokens_before: tuple[int, ...] = ()
     tokens_after: tuple[int, ...] = ()
     forced_start: tuple[int, ...] = ()  # the output's first tokens
+    template: Template = ()  # a language model's, in place of the above
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Card:
     # A longer sentence is divided where that is allowed: models drop whole clauses from such
     # sources, and the translation may not fit the default max_tokens.
     comfortable_source_tokens: int = 160
+    language_model: LanguageModel | None = None  # if it has no encoder
 
     def prompt(self, languages: Pair | None) -> Prompt:
         return self.prompts[languages] if languages else self.raw_prompt

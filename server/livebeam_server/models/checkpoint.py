@@ -20,6 +20,7 @@ TOKENIZER_FILES = {
     "m2m100": ("sentencepiece.bpe.model", "vocab.json"),
     "byte-level": ("vocab.json", "merges.txt"),
     "sentencepiece": ("spiece.model",),
+    "llama": ("tokenizer.model",),
 }
 # All that is worth fetching or exporting, apart from the weights.
 SMALL_FILES = sorted(
@@ -29,6 +30,7 @@ SMALL_FILES = sorted(
         "tokenizer_config.json",
         "special_tokens_map.json",
         "added_tokens.json",
+        "chat_template.jinja",
         "target_vocab.json",
     }.union(*TOKENIZER_FILES.values())
 )

@@ -23,6 +23,7 @@ from livebeam_server.backends.network import (
 )
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
+from livebeam_server.common.model_files import Fields
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.embeddings import token_tables, vocabulary_sizes
 
@@ -35,6 +36,12 @@ _ACTIVATIONS = {
     "swish": Activation.SILU,
 }
 _EPSILON = 1e-5
+
+
+def activation_of(config: Fields, name: str, default: str = "") -> Activation:
+    if (kind := config.get(name, default) or config[name]) not in _ACTIVATIONS:
+        raise StartupError(f"{config.path}: {name} {kind!r} is not supported")
+    return _ACTIVATIONS[kind]
 
 
 def sinusoids(first: int, count: int, width: int, steps: int) -> Floats:
@@ -74,8 +81,7 @@ def classic_network(
     model, heads = config["d_model"], config["decoder_attention_heads"]
     if config["encoder_attention_heads"] != heads or model % heads:
         raise StartupError(f"{config.path}: both stacks need the same heads, which divide d_model")
-    if (kind := config["activation_function"]) not in _ACTIVATIONS:
-        raise StartupError(f"{config.path}: activation_function {kind!r} is not supported")
+    activation = activation_of(config, "activation_function")
 
     def linear(names: list[str], outputs: int, inputs: int, norm: Norm | None = None) -> Linear:
         bias = checkpoint.reader([f"{root}{name}.bias" for name in names], outputs)()
@@ -103,7 +109,7 @@ def classic_network(
     def layer(side: str, name: str) -> Layer:
         hidden, norm_name = config[f"{side}_ffn_dim"], f"{name}.final_layer_norm"
         up = linear([f"{name}.fc1"], hidden, model, before(norm_name))
-        down = linear([f"{name}.fc2"], model, hidden)._replace(activation=_ACTIVATIONS[kind])
+        down = linear([f"{name}.fc2"], model, hidden)._replace(activation=activation)
         own = attention(f"{name}.self_attn", "qkv"), block(up, down, norm_name)
         if side == "encoder":
             return Layer(*own)

@@ -45,8 +45,12 @@ _IMPOSSIBLE = -1e4  # a logit's bias, within float16's range
 
 
 class Generation:
-    def __init__(self, checkpoint: Checkpoint, *, start: int, end: int) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, *, start: int, end: int, has_prompt: bool = False
+    ) -> None:
         """`start` and `end` are the architecture's usual tokens, for files that name none."""
+        # For a language model, these count the prompt too, so they say nothing of an output.
+        self._unused = ("max_length", "min_length") if has_prompt else ()
         config = self._config = checkpoint.config
         self._size = vocabulary_sizes(checkpoint)[1]
         # Older checkpoints keep these settings in config.json.
@@ -106,7 +110,7 @@ class Generation:
     def _defaults(self) -> dict[str, Any]:
         settings, defaults = self._settings, {}
         for name, (option, kind, shift) in _OPTIONS.items():
-            if name in settings:
+            if name in settings and name not in self._unused:
                 if not isinstance(value := settings[name], int | float):
                     raise StartupError(f"{settings.path}: {name} must be a number, not {value!r}")
                 defaults[option] = kind(max(value + shift, 0) if shift else value)

@@ -22,42 +22,48 @@ class Prefill:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._unread: dict[Task, Ints] = {}
+        self._tokens: dict[Task, Ints] = {}  # the prompt's and the opening's
         self._chunks: dict[Task, int] = {}  # each task's rows in this step
 
     def __len__(self) -> int:
-        return len(self._unread)
+        return len(self._tokens)
 
     def join(self, tasks: list[Task]) -> None:
         for task in tasks:
-            self._unread[task] = np.array([*task.prompt, *task.opening], np.int32)
+            self._tokens[task] = np.array([*task.prompt, *task.opening], np.int32)
 
     def leave(self, task: Task) -> None:
-        del self._unread[task]
+        del self._tokens[task]
 
     def rows(self) -> Rows:
         """Tasks get equal shares, and the longer ones also what the shorter ones leave."""
         room, self._chunks = _ROWS_A_STEP, {}
         parts: list[Rows] = []
-        for task, unread in sorted(self._unread.items(), key=lambda item: len(item[1])):
-            size = min(len(unread) - 1, max(room // (len(self._unread) - len(parts)), 1))
+        reading = {task: own[task.read :] for task, own in self._tokens.items() if not task.waits}
+        for task, unread in sorted(reading.items(), key=lambda item: len(item[1])):
+            size = min(len(unread) - 1, max(room // (len(reading) - len(parts)), 1))
             self._chunks[task], room = size, room - size
             states = np.full(size, CHAINED, np.int32)
             states[0] = task.state
-            following = dict(enumerate(unread[1 : size + 1, None]))
-            parts.append(Rows(states, unread[:size], np.ones(size, np.int32), extra=following))
+            # Nothing is asked of a row that the prompt goes on from.
+            first = min(max(len(task.prompt) - 1 - task.read, 0), size)
+            counts = (np.arange(size) >= first).astype(np.int32)
+            following = dict(enumerate(unread[first + 1 : size + 1, None], first))
+            parts.append(Rows(states, unread[:size], counts, extra=following))
         return Rows.joined(parts)
 
     def advance(self, expansion: Expansion) -> list[Task]:
-        done, end = [], 0
+        done, end, scored_end = [], 0, 0
         for task, size in self._chunks.items():
             end += size
             task.state = int(expansion.states[end - 1])
-            task.rows += size
-            unread = self._unread[task] = self._unread[task][size:]
+            task.read += size
+            unread = self._tokens[task][task.read :]
             # Only the opening's tokens are output. Any others in the chunk are the prompt's.
             scored = max(len(task.opening) - (len(unread) - 1) - task.steps, 0)
-            for log_prob in expansion.prediction.extra_log_probs[end - scored : end].tolist():
+            task.rows, scored_end = task.rows + scored, scored_end + scored
+            log_probs = expansion.prediction.extra_log_probs[scored_end - scored : scored_end]
+            for log_prob in log_probs.tolist():
                 task.opening_log_probs.append(log_prob)
                 task.opening_log_prob += log_prob
                 task.steps += 1
@@ -75,7 +81,7 @@ class Prefill:
 
     def show(self) -> list[View]:
         views = []
-        for task in self._unread:
+        for task in self._tokens:
             text = self._vocabulary.text(task.opening[: task.steps])
             views.append(View(task, task.steps, [Shown(0.0, task.opening_log_prob, text, False)]))
         return views

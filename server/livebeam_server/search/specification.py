@@ -8,6 +8,7 @@ from functools import cached_property
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.phrase import Phrase
+from livebeam_server.search.spelling import continuation_of, spelled_after
 from livebeam_server.search.steering import Steering
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.tokenizer import GAP, UNKNOWN_PIECE, Tokenizer
@@ -24,10 +25,11 @@ class Specification:
     forced_start: Sequence[int]
     forced_end: int | None
     banned_sequences: Sequence[Sequence[int]]
+    prompt: Sequence[int] = ()  # a language model's
 
     @cached_property
     def prefix(self) -> str:
-        return tidy(self.steering.prefix)
+        return "" if self.steering.verbatim else tidy(self.steering.prefix)
 
     @cached_property
     def required(self) -> dict[str, str]:
@@ -38,7 +40,7 @@ class Specification:
 
     def spell(self, text: str, field: str, *, first: bool = False) -> Phrase:
         """first: it starts the output, and so has no space before it in a byte-level vocabulary."""
-        tokens = self.tokenizer.encode_target(text if first else f" {text}")
+        tokens = self.tokens_of(text, first=first)
         if len(tokens) > self.max_output_tokens:
             most = self.max_output_tokens
             message = f"{field} must have from 0 to {most} tokens, not {len(tokens)}"
@@ -51,6 +53,13 @@ class Specification:
             message = f"{field}: the model's vocabulary cannot spell {quoted(text)}"
             raise RequestError(Reason.UNSATISFIABLE, message, field)
         return phrase
+
+    def tokens_of(self, text: str, *, first: bool) -> list[int]:
+        if not self.prompt:
+            return self.tokenizer.encode_target(text if first else f" {text}")
+        if first:
+            return spelled_after(self.prompt, text, self.tokenizer, self.vocabulary)
+        return continuation_of(f" {text}", self.tokenizer, self.vocabulary)
 
 
 def tidy(phrase: str) -> str:

@@ -21,6 +21,8 @@ class Task:
 
     # Where a search starts. Prefill moves these past the prompt and the opening.
     state: int = -1  # the cache's, before the last token of those
+    read: int = 0  # how many of their tokens are in the cache
+    waits: bool = False  # in this step, for another task to read tokens that both prompts have
     opening_log_probs: list[float] = field(default_factory=list)
     opening_log_prob: float = 0.0
 

@@ -39,6 +39,7 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
         f" serve several (default: {DEFAULT_MODEL})",
     )
     choice.add_argument("--no-model", action="store_true", help="only score")
+    _add_translation_flags(add)
     add(
         "--precision",
         choices=["int8", "float32", "float16", "bfloat16"],
@@ -77,6 +78,24 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
     ):
         text = f"{meaning} (default: %(default)s)"
         add(flag, type=_count(), default=default, metavar="N", help=text)
+
+
+def _add_translation_flags(add: Add) -> None:
+    for flag, metavar, meaning in (
+        (
+            "--translation-prompt",
+            "TEXT",
+            "lets a language model translate. It goes into the model's chat template, if any, and"
+            " has {text}, and any of {source}, {target}, {source_code}, {target_code} and \\n",
+        ),
+        ("--raw-translation-prompt", "TEXT", "the same, without the chat template"),
+        (
+            "--translation-languages",
+            "FROM:TO",
+            "that model's languages, such as en:de,fr for two pairs; may be repeated",
+        ),
+    ):
+        add(flag, action="append", default=[], metavar=f"[NAME=]{metavar}", help=meaning)
 
 
 def _add_access_flags(add: Add) -> None:

@@ -9,6 +9,7 @@ from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.front.decoding import Decoding
 from livebeam_server.front.handle import Engine
 from livebeam_server.front.lane import Lane
+from livebeam_server.front.prompting import prompt_tokens
 from livebeam_server.front.request import Request
 from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import SearchOptions, resolve_options
@@ -46,6 +47,11 @@ def _served(name: str, engine: Engine, settings: Settings) -> ServedModel:
     most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
     longest = min(card.max_source_tokens, limits.max_source_tokens or card.max_source_tokens)
     card = replace(card, max_source_tokens=longest, max_output_tokens=most)
+    if prompt := settings.translation_prompts.get(name):
+        card = prompt.added_to(card, name)
+        template = next(iter(card.prompts.values())).template
+        overhead = len(prompt_tokens(template, "", "", engine.tokenizer))
+        card = replace(card, comfortable_source_tokens=card.comfortable_source_tokens + overhead)
     engine.ready = replace(engine.ready, card=card)
 
     # The model's own defaults give way to the limits. The operator's must keep to them.

@@ -94,6 +94,9 @@ async def plan_texts(
     request = Request(
         languages=languages,
         options=options,
+        generates=(generates := bool(card.language_model and not languages)),
+        chat=generates and _is_chat(model, text_options, limits),
+        system=text_options.system,
         split=split,
         protect=bool(languages) and (text_options.protect or not text_options.HasField("protect")),
         input_format=_input_format(text_options, split),
@@ -159,6 +162,24 @@ async def plan_likelihoods(
     search = options_pb2.SearchOptions(beam_width=1, exhaustive=False)
     plan = await plan_texts(models, limits, text_options, search, options_pb2.Steering(), deadline)
     return plan.asking(split=False, alignments=False)
+
+
+def _is_chat(model: ServedModel, asked: options_pb2.TextOptions, limits: Limits) -> bool:
+    card = model.engine.ready.card
+    assert card.language_model
+    most = min(card.max_source_tokens * _CHARACTERS_A_TOKEN, limits.max_text_length)
+    check_size("system", len(asked.system), most, "characters")
+    if asked.raw and asked.system:
+        message = "system goes into the chat template, which raw leaves out: give only one of them"
+        raise RequestError(Reason.INVALID_FIELD, message, "system")
+    if asked.raw or not (card.language_model.is_chatty or asked.system):
+        return False
+    template = card.language_model.chat_with_system if asked.system else card.language_model.chat
+    if isinstance(template, str):
+        field, wanted = ("system", "no system text") if asked.system else ("raw", "only raw text")
+        message = f"{model.name} takes {wanted}, as {template}"
+        raise RequestError(Reason.INVALID_FIELD, message, field)
+    return True
 
 
 def _input_format(asked: options_pb2.TextOptions, split: bool) -> InputFormat:

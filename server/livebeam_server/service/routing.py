@@ -41,10 +41,26 @@ def route(
             Reason.UNKNOWN_MODEL, message if names else "no model is loaded", "model"
         )
     source, target = asked.source_language, asked.target_language
+    if asked.generate or asked.system:
+        return _generator(named, asked), None
     unprompted = not (source or target or named[0].engine.ready.card.prompts)
     if asked.raw or (unprompted and not asked.HasField("raw")):
         return named[0], None
     return _by_languages(named, source[:_MAX_TAG_LENGTH], target[:_MAX_TAG_LENGTH])
+
+
+def _generator(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> ServedModel:
+    field = "system" if asked.system else "generate"
+    if (asked.source_language or asked.target_language) and not asked.raw:
+        message = f"{field} is for generating text, so name no language with it"
+        raise RequestError(Reason.INVALID_FIELD, message, field)
+    if found := next((one for one in models if one.engine.ready.card.language_model), None):
+        return found
+    message = (
+        f"{models[0].name} is not a language model, so it cannot generate text. To give it a text"
+        " as it stands, translate with raw."
+    )
+    raise RequestError(Reason.UNKNOWN_MODEL, message, "model")
 
 
 @lru_cache(maxsize=1024)

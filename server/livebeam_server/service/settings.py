@@ -16,8 +16,10 @@ from configargparse import ArgumentParser
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.messages import EngineSettings
+from livebeam_server.models.translation_prompt import TranslationPrompt
 from livebeam_server.service.flags import DEFAULT_MODEL, add_flags
 from livebeam_server.service.limits import Limits
+from livebeam_server.service.translation_flags import translation_prompts
 
 _EPILOG = """\
 Each flag is also an environment variable: --max-rows is LIVEBEAM_MAX_ROWS. The flag wins.
@@ -29,7 +31,7 @@ examples:
   livebeam serve --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file tokens
   livebeam serve --http-listen 127.0.0.1:8050
 """
-_REPEATED = ("model", "default", "http-allow-host", "http-allow-origin")
+_REPEATED = ("model", "default", "http-allow-host", "http-allow-origin", "translation_languages")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Settings:
     defaults: dict[str, Any]
     limits: Limits
     tokens: list[str] = field(repr=False)
+    translation_prompts: dict[str, TranslationPrompt]  # by the model's name
     # The rest are the flags of the same names.
     listen: str
     tls_cert: Path | None
@@ -102,7 +105,12 @@ def parse_settings(
     args.log_text |= args.log_format == "brief"
     limits = Limits(**{limit.name: getattr(args, limit.name) for limit in fields(Limits)})
     plain = {each.name: getattr(args, each.name) for each in fields(Settings) if each.name in args}
-    return Settings(_models(parser, args), dict(args.default), limits, tokens, **plain)
+    models = _models(parser, args)
+    try:
+        prompts = translation_prompts(args, list(models))
+    except ValueError as error:
+        parser.error(str(error))
+    return Settings(models, dict(args.default), limits, tokens, prompts, **plain)
 
 
 def is_loopback(address: str) -> bool:
@@ -121,6 +129,8 @@ def _variables(parser: _Parser, environment: Mapping[str, str]) -> dict[str, str
     """As the parser takes them: an empty one is unset, and a list is in JSON."""
     variables = {name: value for name, value in environment.items() if value}
     variables.pop(_variable("private"), None)
+    for name in variables.keys() & map(_variable, ("translation_prompt", "raw_translation_prompt")):
+        variables[name] = json.dumps([variables[name]])  # one text, whatever it holds
     for name in variables.keys() & set(map(_variable, _REPEATED)):
         try:
             variables[name] = json.dumps(shlex.split(variables[name]))

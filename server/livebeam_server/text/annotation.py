@@ -21,8 +21,13 @@ class Word(NamedTuple):
 
 def token_texts(pieces: Iterable[bytes]) -> list[str]:
     """What each adds to the text, which starts and ends with no space."""
+    return trimmed(decoded(pieces))
+
+
+def decoded(pieces: Iterable[bytes]) -> list[str]:
+    """The same, with all its white space."""
     decode = _Decoder("ignore").decode
-    return trimmed([decode(piece) for piece in pieces])
+    return [decode(piece) for piece in pieces]
 
 
 def trimmed(texts: list[str]) -> list[str]:

@@ -28,6 +28,10 @@ class SavedTokenizer(Tokenizer, Protocol):
 
     controls: dict[str, int]  # the source's control tokens by name, language codes among them
 
+    def encode_continuation(self, text: str) -> list[int]:
+        """As it is read after a control token, or after a language model's prompt."""
+        return self.encode_target(text)
+
 
 def target_tags(names: Iterable[tuple[str, int]]) -> dict[str, int]:
     """MADLAD-400's, such as <2de>, which are ordinary pieces of its vocabulary."""

@@ -1,6 +1,7 @@
 """Tokenizers that the tokenizers library runs: a tokenizer.json, or BART's older pair of files."""
 
 import json
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
@@ -15,6 +16,7 @@ from livebeam_server.text.tokenizer import sentencepiece_bytes, target_tags
 # A byte-level vocabulary writes a printable byte as itself, and the others from U+0100 on.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _BYTES = {0x100 + index: byte for index, byte in enumerate(_UNPRINTABLE)}
+_PLAIN = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)  # an added token
 
 
 class JsonTokenizer:
@@ -38,12 +40,18 @@ class JsonTokenizer:
             names = {token: name for token, (name, _) in enumerate(vocabulary)}
             _hide_control_tokens(added, vocabulary)
         self.controls |= target_tags((name, token) for token, name in names.items())
-        unwanted = dict.fromkeys(("truncation", "padding", "post_processor", "decoder"))
-        self._definition = json.dumps(settings | unwanted)
+        size = max([max(names), *(one["id"] for one in added)]) + 1
+        changes = dict.fromkeys(("truncation", "padding", "post_processor", "decoder"))
+        # Where only a text's very start gets a space, a token of our own stands for what is before.
+        self._before = ""
+        if '"prepend_scheme": "first"' in json.dumps(settings.get("pre_tokenizer")):
+            self._before = f"\ufdd1{secrets.token_hex(16)}"
+            own = {"id": size, "content": self._before, "special": False, **_PLAIN}
+            changes["added_tokens"] = [*added, own]
+        self._definition = json.dumps(settings | changes)
 
         byte_level = '"ByteLevel"' in json.dumps(settings.get("pre_tokenizer"))
         to_bytes = _byte_level_bytes if byte_level else sentencepiece_bytes
-        size = max([max(names), *(one["id"] for one in added)]) + 1
         self.pieces = [to_bytes(names.get(token, "")) for token in range(size)]
         for one in added:
             if one["special"]:
@@ -60,6 +68,9 @@ class JsonTokenizer:
     def encode_target(self, text: str) -> list[int]:
         tokens: list[int] = self._encode(text).ids
         return tokens
+
+    def encode_continuation(self, text: str) -> list[int]:
+        return self.encode_target(self._before + text)[bool(self._before) :]
 
     def _is_readable(self, character: str) -> bool:
         return self.unknown_token not in self.encode_target(character)
@@ -100,15 +111,14 @@ def read_byte_level(folder: Path) -> JsonTokenizer:
     vocabulary, path = read_json(folder / "vocab.json"), folder / "merges.txt"
     lines = read_bytes(path).decode("utf-8-sig", "replace").splitlines()
     merges = [line.split(" ") for line in lines if line and not line.startswith("#version")]
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    controls = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+    controls = ("<s>", "<pad>", "</s>", "<unk>", "<mask>", "<|endoftext|>")
     added = {name: vocabulary[name] for name in controls if name in vocabulary}
     added |= read_json(folder / "added_tokens.json", required=False)
     spaced = read_json(folder / "tokenizer_config.json", required=False).get("add_prefix_space")
     settings = {
         "version": "1.0",
         "added_tokens": [
-            {"id": token, "content": name, "special": name in controls, **flags}
+            {"id": token, "content": name, "special": name in controls, **_PLAIN}
             for name, token in added.items()
         ],
         "pre_tokenizer": {

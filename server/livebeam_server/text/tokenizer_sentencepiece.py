@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import read_bytes, read_json
-from livebeam_server.text.tokenizer import sentencepiece_bytes, target_tags
+from livebeam_server.text.tokenizer import SavedTokenizer, sentencepiece_bytes, target_tags
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
@@ -32,7 +32,7 @@ class _Side(NamedTuple):
     tokens: dict[str, int]  # by name
 
 
-class SentencePieceTokenizer:
+class SentencePieceTokenizer(SavedTokenizer):
     def __init__(self, folder: Path, source: _Side, target: _Side) -> None:
         if _UNKNOWN not in source.tokens or _UNKNOWN not in target.tokens:
             raise StartupError(f"the vocabulary in {folder} has no {_UNKNOWN}")
@@ -107,8 +107,12 @@ def read_m2m100(folder: Path) -> SentencePieceTokenizer:
     return SentencePieceTokenizer(folder, side, side)
 
 
-def read_spiece(folder: Path) -> SentencePieceTokenizer:
-    processor = _processor(folder / "spiece.model")
+def read_llama(folder: Path) -> SentencePieceTokenizer:
+    return read_spiece(folder, "tokenizer.model")
+
+
+def read_spiece(folder: Path, name: str = "spiece.model") -> SentencePieceTokenizer:
+    processor = _processor(folder / name)
     names = processor.id_to_piece(list(range(len(processor))))
     side = _Side(processor, {name: token for token, name in enumerate(names)})
     return SentencePieceTokenizer(folder, side, side)

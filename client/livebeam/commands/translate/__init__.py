@@ -49,22 +49,26 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source = group.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
     source.add_argument("-i", "--input", metavar="FILE|-", help="translate this file")
+    add_output_arguments(group)
+    add_translation_arguments(parser)
+    add_connection_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def add_output_arguments(group: argparse._ArgumentGroup) -> None:
     add_encoding_argument(group)
-    group.add_argument("-o", "--output", metavar="FILE", help="write a file's translation here")
+    group.add_argument("-o", "--output", metavar="FILE", help="write the results for a file here")
     group.add_argument(
         "--resume", action="store_true", help="keep the lines in --output, and go on from them"
     )
     group.add_argument(
-        "--concurrency", type=int, metavar="N", help="lines to translate at once (default: 64)"
+        "--concurrency", type=int, metavar="N", help="lines to work on at once (default: 64)"
     )
     group.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
     add_option(group, "detail")
     add_option(group, "update_interval_ms")
-    add_translation_arguments(parser)
-    add_connection_arguments(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -82,7 +86,7 @@ def _translate(args: argparse.Namespace) -> int:
     if path == args.glossary == "-":
         raise InvalidRequestError("the text and --glossary cannot both be standard input")
     if args.output is not None and path is None:
-        raise InvalidRequestError("--output is for the translation of a file: give -i FILE")
+        raise InvalidRequestError("--output is for the results of a file: give -i FILE")
 
     options = translation_options(args)
     options.pop("strict", None)  # the server would stop at the first warning
@@ -102,7 +106,7 @@ def _translate(args: argparse.Namespace) -> int:
             return translate_document(args, path, {**streaming, "input_format": input_format})
         return translate_file(args, path, options, streaming)
     if args.text and os.path.isfile(args.text):  # noqa: PTH113 (Path's raises for a long text)
-        report_warning("translating the file's name; for its lines, put -i before it")
+        report_warning("taking the file's name as the text; for its lines, put -i before it")
     with connect(args) as client:
         if args.text is None:
             run_prompt(client, streaming, as_json=args.json)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from livebeam._blank import for_blank, refuses_blank
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
-from livebeam.commands.reporting import json_error_line, json_line, one_line, write
+from livebeam.commands.reporting import json_error_line, json_line, write
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import Findings, Source, table_rows, wants_table
+from livebeam.commands.translate.output import Findings, Source, as_line, table_rows, wants_table
 from livebeam.commands.translate.unmatched import GlossaryWatch
 from livebeam.errors import LivebeamError
 from livebeam.files import every_line
@@ -146,7 +146,9 @@ class _Job:
     ) -> _Done:
         if not self._json:
             translation = await self._client.translate(text, **options)
-            output = translation.text if "\n" in text else one_line(translation.text)
+            output = translation.text
+            if "\n" not in text:
+                output = as_line(output, translation.results[0])
             return _Done(text, output + "\n", translation.results)
         async with self._client.stream(text, **streaming) as stream:
             updates = [update async for update in stream]

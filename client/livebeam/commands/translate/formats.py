@@ -21,7 +21,8 @@ _UNSUPPORTED = (
 
 def format_of(path: str, options: TranslateOptions) -> InputFormat | None:
     """The flag's, or else the extension's. Warns of a file whose structure will not be kept."""
-    is_as_it_stands = options.get("raw") or False in (options.get("protect"), options.get("split"))
+    is_whole = any(options.get(name) for name in ("raw", "generate", "system"))
+    is_as_it_stands = is_whole or False in (options.get("protect"), options.get("split"))
     if (given := options.get("input_format")) or is_as_it_stands:
         return given
     extension = PurePath(path.lower().removesuffix(".gz")).suffix

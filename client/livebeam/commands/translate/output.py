@@ -6,11 +6,13 @@ import re
 from bisect import bisect_left
 from typing import TYPE_CHECKING
 
-from livebeam.commands.reporting import report_warning, table_row
+from livebeam.commands.reporting import one_line, report_warning, table_row
 
 if TYPE_CHECKING:
     from livebeam.options import TranslateOptions
     from livebeam.v1.decoding_pb2 import Result
+
+_ESCAPES = {ord(one): repr(one)[1:-1] for one in "\\\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"}
 
 
 class Source:
@@ -29,6 +31,11 @@ class Source:
         return self._breaks[before - 1] + 1 if before else 0
 
 
+def as_line(text: str, result: Result) -> str:
+    """Generated text keeps its line breaks and tabs, as escapes."""
+    return text.translate(_ESCAPES) if result.text_options.generate else one_line(text)
+
+
 def wants_n_best(options: TranslateOptions) -> bool:
     return (options.get("n_best") or 1) > 1
 
@@ -44,7 +51,9 @@ def table_rows(result: Result, source: Source, options: TranslateOptions) -> str
     for rank, hypothesis in enumerate(result.hypotheses, 1):
         if not options.get("alignments"):
             place = source.line_at(segment.start), segment.index + 1, rank
-            rows.append(table_row(*place, f"{hypothesis.score:.4f}", hypothesis.text))
+            rows.append(
+                table_row(*place, f"{hypothesis.score:.4f}", as_line(hypothesis.text, result))
+            )
             continue
         for word in hypothesis.words:
             start, end = word.source.start, word.source.end

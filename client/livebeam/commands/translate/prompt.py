@@ -24,7 +24,8 @@ def run_prompt(client: Client, options: StreamOptions, *, as_json: bool) -> None
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives input() editing and history)
 
-    report(f"{model} is ready. Enter translates, Ctrl-C cancels, Ctrl-D quits.")
+    verb = "sends" if options.get("generate") else "translates"
+    report(f"{model} is ready. Enter {verb}, Ctrl-C cancels, Ctrl-D quits.")
     while True:
         try:
             if (text := _read_line()).strip():

@@ -60,15 +60,18 @@ def _collecting(updates: Iterable[Update], results: list[Result]) -> Iterator[Up
 
 
 def _write_settled(updates: Iterable[Update], text: str) -> None:
-    line_is_open = False
+    line_is_open, is_generated, last = False, False, ""
     try:
         for update in updates:
             write(update.settled)
             line_is_open |= bool(update.settled)
+            is_generated = update.result is not None and update.result.text_options.generate
+            last = update.settled or last
     except LivebeamError:
         write("\n" * line_is_open)  # or the error's message would continue the translation
         raise
-    if not text.endswith("\n"):  # otherwise the translation has that line break too
+    # A translation ends with a line break where its source does.
+    if not (last if is_generated else text).endswith("\n"):
         write("\n")
 
 

@@ -60,7 +60,8 @@ static bool group_rows(const Source *s, int row, int end, Group *group) {
     const half **first = group->entries;
     for (group->rows = 0; group->rows < s->most_rows && row < end; group->rows++, row++) {
         const half **own = first + group->rows * group->room;
-        const int length = group->lengths[group->rows] = c.lengths[row];
+        const int length = group->lengths[group->rows] =
+            c.window ? smaller(c.lengths[row], c.window) : c.lengths[row];
         int t = length - 1;
         for (int slot = c.last[row]; t >= 0; t--, slot = c.links[slot]) {
             if (slot < 0 || slot >= s->slot_count) return false;

@@ -104,6 +104,7 @@ typedef struct {
     Instruction *instructions;
     Arrays *held; /* one for each instruction */
     PyObject *given;
+    const float *frequencies; /* of its latest ROTATE */
     bool has[KINDS], has_source;
     int widths[KINDS], caches, token_limit, position_limit, vocabulary;
 } Compiled;
@@ -118,12 +119,13 @@ static void free_program(PyObject *capsule) {
 static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *in, Arrays *held) {
     PyObject *layer, *norm, *table, *numbers, *mean_row;
     int kind, accumulate, by_position, to_source;
-    if (!PyArg_Parse(fields, "(iiiipppOOOiifOO)", &kind, &in->from, &in->to, &in->width,
+    if (!PyArg_Parse(fields, "(iiiipppOOOiifOOi)", &kind, &in->from, &in->to, &in->width,
                      &accumulate, &by_position, &to_source, &layer, &norm, &table, &in->cache,
-                     &in->column, &in->scale, &numbers, &mean_row))
+                     &in->column, &in->scale, &numbers, &mean_row, &in->window))
         return false;
     if (kind < 0 || kind >= KINDS || smaller(in->from, in->to) < 0 ||
-        greater(in->from, in->to) >= BUFFERS || in->width < 0 || in->cache < 0 || in->column < 0)
+        greater(in->from, in->to) >= BUFFERS || in->width < 0 || in->cache < 0 || in->column < 0 ||
+        in->window < 0)
         return refuse(held, "an instruction", "is out of range"), false;
     in->kind = kind, in->accumulate = accumulate, in->by_position = by_position,
     in->to_source = to_source;
@@ -139,9 +141,16 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
     }
     if (kind == NORMALIZE && !(in->norm = borrow_norm(held, norm, in->width)).gain)
         refuse(held, "norm", "has the wrong type");
-    if (kind == ROTATE)
+    if (kind == NORMALIZE_HEADS &&
+        (!(in->norm = borrow_norm(held, norm, heads.size)).gain || in->from != in->to))
+        refuse(held, "norm", "has the wrong type");
+    if (kind == ROTATE) {
         in->numbers = borrow(held, numbers, "frequencies", 'f', false, 0, heads.size / 2).data;
-    if (kind == ROTATE && in->width % heads.size) refuse(held, "a rotation", "has the wrong width");
+        in->same_angles = in->numbers == compiled->frequencies;
+        compiled->frequencies = in->numbers;
+    }
+    if ((kind == ROTATE || kind == NORMALIZE_HEADS) && in->width % heads.size)
+        refuse(held, "a run of heads", "has the wrong width");
     if (kind == STORE) in->width = 2 * heads.keys * heads.size;
     if (kind == ATTEND || kind == WEIGH)
         in->width = heads.queries * heads.size, in->to_source |= kind == WEIGH;
@@ -219,7 +228,8 @@ static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
         Array out = borrow(a, weights, "weights", 'f', true, b.rows, ANY);
         b.weights = out.data, b.longest_source = out.columns;
     }
-    if (c->has_source)
+    /* Without an encoder, the source still says where each beam starts. */
+    if (c->has_source || (c->caches && source != Py_None))
         b.source = borrow_context(a, source, b.rows, b.slot_count,
                                   smaller(b.longest_source, b.slot_count), INT_MAX);
     if (c->has[SELECT]) b.query = borrow_query(a, query, b.rows, c->vocabulary);

@@ -36,6 +36,7 @@ typedef struct {
 
     float *buffers[BUFFERS]; /* [rows, strides[b]] */
     size_t strides[BUFFERS];
+    float *angles;        /* [rows, head size]: the latest rotation's cosines, then its sines */
     Quantized *quantized; /* for each lane, its rows and one tile more */
     Estimate *estimates;  /* [lanes, estimate_rows, estimate_stride] */
     char *scratch;        /* [threads, scratch_bytes] */
@@ -97,15 +98,26 @@ static int advance(void *data, int lane) {
     return count_tasks(run, at);
 }
 
-static void rotate(const Instruction *in, int size, int position, float *row) {
-    for (int i = 0; i < size / 2; i++) {
-        const float angle = (float)position * in->numbers[i], cosine = cosf(angle),
-                    sine = sinf(angle);
-        for (float *low = row + i; low < row + in->width; low += size) {
-            const float x = low[0], y = low[size / 2];
-            low[0] = x * cosine - y * sine, low[size / 2] = y * cosine + x * sine;
+static void rotate(const Run *run, const Instruction *in, int row, float *to) {
+    const int size = run->program->heads.size, pairs = size / 2;
+    float *cosines = run->angles + (size_t)row * size, *sines = cosines + pairs;
+    for (int i = 0; i < pairs && !in->same_angles; i++) {
+        const float angle = (float)run->batch->own.positions[row] * in->numbers[i];
+        cosines[i] = cosf(angle), sines[i] = sinf(angle);
+    }
+    for (int at = 0; at < in->width; at += size) {
+        float *restrict low = to + at, *restrict high = to + at + pairs;
+        for (int i = 0; i < pairs; i++) {
+            const float x = low[i], y = high[i];
+            low[i] = x * cosines[i] - y * sines[i], high[i] = y * cosines[i] + x * sines[i];
         }
     }
+}
+
+static void normalize_heads(const Run *run, const Instruction *in, float *to) {
+    const int size = run->program->heads.size;
+    for (float *head = to + in->column; head < to + in->column + in->width; head += size)
+        run->kernels->normalize(&in->norm, head, head, size);
 }
 
 static half *cache_of(const Run *run, const Instruction *in) {
@@ -117,7 +129,8 @@ static half *cache_of(const Run *run, const Instruction *in) {
 static void attend(Run *run, const Cursor *at, int task, int tasks, void *scratch) {
     const Instruction *in = at->instruction;
     const Batch *batch = run->batch;
-    const Context context = in->to_source ? batch->source : batch->own;
+    Context context = in->to_source ? batch->source : batch->own;
+    context.window = in->window;
     Attention a = {run->program->heads,    .bias = in->numbers,
                    .reach = in->reach,     .positions = context.positions,
                    run->buffers[in->from], run->buffers[in->to],
@@ -166,7 +179,9 @@ static int work_row(const Run *run, int lane, int row, void *scratch) {
     case NORMALIZE:
         return kernels->normalize(&in->norm, from, to, in->width), 0;
     case ROTATE:
-        return rotate(in, run->program->heads.size, batch->own.positions[row], to), 0;
+        return rotate(run, in, row, to), 0;
+    case NORMALIZE_HEADS:
+        return normalize_heads(run, in, to), 0;
     case STORE:
         return kernels->to_half(from + in->column, cache_of(run, in) + batch->slots[row] * width,
                                 width),
@@ -260,6 +275,7 @@ static uintptr_t lay_out(Run *run, uintptr_t next, int32_t **cutting) {
     *cutting = take(&next, (rows + run->batch->slot_count) * sizeof(int32_t));
     for (int b = 0; b < BUFFERS; b++)
         run->buffers[b] = take(&next, rows * run->strides[b] * sizeof(float));
+    run->angles = take(&next, rows * run->program->heads.size * sizeof(float));
     run->quantized = take(&next, (rows + run->lanes * TILE_ROWS) * run->blocks * sizeof(Quantized));
     run->estimates =
         take(&next, run->lanes * run->estimate_rows * run->estimate_stride * sizeof(Estimate));

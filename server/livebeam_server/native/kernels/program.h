@@ -18,6 +18,7 @@ typedef enum {
     ATTEND,    /* to = attention for the queries in `from`, with any position bias in `numbers` */
     WEIGH,     /* adds that attention's weights to the batch's `weights`, if it has any */
     SELECT,    /* answers the query for the states in `to`: see selection.c */
+    NORMALIZE_HEADS, /* each head in `width` columns of `to`, starting at `column` */
     KINDS
 } Kind;
 
@@ -35,6 +36,8 @@ typedef struct {
     float scale;
     const float *numbers;
     const half *mean_row; /* [width], or NULL: what a screen's estimates leave out of every logit */
+    int window;           /* if not 0, the most slots that a row attends to */
+    bool same_angles;     /* as those of the ROTATE before it, which are kept */
 } Instruction;
 
 typedef struct {
@@ -47,6 +50,7 @@ typedef struct {
 typedef struct {
     const int32_t *links;                      /* [slots] */
     const int32_t *last, *lengths, *positions; /* [rows] */
+    int window;                                /* as an instruction's */
 } Context;
 
 /* A list of tokens for each row: row r has tokens[starts[r]] up to tokens[starts[r + 1]]. */

@@ -3,6 +3,7 @@
 from livebeam_server.search.constraint import Constraint, Constraints
 from livebeam_server.search.constraints import (
     banned,
+    continuing,
     forced,
     prefix,
     previous,
@@ -15,6 +16,8 @@ from livebeam_server.search.specification import Specification
 _KINDS: list[type[Constraint]] = [
     forced.ForcedStart,
     prefix.Prefix,
+    continuing.VerbatimPrefix,
+    continuing.OneLine,
     forced.ForcedEnd,
     forced.BannedSequences,
     repetition.NoRepeatNgrams,

@@ -21,7 +21,7 @@ class Previous(Constraint):
     def build(cls, spec: Specification) -> Self | None:
         if not (spec.steering.previous and spec.options.previous_bias):
             return None
-        tokens = spec.tokenizer.encode_target(spec.steering.previous)
+        tokens = spec.tokens_of(spec.steering.previous, first=True)
         phrase = Phrase(tokens[: spec.max_output_tokens], spec.vocabulary)
         return cls(phrase, spec.options.previous_bias, spec.vocabulary) if phrase.tokens else None
 

@@ -1,5 +1,7 @@
-"""Rules against repeating tokens, with transformers' meanings: the start token counts as one."""
+"""Rules against repeating tokens, with transformers' meanings: the start token counts as one, and
+so does all of a language model's prompt."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -12,18 +14,18 @@ class NoRepeatNgrams(Constraint):
     @classmethod
     def build(cls, spec: Specification) -> Self | None:
         size = spec.options.no_repeat_ngram_size
-        return cls(size) if size else None
+        return cls(size, spec.prompt[:-1]) if size else None
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, before: Sequence[int] = ()) -> None:
+        self._size, self._before = size, "".join(map(chr, before))
         self.demands = [f"no_repeat_ngram_size {size}"]
 
     def constrain(self, row: Row) -> None:
         # As characters, since searching a string is quick and linear.
-        tokens, context = "".join(map(chr, row.tokens)), self._size - 1
+        tokens, context = self._before + "".join(map(chr, row.tokens)), self._size - 1
         latest, repeats, start = tokens[len(tokens) - context :], [], -1
         while (start := tokens.find(latest, start + 1, -1)) >= 0 and len(tokens) > context:
-            repeats.append(row.tokens[start + context])
+            repeats.append(ord(tokens[start + context]))
         row.banned.append(np.array(repeats, np.int32))
 
 
@@ -34,18 +36,18 @@ class RepetitionPenalty(Constraint):
         if options.repetition_penalty == 1:
             return None
         greedy = options.beam_width == 1 and not options.exhaustive
-        return cls(options.repetition_penalty, on_logits=greedy)
+        return cls(options.repetition_penalty, spec.prompt, on_logits=greedy)
 
-    def __init__(self, penalty: float, *, on_logits: bool) -> None:
+    def __init__(self, penalty: float, before: Sequence[int] = (), *, on_logits: bool) -> None:
         """transformers penalises logits in greedy search, and log-probabilities in beam search."""
-        self._penalty = penalty
+        self._penalty, self._before = penalty, np.unique(np.array(before, np.int32))
         self._on_logits = on_logits
 
     def constrain(self, row: Row) -> None:
-        row.wanted.append(np.array(row.tokens, np.int32))
+        row.wanted += [self._before, np.array(row.tokens, np.int32)]
 
     def rescore(self, row: Row, following: NextTokens) -> None:
-        repeated = np.isin(following.tokens, row.tokens)
+        repeated = np.isin(following.tokens, np.append(self._before, row.tokens))
         shift = following.normalizer if self._on_logits else 0.0
         values = following.gains[repeated] + shift
         penalized = np.where(values < 0, values * self._penalty, values / self._penalty)

@@ -1,0 +1,49 @@
+"""`livebeam generate`: a language model answers a prompt, or each line of a file."""
+
+from __future__ import annotations
+
+import argparse
+
+from livebeam.commands import translate
+from livebeam.commands.connection import add_connection_arguments
+from livebeam.commands.options import add_generation_arguments
+from livebeam.commands.reporting import report
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+_DESCRIPTION = """\
+Have a language model answer a prompt. A terminal shows the search as it runs.
+The prompt goes into the model's chat template. With --raw, or for a model without one, the model
+continues it. In a file or on standard input each line is a prompt, and its output is one line,
+with \\n for a line break."""
+_EXAMPLES = """\
+examples:
+  livebeam generate "What is beam search?"
+  livebeam generate --system "Answer in one word." --n-best 3 "Name a colour."
+  livebeam generate --model openai-community/gpt2 --max-tokens 20 "The house is"
+  livebeam generate --server localhost:50051 -i prompts.txt -o answers.txt"""
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser(
+        "generate",
+        help="have a language model answer or continue a prompt",
+        usage="%(prog)s [PROMPT | -i FILE] [--model ID] [--system TEXT | --raw] [options]",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+    )
+    group = parser.add_argument_group("input and output")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument("text", nargs="?", metavar="PROMPT", help="the prompt, in quotes")
+    source.add_argument("-i", "--input", metavar="FILE|-", help="a file with a prompt on each line")
+    translate.add_output_arguments(group)
+    add_generation_arguments(parser)
+    add_connection_arguments(parser)
+    parser.set_defaults(run=run, generate=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.model is None and args.server is None:
+        args.model = DEFAULT_MODEL
+        report(f"using {DEFAULT_MODEL}, which is small and often wrong; --model names another")
+    return translate.run(args)

@@ -1,0 +1,72 @@
+"""Rules for a language model, whose output goes on from its prompt."""
+
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.common.model import Ints
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.specification import Specification
+from livebeam_server.search.spelling import continuation_of
+from livebeam_server.search.vocabulary import Vocabulary, is_visible
+
+
+class VerbatimPrefix(Constraint):
+    """Generated text starts with exactly this, white space included.
+
+    Its last token may be the start of a longer one, so there the model chooses among all such.
+    """
+
+    lengths = range(1)
+
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        if not (spec.steering.verbatim and (text := spec.steering.prefix)):
+            return None
+        vocabulary, tokens = spec.vocabulary, continuation_of(text, spec.tokenizer, spec.vocabulary)
+        if vocabulary.text(tokens) not in (text.encode(), b" " + text.encode()):
+            message = f"prefix: the model's vocabulary cannot spell {quoted(text)}"
+            raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
+        prefix = cls(tokens, vocabulary)
+        prefix.demands = [f"prefix {quoted(text)}"]
+        return prefix
+
+    def __init__(self, tokens: list[int], vocabulary: Vocabulary) -> None:
+        self.opening, self.uncounted_tokens = tokens[:-1], len(tokens) - 1
+        longer = vocabulary.index.starting_with(vocabulary.pieces[tokens[-1]])
+        self._last = np.array([token for token, _ in longer], np.int32)
+
+    def constrain(self, row: Row) -> None:
+        row.restrict(self._last)
+
+
+class OneLine(Constraint):
+    """A translation ends with its line, where a language model would go on to something else."""
+
+    @classmethod
+    def build(cls, spec: Specification) -> Self | None:
+        return cls(spec.vocabulary) if spec.steering.one_line else None
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._ends = np.flatnonzero(vocabulary.is_end).astype(np.int32)
+        self._breaks, self._runs_on = _line_breaks(vocabulary)
+
+    def constrain(self, row: Row) -> None:
+        if b"\n" in row.text.lstrip():
+            row.only, row.may_end, row.forced = self._ends[:1], True, True
+        else:
+            row.banned.append(self._runs_on if row.may_end else self._breaks)
+
+    def rescore(self, row: Row, following: NextTokens) -> None:
+        if row.forced:
+            following.gains[following.gains > -np.inf] = 0
+
+
+@lru_cache(maxsize=1)
+def _line_breaks(vocabulary: Vocabulary) -> tuple[Ints, Ints]:
+    """The tokens with a line break, and those of them that have text after it."""
+    breaks = [token for token, piece in enumerate(vocabulary.pieces) if b"\n" in piece]
+    runs_on = [one for one in breaks if is_visible(vocabulary.pieces[one].partition(b"\n")[2])]
+    return np.array(breaks, np.int32), np.array(runs_on, np.int32)
