@@ -11,12 +11,13 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = {
     "service": {"front", "engine", "scoring", "search", "text", "models"},
     "front": {"engine", "search", "text", "models"},
-    "engine": {"search", "text", "models", "backends"},
+    "engine": {"search", "text", "audio", "models", "backends"},
     "models": {"backends"},
     "backends": {"native"},
     "scoring": {"native"},
     "search": {"text"},
     "text": set(),
+    "audio": set(),
     "native": set(),
     "common": set(),
 }

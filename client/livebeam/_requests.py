@@ -52,8 +52,15 @@ _KNOWN_ELSEWHERE = {
 }
 
 
-def decode_request(text: str, options: StreamOptions) -> DecodeRequest:
-    request = DecodeRequest(text=_text("text", text))
+def decode_request(text: str | None, options: StreamOptions, audio: object = None) -> DecodeRequest:
+    if audio is None:
+        request = DecodeRequest(text=_text("text", text))
+    elif text is not None:
+        raise TypeError("give text or audio, not both")
+    elif isinstance(audio, bytes | bytearray | memoryview):
+        request = DecodeRequest(audio=bytes(audio))
+    else:
+        raise _wrong_type("audio", "bytes of 16 kHz mono 16-bit samples", audio)
     return _with_options(request, options, StreamOptions.__optional_keys__)
 
 

@@ -85,14 +85,18 @@ class AsyncClient(AsyncScoringMethods):
 
     def stream(
         self,
-        text: str,
+        text: str | None = None,
         *,
+        audio: bytes | None = None,
         timeout: float | None = None,
         metadata: Mapping[str, str] | None = None,
         **options: Unpack[StreamOptions],
     ) -> AsyncStream:
-        """Translates one text, step by step. Use it in `async with`: leaving cancels the search."""
-        request = _requests.decode_request(text, options)
+        """Translates one text, step by step. Use it in `async with`: leaving cancels the search.
+
+        With `audio` it transcribes instead: up to 30 seconds of 16 kHz mono 16-bit samples.
+        """
+        request = _requests.decode_request(text, options, audio)
         return AsyncStream(self._stub.Decode, request, Attempts(self._endpoint, timeout, metadata))
 
     def live(

@@ -71,6 +71,7 @@ class TranslateOptions(LikelihoodOptions, total=False):
     banned_phrases: Iterable[str] | None
     glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
     segment_prefixes: Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]] | None
+    likely_words: Iterable[str] | None
 
 
 class StreamOptions(TranslateOptions, total=False):
@@ -110,6 +111,7 @@ class LiveOptions(TypedDict, total=False):
     ban_unknown: bool | None
     banned_phrases: Iterable[str] | None
     glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
+    likely_words: Iterable[str] | None
 
 
 class Flag(NamedTuple):
@@ -278,6 +280,13 @@ FLAGS = {
         list,
         "start the translation of one segment with this, and leave the others alone",
         metavar="START:END:TEXT",
+    ),
+    "likely_words": Flag(
+        "--likely",
+        "steering",
+        list,
+        "a name or term that the speaker is likely to say",
+        metavar="WORD",
     ),
     "detail": Flag(
         "--detail",

@@ -42,7 +42,7 @@ static const Linear *packed(const Kernels *kernels, Linear settings, const float
 static void exercise(const Kernels *k, Heads heads, int rows) {
     static int32_t tokens[ROWS], slots[ROWS], links[ROWS], lengths[ROWS], positions[ROWS],
         best[ROWS * COUNT];
-    static float saved[ROWS * MODEL], weights[ROWS * LENGTH], log_probs[ROWS * COUNT],
+    static float saved[ROWS * MODEL], weights[ROWS * 3 * LENGTH], log_probs[ROWS * COUNT],
         normalizers[ROWS];
     static half table[TOKENS * MODEL], cache[ROWS * 2 * 64];
     const int width = heads.queries * heads.size, entry = 2 * heads.keys * heads.size;
@@ -55,7 +55,7 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         {MULTIPLY, 0, 1, .layer = packed(k, (Linear){MODEL, width + entry, .norm = norm}, NULL)},
         {ROTATE, 1, 1, width + entry / 2, .numbers = seeded(heads.size, 1)},
         {STORE, 1, 1, entry, .column = width},
-        {WEIGH, 1, 1, width, .to_source = true},
+        {ATTEND, 1, 2, width, .to_source = true, .shares = (const float[]){0.5f, 0.25f, 0}},
         {ATTEND, 1, 2, width, .numbers = seeded(9 * heads.queries, 1), .reach = 4},
         {MULTIPLY, 2, 0, .accumulate = true, .layer = packed(k, (Linear){width, MODEL}, NULL)},
         {MULTIPLY, 0, 1, .layer = packed(k, (Linear){MODEL, HIDDEN, .activation = ACT_GELU}, NULL)},
@@ -92,7 +92,7 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         if (run_program(k, &program, &batch) != OK) exit(1);
     }
     for (int i = 0; i < rows * MODEL; i++) printf(" %.7g", saved[i]);
-    for (int i = 0; i < rows * LENGTH; i++) printf(" %.7g", weights[i]);
+    for (int i = 0; i < rows * heads.queries * LENGTH; i++) printf(" %.7g", weights[i]);
     for (int i = 0; i < rows * COUNT; i++) printf(" %.7g", log_probs[i]);
 }
 

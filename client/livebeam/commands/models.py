@@ -61,13 +61,17 @@ def _facts(model: ModelInfo) -> list[tuple[str, str]]:
     ]
     prompts = "in its chat template, or raw" if model.chat else "raw"
     without = "none" if model.generates else "none: it takes raw text"
+    longest = f"{model.max_source_tokens} in"
+    if model.speech_languages:
+        languages = [f"speech in {' '.join(model.speech_languages)}"]
+        longest = f"{model.max_audio_seconds:g} seconds in"
     return [
         *(("languages", pairs) for pairs in languages or [without]),
         *([("generates", f"from prompts: {prompts}")] if model.generates else []),
         ("architecture", model.architecture),
         ("back end", f"{model.backend}, {model.precision}"),
         ("revision", model.revision or "none"),
-        ("tokens", f"up to {model.max_source_tokens} in, {model.max_output_tokens} out"),
+        ("tokens", f"up to {longest}, {model.max_output_tokens} out"),
     ]
 
 

@@ -76,7 +76,7 @@ FATE_FINISHED: Fate
 FATE_DROPPED: Fate
 
 class DecodeRequest(_message.Message):
-    __slots__ = ("text", "text_options", "search", "steering", "detail", "update_interval_ms", "first_segment", "start_offset")
+    __slots__ = ("text", "text_options", "search", "steering", "detail", "update_interval_ms", "first_segment", "start_offset", "audio")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TEXT_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SEARCH_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +85,7 @@ class DecodeRequest(_message.Message):
     UPDATE_INTERVAL_MS_FIELD_NUMBER: _ClassVar[int]
     FIRST_SEGMENT_FIELD_NUMBER: _ClassVar[int]
     START_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_FIELD_NUMBER: _ClassVar[int]
     text: str
     text_options: _options_pb2.TextOptions
     search: _options_pb2.SearchOptions
@@ -93,7 +94,8 @@ class DecodeRequest(_message.Message):
     update_interval_ms: int
     first_segment: int
     start_offset: int
-    def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ..., first_segment: _Optional[int] = ..., start_offset: _Optional[int] = ...) -> None: ...
+    audio: bytes
+    def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ..., first_segment: _Optional[int] = ..., start_offset: _Optional[int] = ..., audio: _Optional[bytes] = ...) -> None: ...
 
 class DecodeResponse(_message.Message):
     __slots__ = ("segment", "step", "settled", "hypotheses", "result", "trace")
@@ -134,7 +136,7 @@ class Hypothesis(_message.Message):
     def __init__(self, tail: _Optional[str] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., finished: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("segment", "hypotheses", "stop_reason", "source_token_count", "output_token_count", "step_count", "row_count", "queue_seconds", "search_seconds", "text_options", "search", "model_revision", "precision", "warnings", "glossary_terms")
+    __slots__ = ("segment", "hypotheses", "stop_reason", "source_token_count", "output_token_count", "step_count", "row_count", "queue_seconds", "search_seconds", "text_options", "search", "model_revision", "precision", "warnings", "glossary_terms", "language", "language_probability", "no_speech_probability")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
@@ -150,6 +152,9 @@ class Result(_message.Message):
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     GLOSSARY_TERMS_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    NO_SPEECH_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     segment: Segment
     hypotheses: _containers.RepeatedCompositeFieldContainer[FinishedHypothesis]
     stop_reason: StopReason
@@ -165,7 +170,10 @@ class Result(_message.Message):
     precision: str
     warnings: _containers.RepeatedCompositeFieldContainer[ResultWarning]
     glossary_terms: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ..., glossary_terms: _Optional[_Iterable[str]] = ...) -> None: ...
+    language: str
+    language_probability: float
+    no_speech_probability: float
+    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ..., glossary_terms: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., language_probability: _Optional[float] = ..., no_speech_probability: _Optional[float] = ...) -> None: ...
 
 class FinishedHypothesis(_message.Message):
     __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back")
@@ -196,18 +204,22 @@ class Token(_message.Message):
     def __init__(self, id: _Optional[int] = ..., text: _Optional[str] = ..., log_probability: _Optional[float] = ...) -> None: ...
 
 class Word(_message.Message):
-    __slots__ = ("text", "start", "end", "probability", "source")
+    __slots__ = ("text", "start", "end", "probability", "source", "start_seconds", "end_seconds")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    START_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    END_SECONDS_FIELD_NUMBER: _ClassVar[int]
     text: str
     start: int
     end: int
     probability: float
     source: Span
-    def __init__(self, text: _Optional[str] = ..., start: _Optional[int] = ..., end: _Optional[int] = ..., probability: _Optional[float] = ..., source: _Optional[_Union[Span, _Mapping]] = ...) -> None: ...
+    start_seconds: float
+    end_seconds: float
+    def __init__(self, text: _Optional[str] = ..., start: _Optional[int] = ..., end: _Optional[int] = ..., probability: _Optional[float] = ..., source: _Optional[_Union[Span, _Mapping]] = ..., start_seconds: _Optional[float] = ..., end_seconds: _Optional[float] = ...) -> None: ...
 
 class Span(_message.Message):
     __slots__ = ("start", "end")

@@ -137,7 +137,7 @@ class SessionOptions(_message.Message):
     def __init__(self, source_language: _Optional[str] = ..., target_languages: _Optional[_Iterable[str]] = ..., models: _Optional[_Iterable[str]] = ..., caution: _Optional[float] = ..., realtime: _Optional[bool] = ..., protect: _Optional[bool] = ...) -> None: ...
 
 class Steering(_message.Message):
-    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes")
+    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes", "likely_words")
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
@@ -145,6 +145,7 @@ class Steering(_message.Message):
     BANNED_PHRASES_FIELD_NUMBER: _ClassVar[int]
     GLOSSARY_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_PREFIXES_FIELD_NUMBER: _ClassVar[int]
+    LIKELY_WORDS_FIELD_NUMBER: _ClassVar[int]
     prefix: str
     previous: str
     source_incomplete: bool
@@ -152,7 +153,8 @@ class Steering(_message.Message):
     banned_phrases: _containers.RepeatedScalarFieldContainer[str]
     glossary: _containers.RepeatedCompositeFieldContainer[GlossaryEntry]
     segment_prefixes: _containers.RepeatedCompositeFieldContainer[SegmentPrefix]
-    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ...) -> None: ...
+    likely_words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ..., likely_words: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SegmentPrefix(_message.Message):
     __slots__ = ("start", "end", "prefix")

@@ -34,7 +34,7 @@ class DescribeResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., presets: _Optional[_Mapping[str, _options_pb2.SearchOptions]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "revision", "architecture", "backend", "precision", "language_pairs", "defaults", "max_source_tokens", "max_output_tokens", "activity", "generates", "chat")
+    __slots__ = ("name", "revision", "architecture", "backend", "precision", "language_pairs", "defaults", "max_source_tokens", "max_output_tokens", "activity", "speech_languages", "max_audio_seconds", "generates", "chat")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     ARCHITECTURE_FIELD_NUMBER: _ClassVar[int]
@@ -45,6 +45,8 @@ class ModelInfo(_message.Message):
     MAX_SOURCE_TOKENS_FIELD_NUMBER: _ClassVar[int]
     MAX_OUTPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
     ACTIVITY_FIELD_NUMBER: _ClassVar[int]
+    SPEECH_LANGUAGES_FIELD_NUMBER: _ClassVar[int]
+    MAX_AUDIO_SECONDS_FIELD_NUMBER: _ClassVar[int]
     GENERATES_FIELD_NUMBER: _ClassVar[int]
     CHAT_FIELD_NUMBER: _ClassVar[int]
     name: str
@@ -57,9 +59,11 @@ class ModelInfo(_message.Message):
     max_source_tokens: int
     max_output_tokens: int
     activity: Activity
+    speech_languages: _containers.RepeatedScalarFieldContainer[str]
+    max_audio_seconds: float
     generates: bool
     chat: bool
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., architecture: _Optional[str] = ..., backend: _Optional[str] = ..., precision: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePairs, _Mapping]]] = ..., defaults: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., max_source_tokens: _Optional[int] = ..., max_output_tokens: _Optional[int] = ..., activity: _Optional[_Union[Activity, _Mapping]] = ..., generates: _Optional[bool] = ..., chat: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., architecture: _Optional[str] = ..., backend: _Optional[str] = ..., precision: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePairs, _Mapping]]] = ..., defaults: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., max_source_tokens: _Optional[int] = ..., max_output_tokens: _Optional[int] = ..., activity: _Optional[_Union[Activity, _Mapping]] = ..., speech_languages: _Optional[_Iterable[str]] = ..., max_audio_seconds: _Optional[float] = ..., generates: _Optional[bool] = ..., chat: _Optional[bool] = ...) -> None: ...
 
 class LanguagePairs(_message.Message):
     __slots__ = ("source_languages", "target_languages")

@@ -1,10 +1,11 @@
 """The Transformer's forward pass, written once over the few operations that a back end supplies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from livebeam_server.backends.audio_encoder import EagerStaging, SlicedEncoder
 from livebeam_server.backends.network import Block, Heads, Layer, Linear, Network, Norm, Stack
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import Source, TokenSource
@@ -32,14 +33,16 @@ class Cache(Protocol):
     def attend(self, x: Tensor, context: Any, bias: Floats | None = None) -> Tensor:
         """For the queries in x's first columns. bias: as Stack.position_bias."""
 
-    def weights(self, x: Tensor, context: Any) -> Tensor:
-        """[rows, longest context]: the attention's weights, summed over the heads."""
+    def weights(self, x: Tensor, context: Any, shares: Floats) -> Tensor:
+        """[rows, longest context]: the heads' weights, summed in these shares [query heads]."""
 
 
 class Operations(Protocol):
     def linear(self, linear: Linear) -> Product: ...
 
     def norm(self, norm: Norm) -> Callable[[Tensor], Tensor]: ...
+
+    def gelu(self, x: Tensor, width: int) -> Tensor: ...
 
     def table(self, weight: Floats) -> Table: ...
 
@@ -119,7 +122,8 @@ class Forward:
         self, operations: Operations, network: Network, caches: Sequence[Cache], output: Table
     ) -> None:
         self._operations, self._caches = operations, caches
-        self._aligning = network.alignment_layers
+        self._aligning = network.alignment_shares
+        self._has_source = bool(network.encoder or network.audio_encoder)
         tables = {network.output.weight: output}
 
         def stack(described: Stack) -> _Stack:
@@ -150,7 +154,7 @@ class Forward:
             window: _Rows(own.last, own.positions, self._operations.context(own, window))
             for window in {layer.window for layer in self._decoder.layers}
         }
-        source_context = self._operations.context(source) if self._encoder else None
+        source_context = self._operations.context(source) if self._has_source else None
         x, weights = self._decoder.embed(tokens, own.positions), []
         for index, layer in enumerate(self._decoder.layers):
             cache = self._caches[index]
@@ -158,7 +162,7 @@ class Forward:
             if layer.cross_attention:
                 queries = layer.cross_attention.enter(x)
                 if attention and index in self._aligning:
-                    weights.append(cache.weights(queries, source_context))
+                    weights.append(cache.weights(queries, source_context, self._aligning[index]))
                 x = layer.cross_attention.add(x, cache.attend(queries, source_context))
             x = layer.feed_forward.add(x, layer.feed_forward.enter(x))
         return x, weights
@@ -210,6 +214,9 @@ class EagerOperations(Operations, Protocol):
     """Operations that compute as they are called. Their Cache.weights are NumPy's."""
 
     cache_item_bytes: int
+    band_rows: int  # that an audio encoder works at a time
+
+    def tensor(self, values: Floats) -> Tensor: ...
 
     def output_layer(self, linear: Linear) -> OutputLayer: ...
 
@@ -226,6 +233,13 @@ class EagerNetwork:
         slots = cache_bytes // self.slot_bytes
         caches = [operations.cache(slots, network.heads) for _ in network.decoder.layers]
         self._forward = Forward(operations, network, caches, self._output.table)
+        self._audio = network.audio_encoder and SlicedEncoder(
+            operations, EagerStaging(operations), network.audio_encoder, caches
+        )
+
+    def encode_audio(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
+        assert self._audio
+        return self._audio.encode(features, slots, context)
 
     def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
         self._forward.encode(source_tokens(self._network, sources), slots, context)
@@ -234,5 +248,5 @@ class EagerNetwork:
         states, weights = self._forward.decode(tokens, own, source, query.attention)
         prediction = predict_where_asked(self._output, states, query)
         if weights:
-            prediction.attention = np.mean(weights, axis=0) / self._network.heads.queries
+            prediction.attention = np.sum(weights, axis=0)
         return prediction

@@ -1,11 +1,13 @@
 """The native back end: int8 weights and activations, a float16 cache, and one call for a step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 
 import numpy as np
 
+from livebeam_server.backends.audio_encoder import SlicedEncoder
 from livebeam_server.backends.forward import Forward, predict_where_asked, source_tokens
+from livebeam_server.backends.native_audio import NativeStaging
 from livebeam_server.backends.network import NO_CUES, Cue, Cues, Network
 from livebeam_server.backends.program import (
     OWN,
@@ -39,9 +41,16 @@ class NativeNetwork:
         layers = range(len(network.decoder.layers))
         caches = [Cache(self._recorder, layer) for layer in layers]
         self._forward = Forward(self._recorder, network, caches, table)
+        self._staging = NativeStaging(self._recorder)
+        self._audio = network.audio_encoder and SlicedEncoder(
+            self._recorder, self._staging, network.audio_encoder, caches
+        )
+        self._aligns = bool(network.alignment_shares)
         self._choose_dense_layers()
         self.encoder = self._record_encoder()
-        screen = self._find_screen(cues) if screens and self._output.ranks else None
+        screen = (
+            self._find_screen(cues) if screens and self._output.ranks and not self._audio else None
+        )
         self.screen_rank = len(screen.reduce) if screen else None
         output = self._output.screened(screen) if screen else self._output.whole()
         self.decoder = self._record_decoder(output)
@@ -51,7 +60,7 @@ class NativeNetwork:
         self.vocabulary_size, self.slot_bytes = len(table.halves), 2 * network.slot_size
         slots = cache_bytes // self.slot_bytes
         entries = aligned(slots * self.slot_bytes).view(np.float16)
-        self._cache = {
+        self._cache = self._staging.cache = {
             "cache": entries.reshape(-1, 2 * network.heads.key_width),
             "slot_count": slots,
         }
@@ -61,10 +70,14 @@ class NativeNetwork:
         assert self.encoder
         self.encoder.run(len(tokens), tokens=tokens, slots=slots, own=context, **self._cache)
 
+    def encode_audio(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
+        assert self._audio
+        return self._audio.encode(features, slots, context)
+
     def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
-        weights, layers = None, len(self._network.alignment_layers)
-        if query.attention and layers:
-            weights = np.zeros((len(tokens), source.lengths.max()), np.float32)
+        weights, heads = None, self._network.heads.queries
+        if query.attention and self._aligns:  # each head has its own, so that threads share none
+            weights = np.zeros((len(tokens), heads * source.lengths.max()), np.float32)
         places = {"slots": own.last, "own": own, "source": source, **self._cache}
         arrays = {"tokens": tokens, "weights": weights, **places}
         if query.counts is None or query.counts.all():
@@ -74,8 +87,7 @@ class NativeNetwork:
             self.layers.run(len(tokens), saved=states, **arrays)
             prediction = predict_where_asked(self._predict, states, query)
         if weights is not None:
-            weights /= layers * self._network.heads.queries
-            prediction.attention = weights
+            prediction.attention = weights.reshape(len(tokens), heads, -1).sum(axis=1)
         return prediction
 
     def _predict(self, states: Floats, query: Query) -> Prediction:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from livebeam_server.common.model import Floats, Model
 
 # Reads a large tensor when a back end gets to it, so that no whole checkpoint is ever resident.
@@ -76,6 +78,24 @@ class Stack(NamedTuple):
     rotary: Floats | None = None
 
 
+class AudioLayer(NamedTuple):
+    """Its norms come before its blocks."""
+
+    keys_and_values: Linear
+    attention: Block  # enters to queries
+    feed_forward: Block
+
+
+class AudioEncoder(NamedTuple):
+    """layers(gelu(second(first(frames))) + positions), with a row for every two frames."""
+
+    mel_bins: int
+    convolutions: tuple[Linear, Linear]  # each over three neighbouring frames, side by side
+    positions: Reader  # [positions, model]
+    layers: Sequence[AudioLayer]
+    source_projections: Sequence[Linear]  # to each decoder layer's keys and values
+
+
 class Heads(NamedTuple):
     queries: int
     keys: int  # divides `queries`: neighbouring query heads share a key head and its values
@@ -96,6 +116,21 @@ class Network(NamedTuple):
     output: Linear  # to the logits
     heads: Heads
     alignment_layers: Sequence[int] = ()  # those whose cross-attention follows the source's words
+    alignment_heads: Sequence[
+        tuple[int, int]
+    ] = ()  # or only these heads, each with its layer first
+    audio_encoder: AudioEncoder | None = None  # in place of `encoder`
+
+    @property
+    def alignment_shares(self) -> dict[int, Floats]:
+        """By layer: each head's part in the mean that Prediction.attention is."""
+        count = self.heads.queries
+        heads = {(layer, head) for layer in self.alignment_layers for head in range(count)}
+        heads.update(self.alignment_heads)
+        return {
+            layer: np.array([((layer, head) in heads) / len(heads) for head in range(count)], "f")
+            for layer in {layer for layer, _ in heads}
+        }
 
     @property
     def slot_size(self) -> int:

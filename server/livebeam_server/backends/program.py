@@ -22,7 +22,8 @@ Halves: TypeAlias = NDArray[np.float16]
 STREAM, ENTERED, ATTENDED = range(3)
 # What the forward pass is given, while it is recorded, in place of a batch's arrays.
 TOKENS, POSITIONS = np.empty(0, np.int32), np.empty(0, np.int32)
-OWN, SOURCE = (Context(TOKENS, TOKENS, TOKENS, POSITIONS) for _ in range(2))
+# With SHARED, all the rows have one context.
+OWN, SOURCE, SHARED = (Context(TOKENS, TOKENS, TOKENS, POSITIONS) for _ in range(3))
 
 _CACHE_LINE = 64
 # NumPy asks for huge pages for large arrays, so the layers are packed side by side into such.
@@ -38,9 +39,10 @@ class Kind(IntEnum):
     ROTATE = 5
     STORE = 6
     ATTEND = 7
-    WEIGH = 8
+    TOGETHER = 8
     SELECT = 9
     NORMALIZE_HEADS = 10
+    GELU = 11
 
 
 class Instruction(NamedTuple):
@@ -60,6 +62,7 @@ class Instruction(NamedTuple):
     numbers: Floats | None = None
     mean_row: Halves | None = None
     window: int = 0
+    shares: Floats | None = None
 
 
 class Tally(NamedTuple):
@@ -127,22 +130,30 @@ class _Reach(NamedTuple):
     """All that a program records of a context."""
 
     to_source: bool
+    shared: bool
     window: int
 
 
 class Cache:
     def __init__(self, recorder: "Recorder", index: int) -> None:
         self._add, self._index = recorder.add, index
+        self._shares: Floats | None = None
 
     def store(self, slots: Ints, x: int, column: int) -> None:
         self._add(Instruction(Kind.STORE, x, x, cache=self._index, column=column))
 
     def attend(self, x: int, context: _Reach, bias: Floats | None = None) -> int:
-        attend = Instruction(Kind.ATTEND, x, ATTENDED, cache=self._index, numbers=bias)
-        return self._add(attend._replace(to_source=context.to_source, window=context.window))
+        kind = Kind.TOGETHER if context.shared else Kind.ATTEND
+        attend = Instruction(kind, x, ATTENDED, cache=self._index, numbers=bias)
+        shares, self._shares = self._shares, None
+        return self._add(
+            attend._replace(to_source=context.to_source, window=context.window, shares=shares)
+        )
 
-    def weights(self, x: int, context: _Reach) -> int:
-        return self._add(Instruction(Kind.WEIGH, x, x, cache=self._index))
+    def weights(self, x: int, context: _Reach, shares: Floats) -> int:
+        """The attention that follows gives them, as it goes."""
+        self._shares = shares
+        return x
 
 
 class Recorder:
@@ -181,11 +192,14 @@ class Recorder:
     def norm(self, norm: Norm) -> Callable[[int], int]:
         return lambda x: self.add(Instruction(Kind.NORMALIZE, x, x, len(norm.gain), norm=norm))
 
+    def gelu(self, x: int, width: int) -> int:
+        return self.add(Instruction(Kind.GELU, x, STREAM, width))
+
     def table(self, weight: Floats) -> Table:
         return Table(self, weight)
 
     def context(self, context: Context, window: int = 0) -> _Reach:
-        return _Reach(context is SOURCE, window)
+        return _Reach(context is SOURCE, context is SHARED, window)
 
     def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[int], int]:
         size = self.heads.size

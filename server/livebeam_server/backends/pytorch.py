@@ -176,12 +176,12 @@ class _Cache:
             outputs.append(attended.transpose(1, 2).reshape(-1, self._heads.query_width))
         return torch.cat(outputs)[context.order]
 
-    def weights(self, x: Tensor, context: _Plan) -> Floats:
-        outputs = []
+    def weights(self, x: Tensor, context: _Plan, shares: Floats) -> Floats:
+        outputs, parts = [], self._device.floats(shares, torch.float32)[:, None, None]
         for batch in context.batches:
             queries, keys, _ = self._gather(x, batch)
             scores = queries.float() @ keys.float().mT + batch.mask(None, self._device)
-            summed = scores.softmax(3).sum(1).flatten(0, 1)  # [groups * rows, keys]
+            summed = (scores.softmax(3) * parts).sum(1).flatten(0, 1)  # [groups * rows, keys]
             outputs.append(functional.pad(summed, (0, context.longest - summed.shape[1])))
         weights: Floats = torch.cat(outputs)[context.order].cpu().numpy()
         return weights
@@ -207,6 +207,7 @@ class TorchBackend:
         self.name = f"pytorch-{device}"
         self.precision = precision
         self.cache_item_bytes: int = self._device.dtype.itemsize
+        self.band_rows = 256 if device == "cpu" else 2048
 
     def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> EagerNetwork:
         return EagerNetwork(self, network, cache_bytes)
@@ -235,6 +236,12 @@ class TorchBackend:
             return x if bias is None else x + bias
 
         return normalize
+
+    def gelu(self, x: Tensor, width: int) -> Tensor:
+        return functional.gelu(x)
+
+    def tensor(self, values: Floats) -> Tensor:
+        return self._device.floats(values)
 
     def table(self, weight: Floats) -> _Table:
         return _Table(self._device, self._device.floats(weight))

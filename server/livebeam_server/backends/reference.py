@@ -126,10 +126,11 @@ class _Cache:
             out[group.rows] = (weights @ values).transpose(1, 0, 2)
         return out.reshape(len(x), -1)
 
-    def weights(self, x: Floats, context: list[_Group]) -> Floats:
+    def weights(self, x: Floats, context: list[_Group], shares: Floats) -> Floats:
         out = np.zeros((len(x), max(len(group.slots) for group in context)), np.float32)
         for group in context:
-            out[group.rows, : len(group.slots)] = self._weigh(x, group, None)[0].sum(axis=0)
+            weights = self._weigh(x, group, None)[0] * shares[:, None, None]
+            out[group.rows, : len(group.slots)] = weights.sum(axis=0)
         return out
 
     def _weigh(self, x: Floats, group: _Group, bias: Floats | None) -> tuple[Floats, Floats]:
@@ -151,6 +152,7 @@ class ReferenceBackend:
     name = "numpy"
     precision = "float32"
     cache_item_bytes = 4
+    band_rows = 256
 
     def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> EagerNetwork:
         return EagerNetwork(self, network, cache_bytes)
@@ -160,6 +162,12 @@ class ReferenceBackend:
 
     def norm(self, norm: Norm) -> Callable[[Floats], Floats]:
         return partial(normalize, norm)
+
+    def gelu(self, x: Floats, width: int) -> Floats:
+        return _gelu(x)
+
+    def tensor(self, values: Floats) -> Floats:
+        return values
 
     def table(self, weight: Floats) -> _Table:
         return _Table(weight)

@@ -1,6 +1,6 @@
 """All that the engine knows of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
@@ -56,8 +56,8 @@ class Prediction:
     log_probs: Floats  # [rows, count], -inf where the tokens ran out
     extra_log_probs: Floats  # one for each of the query's extra tokens
     normalizers: Floats  # [rows]: a logit less its log-probability
-    # [rows, longest source], zero-padded: cross-attention, as a mean over the heads of the layers
-    # that suit alignment. None unless the query asks, and the model has such layers.
+    # [rows, longest source], zero-padded: cross-attention, as a mean over the heads that suit
+    # alignment. None unless the query asks, and the model has such heads.
     attention: Floats | None = None
 
 
@@ -92,3 +92,10 @@ class Model(Protocol):
         A row may follow another row of the same step, which is how a prefix is prefilled.
         A network without an encoder ignores `source`.
         """
+
+
+class SpeechModel(Model, Protocol):
+    def encode_audio(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
+        """Fills one source's slots [rows] from its features [2 * rows, mel bins], a slice for each
+        item that is taken. Each says how many rows' worth of the work it did. Other calls to the
+        model may come between them."""

@@ -1,7 +1,7 @@
 """What a model reads. All but the model and the front that made it see only its cost."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 
 class Source(Protocol):
@@ -21,3 +21,27 @@ class TokenSource:
 
 # A language model's, which reads only its prompt.
 NO_SOURCE = TokenSource(())
+
+
+SAMPLE_RATE = 16000
+SAMPLE_BYTES = 2
+ROW_SAMPLES = 320  # of audio, for each row that an encoder gives
+ROW_SECONDS = ROW_SAMPLES / SAMPLE_RATE
+
+
+@dataclass(frozen=True, slots=True)
+class AudioSource:
+    pcm: bytes  # mono, 16-bit little-endian
+    cost: int  # the rows of the encoder's window, which silence fills after the audio
+
+    @property
+    def seconds(self) -> float:
+        return len(self.pcm) / (SAMPLE_BYTES * SAMPLE_RATE)
+
+
+class TokenTimes(NamedTuple):
+    """For each token of a transcript, in seconds from the start of its audio."""
+
+    starts: list[float]
+    ends: list[float]
+    peaks: list[float]  # of its attention, which may lie after the audio

@@ -41,13 +41,15 @@ class AttentionTree:
         self._rows.extend(attention[rows, self._columns].astype(np.float16))
 
     def of(self, prompt: Sequence[int], output: Sequence[int]) -> Attention:
-        """For each token of an output: where the step that chose it looked."""
+        """For each token of an output: where the step that chose it looked most."""
+        return _strongest(self.weights(prompt, output))
+
+    def weights(self, prompt: Sequence[int], output: Sequence[int]) -> Floats:
+        """[output tokens, text tokens]"""
         path, row = [], -1
         for token in (*prompt, *output[:-1]):
             path.append(row := self._children[row, token])
-        return _strongest(
-            np.array([self._rows[row] for row in path[len(prompt) - 1 :]], np.float32)
-        )
+        return np.array([self._rows[row] for row in path[len(prompt) - 1 :]], np.float32)
 
 
 def _strongest(attention: Floats) -> Attention:

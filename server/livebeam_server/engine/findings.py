@@ -3,7 +3,9 @@
 import time
 from bisect import bisect_left
 
+from livebeam_server.audio.timing import Timer
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.source import AudioSource
 from livebeam_server.engine.messages import Found
 from livebeam_server.engine.queue import Entry
 from livebeam_server.search.constraint import Constraints
@@ -18,7 +20,13 @@ def found_by(entry: Entry) -> Found:
         raise _nothing_finished(task)
     best = task.finished[: task.options.n_best]
     holds_back = entry.segment.steering.source_incomplete
-    tree = entry.attention
+    tree, times = entry.attention, []
+    if tree and isinstance(entry.segment.source, AudioSource):
+        timer, is_end = Timer(entry.segment.source), task.constraints.vocabulary.is_end
+        for one in best:
+            weights = tree.weights(task.prompt, one.tokens)
+            times.append(timer.times(weights, ended=is_end[one.tokens[-1]]))
+        tree = None
     return Found(
         hypotheses=best,
         required_lengths=[_required_length(one, task.constraints) for one in best if holds_back],
@@ -29,6 +37,8 @@ def found_by(entry: Entry) -> Found:
         search_seconds=time.monotonic() - entry.started,
         trace=task.trace,
         attention=[tree.of(task.prompt, one.tokens) for one in best] if tree else (),
+        times=times,
+        detected=task.detected,
     )
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from livebeam_server.common.errors import RequestError
-from livebeam_server.common.source import Source
+from livebeam_server.common.source import Source, TokenTimes
 from livebeam_server.models.card import Card
 from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.reports import Finished, Shown, StopReason, TraceStep
+from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.alignment import Attention
 from livebeam_server.text.tokenizer import Tokenizer
@@ -97,6 +97,9 @@ class Found(NamedTuple):
     search_seconds: float
     trace: Sequence[TraceStep]  # since the last progress
     attention: Sequence[Attention] = ()  # for each hypothesis, if aligned and the model has any
+    # For audio.
+    times: Sequence[TokenTimes] = ()  # for each hypothesis
+    detected: Detected | None = None
 
 
 Outcome = Found | RequestError

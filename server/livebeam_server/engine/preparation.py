@@ -3,12 +3,13 @@
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Segment
+from livebeam_server.models.card import Card
 from livebeam_server.search.constraint import Constraints
 from livebeam_server.search.constraints import build_constraints
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.specification import Specification
 from livebeam_server.search.spelling import continuation_of, spelled_after
-from livebeam_server.search.task import Task
+from livebeam_server.search.task import Probe, Task
 
 
 def task_for(segment: Segment, loaded: LoadedModel) -> Task:
@@ -25,6 +26,8 @@ def task_for(segment: Segment, loaded: LoadedModel) -> Task:
         forced_end=card.forced_end,
         banned_sequences=card.banned_sequences,
         prompt=segment.prompt if card.language_model else (),
+        never_first=card.speech.never_first if card.speech else (),
+        starts_with_space=bool(card.speech),
     )
     constraints = build_constraints(spec)
     opening = [token for constraint in constraints.members for token in constraint.opening]
@@ -35,13 +38,24 @@ def task_for(segment: Segment, loaded: LoadedModel) -> Task:
         opening=opening,
         opening_length=min(len(opening), len(segment.forced_start)),
         traced=segment.traced,
+        probe=_probe(segment, card),
     )
 
 
 def _most_tokens(segment: Segment, loaded: LoadedModel) -> int:
     """In an output. A language model's must fit its context, together with the prompt."""
     model, most = loaded.card.language_model, loaded.card.max_output_tokens
+    if speech := loaded.card.speech:
+        return speech.positions - len(segment.prompt)
     return min(most, model.context - len(segment.prompt)) if model else most
+
+
+def _probe(segment: Segment, card: Card) -> Probe | None:
+    if not card.speech:
+        return None
+    languages = [token for token in card.speech.languages.values() if token is not None]
+    language = segment.prompt[-1 - len(card.speech.task)] if languages else None
+    return Probe(card.start_token, card.speech.no_speech_token, languages, language)
 
 
 def _likelihood_task(segment: Segment, output: str | tuple[int, ...], loaded: LoadedModel) -> Task:

@@ -5,7 +5,9 @@ import time
 from collections import defaultdict
 
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.source import AudioSource
 from livebeam_server.engine.attention import AttentionTree
+from livebeam_server.engine.encoding import Encoder
 from livebeam_server.engine.findings import found_by
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Activity, Outcome, Progress, StepReport, Submit
@@ -28,7 +30,8 @@ class Scheduler:
         self._queue = Queue(Room(max_rows, loaded.cache.capacity), self._prepare)
         self._sharing = PromptSharing(loaded.cache)
         self._entries: dict[int, Entry] = {}  # waiting or running
-        self._running: dict[Task, Entry] = {}
+        self._running: dict[Task, Entry] = {}  # in a search, or with the encoder
+        self._encoder = Encoder(loaded)
         self._searches: dict[type[Search], Search] = {}
         self._outcomes: dict[int, Outcome] = {}
         self._reserved_rows = self._steps = self._step_rows = 0
@@ -45,21 +48,24 @@ class Scheduler:
     def cancel(self, segment_id: int) -> None:
         if not (entry := self._entries.get(segment_id)):
             return  # it ended as the cancellation was on its way
-        if entry.started:
-            self._searches[entry.searches[0]].leave(entry.task)
-        else:
+        if not entry.started:
             self._queue.remove(entry)
+        elif entry not in self._encoder:
+            self._searches[entry.searches[0]].leave(entry.task)
         self._release(entry)
 
     def step(self) -> StepReport:
         progress: list[Progress] = []
-        started = time.monotonic()
+        started, rows = time.monotonic(), self._step_rows
         try:
             if self._queue:
                 self._start(self._queue.admit(self._running.values(), self._cache.prompts.saved))
-            if self._running:
+            if self._encoder:
+                self._encode_some()
+            if len(self._running) > len(self._encoder):
                 self._advance()
                 progress = self._progress()
+            if self._step_rows != rows or self._running:
                 self._step_seconds += time.monotonic() - started
         except Exception as error:
             # No one request can be blamed for a shared step. Those that wait are spared.
@@ -86,7 +92,12 @@ class Scheduler:
         return True
 
     def _start(self, entries: list[Entry]) -> None:
-        if not entries:
+        for entry in entries:
+            if isinstance(audio := entry.segment.source, AudioSource):
+                allocation = self._cache.allocate([audio], [entry.price.slots])
+                self._run(entry, *allocation.roots)
+                self._encoder.add(entry, audio, allocation)
+        if not (entries := [entry for entry in entries if entry not in self._encoder]):
             return
         sources = [entry.segment.source for entry in entries]
         prices, shared = [one.price.slots for one in entries], sum(one.shared for one in entries)
@@ -104,13 +115,23 @@ class Scheduler:
                     self._start([entry])
             return
         for entry, root in zip(entries, allocation.roots, strict=True):
-            entry.root = entry.task.state = root
-            if entry.segment.aligned:
-                entry.attention = AttentionTree(root, entry.segment.aligned)
-            self._sharing.join(entry)
-            self._running[entry.task] = entry
-            self._reserved_rows += entry.price.rows
+            self._run(entry, root)
         self._join(entries)
+
+    def _run(self, entry: Entry, root: int) -> None:
+        entry.root = entry.task.state = root
+        if entry.segment.aligned:
+            entry.attention = AttentionTree(root, entry.segment.aligned)
+        self._sharing.join(entry)
+        self._running[entry.task] = entry
+        self._reserved_rows += entry.price.rows
+
+    def _encode_some(self) -> None:
+        match self._encoder.work():
+            case entry, None:
+                self._join([entry])
+            case entry, Exception() as error:
+                self._end(entry, _for_client(error))
 
     def _join(self, entries: list[Entry]) -> None:
         """Each joins the next search that it has to go through."""
@@ -132,8 +153,9 @@ class Scheduler:
                 if not search.backtracks:
                     self._cache.free_dead_branches(part.states)
         own, source = self._cache.extend(rows.states)
-        query = rows.query()
-        trees = [entry.attention for entry in self._running.values() if entry.attention is not None]
+        query = rows.without(self._loaded.vocabulary.excluded).query()
+        searched = (entry for entry in self._running.values() if entry not in self._encoder)
+        trees = [entry.attention for entry in searched if entry.attention is not None]
         query.attention = bool(trees)
         prediction = self._loaded.model.step(rows.tokens, own, source, query)
         if prediction.attention is not None:
@@ -182,6 +204,7 @@ class Scheduler:
 
     def _release(self, entry: Entry) -> None:
         del self._entries[entry.id]
+        self._encoder.discard(entry)
         if entry.root >= 0:
             del self._running[entry.task]
             self._reserved_rows -= entry.price.rows

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from livebeam_server.engine.messages import Progress
 from livebeam_server.front.document import Document
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.mailbox import Mailbox
-from livebeam_server.front.parts import Part
+from livebeam_server.front.parts import Part, audio_part
 from livebeam_server.front.request import Request
 from livebeam_server.front.results import Hypothesis, Result, copied_result, result_of
 from livebeam_server.front.showing import Display, ShownStep
@@ -39,7 +39,11 @@ class Update(NamedTuple):
 class Decoding:
     def __init__(self, text: str, request: Request, lane: Lane) -> None:
         self._text, self._request, self._lane = text, request, lane
-        self._parts = Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
+        self._parts: Iterator[Part | None] = (
+            iter([audio_part(request.audio, request)])
+            if request.audio
+            else Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
+        )
         self._next: Part | None = None
         self._window: deque[tuple[Part, Mailbox | None]] = deque()
         self._index = 0
@@ -49,9 +53,10 @@ class Decoding:
     async def updates(self) -> AsyncGenerator[Update, None]:
         """Closing it frees all that the text holds in the engine."""
         await self._lane.pause()
-        if self._request.split or not is_blank(self._text):
+        if self._request.split or self._request.audio or not is_blank(self._text):
             await self._read_on()
-        await self._pass_unwanted()
+        if not self._request.audio:
+            await self._pass_unwanted()
         if not self._next:
             if self._request.first_segment <= self._index:
                 yield self._blank()

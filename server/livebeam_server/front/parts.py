@@ -14,6 +14,7 @@ from livebeam_server.models.card import Pair
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.disguising import as_output, with_gaps
 from livebeam_server.text.formats import Block
+from livebeam_server.text.formats.plain import Cell
 from livebeam_server.text.letters import speller_of
 from livebeam_server.text.protection import Protected, protect
 from livebeam_server.text.splitting import Span, within
@@ -57,6 +58,19 @@ class Part:
     token_spans: Sequence[Span] = ()  # of the segment's aligned tokens, in the model's input
     wants_sources: bool = False  # for its words
     is_chat: bool = False
+
+
+def audio_part(audio: Segment, request: Request) -> Part:
+    """Audio is one segment, which has no text and nothing to protect."""
+    segment = replace(
+        audio,
+        steering=request.steering,
+        watched=request.watched,
+        traced=request.traced,
+        deadline=request.deadline,
+    )
+    sentence = Sentence(Cell("", (0, 0)), (0, 0))
+    return Part(segment, sentence, request.steering, ("", ""), Protected(""))
 
 
 class PartMaker:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from livebeam_server.engine.messages import Segment
 from livebeam_server.models.card import Pair
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
@@ -40,6 +41,7 @@ class Request:
     first_segment: int = 0  # those before it were delivered by a stream that broke
     start_offset: int = 0  # the segments that end by it are not wanted
     deadline: float = math.inf  # on the monotonic clock
+    audio: Segment | None = None  # in place of a text
 
     @cached_property
     def given(self) -> tuple[GivenTranslation, GivenTranslation]:

@@ -1,11 +1,13 @@
 """Turns the tokens that a search found into a result that people can read."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from livebeam_server.engine.messages import Found
 from livebeam_server.front.filling import Filling
+from livebeam_server.front.hearing import HeardWord, detected_in, heard_words
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.linking import copied_links, links_of, with_sources
 from livebeam_server.front.parts import Part
@@ -45,6 +47,7 @@ class Result:
     search_seconds: float = 0.0
     warnings: list[ResultWarning] = field(default_factory=list)
     glossary_terms: list[str] = field(default_factory=list)
+    detected: tuple[str, float, float] | None = None  # for audio: see detected_in
 
 
 async def result_of(part: Part, found: Found, lane: Lane) -> Result:
@@ -68,6 +71,8 @@ async def result_of(part: Part, found: Found, lane: Lane) -> Result:
         if found.required_lengths:
             required = wording.length_of(written, found.required_lengths[rank])
             hypothesis = _held_back(hypothesis, part, required)
+        if found.times:
+            hypothesis = _timed(hypothesis, heard_words(lane.engine, finished, found.times[rank]))
         links = []
         if found.attention:
             await lane.pause()
@@ -84,6 +89,7 @@ async def result_of(part: Part, found: Found, lane: Lane) -> Result:
         search_seconds=found.search_seconds,
         warnings=sorted(warnings, key=lambda warning: warning.kind),
         glossary_terms=_terms(part),
+        detected=found.detected and detected_in(lane.engine, found),
     )
 
 
@@ -94,7 +100,7 @@ def copied_result(part: Part) -> Result:
     if part.wants_sources:
         words = with_sources(words, copied_links(part), part)
     laid = _as_it_was(part) if text == part.sentence.text else block.lay_back(span, text)
-    text, words = laid.text, [Word(*laid.place(word[:2]), *word[2:]) for word in words]
+    text, words = laid.text, [_placed(word, laid) for word in words]
     return Result(
         hypotheses=[Hypothesis(text, 0.0, 0.0, False, [], [], [], words)],
         stop_reason=StopReason.COPIED,
@@ -116,6 +122,11 @@ def _as_it_was(part: Part) -> Laid:
     return Laid(text, place)
 
 
+def _placed(word: Word, laid: Laid) -> Word:
+    start, end = laid.place((word.start, word.end))
+    return word._replace(start=start, end=end)
+
+
 def _terms(part: Part) -> list[str]:
     return list(dict.fromkeys(term.source for term in part.protected.terms))
 
@@ -132,6 +143,20 @@ def _readable(finished: Finished, texts: list[str], part: Part, card: Card) -> H
         token_texts=texts,
         token_log_probs=finished.token_log_probs,
         words=words_of(texts, finished.token_log_probs),
+    )
+
+
+def _timed(hypothesis: Hypothesis, heard: list[HeardWord]) -> Hypothesis:
+    """Each word gets the times of the heard word that it is in. Punctuation that stands alone, and
+    characters that share a token, are in the same one as a neighbour."""
+    whole = "".join(word.text for word in heard)
+    ends = list(
+        accumulate((len(one.text) for one in heard), initial=len(whole.lstrip()) - len(whole))
+    )
+    within = (heard[bisect_right(ends, word.start) - 1] for word in hypothesis.words)
+    words = zip(hypothesis.words, within, strict=True)
+    return hypothesis._replace(
+        words=[word._replace(seconds=(at.start, at.end)) for word, at in words]
     )
 
 
@@ -162,5 +187,5 @@ def _laid_back(hypothesis: Hypothesis, part: Part, links: list[Link]) -> Hypothe
     return hypothesis._replace(
         text=laid.text,
         token_texts=[whole[start:end] for start, end in pairwise([0, *ends])],
-        words=[Word(*laid.place(word[:2]), *word[2:]) for word in hypothesis.words],
+        words=[_placed(word, laid) for word in hypothesis.words],
     )

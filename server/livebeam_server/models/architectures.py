@@ -5,7 +5,7 @@ from typing import Protocol
 
 from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
-from livebeam_server.models import bart, gpt2, llama, m2m100, marian, t5
+from livebeam_server.models import bart, gpt2, llama, m2m100, marian, t5, whisper
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.generation import Generation
@@ -30,6 +30,7 @@ _ARCHITECTURES: dict[str, Architecture] = {
     "qwen2": llama,
     "qwen3": llama,
     "t5": t5,
+    "whisper": whisper,
 }
 
 

@@ -38,6 +38,20 @@ class PromptGrid(Mapping[Pair, Prompt]):
 
 
 @dataclass(frozen=True)
+class Speech:
+    """What a model that transcribes needs around its audio."""
+
+    mel_bins: int
+    window_rows: int  # the most that its encoder takes
+    positions: int  # its decoder's, which the prompt and the output share
+    languages: Mapping[str, int | None]  # each one's token, unless the model knows only one
+    task: tuple[int, ...]  # the prompt's last tokens, which follow the language
+    previous_token: int  # comes before earlier text
+    no_speech_token: int
+    never_first: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Card:
     architecture: str
     start_token: int
@@ -53,6 +67,7 @@ class Card:
     # sources, and the translation may not fit the default max_tokens.
     comfortable_source_tokens: int = 160
     language_model: LanguageModel | None = None  # if it has no encoder
+    speech: Speech | None = None  # a model that has it takes audio, and no text
 
     def prompt(self, languages: Pair | None) -> Prompt:
         return self.prompts[languages] if languages else self.raw_prompt

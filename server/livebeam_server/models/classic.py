@@ -72,6 +72,7 @@ def classic_network(
     *,
     norm_first: bool = False,
     norm_embeddings: bool = False,
+    biased_keys: bool = True,
 ) -> Network:
     """positions: given "encoder" or "decoder", its table [positions, model].
 
@@ -83,8 +84,13 @@ def classic_network(
         raise StartupError(f"{config.path}: both stacks need the same heads, which divide d_model")
     activation = activation_of(config, "activation_function")
 
+    def bias_of(name: str, outputs: int) -> Floats:
+        if name.endswith("k_proj") and not biased_keys:
+            return np.zeros(outputs, np.float32)
+        return checkpoint.tensor(f"{root}{name}.bias", outputs)
+
     def linear(names: list[str], outputs: int, inputs: int, norm: Norm | None = None) -> Linear:
-        bias = checkpoint.reader([f"{root}{name}.bias" for name in names], outputs)()
+        bias = np.concatenate([bias_of(name, outputs) for name in names])
         weight = checkpoint.reader([f"{root}{name}.weight" for name in names], outputs, inputs)
         return Linear(weight, bias, norm)
 

@@ -18,7 +18,8 @@ class TokenTables(NamedTuple):
 def token_tables(checkpoint: Checkpoint, root: str) -> TokenTables:
     """root: what the names of the stacks start with."""
     config = checkpoint.config
-    shared, head = f"{root}shared.weight", "lm_head.weight"
+    shared = f"{root}shared.weight"
+    head = "proj_out.weight" if config["model_type"] == "whisper" else "lm_head.weight"
     encoder, decoder = (f"{root}{side}.embed_tokens.weight" for side in ("encoder", "decoder"))
 
     def stored_as(*names: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model_files import read_json
+from livebeam_server.common.model_files import Fields, read_json
 from livebeam_server.models.card import Card, Pair, Prompt
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.embeddings import vocabulary_sizes
@@ -57,11 +57,16 @@ class Generation:
         path = checkpoint.folder / "generation_config.json"
         self._settings = read_json(path) if path.exists() else config
         names = ("decoder_start_token_id", "eos_token_id")
-        starts, ends = (self._tokens(self._settings.get(name, config.get(name))) for name in names)
+        starts, ends = (self.tokens(self._settings.get(name, config.get(name))) for name in names)
         self.start_token = (starts or (start,))[0]
         self.end_tokens = ends or (end,)
-        self.source_end = (self._tokens(config.get("eos_token_id")) or (end,))[:1]
-        self.forced_start = self._tokens(self._settings.get("forced_bos_token_id"))
+        self.source_end = (self.tokens(config.get("eos_token_id")) or (end,))[:1]
+        self.forced_start = self.tokens(self._settings.get("forced_bos_token_id"))
+
+    def take(self, name: str, default: Any = None) -> Any:
+        """A setting that the family sees to itself."""
+        self._settings = Fields(self._settings.path, self._settings)
+        return self._settings.pop(name, default)
 
     def prompt(self, text: str = "", before: tuple[int, ...] = ()) -> Prompt:
         return Prompt(text, before, self.source_end, self.forced_start)
@@ -86,7 +91,7 @@ class Generation:
             raw_prompt=raw_prompt,
             prompts=prompts,
             defaults=self._defaults(),
-            forced_end=min(self._tokens(settings.get("forced_eos_token_id")), default=None),
+            forced_end=min(self.tokens(settings.get("forced_eos_token_id")), default=None),
             banned_sequences=self._banned(),
         )
 
@@ -102,8 +107,8 @@ class Generation:
         return network._replace(output=network.output._replace(bias=bias))
 
     def _banned(self) -> tuple[tuple[int, ...], ...]:
-        banned = [self._tokens(sequence) for sequence in self._settings.get("bad_words_ids", [])]
-        banned += [(token,) for token in self._tokens(self._settings.get("suppress_tokens"))]
+        banned = [self.tokens(sequence) for sequence in self._settings.get("bad_words_ids", [])]
+        banned += [(token,) for token in self.tokens(self._settings.get("suppress_tokens"))]
         ends = [(token,) for token in self.end_tokens]
         return tuple(tokens for tokens in banned if tokens and tokens not in ends)
 
@@ -120,7 +125,7 @@ class Generation:
             defaults["stop_rule"] = _STOP_RULES[stopping]
         return defaults
 
-    def _tokens(self, value: Any) -> tuple[int, ...]:
+    def tokens(self, value: Any) -> tuple[int, ...]:
         """A setting may be one token, or a list of them."""
         tokens = value if isinstance(value, list) else [] if value is None else [value]
         if not all(isinstance(token, int) and 0 <= token < self._size for token in tokens):

@@ -2,6 +2,7 @@
 
 from livebeam_server.search.beam import BeamSearch
 from livebeam_server.search.exhaustive import ExhaustiveSearch
+from livebeam_server.search.language import LanguageDetection
 from livebeam_server.search.prefill import Prefill
 from livebeam_server.search.protocol import Search
 from livebeam_server.search.task import Task
@@ -12,4 +13,4 @@ def searches_for(task: Task) -> list[type[Search]]:
     searches: list[type[Search]] = [Prefill] if task.opening or len(task.prompt) > 1 else []
     if not task.opening_is_whole:
         searches.append(ExhaustiveSearch if task.options.exhaustive else BeamSearch)
-    return searches
+    return [LanguageDetection, *searches] if task.probe else searches

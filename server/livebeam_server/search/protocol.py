@@ -1,7 +1,7 @@
 """All that the engine knows of a search, and the rows that pass between them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -35,6 +35,14 @@ class Rows:
         self.excluded = {row: one.excluded for row, one in constrained.items()}
         self.extra = {row: one.extra for row, one in constrained.items()}
         return self
+
+    def without(self, tokens: Ints) -> "Rows":
+        """With these tokens excluded from every row that asks for any."""
+        if not len(tokens):
+            return self
+        excluded = dict.fromkeys(np.flatnonzero(self.counts).tolist(), tokens)
+        excluded |= {row: np.concatenate((tokens, own)) for row, own in self.excluded.items()}
+        return replace(self, excluded=excluded)
 
     def query(self) -> Query:
         size = len(self.states)

@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+ANY_LANGUAGE_TOKEN = -1  # in a prompt: the language that is detected
+
 
 class StopReason(IntEnum):
     """Numbered as in the proto."""
@@ -30,6 +32,14 @@ class Finished(NamedTuple):
     tokens: list[int]
     token_log_probs: list[float]
     length: int  # the tokens that count in its score
+
+
+class Detected(NamedTuple):
+    """What a speech model makes of its audio before it writes."""
+
+    language: int | None  # its token
+    probability: float  # among the languages
+    no_speech_probability: float
 
 
 class Shown(NamedTuple):

@@ -26,6 +26,8 @@ class Specification:
     forced_end: int | None
     banned_sequences: Sequence[Sequence[int]]
     prompt: Sequence[int] = ()  # a language model's
+    never_first: Sequence[int] = ()
+    starts_with_space: bool = False
 
     @cached_property
     def prefix(self) -> str:
@@ -56,7 +58,7 @@ class Specification:
 
     def tokens_of(self, text: str, *, first: bool) -> list[int]:
         if not self.prompt:
-            return self.tokenizer.encode_target(text if first else f" {text}")
+            return self.tokenizer.encode_target(" " * (self.starts_with_space or not first) + text)
         if first:
             return spelled_after(self.prompt, text, self.tokenizer, self.vocabulary)
         return continuation_of(f" {text}", self.tokenizer, self.vocabulary)

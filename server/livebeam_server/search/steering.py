@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Steering:
     prefix: str = ""
     prefix_is_whole: bool = False  # nothing may follow it
+    prefix_tokens: tuple[int, ...] = ()  # in place of prefix
     previous: str = ""
     source_incomplete: bool = False
     required_phrases: tuple[str, ...] = ()

@@ -3,10 +3,20 @@
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from livebeam_server.search.constraint import Constraints
 from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.reports import Finished, Shown, StopReason, TraceStep
+from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
+
+
+class Probe(NamedTuple):
+    """The tokens by which a speech model is asked what it hears."""
+
+    start: int
+    no_speech: int
+    languages: Sequence[int]  # none if it knows only one
+    language: int | None  # the prompt's
 
 
 @dataclass(eq=False, slots=True)
@@ -18,6 +28,7 @@ class Task:
     opening_length: int = 0  # how many of those count in a score
     opening_is_whole: bool = False  # it is the output, whose likelihood is wanted
     traced: bool = False
+    probe: Probe | None = None
 
     # Where a search starts. Prefill moves these past the prompt and the opening.
     state: int = -1  # the cache's, before the last token of those
@@ -32,12 +43,14 @@ class Task:
     steps: int = 0
     rows: int = 0  # extended so far
     stop_reason: StopReason | None = None
+    detected: Detected | None = None
     _best_text: bytes = b""
 
     @property
     def uncounted_tokens(self) -> int:
         """The most that the decoder reads on top of the start token and max_tokens."""
-        return len(self.prompt) - 1 + sum(one.uncounted_tokens for one in self.constraints.members)
+        prompt = len(self.prompt) - 1 + bool(self.probe)
+        return prompt + sum(one.uncounted_tokens for one in self.constraints.members)
 
     def finish(self, hypothesis: Finished) -> bool:
         """Sets a hypothesis aside, unless it breaks a constraint."""

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from livebeam_server.common.model import Ints
 
+_MOST_SPARED = 8  # suppressed tokens
+
 
 def is_visible(text: bytes) -> bool:
     return bool(text.decode(errors="ignore").strip())
@@ -45,8 +47,11 @@ class Vocabulary:
         self.is_visible = np.array([is_visible(piece) for piece in pieces])
         self.is_end = self._mask(end_tokens)
         self.is_allowed = ~self._mask(suppressed)
+        # A few suppressed tokens are cheapest to drop from a row's best. Many are never asked for.
+        banned = np.flatnonzero(~self.is_allowed).astype(np.int32)
+        self.excluded: Ints = banned if len(banned) > _MOST_SPARED else banned[:0]
         # A row must offer this many candidates beyond the width, as these cannot live on.
-        self.spare = int((self.is_end | ~self.is_allowed).sum())
+        self.spare = int((self.is_end | ~self.is_allowed).sum()) - len(self.excluded)
 
     @cached_property
     def index(self) -> PieceIndex:

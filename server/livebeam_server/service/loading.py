@@ -8,6 +8,7 @@ from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.front.decoding import Decoding
 from livebeam_server.front.handle import Engine
+from livebeam_server.front.hearing import speech_segment
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.prompting import prompt_tokens
 from livebeam_server.front.request import Request
@@ -79,6 +80,11 @@ async def _warm_up(name: str, engine: Engine) -> None:
     """Two steps touch every weight, and show that the model runs at all."""
     languages = next(iter(engine.ready.card.prompts), None)
     request = Request(languages, SearchOptions(beam_width=2, max_tokens=2), watched=True)
+    if engine.ready.card.speech:
+        silence = speech_segment(
+            engine, b"", window_seconds=1, language="", options=request.options
+        )
+        request = replace(request, audio=silence)
     try:
         with Lane(engine, beam_width=2) as lane:
             async for _ in Decoding("Hello", request, lane).updates():

@@ -1,17 +1,21 @@
 """Checks requests, and turns them into the front's values."""
 
 import asyncio
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.source import AudioSource
+from livebeam_server.front.hearing import default_window, speech_segment
 from livebeam_server.front.request import NO_GLOSSARY, Request
+from livebeam_server.models.card import Pair
 from livebeam_server.search.options import check_range, resolve_options
 from livebeam_server.search.steering import Steering
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel, route
+from livebeam_server.service.routing import ServedModel, route, route_speech
 from livebeam_server.text.formats import InputFormat
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.splitting import Span, is_blank
@@ -19,6 +23,10 @@ from livebeam_server.text.splitting import Span, is_blank
 _MAX_TRACE_CELLS = 16384
 # Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
 _CHARACTERS_A_TOKEN = 32
+_ONLY_FOR_TEXT = {
+    *("text", "start_offset", "target_language", "paragraphs", "alignments", "generate", "system"),
+    *("source_incomplete", "glossary", "segment_prefixes"),
+}
 _ENTRIES_A_SLICE = 250
 _REMEMBERED_GLOSSARIES = 4
 # Each line of a file brings the same one, which is slow to check and index. The latest is last.
@@ -76,6 +84,52 @@ async def plan_texts(
     deadline: float,
 ) -> Plan:
     model, languages = route(models, text_options)
+    return await _plan(model, languages, limits, text_options, search, steering, deadline)
+
+
+async def _plan_audio(
+    models: Sequence[ServedModel],
+    limits: Limits,
+    asked: decoding_pb2.DecodeRequest,
+    deadline: float,
+) -> Plan:
+    text_options, steering = asked.text_options, asked.steering
+    model, language = route_speech(models, text_options.model, text_options.source_language)
+    for message in (asked, text_options, steering):
+        for field, value in message.ListFields():
+            if field.name in _ONLY_FOR_TEXT and value:
+                why = f"{field.name} is for a text, and cannot be used with audio"
+                raise RequestError(Reason.INVALID_FIELD, why, field.name)
+    plan = await _plan(model, None, limits, text_options, asked.search, steering, deadline)
+    check_likely_words(steering.likely_words, limits)
+    as_trained = text_options.raw or (text_options.HasField("protect") and not text_options.protect)
+    pcm = asked.audio
+    audio = speech_segment(
+        model.engine,
+        pcm,
+        window_seconds=math.inf if as_trained else default_window(AudioSource(pcm, 0).seconds),
+        language=language,
+        options=plan.request.options,
+        likely_words=steering.likely_words,
+    )
+    languages = None if as_trained else (language, "")
+    return plan.asking(audio=audio, options=audio.options, languages=languages)
+
+
+def check_likely_words(words: Sequence[str], limits: Limits) -> None:
+    check_size("likely_words", len(words), limits.max_phrases, "phrases")
+    _check_phrases("likely_words", words, limits)
+
+
+async def _plan(
+    model: ServedModel,
+    languages: Pair | None,
+    limits: Limits,
+    text_options: options_pb2.TextOptions,
+    search: options_pb2.SearchOptions,
+    steering: options_pb2.Steering,
+    deadline: float,
+) -> Plan:
     card = model.engine.ready.card
     asked = {field.name: value for field, value in search.ListFields()}
     check_options(asked, limits)
@@ -124,9 +178,12 @@ async def plan_stream(
     asked: decoding_pb2.DecodeRequest,
     deadline: float,
 ) -> Plan:
-    plan = await plan_texts(
-        models, limits, asked.text_options, asked.search, asked.steering, deadline
-    )
+    if asked.HasField("audio"):
+        plan = await _plan_audio(models, limits, asked, deadline)
+    else:
+        plan = await plan_texts(
+            models, limits, asked.text_options, asked.search, asked.steering, deadline
+        )
     if asked.detail not in (known := decoding_pb2.Detail.values()):
         message = f"detail must be from 0 to {max(known)}, not {asked.detail}"
         raise RequestError(Reason.INVALID_FIELD, message, "detail")

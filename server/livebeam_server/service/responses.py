@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
+from livebeam_server.common.source import ROW_SECONDS
 from livebeam_server.front.decoding import Update
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.results import Hypothesis, Result
@@ -71,6 +72,11 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
             glossary_terms=result.glossary_terms,
         )
     )
+    if result.detected:
+        message.language, message.language_probability, message.no_speech_probability = (
+            result.detected
+        )
+        message.text_options.source_language = message.language
 
 
 def likelihood_message(result: Result) -> decoding_pb2.PairLikelihood:
@@ -98,6 +104,8 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
         chat=bool(card.language_model and not isinstance(card.language_model.chat, str)),
         max_source_tokens=card.max_source_tokens,
         max_output_tokens=card.max_output_tokens,
+        speech_languages=sorted(card.speech.languages) if card.speech else (),
+        max_audio_seconds=card.speech.window_rows * ROW_SECONDS if card.speech else 0,
         activity=service_pb2.Activity(**model.engine.activity._asdict()),
     )
 
@@ -120,12 +128,14 @@ def _fill_hypothesis(
     tokens = zip(hypothesis.tokens, hypothesis.token_texts, hypothesis.token_log_probs, strict=True)
     for token, text, log_prob in tokens:
         add_token(id=token, text=text, log_probability=log_prob)
-    for start, end, probability, source in hypothesis.words:
+    for start, end, probability, source, seconds in hypothesis.words:
         word = add_word(
             text=hypothesis.text[start:end], start=start, end=end, probability=probability
         )
         if source:
             word.source.start, word.source.end = source
+        if seconds:
+            word.start_seconds, word.end_seconds = seconds
 
 
 def _fill_warnings(message: Any, result: Result) -> None:

@@ -33,13 +33,7 @@ def route(
     models: Sequence[ServedModel], asked: options_pb2.TextOptions
 ) -> tuple[ServedModel, Pair | None]:
     """The pair is None for raw text."""
-    named = tuple(model for model in models if asked.model in ("", model.name))
-    if not named:
-        names = ", ".join(model.name for model in models)
-        message = f"model must be one of {names}, not {quoted(asked.model)}"
-        raise RequestError(
-            Reason.UNKNOWN_MODEL, message if names else "no model is loaded", "model"
-        )
+    named = _named(models, asked.model, speech=False)
     source, target = asked.source_language, asked.target_language
     if asked.generate or asked.system:
         return _generator(named, asked), None
@@ -60,6 +54,40 @@ def _generator(models: Sequence[ServedModel], asked: options_pb2.TextOptions) ->
         f"{models[0].name} is not a language model, so it cannot generate text. To give it a text"
         " as it stands, translate with raw."
     )
+    raise RequestError(Reason.UNKNOWN_MODEL, message, "model")
+
+
+def route_speech(
+    models: Sequence[ServedModel], name: str, language: str
+) -> tuple[ServedModel, str]:
+    """The first speech model that has the language, and its tag. An empty one is to be detected."""
+    named, language = _named(models, name, speech=True), language[:_MAX_TAG_LENGTH]
+    known = [list(speech.languages) for one in named if (speech := one.engine.ready.card.speech)]
+    if not language:
+        return named[0], ""
+    for tag in fallbacks(language):
+        for model, tags in zip(named, known, strict=True):
+            if tag in tags:
+                return model, tag
+    raise _refusal("source_language", known, language)
+
+
+def _named(models: Sequence[ServedModel], name: str, *, speech: bool) -> tuple[ServedModel, ...]:
+    """Those that go by this name, if one is given, and take this kind of source."""
+    named = [model for model in models if name in ("", model.name)]
+    if fitting := tuple(one for one in named if bool(one.engine.ready.card.speech) == speech):
+        return fitting
+    if not models:
+        message = "no model is loaded"
+    elif not named:
+        names = ", ".join(model.name for model in models)
+        message = f"model must be one of {names}, not {quoted(name)}"
+    else:
+        takes, given = ("text", "audio") if speech else ("audio", "text")
+        message = f"{named[0].name} takes {takes}, not {given}"
+        if not name:
+            example = "openai/whisper-base" if speech else "google-t5/t5-small"
+            message += f", and no other model does: serve one such as {example}"
     raise RequestError(Reason.UNKNOWN_MODEL, message, "model")
 
 

@@ -17,6 +17,7 @@ class Word(NamedTuple):
     end: int
     probability: float
     source: tuple[int, int] | None = None  # in the user's text
+    seconds: tuple[float, float] | None = None  # in the user's audio
 
 
 def token_texts(pieces: Iterable[bytes]) -> list[str]:

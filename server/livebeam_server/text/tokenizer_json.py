@@ -118,7 +118,12 @@ def read_byte_level(folder: Path) -> JsonTokenizer:
     settings = {
         "version": "1.0",
         "added_tokens": [
-            {"id": token, "content": name, "special": name in controls, **_PLAIN}
+            {
+                "id": token,
+                "content": name,
+                "special": name in controls or name[:2] == "<|",
+                **_PLAIN,
+            }
             for name, token in added.items()
         ],
         "pre_tokenizer": {

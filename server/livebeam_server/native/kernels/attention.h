@@ -128,6 +128,15 @@ INLINE void mix_any_values(const Attention *a, const Eight *eight, int h, const 
     }
 }
 
+/* `weights` and `totals` point at the head's lane. */
+KERNEL void add_weights(const Attention *a, int head, const float *weights, const float *totals) {
+    for (int r = 0; r < a->group.rows; r++, weights += 8 * a->group.room) {
+        float *out = a->weights + ((size_t)r * a->heads.queries + head) * a->longest;
+        const float factor = a->shares[head] / totals[8 * r];
+        for (int t = 0; t < a->group.lengths[r]; t++) out[t] += weights[8 * t] * factor;
+    }
+}
+
 KERNEL void score_own_entries(const Attention *a, const Eight *eight, int row, int first,
                               float *scores) {
     for (int t = first; t < a->group.lengths[row]; t++)
@@ -144,12 +153,9 @@ INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool i
         weigh(a, eight, r, scores + 8 * r * room, totals + 8 * r);
     }
     for (int h = 0; h < eight->count; h++) {
-        if (a->weighs)
-            for (int r = 0; r < a->group.rows; r++)
-                for (int t = 0; t < a->group.lengths[r]; t++)
-                    a->out[r * a->out_stride + t] +=
-                        scores[8 * (r * room + t) + h] / totals[8 * r + h];
-        else if (is_fast) mix_values(a, eight, rows, h, scores + h, totals + h);
+        if (a->shares && a->shares[eight->first + h] > 0)
+            add_weights(a, eight->first + h, scores + h, totals + h);
+        if (is_fast) mix_values(a, eight, rows, h, scores + h, totals + h);
         else mix_any_values(a, eight, h, scores + h, totals[h]);
     }
 }

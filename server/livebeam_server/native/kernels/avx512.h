@@ -14,6 +14,7 @@ INLINE __m512i widen(__m512i total);
 #define ACCUMULATORS 16
 typedef float wide __attribute__((vector_size(64)));
 typedef int32_t wide_ints __attribute__((vector_size(64)));
+typedef uint32_t wide_bits __attribute__((vector_size(64)));
 
 INLINE wide wide_splat(float x) { return _mm512_set1_ps(x); }
 INLINE wide wide_multiply_add(wide a, wide b, wide c) { return _mm512_fmadd_ps(a, b, c); }

@@ -61,6 +61,12 @@ KERNEL void normalize(const Norm *norm, const float *row, float *out, int width)
 
 INLINE floats sigmoid(floats x) { return 1.0f / (1.0f + exponential(minimum(-x, splat(80.0f)))); }
 
+/* Both rows have room for whole vectors. */
+KERNEL void gelu(const float *row, float *out, int width) {
+    for (int i = 0; i < width; i += WIDE) wide_store(out + i, wide_gelu(wide_load(row + i)));
+}
+
+/* Any but ACT_GELU. */
 INLINE floats activate(Activation activation, floats x) {
     switch (activation) {
     case ACT_RELU:
@@ -69,13 +75,6 @@ INLINE floats activate(Activation activation, floats x) {
         return x * sigmoid(x);
     case ACT_GELU_TANH:
         return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x));
-    case ACT_GELU: {
-        /* erfc by Abramowitz and Stegun's formula 7.1.26. */
-        floats z = magnitude(x) * 0.707106781f, t = 1.0f / (1.0f + 0.3275911f * z);
-        floats series = -0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f));
-        floats erfc = t * (0.254829592f + t * series) * exponential(-z * z);
-        return maximum(x, splat(0)) - 0.5f * magnitude(x) * erfc;
-    }
     default:
         return x;
     }
@@ -84,7 +83,12 @@ INLINE floats activate(Activation activation, floats x) {
 /* Activation, then norm. out: [blocks * BLOCK], zero-padded */
 INLINE void prepare(const Linear *layer, const float *row, float *out) {
     const int width = layer->inputs;
-    if (layer->activation != ACT_NONE || !layer->norm.gain) {
+    if (layer->activation == ACT_GELU) {
+        gelu(row, out, width);
+        for (int i = 0; i < width && layer->gated; i += 8)
+            store(out + i, load(out + i) * load_up_to(row + width + i, width - i, 0));
+        row = out;
+    } else if (layer->activation != ACT_NONE || !layer->norm.gain) {
         for (int i = 0; i < width; i += 8) {
             floats x = activate(layer->activation, load_up_to(row + i, width - i, 0));
             store(out + i, layer->gated ? x * load_up_to(row + width + i, width - i, 0) : x);
@@ -189,9 +193,11 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
 
 #include "products.h"
 #include "attention.h"
+#include "blocked_attention.h"
 #include "estimates.h"
 
 static const Kernels kernels = {
     KERNELS_NAME, to_half, from_half, normalize, pack, quantize, multiply, multiply_sparse, attend,
     find_maxima, find_floor, take_from, sum_strips, dot_rows, largest, log_sum_exp,
+    .gelu = gelu, .attend_blocked = attend_blocked,
 };

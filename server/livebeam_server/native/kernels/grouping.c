@@ -90,11 +90,27 @@ bool attend_rows_of(const Kernels *kernels, Attention a, const half *cache, int 
     if (!group_rows(&source, first, end, &a.group)) return false;
     for (int row = first, moved = first; row < end; row += moved) {
         a.positions += moved, a.queries += moved * a.stride, a.out += moved * a.out_stride;
+        if (a.shares) a.weights += moved * a.heads.queries * a.longest;
         moved = a.group.rows;
         if (!group_rows(&source, row + moved, end, &a.next)) return false;
         kernels->attend(&a, first_head, end_head, scores);
         const Group done = a.group;
         a.group = a.next, a.next = done;
     }
+    return true;
+}
+
+size_t blocked_scratch(int length, int size) {
+    return blocked_floats(length, size) * sizeof(float) + length * sizeof(half *);
+}
+
+bool attend_together(const Kernels *kernels, Blocked b, const half *cache, int slot_count,
+                     Context context, int first_head, int end_head, void *scratch) {
+    const Source source = {cache, 2 * (size_t)b.heads.keys * b.heads.size, slot_count, 1, context};
+    b.length = context.lengths[0];
+    Group group = {.entries = (void *)((float *)scratch + blocked_floats(b.length, b.heads.size))};
+    if (!group_rows(&source, 0, 1, &group)) return false;
+    b.entries = group.entries;
+    for (int head = first_head; head < end_head; head++) kernels->attend_blocked(&b, head, scratch);
     return true;
 }

@@ -125,8 +125,31 @@ typedef struct {
     const float *queries;     /* [rows, stride] */
     float *out;               /* [rows, out_stride] */
     size_t stride, out_stride;
-    bool weighs; /* each head's weights are added to `out`, and no values are read */
+    /* Unless NULL, each head's weights, times its share, are added to `weights`. */
+    const float *shares; /* [query heads] */
+    float *weights;      /* [rows, query heads, longest] */
+    size_t longest;
 } Attention;
+
+enum {
+    BLOCKED_QUERIES = 48, /* the most that the blocked attention works together */
+    BLOCKED_ENTRIES = 32, /* values that it widens at a time */
+};
+
+/* Rows that all attend to the same entries. */
+typedef struct {
+    Heads heads;
+    int rows, length;
+    const half *const *entries; /* [length], as in a Group */
+    const float *queries;       /* [rows, stride] */
+    float *out;                 /* [rows, out_stride] */
+    size_t stride, out_stride;
+} Blocked;
+
+/* The floats that attend_blocked works in. */
+static inline size_t blocked_floats(int length, int size) {
+    return (size_t)(length + 8) * BLOCKED_QUERIES + (size + 8) * (BLOCKED_QUERIES + BLOCKED_ENTRIES);
+}
 
 typedef struct {
     const char *name;
@@ -162,6 +185,10 @@ typedef struct {
     /* The `count` largest, best first, ties to the lowest index. Returns how many exceed -inf. */
     int (*largest)(const float *values, int size, int count, float *best, int32_t *indices);
     float (*log_sum_exp)(const float *values, int size);
+
+    /* The audio encoder's. */
+    void (*gelu)(const float *row, float *out, int width);
+    void (*attend_blocked)(const Blocked *blocked, int head, float *scratch);
 } Kernels;
 
 /* Each is NULL where this processor cannot run it. */

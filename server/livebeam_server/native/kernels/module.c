@@ -117,11 +117,11 @@ static void free_program(PyObject *capsule) {
 }
 
 static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *in, Arrays *held) {
-    PyObject *layer, *norm, *table, *numbers, *mean_row;
+    PyObject *layer, *norm, *table, *numbers, *mean_row, *shares;
     int kind, accumulate, by_position, to_source;
-    if (!PyArg_Parse(fields, "(iiiipppOOOiifOOi)", &kind, &in->from, &in->to, &in->width,
+    if (!PyArg_Parse(fields, "(iiiipppOOOiifOOiO)", &kind, &in->from, &in->to, &in->width,
                      &accumulate, &by_position, &to_source, &layer, &norm, &table, &in->cache,
-                     &in->column, &in->scale, &numbers, &mean_row, &in->window))
+                     &in->column, &in->scale, &numbers, &mean_row, &in->window, &shares))
         return false;
     if (kind < 0 || kind >= KINDS || smaller(in->from, in->to) < 0 ||
         greater(in->from, in->to) >= BUFFERS || in->width < 0 || in->cache < 0 || in->column < 0 ||
@@ -152,8 +152,9 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
     if ((kind == ROTATE || kind == NORMALIZE_HEADS) && in->width % heads.size)
         refuse(held, "a run of heads", "has the wrong width");
     if (kind == STORE) in->width = 2 * heads.keys * heads.size;
-    if (kind == ATTEND || kind == WEIGH)
-        in->width = heads.queries * heads.size, in->to_source |= kind == WEIGH;
+    if (kind == ATTEND || kind == TOGETHER) in->width = heads.queries * heads.size;
+    if (kind == ATTEND && to_source)
+        in->shares = optional_vector(held, shares, "shares", heads.queries);
     if (kind == ATTEND && numbers != Py_None) {
         Array bias = borrow(held, numbers, "bias", 'f', false, ANY, heads.queries);
         in->numbers = bias.data, in->reach = (bias.rows - 1) / 2;
@@ -169,7 +170,8 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
         refuse(held, "an instruction", "is wrongly repeated");
     compiled->has[kind] = true, compiled->widths[kind] = in->width,
     compiled->has_source |= in->to_source;
-    if (kind >= STORE && kind <= WEIGH) compiled->caches = greater(compiled->caches, in->cache + 1);
+    if (kind >= STORE && kind <= TOGETHER)
+        compiled->caches = greater(compiled->caches, in->cache + 1);
     return !held->failed;
 }
 
@@ -226,7 +228,7 @@ static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
     b.longest_source = b.slot_count;
     if (weights != Py_None) {
         Array out = borrow(a, weights, "weights", 'f', true, b.rows, ANY);
-        b.weights = out.data, b.longest_source = out.columns;
+        b.weights = out.data, b.longest_source = out.columns / c->program.heads.queries;
     }
     /* Without an encoder, the source still says where each beam starts. */
     if (c->has_source || (c->caches && source != Py_None))

@@ -50,7 +50,7 @@ static float *row_of(const Run *run, int buffer, int row) {
 static bool is_dense(const Instruction *in) { return in->layer && !in->layer->sparse; }
 
 static bool is_skipped(const Instruction *in, const Batch *batch) {
-    return (in->kind == SAVE && !batch->saved) || (in->kind == WEIGH && !batch->weights);
+    return in->kind == SAVE && !batch->saved;
 }
 
 /* So few rows are likely one beam. Split by heads, no two cores fetch the same keys. */
@@ -69,8 +69,8 @@ static int count_tasks(const Run *run, const Cursor *at) {
         return smaller(smaller(strips, MOST_TASKS), greater(most, by_size));
     }
     if (splits_heads(at)) return smaller(smaller(run->program->heads.queries, threads), MOST_TASKS);
-    if (in->kind == ATTEND || in->kind == WEIGH)
-        return smaller(divide_up(rows, ATTENDING_ROWS), most);
+    if (in->kind == ATTEND) return smaller(divide_up(rows, ATTENDING_ROWS), most);
+    if (in->kind == TOGETHER) return smaller(run->program->heads.queries, MOST_TASKS);
     if (in->layer && at->phase == BY_ROWS)
         return smaller(rows, in->kind == SELECT ? MOST_TASKS : most);
     return smaller(divide_up(rows, 8), most);
@@ -135,8 +135,8 @@ static void attend(Run *run, const Cursor *at, int task, int tasks, void *scratc
                    .reach = in->reach,     .positions = context.positions,
                    run->buffers[in->from], run->buffers[in->to],
                    run->strides[in->from], run->strides[in->to]};
-    if ((a.weighs = in->kind == WEIGH))
-        a.out = batch->weights, a.out_stride = batch->longest_source;
+    if (batch->weights)
+        a.shares = in->shares, a.weights = batch->weights, a.longest = batch->longest_source;
     int rows[] = {at->first, at->end}, heads[] = {0, a.heads.queries};
     for (int side = 0; side < 2; side++) {
         const int part = task + side, row = at->first + (at->end - at->first) * part / tasks;
@@ -145,6 +145,20 @@ static void attend(Run *run, const Cursor *at, int task, int tasks, void *scratc
     }
     if (!attend_rows_of(run->kernels, a, cache_of(run, in), batch->slot_count, context, rows[0],
                         rows[1], heads[0], heads[1], scratch))
+        atomic_store(&run->failed, true);
+}
+
+static void attend_heads(Run *run, const Cursor *at, int task, int tasks, void *scratch) {
+    const Instruction *in = at->instruction;
+    const Heads heads = run->program->heads;
+    const Blocked b = {heads,
+                       at->end - at->first,
+                       .queries = row_of(run, in->from, at->first),
+                       .out = row_of(run, in->to, at->first),
+                       .stride = run->strides[in->from],
+                       .out_stride = run->strides[in->to]};
+    if (!attend_together(run->kernels, b, cache_of(run, in), run->batch->slot_count, run->batch->own,
+                         heads.queries * task / tasks, heads.queries * (task + 1) / tasks, scratch))
         atomic_store(&run->failed, true);
 }
 
@@ -178,6 +192,8 @@ static int work_row(const Run *run, int lane, int row, void *scratch) {
     }
     case NORMALIZE:
         return kernels->normalize(&in->norm, from, to, in->width), 0;
+    case GELU:
+        return kernels->gelu(from, to, in->width), 0;
     case ROTATE:
         return rotate(run, in, row, to), 0;
     case NORMALIZE_HEADS:
@@ -213,8 +229,10 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
         const int strips = divide_up(in->layer->outputs, STRIP);
         run->kernels->multiply(in->layer, quantized, rows, strips * task / tasks,
                                strips * (task + 1) / tasks, destination(run, lane, at->first));
-    } else if (in->kind == ATTEND || in->kind == WEIGH) {
+    } else if (in->kind == ATTEND) {
         attend(run, at, task, tasks, scratch);
+    } else if (in->kind == TOGETHER) {
+        attend_heads(run, at, task, tasks, scratch);
     } else {
         for (int r = rows * task / tasks; r < rows * (task + 1) / tasks; r++)
             if (at->phase == BY_ROWS) counted += work_row(run, lane, at->first + r, scratch);
@@ -247,6 +265,8 @@ static void measure(Run *run) {
         raise_to(&run->strides[in->from],
                  layer ? layer->inputs << layer->gated : in->column + in->width);
         raise_to(&run->strides[in->to], in->kind == MULTIPLY ? layer->outputs : in->width);
+        if (in->kind == TOGETHER)
+            raise_to(&run->scratch_bytes, blocked_scratch(longest, program->heads.size));
         if (!layer) continue;
         raise_to(&run->blocks, is_dense(in) ? layer->blocks : 0);
         raise_to(&run->scratch_bytes, 2 * sizeof(float) * layer->blocks * BLOCK);

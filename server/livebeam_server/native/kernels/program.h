@@ -16,9 +16,10 @@ typedef enum {
     ROTATE,    /* turns the first `width` columns of `to`, by the frequencies in `numbers` */
     STORE,     /* cache[slots] = from, starting at `column` */
     ATTEND,    /* to = attention for the queries in `from`, with any position bias in `numbers` */
-    WEIGH,     /* adds that attention's weights to the batch's `weights`, if it has any */
+    TOGETHER,  /* to = attention for many queries, which all have the first row's context */
     SELECT,    /* answers the query for the states in `to`: see selection.c */
     NORMALIZE_HEADS, /* each head in `width` columns of `to`, starting at `column` */
+    GELU,      /* to = gelu(from) */
     KINDS
 } Kind;
 
@@ -38,6 +39,7 @@ typedef struct {
     const half *mean_row; /* [width], or NULL: what a screen's estimates leave out of every logit */
     int window;           /* if not 0, the most slots that a row attends to */
     bool same_angles;     /* as those of the ROTATE before it, which are kept */
+    const float *shares;  /* [query heads], or NULL: each one's part in the batch's `weights` */
 } Instruction;
 
 typedef struct {
@@ -77,7 +79,7 @@ typedef struct {
     Context own, source;
     Query query;
     float *loaded, *saved; /* [rows, the instruction's width] */
-    float *weights;        /* [rows, longest_source] */
+    float *weights;        /* [rows, query heads, longest_source], or NULL */
     int longest_source;
     /* [threads, instructions, 2], or NULL. Adds up seconds, and the columns that a sparse layer
      * read or the tokens that were scored in full. */
@@ -106,6 +108,11 @@ size_t attention_scratch(int longest);
 /* `attention` has its queries, out and positions at row 0. Returns false if links leave the cache. */
 bool attend_rows_of(const Kernels *kernels, Attention attention, const half *cache, int slot_count,
                     Context context, int first, int end, int first_head, int end_head, void *scratch);
+
+size_t blocked_scratch(int length, int size);
+/* The same for TOGETHER. It fills in the entries. */
+bool attend_together(const Kernels *kernels, Blocked blocked, const half *cache, int slot_count,
+                     Context context, int first_head, int end_head, void *scratch);
 
 size_t selection_scratch(int vocabulary);
 /* Returns how many tokens it scored in full. estimates: [padded_outputs], which it overwrites. */

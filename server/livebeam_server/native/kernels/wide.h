@@ -11,6 +11,7 @@
 #define ACCUMULATORS 8 /* vectors that can stay in registers */
 typedef floats wide;
 typedef ints wide_ints;
+typedef bits wide_bits;
 #define wide_splat splat
 #define wide_multiply_add multiply_add
 #define wide_maximum maximum
@@ -31,6 +32,31 @@ INLINE wide wide_load(const float *from) {
 }
 
 INLINE void wide_store(float *to, wide values) { memcpy(to, &values, sizeof values); }
+
+#define LOG2_E 1.44269504f
+
+/* 2^x for x below 127, to a few parts in a million. Its floor of 2^-64 keeps products clear of
+ * denormals, which are slow. */
+INLINE wide power_of_two(wide x) {
+    x = wide_maximum(x, wide_splat(-64));
+    const wide shifted = x + ROUNDER, r = x - (shifted - ROUNDER);
+    wide series = wide_multiply_add(r, wide_splat(0.00960040924f), wide_splat(0.0559169775f));
+    series = wide_multiply_add(series, r, wide_splat(0.240237186f));
+    series = wide_multiply_add(series, r, wide_splat(0.693121985f));
+    series = wide_multiply_add(series, r, wide_splat(1));
+    return (wide)((wide_bits)series + ((wide_bits)shifted << 23));
+}
+
+/* x Φ(x), without a division. The polynomial is fitted to log2 Φ(-|x|). */
+INLINE wide wide_gelu(wide x) {
+    const wide size = (wide)((wide_ints)x & INT32_MAX);
+    wide tail = wide_multiply_add(size, wide_splat(-0.000488118645f), wide_splat(0.0071988098f));
+    tail = wide_multiply_add(tail, size, wide_splat(-0.0521468008f));
+    tail = wide_multiply_add(tail, size, wide_splat(-0.459595725f));
+    tail = wide_multiply_add(tail, size, wide_splat(-1.15100057f));
+    tail = power_of_two(wide_multiply_add(tail, size, wide_splat(-1)));
+    return wide_multiply_add(-size, tail, wide_maximum(x, wide_splat(0)));
+}
 
 /* Scales the sums for the outputs from `at` on, and writes them to a row. */
 INLINE void finish_outputs(wide sums, wide scales, wide bias, Destination to, int row, int at) {

@@ -9,6 +9,7 @@ from livebeam_server.search.constraints import (
     previous,
     repetition,
     required,
+    speech,
 )
 from livebeam_server.search.specification import Specification
 
@@ -18,6 +19,8 @@ _KINDS: list[type[Constraint]] = [
     prefix.Prefix,
     continuing.VerbatimPrefix,
     continuing.OneLine,
+    speech.PrefixTokens,
+    speech.NeverFirst,
     forced.ForcedEnd,
     forced.BannedSequences,
     repetition.NoRepeatNgrams,

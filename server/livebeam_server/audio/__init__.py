@@ -1,0 +1,1 @@
+"""Sound: its features, and where in it there are voices and words."""

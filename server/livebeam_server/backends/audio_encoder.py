@@ -1,0 +1,127 @@
+"""An audio encoder's forward pass, for every back end, in slices that an engine can pause between.
+
+Whisper's encoder takes far longer than a step of its decoder, so it works a band of rows at a time.
+Each layer first stores all the rows' keys and values, and then lets each band attend to them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from livebeam_server.backends.network import AudioEncoder, AudioLayer, Linear
+from livebeam_server.common.model import Context, Floats, Ints
+
+if TYPE_CHECKING:
+    from livebeam_server.backends.forward import Cache, EagerOperations, Operations, Tensor
+
+
+class Band(NamedTuple):
+    """Neighbouring rows of a source."""
+
+    slots: Ints
+    positions: Ints
+    context: Any  # all of the source, as Staging.context readies it
+
+
+# Takes a band's rows [rows, width]. Returns their new values, unless it only stores them.
+Stage: TypeAlias = Callable[[Any, Band], Any]
+
+
+class Staging(Protocol):
+    """How a back end runs stages."""
+
+    band_rows: int
+
+    def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
+        """inputs, outputs: the widths of what it takes and returns."""
+
+    def tensor(self, values: Floats) -> Tensor: ...
+
+    def context(self, context: Context) -> Any: ...
+
+
+class EagerStaging:
+    def __init__(self, operations: EagerOperations) -> None:
+        self.band_rows, self._operations = operations.band_rows, operations
+
+    def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
+        return stage
+
+    def tensor(self, values: Floats) -> Tensor:
+        return self._operations.tensor(values)
+
+    def context(self, context: Context) -> Any:
+        return self._operations.context(context)
+
+
+class SlicedEncoder:
+    def __init__(
+        self,
+        operations: Operations,
+        staging: Staging,
+        encoder: AudioEncoder,
+        caches: Sequence[Cache],
+    ) -> None:
+        self._staging = staging
+        table = encoder.positions()
+        width, positions = table.shape[1], operations.table(table)
+        first, second = map(operations.linear, encoder.convolutions)
+        stage = partial(staging.stage, inputs=width)
+
+        def embed(x: Tensor, band: Band) -> Tensor:
+            return positions(band.positions, add_to=operations.gelu(second(x), width))
+
+        def storing(projection: Linear, cache: Cache) -> Stage:
+            project = operations.linear(projection)
+            return stage(lambda x, band: cache.store(band.slots, project(x), 0), outputs=0)
+
+        def attending(layer: AudioLayer) -> Stage:
+            blocks = (*layer.attention[:2], *layer.feed_forward[:2])
+            queries, leave, up, down = map(operations.linear, blocks)
+
+            def attend(x: Tensor, band: Band) -> Tensor:
+                x = leave(caches[0].attend(queries(x), band.context), x)
+                return down(up(x), x)
+
+            return stage(attend, outputs=width)
+
+        self._convolve = staging.stage(lambda x, _: first(x), 3 * encoder.mel_bins, width)
+        self._embed = staging.stage(embed, 3 * width, width)
+        self._stages = []
+        for layer in encoder.layers:
+            # The source's slots are still empty, so the encoder borrows them from the first layer.
+            self._stages += [storing(layer.keys_and_values, caches[0]), attending(layer)]
+        self._stages += map(storing, encoder.source_projections, caches)
+
+    def encode(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
+        """As SpeechModel.encode_audio."""
+        size, rows = self._staging.band_rows, len(slots)
+        parts = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+        bands = []
+        for part in parts:
+            own = Context(context.links, *(column[part] for column in context[1:]))
+            bands.append(Band(slots[part], own.positions, self._staging.context(own)))
+        shares = [(part.stop - part.start) / (len(self._stages) + 1) for part in parts]
+        padded, states = np.pad(features, ((2, 1), (0, 0))), []
+        for part, band, share in zip(parts, bands, shares, strict=True):
+            states.append(self._embedded(padded, part, band))
+            yield share
+        for stage in self._stages:
+            for index, band in enumerate(bands):
+                if (x := stage(states[index], band)) is not None:
+                    states[index] = x
+                yield shares[index]
+
+    def _embedded(self, padded: Floats, part: slice, band: Band) -> Tensor:
+        """Row t is made from the first convolution's frames 2t - 1, 2t and 2t + 1."""
+        frames = np.arange(2 * part.start, 2 * part.stop + 1)
+        windows = padded[frames[:, None] + np.arange(3)].reshape(len(frames), -1)
+        hidden: Tensor = self._convolve(self._staging.tensor(windows), band)
+        if not part.start:
+            hidden[0] = 0  # the second convolution's padding
+        rows = np.arange(part.stop - part.start)
+        return self._embed(hidden[2 * rows[:, None] + np.arange(3)].reshape(len(rows), -1), band)

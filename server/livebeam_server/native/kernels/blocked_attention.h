@@ -1,0 +1,115 @@
+/* Attention for many queries over the same entries, as an audio encoder has. A part of generic.h.
+ *
+ * Each lane of a vector is one query, and keys and values are broadcast. So both products keep their
+ * sums in registers, the softmax needs no sum across lanes, and a query's arithmetic is the same
+ * whatever its neighbours and the vectors' width.
+ */
+enum {
+    QUERY_VECTORS = 3,
+    TILE_QUERIES = QUERY_VECTORS * WIDE, /* at most BLOCKED_QUERIES */
+    TILE_SCALARS = ACCUMULATORS / 2,     /* keys, or columns of the values, that a tile takes */
+};
+
+/* sums[s] += scalars[s * across + k * along] * columns[k], for each k below `depth`.
+ * columns: [depth, TILE_QUERIES] */
+INLINE void add_outer_products(int vectors, const float *scalars, int across, int along,
+                               const float *columns, int depth, wide sums[][QUERY_VECTORS]) {
+#pragma GCC unroll 2
+    for (int k = 0; k < depth; k++, scalars += along, columns += TILE_QUERIES) {
+        wide column[QUERY_VECTORS];
+        for (int v = 0; v < vectors; v++) column[v] = wide_load(columns + v * WIDE);
+        for (int s = 0; s < TILE_SCALARS; s++) {
+            const wide scalar = wide_splat(scalars[s * across]);
+            for (int v = 0; v < vectors; v++)
+                sums[s][v] = wide_multiply_add(scalar, column[v], sums[s][v]);
+        }
+    }
+}
+
+/* Widens one head's part of entry t, and fetches that of a later one. The last entry stands in for
+ * any past the end. out: [size, rounded up to 8] */
+INLINE void widen_entry(const Blocked *b, int t, int at, int size, float *out) {
+    const int last = b->length - 1, later = t + BLOCKED_ENTRIES;
+    const half *part = b->entries[t < last ? t : last] + at;
+    for (int i = 0; i < size && later <= last; i += 32)
+        __builtin_prefetch(b->entries[later] + at + i, 0, 2);
+    int i = 0;
+    for (; i + WIDE <= size; i += WIDE) wide_store(out + i, wide_halves(part + i));
+    for (; i < size; i += 8) store(out + i, load_halves_up_to(part + i, size - i));
+}
+
+/* One head, for the `rows` rows from `row` on, which fill `vectors` vectors. */
+INLINE void attend_tile(const Blocked *b, int head, int row, int rows, int vectors, int size,
+                        float *scratch) {
+    const int padded = (size + 7) / 8 * 8, length = b->length;
+    const int key_at = head / (b->heads.queries / b->heads.keys) * size;
+    float *lanes = scratch;                             /* [padded, TILE_QUERIES] */
+    float *widened = lanes + padded * TILE_QUERIES;     /* [BLOCKED_ENTRIES, padded] */
+    float *scores = widened + BLOCKED_ENTRIES * padded; /* [length, TILE_QUERIES], in doublings */
+    wide sums[TILE_SCALARS][QUERY_VECTORS], peaks[QUERY_VECTORS], totals[QUERY_VECTORS];
+
+    for (int r = 0; r < vectors * WIDE; r++) {
+        const float *query = b->queries + (row + (r < rows ? r : 0)) * b->stride + head * size;
+        for (int i = 0; i < size; i++) lanes[i * TILE_QUERIES + r] = query[i] * LOG2_E;
+    }
+    for (int v = 0; v < vectors; v++) peaks[v] = wide_splat(-INFINITY), totals[v] = wide_splat(0);
+    for (int t = 0; t < length; t += TILE_SCALARS) {
+        for (int s = 0; s < TILE_SCALARS; s++) {
+            widen_entry(b, t + s, key_at, size, widened + s * padded);
+            for (int v = 0; v < vectors; v++) sums[s][v] = wide_splat(0);
+        }
+        add_outer_products(vectors, widened, padded, 1, lanes, size, sums);
+        for (int s = 0; s < TILE_SCALARS; s++)
+            for (int v = 0; v < vectors; v++) {
+                wide_store(scores + (t + s) * TILE_QUERIES + v * WIDE, sums[s][v]);
+                peaks[v] = wide_maximum(peaks[v], sums[s][v]);
+            }
+    }
+
+    memset(lanes, 0, sizeof(float) * padded * TILE_QUERIES); /* now the values' weighted sums */
+    for (int t = 0; t < length; t += BLOCKED_ENTRIES) {
+        const int count = length - t < BLOCKED_ENTRIES ? length - t : BLOCKED_ENTRIES;
+        float *weights = scores + t * TILE_QUERIES;
+        for (int k = 0; k < count; k++) {
+            widen_entry(b, t + k, b->heads.keys * size + key_at, size, widened + k * padded);
+            for (int v = 0; v < vectors; v++) {
+                float *at = weights + k * TILE_QUERIES + v * WIDE;
+                const wide weight = power_of_two(wide_load(at) - peaks[v]);
+                totals[v] += weight;
+                wide_store(at, weight);
+            }
+        }
+        for (int i = 0; i < size; i += TILE_SCALARS) {
+            for (int s = 0; s < TILE_SCALARS; s++)
+                for (int v = 0; v < vectors; v++)
+                    sums[s][v] = wide_load(lanes + (i + s) * TILE_QUERIES + v * WIDE);
+            add_outer_products(vectors, widened + i, 1, padded, weights, count, sums);
+            for (int s = 0; s < TILE_SCALARS; s++)
+                for (int v = 0; v < vectors; v++)
+                    wide_store(lanes + (i + s) * TILE_QUERIES + v * WIDE, sums[s][v]);
+        }
+    }
+    for (int v = 0; v < vectors; v++) wide_store(scores + v * WIDE, 1.0f / totals[v]);
+    for (int r = 0; r < rows; r++) {
+        float *out = b->out + (row + r) * b->out_stride + head * size;
+        for (int i = 0; i < size; i++) out[i] = lanes[i * TILE_QUERIES + r] * scores[r];
+    }
+}
+
+KERNEL void attend_blocked(const Blocked *given, int head, float *scratch) {
+    const Blocked b = *given; /* a copy, which the stores cannot alias */
+    for (int row = 0; row < b.rows; row += TILE_QUERIES) {
+        const int rows = b.rows - row < TILE_QUERIES ? b.rows - row : TILE_QUERIES;
+        /* Constants let the compiler keep the sums in registers. */
+#define VECTORS(COUNT)                                                                             \
+    case COUNT:                                                                                    \
+        attend_tile(&b, head, row, rows, COUNT, HEAD_PART, scratch);                               \
+        break;
+        switch (b.heads.size == HEAD_PART ? (rows + WIDE - 1) / WIDE : 0) {
+            VECTORS(1) VECTORS(2) VECTORS(3)
+        default:
+            attend_tile(&b, head, row, rows, QUERY_VECTORS, b.heads.size, scratch);
+        }
+#undef VECTORS
+    }
+}
