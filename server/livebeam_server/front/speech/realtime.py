@@ -15,6 +15,7 @@ from livebeam_server.front.speech.listener import (
     Listener,
     Reading,
     text_of,
+    tokens_of,
 )
 from livebeam_server.front.speech.script import Script, loop_warning
 from livebeam_server.front.speech.settling import SettlingRule
@@ -26,6 +27,7 @@ _SILENCE_REPORTS = samples(1)
 _CONTEXT = samples(2)  # of settled audio, which a window keeps when it moves on
 _MISSED_VOICE = 1.5  # seconds after the last word, which show that the model stopped early
 _PREVIOUS_TEXT = 120  # code points before the window, which keep its spelling and punctuation going
+_LONGEST_PREFIX = 160  # tokens
 _TOKENS_A_SECOND, _SPARE_TOKENS = 20, 8  # bounds what a loop costs
 # Until the language is known, nothing settles, and a short pause ends nothing.
 _SURE_LANGUAGE, _LANGUAGE_VOICE, _MOST_LANGUAGE_VOICE = 0.8, 1.0, 5.0
@@ -113,7 +115,11 @@ class Realtime:
             # No more audio fits, so this reading is the best that there will be.
             settled, tail = tail, []
             self._restart(max(reached, clip.end - FREE_CLIP), settled)
-        elif reading.looped or clip.voice_seconds(reached) > _MISSED_VOICE:
+        elif (
+            reading.looped
+            or clip.voice_seconds(reached) > _MISSED_VOICE
+            or len(tokens_of(self._settled)) > _LONGEST_PREFIX
+        ):
             self._drop_context(clip)
         elif clip.end + _NEW_AUDIO > clip.start + FREE_CLIP:
             self._move_on()

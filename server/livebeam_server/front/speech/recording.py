@@ -36,9 +36,10 @@ class Cutter:
         """None if it needs more audio. Silence makes passages too, so that progress shows."""
         tape, at = self._tape, self._at
         voice = tape.first_voice(at)
-        if voice is None or voice >= at + _LOOKAHEAD:
-            if tape.end >= at + _LOOKAHEAD + MARGIN:
-                return self._take(Clip(at, at + LONGEST_CLIP), paused=True)
+        quiet_until = tape.end - MARGIN if voice is None else voice
+        if quiet_until >= at + _LOOKAHEAD:
+            return self._take(Clip(at, at + LONGEST_CLIP), paused=True)
+        if voice is None:
             return self._take_flushed(Clip(at, tape.end))
         start = max(voice - MARGIN, at)
         limit, pause = start + LONGEST_CLIP, tape.first_pause(voice, _PAUSE)

@@ -1,0 +1,113 @@
+"""Made-up speech, and a model that hears it. Word n is a stretch of samples that all equal n."""
+
+import asyncio
+import random
+from array import array
+from itertools import groupby
+from types import SimpleNamespace
+
+from livebeam_server.front.hearing import Heard, HeardHypothesis, HeardWord
+from livebeam_server.front.speech import listener, tape
+from livebeam_server.front.speech.transcriber import Transcriber
+from livebeam_server.front.speech.updates import SpeechOptions
+from livebeam_server.search.options import SearchOptions
+
+RATE, WORD, GAP = 16000, 0.3, 0.05
+MISHEARD = 10_000  # added to a word that is cut off
+
+
+def quiet(seconds):
+    return bytes(2 * round(seconds * RATE))
+
+
+def say(words):
+    return b"".join(array("h", [n] * round(WORD * RATE)).tobytes() + quiet(GAP) for n in words)
+
+
+def text_of(words):
+    return "".join(f" w{n}" for n in words)
+
+
+def settled(updates):
+    return "".join(word.text for update in updates for word in update.settled)
+
+
+class Detector:
+    def probabilities(self, pcm):
+        return [float(any(pcm[at : at + 1024])) for at in range(0, len(pcm), 1024)]
+
+
+class Model:
+    """Stands for the lane, the engine and front/hearing.py. `fault` may change what it hears."""
+
+    def __init__(self, monkeypatch):
+        self.engine = self.tokenizer = self
+        self.searches, self.running, self.most_running = [], 0, 0
+        self.fault = lambda search, words: words
+        self.language_of = lambda words: ("en", 1.0)
+        self.random = random.Random(0)
+        monkeypatch.setattr(tape, "VoiceDetector", Detector)
+        monkeypatch.setattr(
+            listener, "speech_segment", lambda _, pcm, **asked: SimpleNamespace(pcm=pcm, **asked)
+        )
+        monkeypatch.setattr(listener, "heard", lambda _, search, found: self._hear(search))
+
+    def transcriber(self, mark=None, language="en", caution=0.5, realtime=True):
+        return Transcriber(self, SpeechOptions(language, SearchOptions(), caution, realtime), mark)
+
+    def encode_target(self, text):
+        return [int(word[1:]) for word in text.split()]
+
+    async def pause(self):
+        pass
+
+    async def submit(self, search):
+        self.searches.append(search)
+        return self
+
+    async def found(self):
+        self.running += 1
+        self.most_running = max(self.most_running, self.running)
+        await turns(self.random.randrange(1, 6))
+        self.running -= 1
+
+    def _hear(self, search):
+        samples, words, at = array("h", search.pcm)[::80], [], 0
+        for n, run in groupby(samples):
+            start, at = at, at + len(list(run)) * 80 / RATE
+            if n and (start or at > WORD / 2):
+                words.append(word_at(n + MISHEARD * (at - start < WORD - 0.02), start, at))
+        assert tuple(word.tokens[0] for word in words[: len(search.prefix)]) == search.prefix
+        given = len(search.prefix)
+        words = words[:given] + self.fault(search, words[given:])
+        language, probability = self.language_of(words)
+        if search.language not in ("", language):
+            words = [word._replace(text=word.text.upper()) for word in words]
+        hypotheses = [HeardHypothesis(words, -1.0, -0.1, False)]
+        return Heard(search.language or language, probability, 0.0, hypotheses)
+
+
+def word_at(n, start, end):
+    return HeardWord(f" w{n}", (n,), start, end, 0.9, start)
+
+
+async def turns(count):
+    for _ in range(count):
+        await asyncio.sleep(0)
+
+
+async def run(transcriber, *parts, piece=3200, patience=12):
+    """Each part is audio or None, a flush. The searches keep up if `patience` allows them to."""
+
+    async def write():
+        for part in parts:
+            if part is None:
+                transcriber.flush()
+            for at in range(0, len(part or b""), piece):
+                await transcriber.write(part[at : at + piece])
+                await turns(patience)
+        transcriber.finish()
+
+    async with asyncio.timeout(60), asyncio.TaskGroup() as tasks:
+        tasks.create_task(write())
+        return [update async for update in transcriber.updates()]
