@@ -21,7 +21,7 @@ def quiet(seconds):
 
 
 def say(words):
-    return b"".join(array("h", [n] * round(WORD * RATE)).tobytes() + quiet(GAP) for n in words)
+    return b"".join(n.to_bytes(2, "little") * round(WORD * RATE) + quiet(GAP) for n in words)
 
 
 def text_of(words):
@@ -34,7 +34,7 @@ def settled(updates):
 
 class Detector:
     def probabilities(self, pcm):
-        return [float(any(pcm[at : at + 1024])) for at in range(0, len(pcm), 1024)]
+        return [float(pcm[at : at + 1024] != bytes(1024)) for at in range(0, len(pcm), 1024)]
 
 
 class Model:
@@ -45,6 +45,7 @@ class Model:
         self.searches, self.running, self.most_running = [], 0, 0
         self.fault = lambda search, words: words
         self.language_of = lambda words: ("en", 1.0)
+        self.spoken = "en"  # in any other language, it writes capitals
         self.random = random.Random(0)
         monkeypatch.setattr(tape, "VoiceDetector", Detector)
         monkeypatch.setattr(
@@ -81,7 +82,7 @@ class Model:
         given = len(search.prefix)
         words = words[:given] + self.fault(search, words[given:])
         language, probability = self.language_of(words)
-        if search.language not in ("", language):
+        if (search.language or language) != self.spoken:
             words = [word._replace(text=word.text.upper()) for word in words]
         hypotheses = [HeardHypothesis(words, -1.0, -0.1, False)]
         return Heard(search.language or language, probability, 0.0, hypotheses)
@@ -96,7 +97,7 @@ async def turns(count):
         await asyncio.sleep(0)
 
 
-async def run(transcriber, *parts, piece=3200, patience=12):
+async def run(transcriber, *parts, piece=8000, patience=8):
     """Each part is audio or None, a flush. The searches keep up if `patience` allows them to."""
 
     async def write():

@@ -29,7 +29,7 @@ def talk(seed, phrases=8):
 @pytest.mark.parametrize("seed", range(4))
 async def test_each_word_settles_once_with_its_time(model, seed, realtime):
     pcm, starts = talk(seed, 6)
-    updates = await run(model.transcriber(realtime=realtime), pcm, piece=3201)
+    updates = await run(model.transcriber(realtime=realtime), pcm, piece=8001)
     assert settled(updates) == text_of(range(1, len(starts) + 1))
     words = [word for update in updates for word in update.settled]
     assert [word.start for word in words] == pytest.approx(starts, abs=0.02)
@@ -103,7 +103,7 @@ async def test_words_made_up_after_the_voice_are_dropped(model, realtime):
 
 @BOTH
 async def test_what_a_model_that_stops_early_left_out_is_searched_again(model, realtime):
-    model.fault = lambda search, words: words[: max(7 - len(search.prefix), 0)]
+    model.fault = lambda search, words: [] if len(search.prefix) > 6 else words[:7]
     updates = await run(model.transcriber(realtime=realtime), say(range(1, 36)), quiet(0.1))
     assert settled(updates) == text_of(range(1, 36))
 
@@ -150,7 +150,7 @@ async def test_a_sound_with_no_words_does_not_hold_the_session_up(model):
 @pytest.mark.parametrize("seed", range(3))
 async def test_a_recording_is_cut_alike_however_it_arrives(model, seed):
     pcm, runs = quiet(33) + talk(seed, 14)[0], []
-    for piece, patience in ((len(pcm), 0), (7777, 9)):
+    for piece, patience in ((len(pcm), 0), (27777, 9)):
         model.searches.clear()
         transcriber = model.transcriber(realtime=False, language="")
         updates = await run(transcriber, pcm, piece=piece, patience=patience)
@@ -167,6 +167,7 @@ async def test_a_recordings_passages_go_side_by_side_within_a_bound(model):
 
 @BOTH
 async def test_a_short_first_word_does_not_decide_the_language(model, realtime):
+    model.spoken = "de"
     model.language_of = lambda words: ("de", 0.9) if len(words) > 3 else ("cy", 0.4)
     transcriber = model.transcriber(realtime=realtime, language="")
     updates = await run(transcriber, say([1]), quiet(2.4), say(range(2, 30)))

@@ -9,13 +9,15 @@ from livebeam_server.front.hearing import HeardWord, heard, speech_segment
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.speech.clip import Clip, samples, seconds
 from livebeam_server.front.speech.inventions import before_loop, before_silence, is_noise
-from livebeam_server.front.speech.updates import SpeechOptions, SpokenWord
+from livebeam_server.front.speech.tape import MARGIN
+from livebeam_server.front.speech.updates import SpeechOptions
 
 # The model was trained on 30 s. It needs some silence after the audio, and a window that is not
 # much shorter than this, or it loops.
 FULL_WINDOW, _SHORTEST_WINDOW, _PADDING = 30.0, 10.0, 2.5
 LONGEST_CLIP = samples(FULL_WINDOW - _PADDING)
 FREE_CLIP = samples(_SHORTEST_WINDOW - _PADDING)  # a shorter one costs just as much
+_MISSED_VOICE = 0.8  # seconds after the last word
 _LONGEST_WORD = 0.5  # seconds after the model last looked at it
 
 
@@ -35,6 +37,11 @@ class Reading(NamedTuple):
             return clip.start
         end = min(words[-1].end, max(words[-1].start, words[-1].attended) + _LONGEST_WORD)
         return min(max(samples(end), clip.start), clip.end)
+
+    def stops_early(self, clip: Clip) -> bool:
+        """Whether it has some words, and leaves out more. Whisper may stop after any sentence."""
+        reached = self.explained(clip)
+        return reached > clip.start + MARGIN and clip.voice_seconds(reached) > _MISSED_VOICE
 
 
 class Listener:

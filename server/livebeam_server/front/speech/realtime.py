@@ -25,7 +25,7 @@ from livebeam_server.front.speech.updates import SpeechMark, TranscriptUpdate
 _NEW_AUDIO = samples(0.5)  # at least, between two searches
 _SILENCE_REPORTS = samples(1)
 _CONTEXT = samples(2)  # of settled audio, which a window keeps when it moves on
-_MISSED_VOICE = 1.5  # seconds after the last word, which show that the model stopped early
+_STUCK_VOICE = 1.5  # seconds after the last word, which show that the model will not go on
 _PREVIOUS_TEXT = 120  # code points before the window, which keep its spelling and punctuation going
 _LONGEST_PREFIX = 160  # tokens
 _TOKENS_A_SECOND, _SPARE_TOKENS = 20, 8  # bounds what a loop costs
@@ -42,16 +42,21 @@ class Realtime:
         rule: SettlingRule,
         language: str,
         settled: Sequence[HeardWord],
+        covered: int,
     ) -> None:
+        """settled, covered: of the session that this one goes on from."""
         self._tape, self._listener, self._rule, self._language = tape, listener, rule, language
         self._script = Script(seconds(tape.start))
-        self._start = self._covered = tape.start  # the window's start, and the last update's end
+        self._start = tape.start  # of the window
+        self._covered = covered
         self._settled = list(settled)  # in the window
         self._before = ""  # the text before the window
         self._last: tuple[Clip, Reading] | None = None  # the last search, less what has settled
 
     async def updates(self) -> AsyncIterator[TranscriptUpdate]:
         tape = self._tape
+        while tape.end < self._covered and not tape.is_flushed:
+            await tape.change()
         while True:
             voice = tape.first_voice(self._start)
             if voice is None:
@@ -70,7 +75,7 @@ class Realtime:
             if not (self._settled or self._last):
                 self._restart(max(voice - MARGIN, self._start))
             quiet = samples(self._rule.pause) if self._language else _FIRST_PAUSE
-            pause = tape.first_pause(voice, quiet)
+            pause = tape.first_pause(max(voice, self._covered - quiet), quiet)
             end = tape.end if pause is None else pause + MARGIN
             if end > (limit := self._start + LONGEST_CLIP):
                 yield await self._go_on(tape.clip(self._start, limit))
@@ -117,7 +122,7 @@ class Realtime:
             self._restart(max(reached, clip.end - FREE_CLIP), settled)
         elif (
             reading.looped
-            or clip.voice_seconds(reached) > _MISSED_VOICE
+            or clip.voice_seconds(reached) > _STUCK_VOICE
             or len(tokens_of(self._settled)) > _LONGEST_PREFIX
         ):
             self._drop_context(clip)
@@ -135,9 +140,8 @@ class Realtime:
             reading = await self._read(clip)
         if reading.words:
             self._language = self._language or reading.language
-        reached = reading.explained(clip)
-        missed = reached > clip.start + MARGIN and clip.voice_seconds(reached) > _MISSED_VOICE
-        self._restart(reached if missed else clip.end, reading.words)
+        missed = reading.stops_early(clip)
+        self._restart(reading.explained(clip) if missed else clip.end, reading.words)
         return self._update(clip.end, reading.words, paused=not missed, looped=reading.looped)
 
     def _move_on(self) -> None:
@@ -190,6 +194,6 @@ class Realtime:
             other_tails=list(other_tails),
             covered=seconds(self._covered),
             paused=paused,
-            mark=SpeechMark(self._start, text_of(self._settled), self._language),
+            mark=SpeechMark(self._start, text_of(self._settled), self._language, self._covered),
             warnings=[loop_warning(self._script.end)] if looped else [],
         )

@@ -17,7 +17,6 @@ from livebeam_server.front.speech.updates import SpeechMark, TranscriptUpdate
 _SIDE_BY_SIDE = 8
 _PAUSE = samples(2)  # always ends a passage, so the model hears no long silence
 _LOOKAHEAD = LONGEST_CLIP + _PAUSE
-_MISSED_VOICE = 1.5  # seconds after the last word, which show that the model stopped early
 _LANGUAGE_EVIDENCE = 4.0  # seconds of voice, times the probability of the language
 
 
@@ -112,9 +111,8 @@ class Recording:
         reading = await self._listener.read(clip, language)
         if reading.looped:
             reading = await self._listener.read(clip, reading.language, full_window=True)
-        reached = reading.explained(clip)
-        if reached > clip.start + MARGIN and clip.voice_seconds(reached) > _MISSED_VOICE:
-            rest = await self._read(clip.after(reached), reading.language)
+        if reading.stops_early(clip):
+            rest = await self._read(clip.after(reading.explained(clip)), reading.language)
             words, looped = reading.words + rest.words, reading.looped or rest.looped
             return reading._replace(words=words, looped=looped)
         return reading

@@ -56,7 +56,8 @@ class Transcriber:
         if not options.realtime:
             return Recording(self._tape, listener, language).updates()
         rule = SettlingRule(options.caution)
-        return Realtime(self._tape, listener, rule, language, self._settled_before()).updates()
+        settled, covered = self._settled_before(), max(mark.sample, mark.covered)
+        return Realtime(self._tape, listener, rule, language, settled, covered).updates()
 
     def _settled_before(self) -> list[HeardWord]:
         """As one word, which the first search parts and times."""

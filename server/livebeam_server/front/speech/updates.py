@@ -33,6 +33,7 @@ class SpeechMark(NamedTuple):
     sample: int  # the audio is sent again from here
     settled: str  # what had settled from there on
     language: str
+    covered: int = 0  # the samples that had been heard when it settled
 
 
 @dataclass(frozen=True)
