@@ -16,13 +16,13 @@ from functools import partial
 from importlib.metadata import version
 
 import numpy as np
+from livebeam.load.delays import TimedUpdate, TimedWord, WordDelay, transcript_delays
+from livebeam.sound import BYTES_PER_SECOND
 
 import livebeam
 from benchmarks import faster_whisper_peer as peer
 from benchmarks.data import BUILD, parser_for, print_table, private_client, processor
 from benchmarks.recordings import Recording, clips, fleurs, join, joined
-from livebeam.load.delays import TimedUpdate, TimedWord, WordDelay, transcript_delays
-from livebeam.sound import BYTES_PER_SECOND
 from livebeam_server.service.cores import usable_cores
 
 _PIECE = BYTES_PER_SECOND // 10
@@ -116,7 +116,9 @@ def files(client: livebeam.Client, args: Namespace) -> None:
             pairs.append((speed(partial(transcribe, client, language="en"), items, cores), best))
         ratios = [ours / best for ours, best in pairs]
         spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        rows.append((title, *(f"{statistics.median(x):.1f}" for x in zip(*pairs, strict=True)), spread))
+        rows.append(
+            (title, *(f"{statistics.median(x):.1f}" for x in zip(*pairs, strict=True)), spread)
+        )
     print_table(("seconds of audio a second", "livebeam", "faster-whisper", "ratio"), rows)
 
 

@@ -9,8 +9,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = {
-    "service": {"front", "engine", "scoring", "search", "text", "models"},
-    "front": {"engine", "search", "text", "models"},
+    "service": {"front", "engine", "scoring", "search", "text", "audio", "models"},
+    "front": {"engine", "search", "text", "audio", "models"},
     "engine": {"search", "text", "audio", "models", "backends"},
     "models": {"backends"},
     "backends": {"native"},

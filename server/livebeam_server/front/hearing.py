@@ -21,6 +21,8 @@ from livebeam_server.search.steering import Steering
 from livebeam_server.text.spoken_words import spoken_words
 from livebeam_server.text.tokenizer import Tokenizer
 
+# Seconds. With less silence after the audio, or a shorter window, Whisper tends to loop.
+PADDING, SHORTEST_WINDOW = 2.5, 10.0
 _CHARACTERS_A_TOKEN = 8  # more than real text has, so that no more is tokenized than can be used
 
 
@@ -55,8 +57,7 @@ class Heard(NamedTuple):
 
 
 def default_window(audio_seconds: float) -> float:
-    """With less silence after the audio, or a shorter window, Whisper tends to loop."""
-    return max(audio_seconds + 2.5, 10.0)
+    return max(audio_seconds + PADDING, SHORTEST_WINDOW)
 
 
 def speech_segment(

@@ -1,6 +1,7 @@
 """Waits for the engines, and fits each model to the operator's settings."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -30,6 +31,8 @@ async def load_models(
         engine = await Engine.connect(process.channel.socket, asked)
         engines.append(engine)
         models.append(_served(name, engine, settings))
+        if engine.ready.card.speech:
+            _load_voice_detector()
         if not settings.private:  # whose first call follows at once anyway
             await _warm_up(name, engine)
         facts = {
@@ -41,6 +44,14 @@ async def load_models(
         }
         log.info("loaded", extra={"fields": facts})
     return models
+
+
+def _load_voice_detector() -> None:
+    """It brings NumPy into this process, which a server without speech is spared."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # more would spin against the engine's threads
+    from livebeam_server.audio.voice import read_weights
+
+    read_weights()
 
 
 def _served(name: str, engine: Engine, settings: Settings) -> ServedModel:

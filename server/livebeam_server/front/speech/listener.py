@@ -5,18 +5,23 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from livebeam_server.front.hearing import HeardWord, heard, speech_segment
+from livebeam_server.front.hearing import (
+    PADDING,
+    SHORTEST_WINDOW,
+    HeardWord,
+    default_window,
+    heard,
+    speech_segment,
+)
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.speech.clip import Clip, samples, seconds
 from livebeam_server.front.speech.inventions import before_loop, before_silence, is_noise
 from livebeam_server.front.speech.tape import MARGIN
 from livebeam_server.front.speech.updates import SpeechOptions
 
-# The model was trained on 30 s. It needs some silence after the audio, and a window that is not
-# much shorter than this, or it loops.
-FULL_WINDOW, _SHORTEST_WINDOW, _PADDING = 30.0, 10.0, 2.5
-LONGEST_CLIP = samples(FULL_WINDOW - _PADDING)
-FREE_CLIP = samples(_SHORTEST_WINDOW - _PADDING)  # a shorter one costs just as much
+FULL_WINDOW = 30.0  # seconds, as the model was trained
+LONGEST_CLIP = samples(FULL_WINDOW - PADDING)
+FREE_CLIP = samples(SHORTEST_WINDOW - PADDING)  # a shorter one costs just as much
 _MISSED_VOICE = 0.8  # seconds after the last word
 _LONGEST_WORD = 0.5  # seconds after the model last looked at it
 
@@ -61,11 +66,11 @@ class Listener:
         search, engine = self._options.search, self._lane.engine
         if most_tokens and search.min_tokens <= most_tokens < search.max_tokens:
             search = replace(search, max_tokens=most_tokens)
-        padded = max(seconds(clip.end - clip.start) + _PADDING, _SHORTEST_WINDOW)
+        window = default_window(seconds(clip.end - clip.start))
         segment = speech_segment(
             engine,
             clip.pcm,
-            window_seconds=FULL_WINDOW if full_window else min(padded, FULL_WINDOW),
+            window_seconds=FULL_WINDOW if full_window else window,
             language=language,
             options=search,
             prefix=tokens_of(prefix),

@@ -161,7 +161,9 @@ class Realtime:
         """The model is stuck on what the window starts with."""
         if self._settled:
             self._move_to(min(samples(self._settled[-1].end), clip.end), len(self._settled))
-        elif self._last and not self._last[1].words:  # a sound that only the detector takes for a voice
+        elif (
+            self._last and not self._last[1].words
+        ):  # a sound that only the detector takes for a voice
             self._move_to(clip.end - FREE_CLIP + _CONTEXT, 0)
         self._before = ""
 

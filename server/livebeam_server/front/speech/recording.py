@@ -118,7 +118,7 @@ class Recording:
         return reading
 
     def _has_language(self) -> bool:
-        """Whether the first passage can be given out. A short one waits for the next ones' votes."""
+        """Whether the first passage can be given out. A short one waits for others' votes."""
         if self._language or not self._searches[0].reading.result().words:
             return True
         votes: dict[str, float] = defaultdict(float)

@@ -20,7 +20,7 @@ class Tape:
     before a flush does not depend on whether more has arrived."""
 
     def __init__(self, start: int, block_frames: int) -> None:
-        """The detector takes whole blocks, since its last bits depend on how many frames it gets."""
+        """The detector takes whole blocks, since its last bits depend on their size."""
         self.start = start
         self.finished = False
         self._block_bytes = 2 * FRAME * block_frames
