@@ -33,3 +33,37 @@ def record_requests(page):
         "request", lambda sent: sent.url.endswith("/decode") and bodies.append(sent.post_data_json)
     )
     return bodies
+
+
+def edit(page, start, end, text):
+    """Types over the source from `start` to `end`, which count code points."""
+    page.get_by_label("Source text").evaluate(
+        """(area, span) => {
+          area.focus();
+          area.setSelectionRange(...span.map((at) => [...area.value].slice(0, at).join("").length));
+        }""",
+        [start, end],
+    )
+    if text:
+        page.keyboard.insert_text(text)
+    else:
+        page.keyboard.press("Backspace")
+
+
+def pick(page, word):
+    """Picks the first alternative to this word's element, and returns it."""
+    word.click()
+    choice = page.get_by_role("dialog").get_by_role("button").first
+    picked = choice.locator("b").text_content()
+    choice.click()
+    finished_text(page)
+    return picked
+
+
+def hold_calls(page, name):
+    """Later calls of this name get no answer."""
+    page.route(f"**/v1/{name}", lambda route: None)
+
+
+def expect_dim(locator):
+    expect(locator).to_have_css("opacity", "0.4")

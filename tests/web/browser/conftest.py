@@ -4,7 +4,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.web.bridges import PATIENCE
+from tests.servers import running_server
+from tests.web.bridges import PATIENCE, running_bridge
 
 
 @pytest.fixture(scope="module")
@@ -32,5 +33,25 @@ def tab(browser):
 @pytest.fixture
 def page(tab, bridge):
     tab.goto(bridge.url)
+    expect(tab.locator("#controls")).to_be_visible()
+    return tab
+
+
+@pytest.fixture(scope="session")
+def capitals_server():
+    with running_server("--model", "tests.web.browser.capitals:Capitals") as server:
+        yield server.address
+
+
+@pytest.fixture(scope="session")
+def capitals_bridge(capitals_server):
+    with running_bridge(capitals_server) as bridge:
+        yield bridge
+
+
+@pytest.fixture
+def capitals(tab, capitals_bridge):
+    """The page, in front of the model that writes its source in capitals."""
+    tab.goto(capitals_bridge.url)
     expect(tab.locator("#controls")).to_be_visible()
     return tab

@@ -46,3 +46,22 @@ def test_the_bridge_going_away_keeps_the_text(tab, server_address):
     expect(tab.get_by_role("alert")).to_contain_text("no answer from `livebeam web`")
     expect(tab.get_by_label("Source text")).to_have_value("Thank you.")
     expect(tab.locator("#translation")).to_have_text(shown)
+
+
+def test_a_message_stands_by_the_field_to_blame_and_names_no_option_of_the_api(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.get_by_role("heading", name="Glossary").click()
+    page.get_by_label("Source term").fill("house")
+    page.get_by_label("Required translation").fill("max_tokens " + "x y z " * 40)
+    page.get_by_role("heading", name="Glossary").click()
+    page.get_by_label("Source text").fill(HOUSE)
+    alert = page.locator("details").get_by_role("alert")
+    expect(alert).to_be_in_viewport(ratio=1)
+    assert "_" not in alert.text_content().replace("'max_tokens ", "")
+
+    page.get_by_role("link", name="Beam tree").click()
+    page.get_by_label("Sentence").fill("house " * 600)
+    page.keyboard.press("Enter")
+    alert = page.locator("#tree-form + #notice")
+    expect(alert).to_contain_text("Shorten it.")
+    expect(alert).to_be_in_viewport(ratio=1)

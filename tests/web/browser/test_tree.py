@@ -68,3 +68,22 @@ def test_labels_fit_at_width_10_and_60_steps(page):
     assert all(page.locator(".node").evaluate_all(BOXES))
     expect(page.locator(".node.winner").last).to_be_attached()
     expect(page.locator(".column").last).to_be_in_viewport()
+
+
+def test_the_penalty_is_in_view_with_a_ranking_whose_digits_show_its_order(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    grow(page, TRAIN, 12)
+    page.locator("#finished tr").last.scroll_into_view_if_needed()
+    expect(page.locator("#penalty")).to_be_in_viewport()
+    page.locator("#finished tr").first.evaluate("row => row.scrollIntoView({ block: 'center' })")
+    page.locator("#penalty").fill("2")
+    expect(page.locator("#tree")).not_to_have_class("outdated")
+    expect(page.locator("#penalty")).to_be_in_viewport()
+    expect(page.locator("#finished tr").first).to_be_in_viewport()
+    cells = page.locator("#finished td:last-child").all_text_contents()
+    scores = [float(cell.partition("#")[0].replace("−", "-")) for cell in cells]
+    assert scores == sorted(set(scores), reverse=True)
+
+    page.locator("#canvas").evaluate("canvas => { canvas.scrollLeft = 0 }")
+    page.locator("#finished button").last.click()
+    expect(page.locator(".node.selected rect").last).to_be_in_viewport(ratio=0.9)

@@ -7,7 +7,7 @@ import { percent } from "./format.js";
 import { Latest } from "./latest.js";
 
 // Enough for a long word and a glimpse of what follows it.
-const LOOKAHEAD_TOKENS = 6;
+const LOOKAHEAD_TOKENS = 8;
 const MOST_SHOWN = 6;
 const menu = byId("alternatives");
 const latest = new Latest();

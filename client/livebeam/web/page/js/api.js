@@ -1,9 +1,10 @@
 // The bridge's calls. Each takes an AbortSignal, and aborting it cancels the work on the server.
 
 export class CallError extends Error {
-  constructor({ message, reason }) {
+  /** `field` is the request's field to blame. A `title` is for a failure of the page's own. */
+  constructor({ message, reason, field, title }) {
     super(message);
-    this.reason = reason;
+    Object.assign(this, { reason, field, title });
   }
 }
 

@@ -1,5 +1,6 @@
 // The list of hypotheses under the translator.
 
+import { lagIsOff } from "./controls.js";
 import { bar, byId, html } from "./dom.js";
 import { count, decimal } from "./format.js";
 
@@ -18,7 +19,8 @@ export function showBeam(update, settled, sentence) {
         shared: lastWords(settled.trimStart()),
       }));
   byId("beam").replaceChildren(...rows.map(row));
-  if (result?.stopReason === "STOP_REASON_BEAM_EMPTY" && rows.length < result.search.beamWidth) {
+  const emptied = result?.stopReason === "STOP_REASON_BEAM_EMPTY";
+  if (emptied && rows.length < result.search.beamWidth && !lagIsOff()) {
     const note =
       "The other hypotheses fell behind and were dropped. Turn the lag off to keep them.";
     byId("beam").append(html("li", { class: "note quiet" }, note));

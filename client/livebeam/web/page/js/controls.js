@@ -1,23 +1,18 @@
 // The model, languages and dials. Their choices and first values all come from the server.
 
-import { CallError, describe } from "./api.js";
-import { byId } from "./dom.js";
+import { CallError } from "./api.js";
+import { byId, offer, showValue } from "./dom.js";
+import { load, remember, save } from "./saved.js";
+import { described, languageName, sourcesOf, targetsOf } from "./server.js";
 
-const [model, from, to, width, lag, penalty] = [
-  "model",
-  "from",
-  "to",
-  "width",
-  "lag",
-  "penalty",
-].map(byId);
-const languageNames = new Intl.DisplayNames("en", { type: "language" });
+const [model, from, to] = ["model", "from", "to"].map(byId);
+const [width, lag, penalty] = ["width", "lag", "penalty"].map(byId);
 let server;
 let loading;
 
 /** Resolves once the controls are filled. After a failure, the next call asks again. */
 export function ready() {
-  loading ??= load().catch((error) => {
+  loading ??= fill().catch((error) => {
     loading = undefined;
     throw error;
   });
@@ -31,6 +26,10 @@ export function onChange(listener) {
 export function textOptions() {
   return { model: model.value, source_language: from.value, target_language: to.value };
 }
+
+/** Empty for a model that takes raw text. */
+export const languagePair = () =>
+  to.value && `${languageName(from.value)} to ${languageName(to.value)}`;
 
 export function translatorOptions() {
   return { ...textOptions(), ...steadiness(), beam_width: width.valueAsNumber };
@@ -62,43 +61,34 @@ export const PLAIN_SEARCH = {
   exhaustive: false,
 };
 
-const lagIsOff = () => lag.value === lag.max;
+export const lagIsOff = () => lag.value === lag.max;
 const chosenModel = () => server.models.find(({ name }) => name === model.value);
 
-async function load() {
-  server = await describe();
+async function fill() {
+  server = await described(Boolean(server));
   if (!server.models.length) {
     throw new CallError({ message: "this server can only score", reason: "NO_MODEL" });
   }
-  offer(
-    model,
-    server.models.map(({ name }) => name),
-    (name) => name,
-  );
+  const chosen = load("choices", {});
+  const names = server.models.map(({ name }) => name);
+  offer(model, names, String, chosen.model);
   width.max = Math.min(width.max, server.limits.maxBeamWidth);
   width.value = chosenModel().defaults.beamWidth;
   penalty.value = chosenModel().defaults.lengthPenalty;
   const live = server.presets.live.maxLag ?? -1;
   lag.value = live < 0 ? lag.max : live;
-  refresh();
-  byId("controls").addEventListener("input", refresh);
+  [width, lag, penalty].forEach(remember);
+  refresh(chosen);
+  for (const element of [byId("controls"), penalty])
+    element.addEventListener("input", () => refresh({}));
   byId("controls").classList.add("loaded");
 }
 
-function refresh() {
+function refresh(chosen) {
   const { languagePairs, architecture, backend, precision } = chosenModel();
-  offer(
-    from,
-    languagePairs.flatMap((pairs) => pairs.sourceLanguages),
-    languageName,
-  );
-  const reachable = languagePairs.filter((pairs) => pairs.sourceLanguages.includes(from.value));
-  const targets = reachable.flatMap((pairs) => pairs.targetLanguages);
-  offer(
-    to,
-    targets.filter((tag) => tag !== from.value),
-    languageName,
-  );
+  offer(from, sourcesOf(languagePairs), languageName, chosen.from);
+  offer(to, targetsOf(languagePairs, from.value), languageName, chosen.to);
+  save("choices", { model: model.value, from: from.value, to: to.value });
 
   byId("backend").textContent = [architecture, precision, backend].join(" · ");
   byId("source").lang = from.value;
@@ -106,27 +96,4 @@ function refresh() {
   showValue(width, width.value === "1" ? "1, greedy" : width.value);
   showValue(lag, lagIsOff() ? "off" : lag.value);
   showValue(penalty, penalty.valueAsNumber.toFixed(1));
-}
-
-function showValue(dial, text) {
-  byId(`${dial.id}-value`).textContent = text;
-  dial.setAttribute("aria-valuetext", text);
-}
-
-/** Keeps the user's choice if it is still on offer. */
-function offer(select, values, label) {
-  const chosen = select.value;
-  const options = [...new Set(values)].map(
-    (value) => new Option(label(value), value, false, value === chosen),
-  );
-  select.replaceChildren(...options);
-  select.parentElement.hidden = !options.length;
-}
-
-function languageName(tag) {
-  try {
-    return languageNames.of(tag);
-  } catch {
-    return tag; // a model may have tags of its own
-  }
 }

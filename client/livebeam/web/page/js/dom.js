@@ -1,5 +1,7 @@
 // Building elements. A string child always becomes a text node, so no text is ever markup.
 
+import { reworded } from "./wording.js";
+
 export const byId = (id) => document.getElementById(id);
 
 export function html(tag, attributes, ...children) {
@@ -40,6 +42,18 @@ export function withSpans(text, spans, wrap) {
 }
 
 export function showWarnings(list, warnings) {
-  const messages = new Set(warnings.map((warning) => warning.message));
+  const messages = new Set(warnings.map(({ message }) => reworded(message)));
   list.replaceChildren(...[...messages].map((message) => html("li", {}, message)));
+}
+
+/** Fills a select, and keeps the user's choice if it is still on offer. */
+export function offer(select, values, label, chosen = select.value) {
+  const options = values.map((value) => new Option(label(value), value, false, value === chosen));
+  select.replaceChildren(...options);
+  select.parentElement.hidden = !options.length;
+}
+
+export function showValue(dial, text) {
+  byId(`${dial.id}-value`).textContent = text;
+  dial.setAttribute("aria-valuetext", text);
 }

@@ -31,6 +31,15 @@ export class Drawing {
     this.container.scrollLeft = this.#columns[step - 1].right + MARGIN - this.container.clientWidth;
   }
 
+  /** Scrolls the tree, and the page, to this node and as much of its branch as fits. */
+  reveal(node) {
+    const box = this.#places.get(node).element.querySelector("rect");
+    const [own, frame] = [box, this.container].map((each) => each.getBoundingClientRect());
+    if (own.left < frame.left || own.right > frame.right) this.scrollTo(node.step);
+    this.container.scrollIntoView({ block: "nearest" });
+    box.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
   /** Gives these nodes, and no others, the class `name`. */
   mark(name, nodes) {
     for (const element of this.root.querySelectorAll(`.node.${name}`))
@@ -85,8 +94,9 @@ export class Drawing {
 }
 
 /** A token that goes on with a word starts with a hyphen, and one with no letters gets a sign. */
-function label({ token, fate, parent }) {
-  if (!token.text.trim()) return fate === "finished" && !token.text ? "end" : "␣";
+function label({ token, fate, parent, isEnd }) {
+  if (isEnd || (fate === "finished" && !token.text)) return "end";
+  const visible = token.text.replaceAll("\n", "↵").replaceAll("\t", "⇥").trim();
   const continues = /^\p{L}/u.test(token.text) && /\p{L}$/u.test(parent?.text ?? "");
-  return (continues ? "‑" : "") + token.text.trim();
+  return (continues ? "‑" : "") + (visible || "␣");
 }

@@ -9,28 +9,42 @@ export const withoutOpenWord = (text) => text.replace(OPEN_WORD, "").trimEnd();
 export const looksUnfinished = (text) => !SENTENCE_END.test(text);
 
 /**
+ * The lengths of the start and the end that an edit left alone. Where the text repeats itself,
+ * only the caret, which stands after the edit, tells which copy is the new one.
+ */
+export function unchanged(before, now, caret = now.length) {
+  const room = Math.min(before.length, now.length);
+  let [head, foot] = [0, 0];
+  const growFoot = (most) => {
+    while (foot < most && before.at(-1 - foot) === now.at(-1 - foot)) foot++;
+  };
+  growFoot(Math.min(room, now.length - caret));
+  while (head < room - foot && before[head] === now[head]) head++;
+  growFoot(room - head);
+  return { head, foot };
+}
+
+/**
  * Compares the text that `segments` were made from with the text as it is now. Returns:
- * - kept: the leading segments that need no new search;
- * - prefix: the user's pick in the next one, if its source is still whole;
+ * - kept: the leading segments that need no new search, and that `stillHolds`;
  * - related: whether the rest was edited, and not replaced, so that its old translation helps.
  */
-export function survivors(segments, before, now) {
-  let head = 0;
-  while (head < before.length && before[head] === now[head]) head++;
-  let foot = 0;
-  const room = Math.min(before.length, now.length) - head;
-  while (foot < room && before.at(-1 - foot) === now.at(-1 - foot)) foot++;
-
-  // Only the start of the next segment shows that this one still ends where it did.
+export function survivors(segments, before, now, stillHolds) {
+  const { head, foot } = unchanged(before, now);
+  // Only the first word of the next segment shows that this one still ends where it did.
+  const isIntact = ({ source, start }) => start + source.search(/\s|$|(?<=\p{sc=Han})/u) < head;
+  const stands = (segment, next) => segment?.result && stillHolds(segment) && next && isIntact(next);
   let number = 0;
-  while (segments[number]?.result && segments[number + 1]?.start < head) number++;
+  while (stands(segments[number], segments[number + 1])) number++;
+  // A pair of tags may reach over a sentence's end, so their line is sent whole.
+  while (number && sharesTags(now, segments[number - 1].end)) number--;
   const kept = segments.slice(0, number);
   const start = kept.at(-1)?.end ?? 0;
-  return {
-    kept,
-    prefix: segments[number]?.end <= head ? segments[number].prefix : "",
-    related: 2 * (head - start + foot) > before.length - start,
-  };
+  return { kept, related: 2 * (head - start + foot) > before.length - start };
+}
+
+function sharesTags(text, cut) {
+  return text[cut] !== "\n" && text.slice(text.lastIndexOf("\n", cut) + 1, cut).includes("<");
 }
 
 /** Turns the server's offsets in `text`, which count code points, into JavaScript's. */

@@ -1,49 +1,77 @@
-// The glossary's editor.
+// The glossary's editor. Each language pair has a glossary of its own.
 
 import { byId, html } from "./dom.js";
 import { count } from "./format.js";
+import { load, save } from "./saved.js";
 
 const rows = byId("glossary");
+const glossaries = load("glossaries", {});
+let pair;
+let listener;
+
+const whole = (typed) =>
+  typed.map((terms) => terms.map((term) => term.trim())).filter((terms) => terms.every(Boolean));
 
 /** The entries that have both of their terms, as [source, target]. */
-export function entries() {
-  return [...rows.children]
-    .map((row) => [...row.querySelectorAll("input")].map((input) => input.value.trim()))
-    .filter((terms) => terms.every(Boolean));
+export const entries = () => whole(glossaries[pair] ?? []);
+
+/** It gets the source terms, in lower case, of the entries that came, went or changed. */
+export function onChange(callback) {
+  listener = callback;
 }
 
-export function onChange(listener) {
-  rows.addEventListener("input", listener);
+/** Shows the glossary of the language pair with this name. */
+export function use(name) {
+  if (name === pair) return;
+  pair = name;
+  const typed = glossaries[pair]?.length ? glossaries[pair] : [["", ""]];
+  rows.replaceChildren(...typed.map(newRow));
+  rows.closest("details").hidden = false;
+  showCount();
 }
 
-function addRow() {
-  const term = (label, placeholder) =>
-    html("input", { "aria-label": label, placeholder, dir: "auto" });
+function read() {
+  const before = entries();
+  glossaries[pair] = [...rows.children].map((row) =>
+    [...row.querySelectorAll("input")].map(({ value }) => value),
+  );
+  save("glossaries", glossaries);
+  showCount();
+  const changed = [...missing(before, entries()), ...missing(entries(), before)];
+  if (changed.length) listener(changed.map(([source]) => source.toLowerCase()));
+}
+
+function missing(some, others) {
+  const known = new Set(others.map((terms) => terms.join("\n")));
+  return some.filter((terms) => !known.has(terms.join("\n")));
+}
+
+function newRow([source, target]) {
+  const term = (label, placeholder, value) =>
+    html("input", { "aria-label": label, placeholder, value, dir: "auto", autocomplete: "off" });
   const remove = () => {
     row.remove();
     byId("add-term").focus();
-    rows.dispatchEvent(new Event("input"));
+    read();
   };
   const row = html(
     "div",
     { class: "term" },
-    term("Source term", "Term"),
+    term("Source term", "Term", source),
     html("span", { "aria-hidden": true }, "→"),
-    term("Required translation", "Translation"),
+    term("Required translation", "Translation", target),
     html("button", { type: "button", "aria-label": "Remove this term", onclick: remove }, "×"),
   );
-  rows.append(row);
   return row;
 }
 
 function showCount() {
   const { length } = entries();
-  byId("glossary-count").textContent = length
-    ? count(length, "term")
-    : "choose how terms are translated";
+  const what = length ? count(length, "term") : "choose how terms are translated";
+  byId("glossary-count").textContent = [pair, what].filter(Boolean).join(": ");
 }
 
-byId("add-term").addEventListener("click", () => addRow().firstChild.focus());
-onChange(showCount);
-addRow();
-showCount();
+byId("add-term").addEventListener("click", () => {
+  rows.appendChild(newRow(["", ""])).firstChild.focus();
+});
+rows.addEventListener("input", read);

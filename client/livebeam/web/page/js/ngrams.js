@@ -3,19 +3,21 @@
 import { html, withSpans } from "./dom.js";
 import { decimal } from "./format.js";
 
-/** With `order` 0, each token is shaded by the longest match that it is part of. */
-export function explainedSegment({ index, scores, explanation }, order) {
-  const { candidate, references, ngrams } = explanation;
-  const [own, ...theirs] = [candidate, ...references].map(({ tokens }) => tokens.map(() => 0));
-  const clipped = candidate.tokens.map(() => false);
+/**
+ * With `order` 0, each token is shaded by the longest match that it is part of. `setNumbers` says
+ * which set each reference is from.
+ */
+export function explainedSegment({ index, scores, explanation }, order, setNumbers) {
+  const { candidate, references } = explanation;
   // They come shortest first, so a longer match paints over a shorter one.
-  for (const ngram of ngrams.filter((each) => !order || each.order === order)) {
-    const paint = (marks, start, value) => marks.fill(value, start, start + ngram.order);
-    if (ngram.outcome === "NGRAM_OUTCOME_CLIPPED") paint(clipped, ngram.start, true);
-    if (ngram.outcome !== "NGRAM_OUTCOME_MATCHED") continue;
-    paint(own, ngram.start, ngram.order);
-    paint(theirs[ngram.reference], ngram.referenceStart, ngram.order);
-  }
+  const ngrams = explanation.ngrams.filter((each) => !order || each.order === order);
+  const [matched, clipped] = ["MATCHED", "CLIPPED"].map((name) =>
+    ngrams.filter(({ outcome }) => outcome === `NGRAM_OUTCOME_${name}`),
+  );
+  const referenceLine = (reference, at) => {
+    const label = references.length > 1 ? `reference ${setNumbers[at]}` : "reference";
+    return line("reference", label, reference, foundIn(reference, candidate, matched), []);
+  };
   return html(
     "li",
     {},
@@ -23,8 +25,8 @@ export function explainedSegment({ index, scores, explanation }, order) {
     html(
       "div",
       {},
-      line("candidate", candidate, own, clipped),
-      ...references.map((reference, number) => line("reference", reference, theirs[number], [])),
+      line("candidate", "candidate", candidate, matched, clipped),
+      ...references.map(referenceLine),
     ),
     html(
       "span",
@@ -35,7 +37,32 @@ export function explainedSegment({ index, scores, explanation }, order) {
   );
 }
 
-function line(role, { text, tokens }, orders, clipped) {
+/** The server names one reference for each match, but every one that has the n-gram shows it. */
+function foundIn(reference, candidate, matched) {
+  const keyOf = ({ tokens }, start, order) =>
+    JSON.stringify(tokens.slice(start, start + order).map(({ text }) => text));
+  const places = new Map(); // for each n-gram, its unused starts in the reference, last first
+  for (const order of new Set(matched.map((ngram) => ngram.order))) {
+    for (let start = reference.tokens.length - order; start >= 0; start--) {
+      const key = keyOf(reference, start, order);
+      if (!places.has(key)) places.set(key, []);
+      places.get(key).push(start);
+    }
+  }
+  return matched
+    .map(({ start, order }) => ({ order, start: places.get(keyOf(candidate, start, order))?.pop() }))
+    .filter(({ start }) => start !== undefined);
+}
+
+/** For each token, the order of the last of these n-grams that it is part of, or 0. */
+function ordersOf(tokens, ngrams) {
+  const orders = tokens.map(() => 0);
+  for (const { start, order } of ngrams) orders.fill(order, start, start + order);
+  return orders;
+}
+
+function line(role, label, { text, tokens }, ...ngrams) {
+  const [orders, clipped] = ngrams.map((some) => ordersOf(tokens, some));
   const nodes = withSpans(text, tokens, (piece, index) => {
     const order = orders[index];
     if (order)
@@ -46,7 +73,7 @@ function line(role, { text, tokens }, orders, clipped) {
   return html(
     "p",
     { class: role },
-    html("span", { class: "role" }, role),
+    html("span", { class: "role" }, label),
     html("span", { dir: "auto" }, ...nodes),
   );
 }

@@ -1,33 +1,49 @@
 // What stands around the tree: the two answers, and the table of finished hypotheses.
 
-import { byId, html } from "./dom.js";
-import { count, decimal } from "./format.js";
+import { byId, html, showWarnings } from "./dom.js";
+import { count, decimal, digitsToTell } from "./format.js";
 
-export function showAnswer(id, result, remark) {
+/** Each is a result, or undefined while it is awaited. `paths` has their nodes in the tree. */
+export function showAnswers(beam, greedy, paths) {
+  const scores = [beam, greedy].filter(Boolean).map(({ hypotheses }) => hypotheses[0].score);
+  const digits = digitsToTell(scores, 3);
+  const size = beam && `width ${beam.search.beamWidth}, ${count(beam.stepCount, "step")}`;
+  showAnswer("beam-answer", beam, size, digits);
+  showAnswer("greedy-answer", greedy, greedy && greedyRemark(paths), digits);
+}
+
+function showAnswer(id, result, remark, digits) {
   if (!result) return byId(id).replaceChildren();
   const { text, score, logProbability } = result.hypotheses[0];
   const facts = [
-    `score ${decimal(score, 3)}`,
+    `score ${decimal(score, digits)}`,
     `log-probability ${decimal(logProbability)}`,
     remark,
   ];
-  const warnings = result.warnings.map(({ message }) => html("li", {}, message));
+  const warnings = html("ul", { class: "warnings" });
+  showWarnings(warnings, result.warnings);
   byId(id).replaceChildren(
     html("p", { class: "text", dir: "auto" }, text),
     html("p", { class: "quiet" }, facts.join(" · ")),
-    html("ul", { class: "warnings" }, ...warnings),
+    warnings,
   );
 }
 
-/** How greedy's answer fared in the beam, given its path there. */
-export function greedyRemark(path, winner) {
-  if (path.at(-1) === winner.at(-1)) return "the same answer";
-  return `leaves the winner at step ${winner.findIndex((node, index) => node !== path[index]) + 1}`;
+/** How greedy's answer fared in the beam. */
+function greedyRemark({ greedy, winner }) {
+  if (greedy.at(-1) === winner.at(-1)) return "the same answer";
+  return `leaves the winner at step ${winner.findIndex((node, at) => node !== greedy[at]) + 1}`;
 }
 
 /** Those that finish after `step` are dimmed. */
 export function showFinished(nodes, step, winner, onSelect) {
   const bySum = [...nodes].sort((a, b) => b.logProbability - a.logProbability);
+  const digitsOf = (name, least) =>
+    digitsToTell(
+      nodes.map((node) => node[name]),
+      least,
+    );
+  const [sumDigits, scoreDigits] = [digitsOf("logProbability", 2), digitsOf("score", 3)];
   const ranked = (value, rank) =>
     html("td", {}, value, html("span", { class: rank ? "rank" : "rank first" }, `#${rank + 1}`));
   const rows = nodes.map((node, rank) => {
@@ -42,8 +58,8 @@ export function showFinished(nodes, step, winner, onSelect) {
       {},
       html("td", {}, html("button", trace, node.text)),
       html("td", {}, node.step),
-      ranked(decimal(node.logProbability), bySum.indexOf(node)),
-      ranked(decimal(node.score, 3), rank),
+      ranked(decimal(node.logProbability, sumDigits), bySum.indexOf(node)),
+      ranked(decimal(node.score, scoreDigits), rank),
     );
     row.classList.toggle("winner", node === winner);
     row.classList.toggle("later", node.step > step);

@@ -7,36 +7,40 @@ import { Latest, pause } from "./latest.js";
 import { metricCards } from "./metrics.js";
 import { explainedSegment } from "./ngrams.js";
 import { clearFailure } from "./notice.js";
+import * as references from "./references.js";
+import { paste, remember } from "./saved.js";
 
 const KEYSTROKE_MS = 200;
 const MOST_EXPLAINED = 100;
 const EXAMPLE = {
-  candidates: ["The cat sat on the mat all day.", "Oh I love you so much.", "the the the the the"],
-  references: [
-    "The cat sat on a mat all day long.",
-    "I love you so much.",
-    "the dog is in the garden",
-  ],
+  candidates: "The cat sat on the mat all day.\nOh I love you so much.\nthe the the the the",
+  references: "The cat sat on a mat all day long.\nI love you so much.\nthe dog is in the garden",
 };
-const [candidateArea, referenceAreas] = ["candidates", "references"].map(byId);
+const [candidateArea, status, scores] = ["candidates", "score-status", "scores"].map(byId);
 const latest = new Latest();
 let segments = [];
+let setNumbers = [];
 
 export const enter = rescore;
 export const leave = () => latest.cancel();
 
 function rescore() {
+  // The example would overwrite what has been typed.
+  byId("score-example").hidden = [candidateArea, ...references.areas()].some(({ value }) => value);
+  scores.classList.add("stale");
+  if (!scores.hidden) status.textContent = "Scoring…";
   latest.run(async (signal) => {
     await pause(KEYSTROKE_MS, signal);
-    const candidates = linesOf(candidateArea);
-    const sets = [...referenceAreas.children].map(linesOf).filter((lines) => lines.length);
-    const problem = whyNot(candidates, sets);
-    if (problem) return setStatus(problem, false);
+    const { candidates, sets, problem, blame } = references.paired(candidateArea);
+    if (problem) {
+      clearFailure();
+      return setStatus(problem, false, blame);
+    }
 
     const all = candidates.length <= MOST_EXPLAINED;
     const request = {
       candidates,
-      references: candidates.map((_, line) => sets.map((lines) => lines[line])),
+      references: candidates.map((_, line) => sets.map(({ lines }) => lines[line])),
       metrics: ["bleu", "chrf", "prf", "accuracy"],
       tokenizer: byId("tokenizer").value,
       brevity: byId("brevity").value,
@@ -45,56 +49,51 @@ function rescore() {
       explain: true,
       worst: all ? 0 : MOST_EXPLAINED,
     };
+    setStatus("Scoring…", !scores.hidden);
     const system = await score(request, signal).catch((error) => {
       if (!signal.aborted) setStatus("", false); // the old scores are of other texts
       throw error;
     });
     clearFailure();
-    segments = system.segments;
+    [segments, setNumbers] = [system.segments, sets.map(({ number }) => number)];
     byId("metrics").replaceChildren(...metricCards(system.scores));
-    showWarnings(byId("score-warnings"), system.warnings);
+    showWarnings(byId("score-warnings"), system.warnings.map(withAdvice));
     showSegments();
+    scores.classList.remove("stale");
     const which = all ? "" : ` The ${MOST_EXPLAINED} with the lowest BLEU are shown below.`;
     setStatus(`Scored ${count(candidates.length, "line")}.${which}`, true);
   }, rescore);
 }
 
-function linesOf({ value }) {
-  return value ? value.replace(/\n$/, "").split("\n") : [];
+/** Of the options that a warning can suggest, the page has only the tokenizer. */
+function withAdvice({ message, field, value }) {
+  const advice = field === "tokenizer" ? ` Set Tokenizer to ${value}.` : "";
+  return { message: message.replace(/\bsegment(?=s? )/g, "line") + advice };
 }
 
-function whyNot(candidates, sets) {
-  if (!candidates.length || !sets.length)
-    return "Paste candidates and their references to see the scores.";
-  const odd = sets.find((lines) => lines.length !== candidates.length);
-  if (!odd) return "";
-  const [ours, theirs] = [candidates, odd].map((lines) => count(lines.length, "line"));
-  return `The candidates have ${ours}, but the references have ${theirs}.`;
-}
-
-function setStatus(text, scored) {
-  byId("score-status").textContent = text;
-  byId("scores").hidden = !scored;
+/** With a text area to `blame`, the status stands under that. */
+function setStatus(text, scored, blame) {
+  const place = blame ?? byId("score-texts");
+  const moves = status.previousElementSibling !== place;
+  if (moves) place.after(status);
+  status.textContent = text;
+  scores.hidden = !scored;
+  for (const area of references.areas()) area.ariaInvalid = area === blame;
+  if (moves && blame) status.scrollIntoView({ block: "nearest" });
 }
 
 function showSegments() {
   const order = Number(byId("order").value);
-  byId("explained").replaceChildren(...segments.map((segment) => explainedSegment(segment, order)));
+  const explained = segments.map((segment) => explainedSegment(segment, order, setNumbers));
+  byId("explained").replaceChildren(...explained);
 }
 
+["candidates", "tokenizer", "brevity", "lowercase"].map(byId).forEach(remember);
 byId("scorer").addEventListener("input", ({ target }) =>
   target.id === "order" ? showSegments() : rescore(),
 );
-byId("add-references").addEventListener("click", () => {
-  const area = referenceAreas.firstElementChild.cloneNode();
-  area.value = "";
-  area.ariaLabel = `References ${referenceAreas.children.length + 1}`;
-  referenceAreas.append(area);
-  area.focus();
-});
 byId("score-example").addEventListener("click", () => {
-  candidateArea.value = EXAMPLE.candidates.join("\n");
-  for (const area of referenceAreas.children) area.value = "";
-  referenceAreas.firstElementChild.value = EXAMPLE.references.join("\n");
-  rescore();
+  paste(candidateArea, EXAMPLE.candidates);
+  paste(references.areas()[0], EXAMPLE.references);
+  candidateArea.focus();
 });

@@ -11,11 +11,12 @@ export class Segment {
   settled = ""; // with the space around it
   tail = "";
   result = undefined;
+  prefix = ""; // what the user had picked when it was searched
   #onWord;
 
-  /** `start` is the source's place in the text area. `prefix` is what the user has picked. */
-  constructor(source, start, prefix, onWord) {
-    Object.assign(this, { source, start, end: start + source.length, prefix });
+  /** `start` is the source's place in the text area. */
+  constructor(source, start, onWord) {
+    Object.assign(this, { source, start, end: start + source.length });
     this.#onWord = onWord;
     this.element = html("span", { class: "segment" });
   }

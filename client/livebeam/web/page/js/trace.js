@@ -9,12 +9,13 @@ export class Trace {
   add({ candidates }) {
     const parents = this.steps.at(-1) ?? [];
     const step = this.steps.length + 1;
-    const nodes = candidates.map(({ parent, token, logProbability, score, fate }) => ({
+    const nodes = candidates.map(({ parent, token, logProbability, score, fate, isEnd }) => ({
       step,
       token,
       logProbability,
       score,
       fate: FATES[fate],
+      isEnd,
       parent: parents[parent],
       text: (parents[parent]?.text ?? "") + token.text,
     }));

@@ -4,32 +4,31 @@ import * as alternatives from "./alternatives.js";
 import { decode } from "./api.js";
 import { clearBeam, showBeam } from "./beam.js";
 import * as controls from "./controls.js";
-import { byId, showWarnings } from "./dom.js";
+import { byId } from "./dom.js";
 import { looksUnfinished, offsetsIn, survivors, withoutOpenWord } from "./edits.js";
 import * as glossary from "./glossary.js";
 import { Latest, pause } from "./latest.js";
 import { clearFailure } from "./notice.js";
 import * as origin from "./origin.js";
-import { provisional, Segment } from "./segment.js";
+import * as output from "./output.js";
+import * as picks from "./picks.js";
+import { paste, remember } from "./saved.js";
+import { Segment } from "./segment.js";
 
 const KEYSTROKE_MS = 90;
 const STOPPED_TYPING_MS = 900;
 const SLOW_STEP_MS = 260;
 
-const [source, output, announcer] = ["source", "translation", "announcer"].map(byId);
+const [source, announcer, examples] = ["source", "announcer", "examples"].map(byId);
 const latest = new Latest();
-// The end of the previous translation stays until the new one overtakes it, so nothing blinks.
-const leftover = provisional("");
-let segments = [];
-let translated = ""; // the text that the segments were made from
+let translated; // the text that the segments were made from, while their options still hold
 let cutShort = false; // their search has not reached its end
-let upToDate = true;
+let upToDate = false;
 let active = false;
 
 export function enter() {
   active = true;
-  if (upToDate && segments.length) return;
-  afresh();
+  if (!upToDate) resume();
 }
 
 export function leave() {
@@ -38,25 +37,43 @@ export function leave() {
   alternatives.close();
 }
 
-function afresh(delay = 0) {
+/** Translates whatever is missing or out of date. */
+function resume(delay = 0) {
+  picks.follow();
+  markStale(source.value);
   start(async (signal) => {
     await pause(delay, signal);
-    await translate(source.value, { kept: [], prefix: "", related: false }, false, signal);
+    await translate(source.value, false, signal);
   });
 }
 
-function followEdit(typing) {
-  const catchUp = async (text, incomplete, signal) => {
-    await translate(text, survivors(segments, translated, text), incomplete, signal);
-  };
+/** Translates all of the text, with no pull from earlier output. */
+function redo(delay) {
+  translated = undefined;
+  resume(delay);
+}
+
+function afresh() {
+  picks.drop();
+  redo();
+}
+
+function followEdit({ inputType }) {
+  const { value, selectionEnd } = source;
+  const atEnd = !value.slice(selectionEnd).trim();
+  if (inputType === "insertFromPaste" || !atEnd || !looksUnfinished(value))
+    return resume(KEYSTROKE_MS);
+
+  picks.follow();
+  const words = withoutOpenWord(value); // half a word would be translated as nonsense
+  const isBehind = words !== translated || cutShort;
+  if (isBehind) markStale(words);
   start(async (signal) => {
     await pause(KEYSTROKE_MS, signal);
-    if (typing && looksUnfinished(source.value)) {
-      const words = withoutOpenWord(source.value); // half a word would be translated as nonsense
-      if (words !== translated || cutShort) await catchUp(words, looksUnfinished(words), signal);
-      await pause(STOPPED_TYPING_MS, signal);
-    }
-    await catchUp(source.value, false, signal);
+    if (isBehind) await translate(words, looksUnfinished(words), signal);
+    else output.markStale([]);
+    await pause(STOPPED_TYPING_MS, signal);
+    await translate(value, false, signal);
   });
 }
 
@@ -66,89 +83,114 @@ function start(work) {
   if (!active) return;
   alternatives.close();
   origin.hide();
-  output.dataset.state = "working";
+  output.setState("working");
   latest.run(async (signal) => {
     try {
       await controls.ready();
+      glossary.use(controls.languagePair());
       await work(signal);
     } catch (error) {
-      if (!signal.aborted) output.dataset.state = "failed";
+      if (!signal.aborted) output.setState("failed");
       throw error;
     }
     upToDate = true;
-    output.dataset.state = "done";
-  }, afresh);
+    output.setState("done");
+  }, resume);
 }
 
-/** Searches again for all that follows the kept segments. */
-async function translate(whole, { kept, prefix, related }, incomplete, signal) {
+const hasItsPick = (segment) => segment.prefix === picks.prefixOf(segment);
+
+function standing(text) {
+  if (translated === undefined) return { kept: [], related: false };
+  return survivors(output.segments, translated, text, hasItsPick);
+}
+
+function markStale(text) {
+  output.markStale(output.segments.slice(standing(text).kept.length));
+}
+
+/** Searches again for all that follows the segments that still stand. */
+async function translate(whole, incomplete, signal) {
+  const { kept, related } = standing(whole);
   const offset = kept.at(-1)?.end ?? 0;
   const text = whole.slice(offset);
-  const stale = (textOf) =>
-    related ? segments.slice(kept.length).map(textOf).join("") + leftover.textContent : "";
-  const previous = stale(({ settled, tail }) => settled + tail);
+  const replaced = output.segments.slice(kept.length);
+  const stale = (textOf) => (related ? output.textAfter(kept.length, textOf) : "");
+  // Otherwise the words of a pick would pull the search their way after it has ended.
+  const previous = replaced.every(hasItsPick) ? stale(({ settled, tail }) => settled + tail) : "";
   const shown = stale(({ element }) => element.textContent); // with the words that were held back
+  // Where the source has no spaces, the server adds them only between the segments of one call.
+  const adjoins = kept.length && replaced[0].start === offset;
+  const space = adjoins && replaced[0].settled.startsWith(" ") ? " " : "";
   const begin = () => {
-    [segments, translated] = [[...kept], whole];
-    leftover.textContent = "";
-    output.replaceChildren(...kept.map(({ element }) => element), leftover);
+    translated = whole;
+    output.keepOnly(kept);
     announcer.replaceChildren();
   };
   if (!text.trim()) {
     begin();
-    clearBeam();
-    return showAllWarnings();
+    clearFailure();
+    return clearBeam();
   }
 
+  output.markStale(replaced);
+  const segment_prefixes = picks.between(offset, whole.length);
+  const request = { text, segment_prefixes, previous, source_incomplete: incomplete };
   const offsets = offsetsIn(text);
   let segment;
   let grown = "";
-  for await (const update of updates(
-    { text, prefix, previous, source_incomplete: incomplete },
-    signal,
-  )) {
-    if (!segment) begin(); // not before, so that a failure leaves the old translation in view
-    if (!segment || segment.result) {
-      const [from, to] = [offsets[update.segment.start], offsets[update.segment.end]];
-      segment = new Segment(text.slice(from, to), offset + from, segment ? "" : prefix, offerWords);
-      segments.push(segment);
-      leftover.before(segment.element);
+  try {
+    for await (const update of updates(request, signal)) {
+      if (!segment) {
+        begin(); // not before, so that a failure leaves the old translation in view
+        update.settled = space + update.settled;
+      }
+      if (!segment || segment.result) {
+        const [from, to] = [offsets[update.segment.start], offsets[update.segment.end]];
+        segment = new Segment(text.slice(from, to), offset + from, offerWords);
+        segment.prefix = picks.prefixOf(segment);
+        output.add(segment);
+      }
+      show(segment, update, !incomplete);
+      output.showLeftover(shown, grown + segment.element.textContent);
+      output.followTyping(segment);
+      if (segment.result) grown += segment.element.textContent;
     }
-    show(segment, update, !incomplete);
-    leftover.textContent = beyond(shown, grown + segment.element.textContent);
-    if (segment.result) grown += segment.element.textContent;
+  } catch (error) {
+    if (!picks.dropRefused(error, offset, whole.length)) throw error;
+    return translate(whole, incomplete, signal);
   }
-  leftover.textContent = "";
-  showAllWarnings();
-}
-
-/** What `previous` has after as many words as `text` has. */
-function beyond(previous, text) {
-  if (previous.startsWith(text)) return previous.slice(text.length);
-  const words = (each) => each.match(/\s*\S+/g) ?? [];
-  const rest = words(previous).slice(words(text).length).join("");
-  return text === text.trimEnd() ? rest : rest.trimStart();
+  output.showLeftover();
+  output.showAllWarnings();
 }
 
 function offerWords(segment, index, element) {
   // A pick would cancel the search for the rest of the text.
   if (!upToDate) return;
-  alternatives.open(segment, index, element, (prefix) =>
-    start((signal) => pick(segment, index, prefix, signal)),
-  );
+  alternatives.open(segment, index, element, (prefix) => {
+    picks.set(segment, prefix);
+    output.markStale([segment]);
+    start((signal) => pick(segment, index, prefix, signal));
+  });
 }
 
 async function pick(segment, index, prefix, signal) {
   let after;
-  for await (const update of updates({ text: segment.source, split: false, prefix }, signal)) {
-    if (after === undefined) {
-      after = segment.restart(prefix);
-      announcer.replaceChildren();
+  try {
+    for await (const update of updates({ text: segment.source, split: false, prefix }, signal)) {
+      if (after === undefined) {
+        after = segment.restart(prefix);
+        output.markStale([]);
+        announcer.replaceChildren();
+      }
+      if (update.result) update.settled += after;
+      show(segment, update, true);
     }
-    if (update.result) update.settled += after;
-    show(segment, update, true);
+  } catch (error) {
+    if (error.reason === "UNSATISFIABLE") picks.set(segment, ""); // or every later call would fail
+    throw error;
   }
-  showAllWarnings();
+  output.showAllWarnings();
   if (document.activeElement === document.body)
     segment.element.querySelectorAll(".word")[index]?.focus();
 }
@@ -167,44 +209,33 @@ async function* updates(request, signal) {
 
 function show(segment, update, announce) {
   segment.apply(update);
-  showBeam(update, segment.settled, segments.indexOf(segment) + 1);
+  showBeam(update, segment.settled, output.segments.indexOf(segment) + 1);
   if (announce && update.settled) announcer.append(update.settled);
 }
 
-function showAllWarnings() {
-  showWarnings(
-    byId("warnings"),
-    segments.flatMap(({ result }) => result?.warnings ?? []),
-  );
+/** An example takes the place of another, but goes after a text of the user's own. */
+function addExample({ target }) {
+  if (!target.value) return;
+  const isExample = [...examples.children].some(({ value }) => value === source.value);
+  const own = isExample ? "" : source.value.replace(/(?<=[^\n])$/, "\n");
+  paste(source, own + target.value);
 }
 
-async function copy({ target }) {
-  getSelection().selectAllChildren(output); // all that can be done where there is no clipboard
-  if (!navigator.clipboard) return;
-  await navigator.clipboard.writeText(segments.map(({ settled }) => settled).join(""));
-  getSelection().removeAllRanges();
-  target.textContent = "Copied";
-  setTimeout(() => (target.textContent = "Copy"), 1500);
-}
-
-/** After this, no edit keeps a segment that was made under other options. */
-function optionsChanged(delay) {
-  translated = "";
-  afresh(delay);
-}
-
-source.addEventListener("input", ({ inputType }) => followEdit(inputType !== "insertFromPaste"));
+remember(source);
+source.addEventListener("input", followEdit);
 source.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey)) afresh();
 });
-byId("examples").addEventListener("click", ({ target }) => {
-  if (!target.value) return;
-  source.value = target.value;
-  afresh();
+examples.addEventListener("click", addExample);
+byId("afresh").addEventListener("click", afresh);
+byId("slow").addEventListener("change", ({ target }) => target.checked && redo());
+controls.onChange(({ target }) => {
+  if (target.tagName === "SELECT") picks.drop(); // they are words of another model or language
+  glossary.use(controls.languagePair());
+  redo();
 });
-byId("afresh").addEventListener("click", () => afresh());
-byId("slow").addEventListener("change", ({ target }) => target.checked && afresh());
-byId("copy").addEventListener("click", copy);
-controls.onChange(() => optionsChanged(0));
-glossary.onChange(() => optionsChanged(4 * KEYSTROKE_MS));
+glossary.onChange((terms) => {
+  picks.drop((pick) => terms.some((term) => pick.source.toLowerCase().includes(term)));
+  redo(4 * KEYSTROKE_MS);
+});
 clearBeam();

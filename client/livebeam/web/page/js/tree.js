@@ -4,14 +4,15 @@ import { decode, search } from "./api.js";
 import * as controls from "./controls.js";
 import { byId } from "./dom.js";
 import { Drawing } from "./drawing.js";
-import { count } from "./format.js";
 import { Latest, pause } from "./latest.js";
 import { clearFailure } from "./notice.js";
-import { greedyRemark, showAnswer, showBranch, showFinished } from "./outcomes.js";
+import { showAnswers, showBranch, showFinished } from "./outcomes.js";
+import { remember } from "./saved.js";
 import { ancestry, Trace } from "./trace.js";
 
 const STEP_MS = 220;
 const [slider, playButton, dropped] = ["step", "play", "show-dropped"].map(byId);
+const [source, penalty] = ["tree-source", "penalty"].map(byId);
 const searching = new Latest();
 const playing = new Latest();
 let trace, drawing, selected;
@@ -31,53 +32,74 @@ export function leave() {
   stop();
 }
 
-function grow() {
+/** Dims what is on show, which is not the answer to the form as it stands. */
+function outdate() {
   upToDate = false;
+  searching.cancel();
+  stop();
+  byId("tree").classList.add("outdated");
+}
+
+/** Without a `replay`, the whole new tree takes the old one's place at once. */
+function grow(replay = true) {
+  outdate();
   if (!active) return;
   searching.run(async (signal) => {
     await controls.ready();
-    const request = { ...controls.treeOptions(), text: byId("tree-source").value, split: false };
+    const request = { ...controls.treeOptions(), text: source.value, split: false };
     if (!request.text.trim()) return;
-    const beam = await followSearch(request, signal);
-    paths.winner = trace.follow(beam.hypotheses[0]);
-    showAnswer(
-      "beam-answer",
-      beam,
-      `width ${request.beam_width}, ${count(beam.stepCount, "step")}`,
-    );
-    render();
-
+    const fresh = new Trace();
+    const beam = await followSearch(request, fresh, replay, signal);
+    if (replay) conclude(beam);
     const greedy = await search({ ...request, beam_width: 1, n_best: 1 }, signal);
-    paths.greedy = trace.follow(greedy.hypotheses[0]);
-    showAnswer("greedy-answer", greedy, greedyRemark(paths.greedy, paths.winner));
-    render();
+
+    const { top } = penalty.getBoundingClientRect();
+    if (!replay) begin(fresh, fresh.steps.length);
+    conclude(beam, greedy);
+    if (!replay) scrollBy(0, penalty.getBoundingClientRect().top - top);
     upToDate = true;
   }, grow);
 }
 
-async function followSearch(request, signal) {
-  const fresh = new Trace();
+async function followSearch(request, fresh, replay, signal) {
   let update;
   try {
     for await (update of decode({ ...request, detail: "trace" }, signal)) {
-      growing = true;
       for (const step of update.trace) fresh.add(step);
+      if (!replay) continue;
+      growing = true;
       slider.max = fresh.steps.length;
-      if (trace !== fresh) begin(fresh);
+      if (trace === fresh) continue;
+      begin(fresh, 1);
+      play(1);
     }
+  } catch (error) {
+    if (!signal.aborted) byId("tree").classList.add("outdated");
+    throw error;
   } finally {
     growing = false;
   }
   return update.result;
 }
 
-function begin(fresh) {
+function begin(fresh, step) {
   [trace, selected, paths] = [fresh, undefined, { winner: [], greedy: [] }];
+  slider.max = trace.steps.length;
+  slider.value = step;
   clearFailure();
-  showAnswer("beam-answer");
-  showAnswer("greedy-answer");
+  showAnswers();
+  showBranch();
+  showFinished([]);
+  byId("step-value").textContent = "";
   newDrawing();
-  play(1);
+  byId("tree").classList.remove("outdated");
+}
+
+function conclude(beam, greedy) {
+  paths.winner = trace.follow(beam.hypotheses[0]);
+  paths.greedy = greedy ? trace.follow(greedy.hypotheses[0]) : [];
+  showAnswers(beam, greedy, paths);
+  render(!selected);
 }
 
 function newDrawing() {
@@ -108,9 +130,9 @@ function stop() {
 function select(node) {
   stop();
   selected = node === selected ? undefined : node;
-  const hidden = node.step > slider.valueAsNumber;
-  if (hidden) slider.value = node.step;
-  render(hidden);
+  slider.value = Math.max(slider.valueAsNumber, node.step);
+  render(false);
+  if (selected) drawing.reveal(selected);
 }
 
 function render(scroll = true) {
@@ -128,7 +150,14 @@ function render(scroll = true) {
   showFinished(trace.finished(), step, paths.winner.at(-1), select);
 }
 
-byId("tree-form").addEventListener("submit", (event) => {
+remember(source);
+source.addEventListener("input", outdate);
+source.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  source.form.requestSubmit();
+});
+source.form.addEventListener("submit", (event) => {
   event.preventDefault();
   grow();
 });
@@ -144,4 +173,5 @@ dropped.addEventListener("change", () => {
   newDrawing();
   render();
 });
-controls.onChange(grow);
+controls.onChange(() => grow());
+penalty.addEventListener("change", () => grow(false));
