@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import grpc
 
 from livebeam._retrying import Attempts
 from livebeam._session_input import SessionInput
+from livebeam._writing import write
 from livebeam.errors import LivebeamError, SessionIdleError
 from livebeam.live_update import LiveUpdate
 from livebeam.streams import SettledText
@@ -270,7 +271,8 @@ class AsyncSession(_BaseSession):
             self._notify()
 
     async def _read_call(self) -> grpc.RpcError | None:
-        self._start_call(self._requests(self._calls))
+        self._start_call(None)
+        sending = asyncio.create_task(self._send_input(self._call))
         try:
             async for message in self._call:
                 self._receive(message)
@@ -280,11 +282,12 @@ class AsyncSession(_BaseSession):
         except asyncio.CancelledError:
             self._attempts.check_open()  # gRPC raises this too when its channel is closed
             raise
+        finally:
+            sending.cancel()
         return None
 
     async def _recover_from(self, failure: grpc.RpcError) -> None:
         delay = self._delay_after(failure)
-        self._notify()
         await asyncio.sleep(delay or 0)
         while delay is None and not self._can_send():
             with suppress(TimeoutError):
@@ -292,13 +295,16 @@ class AsyncSession(_BaseSession):
             self._attempts.check_open()
         self._input.rewind()
 
-    async def _requests(self, call: int) -> AsyncIterator[LiveRequest]:
+    async def _send_input(self, call: Any) -> None:
         while True:
-            await self._wait_for(lambda: call != self._calls or self._can_send())
-            if call != self._calls or self._ended or not self._input.has_unsent:
-                return
+            await self._wait_for(self._can_send)
+            if self._ended or not self._input.has_unsent:
+                break
             self._notify()
-            yield self._input.take()
+            if not await write(call, self._input.take()):
+                return
+        with suppress(grpc.aio.InternalError):  # the call has just ended
+            await call.done_writing()
 
     async def _wait_for(self, condition: Callable[[], bool]) -> None:
         while not condition():

@@ -92,7 +92,7 @@ class Activity(_message.Message):
     def __init__(self, queued_segments: _Optional[int] = ..., running_segments: _Optional[int] = ..., rows: _Optional[int] = ..., reserved_cache_bytes: _Optional[int] = ..., steps: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_seconds: _Optional[float] = ...) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("max_beam_width", "max_text_length", "max_texts", "max_requests", "max_phrases", "max_glossary_entries", "max_exhaustive_budget", "max_score_segments", "max_message_bytes", "max_total_length", "max_phrase_length", "max_queued_rows")
+    __slots__ = ("max_beam_width", "max_text_length", "max_texts", "max_requests", "max_phrases", "max_glossary_entries", "max_exhaustive_budget", "max_score_segments", "max_message_bytes", "max_total_length", "max_phrase_length", "max_queued_rows", "max_sessions", "max_tracks", "max_session_backlog")
     MAX_BEAM_WIDTH_FIELD_NUMBER: _ClassVar[int]
     MAX_TEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_TEXTS_FIELD_NUMBER: _ClassVar[int]
@@ -105,6 +105,9 @@ class Limits(_message.Message):
     MAX_TOTAL_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_PHRASE_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_QUEUED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    MAX_SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    MAX_TRACKS_FIELD_NUMBER: _ClassVar[int]
+    MAX_SESSION_BACKLOG_FIELD_NUMBER: _ClassVar[int]
     max_beam_width: int
     max_text_length: int
     max_texts: int
@@ -117,4 +120,7 @@ class Limits(_message.Message):
     max_total_length: int
     max_phrase_length: int
     max_queued_rows: int
-    def __init__(self, max_beam_width: _Optional[int] = ..., max_text_length: _Optional[int] = ..., max_texts: _Optional[int] = ..., max_requests: _Optional[int] = ..., max_phrases: _Optional[int] = ..., max_glossary_entries: _Optional[int] = ..., max_exhaustive_budget: _Optional[int] = ..., max_score_segments: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_total_length: _Optional[int] = ..., max_phrase_length: _Optional[int] = ..., max_queued_rows: _Optional[int] = ...) -> None: ...
+    max_sessions: int
+    max_tracks: int
+    max_session_backlog: int
+    def __init__(self, max_beam_width: _Optional[int] = ..., max_text_length: _Optional[int] = ..., max_texts: _Optional[int] = ..., max_requests: _Optional[int] = ..., max_phrases: _Optional[int] = ..., max_glossary_entries: _Optional[int] = ..., max_exhaustive_budget: _Optional[int] = ..., max_score_segments: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_total_length: _Optional[int] = ..., max_phrase_length: _Optional[int] = ..., max_queued_rows: _Optional[int] = ..., max_sessions: _Optional[int] = ..., max_tracks: _Optional[int] = ..., max_session_backlog: _Optional[int] = ...) -> None: ...

@@ -26,7 +26,7 @@ class Admission:
     def __init__(self, engines: Sequence[Engine], limits: Limits) -> None:
         self.refusal = ""  # why no call could join now, whatever it asked for
         self._limits = limits
-        self._calls = 0
+        self._calls = self._sessions = 0
         self._rows = dict.fromkeys(engines, 0)
         self._typical_seconds = 1.0
         self._too_many = f"the server is at its limit of {limits.max_requests} requests"
@@ -39,18 +39,49 @@ class Admission:
 
     @contextmanager
     def place(self, engine: Engine, options: SearchOptions) -> Iterator[None]:
+        with self._call(), self.rows(engine, options):
+            started = time.monotonic()
+            try:
+                yield
+            finally:
+                self._typical_seconds += (time.monotonic() - started - self._typical_seconds) / 16
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """It asks for `rows` as it opens each track. Its length says nothing of the queue's."""
+        if self._sessions >= (most := self._limits.max_sessions):
+            raise RequestError(Reason.BUSY, f"the server is at its limit of {most} live sessions")
+        with self._call():
+            self._sessions += 1
+            try:
+                yield
+            finally:
+                self._sessions -= 1
+
+    @contextmanager
+    def rows(self, engine: Engine, options: SearchOptions) -> Iterator[None]:
         rows = _rows_needed(engine, options)
-        if self._calls >= self._limits.max_requests:
-            raise RequestError(Reason.BUSY, self._too_many)
         if not self._has_room(engine, rows):
             raise RequestError(Reason.BUSY, self._queue_full)
-        started = time.monotonic()
-        self._count(engine, 1, rows)
+        self._rows[engine] += rows
+        self._update_refusal()
         try:
             yield
         finally:
-            self._count(engine, -1, -rows)
-            self._typical_seconds += (time.monotonic() - started - self._typical_seconds) / 16
+            self._rows[engine] -= rows
+            self._update_refusal()
+
+    @contextmanager
+    def _call(self) -> Iterator[None]:
+        if self._calls >= self._limits.max_requests:
+            raise RequestError(Reason.BUSY, self._too_many)
+        self._calls += 1
+        self._update_refusal()
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            self._update_refusal()
 
     def _has_room(self, engine: Engine, rows: int) -> bool:
         held, most = self._rows[engine], engine.max_rows + self._limits.max_queued_rows
@@ -58,9 +89,7 @@ class Admission:
         least = min(MAX_BEAM_WIDTH, most // MAX_BEAM_WIDTH)
         return not held or held + max(rows, least) <= most
 
-    def _count(self, engine: Engine, calls: int, rows: int) -> None:
-        self._calls += calls
-        self._rows[engine] += rows
+    def _update_refusal(self) -> None:
         if self._calls >= self._limits.max_requests:
             self.refusal = self._too_many
         elif not any(self._has_room(each, 1) for each in self._rows):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _is_usable_id = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII).fullmatch
 # A client's clock passes the deadline a little before ours, and it then cancels the call.
 _DEADLINE_SLACK = 0.05
-_LOGGED_CHARACTERS = 200
+LOGGED_CHARACTERS = 200
 _REFUSAL_BATCH_SECONDS = 0.25
 
 
@@ -38,9 +38,14 @@ class Call:
         self.first_update_seconds: float | None = None
         self.updates = 0
         self.writing = False
+        # A live session sets these as it reads.
+        self.inputs = 0
+        self.reading = False
+        self.is_waiting: Callable[[], bool] | None = None  # it has nothing to do until input comes
         self.interruption: RequestError | None = None
         self._task = asyncio.current_task()
         self._swept_updates, self._stalled_seconds = 0, 0.0
+        self._swept_inputs, self._idle_seconds = 0, 0.0
 
     def interrupt(self, error: RequestError) -> None:
         """Frees all that the call holds, and ends it with this error."""
@@ -54,6 +59,13 @@ class Call:
         self._stalled_seconds = self._stalled_seconds + seconds if stuck else 0.0
         self._swept_updates = self.updates
         return self._stalled_seconds
+
+    def idle_after(self, seconds: float) -> float:
+        """How long it has only waited for input, given the time since this was last asked."""
+        idle = self.is_waiting and self.inputs == self._swept_inputs and self.is_waiting()
+        self._idle_seconds = self._idle_seconds + seconds if idle else 0.0
+        self._swept_inputs = self.inputs
+        return self._idle_seconds
 
     def abandon(self) -> None:
         """The client has gone."""
@@ -128,6 +140,12 @@ class Calls:
                 message = f"the client read nothing for {timeout:g} s, so its stream was dropped"
                 call.interrupt(RequestError(Reason.READER_STALLED, message))
 
+    def drop_idle(self, seconds_passed: float, timeout: float) -> None:
+        for call in self.active:
+            if call.idle_after(seconds_passed) >= timeout:
+                message = f"the session sent nothing for {timeout:g} s, so it was dropped"
+                call.interrupt(RequestError(Reason.SESSION_IDLE, message))
+
     def _end(self, call: Call, error: RequestError | None) -> None:
         self.active.remove(call)
         call.seconds = time.monotonic() - call.started
@@ -152,10 +170,11 @@ class Calls:
             "model": call.model,
             "seconds": round(call.seconds, 6),
             "first_update_seconds": first and round(first, 6),
+            "inputs": call.inputs,
             "updates": call.updates,
         }
         if self._log_text:  # an error's message may quote the request
-            fields |= {"text": call.text[:_LOGGED_CHARACTERS], "error": error and error.message}
+            fields |= {"text": call.text[:LOGGED_CHARACTERS], "error": error and error.message}
         return {name: value for name, value in fields.items() if value}
 
 

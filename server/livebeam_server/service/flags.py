@@ -157,6 +157,7 @@ def _add_limit_flags(add: Add) -> None:
 def _add_time_flags(add: Add) -> None:
     for flag, kind, default, meaning in (
         ("--stall-timeout", _period, 60, "drop a stream whose client has read nothing for so long"),
+        ("--idle-timeout", _period, 300, "drop a live session that has sent nothing for so long"),
         ("--engine-timeout", _period, 60, "exit if one step of a model takes so long"),
         ("--keepalive", _period, 60, "ping a connection that has been silent for so long"),
         ("--max-connection-age", _period, 300, "ask clients to connect afresh after so long"),

@@ -14,7 +14,10 @@ def _limit(default: int | None, meaning: str, most: int = _INT32) -> Any:
 
 @dataclass(frozen=True)
 class Limits:
-    max_requests: int = _limit(1024, "Decode, Translate and Likelihood calls at once")
+    max_requests: int = _limit(1024, "Decode, Live, Translate and Likelihood calls at once")
+    max_sessions: int = _limit(256, "live sessions at once")
+    max_tracks: int = _limit(16, "target languages in one live session")
+    max_session_backlog: int = _limit(100_000, "characters that a live session may fall behind")
     max_queued_rows: int = _limit(4096, "rows that may wait for a place in each model's step")
     max_text_length: int = _limit(2_000_000, "characters in one text")
     max_total_length: int = _limit(4_000_000, "characters in all the texts of one call")

@@ -70,6 +70,8 @@ class Metrics(Collector):
         yield GaugeMetricFamily(
             "livebeam_requests_in_progress", "Calls running or waiting.", len(self._calls.active)
         )
+        sessions = sum(call.method == "Live" for call in self._calls.active)
+        yield GaugeMetricFamily("livebeam_live_sessions", "Live sessions that are open.", sessions)
         for name, (field, meaning) in _GAUGES.items():
             gauge = GaugeMetricFamily(f"livebeam_{name}", meaning, labels=["model"])
             for model in self._models:

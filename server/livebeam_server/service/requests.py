@@ -4,7 +4,9 @@ import asyncio
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
+
+from google.protobuf.message import DecodeError, Message
 
 from livebeam.v1 import decoding_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError
@@ -32,6 +34,8 @@ _REMEMBERED_GLOSSARIES = 4
 # Each line of a file brings the same one, which is slow to check and index. The latest is last.
 _glossaries: dict[tuple[bytes, Limits], Glossary] = {}
 
+Parsed = TypeVar("Parsed", bound=Message)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -58,6 +62,14 @@ class Plan:
             message = "a pair must have translation or token_ids, not both"
             raise RequestError(Reason.INVALID_FIELD, message, "token_ids")
         self.check_text(pair.source, "source")
+
+
+def parsed(kind: type[Parsed], serialized: bytes) -> Parsed:
+    try:
+        return kind.FromString(serialized)
+    except DecodeError:
+        message = f"the message is not a {kind.DESCRIPTOR.name}, or has text that is not UTF-8"
+        raise RequestError(Reason.INVALID_FIELD, message) from None
 
 
 def check_size(field: str, size: int, most: int, unit: str) -> None:
@@ -141,10 +153,6 @@ async def _plan(
     prefixes = _segment_prefixes(steering, most, limits)
     most = limits.max_text_length if split else most
     check_size("previous", len(steering.previous), most, "characters")
-    check_size("glossary", len(steering.glossary), limits.max_glossary_entries, "entries")
-    for field in ("required_phrases", "banned_phrases"):
-        check_size(field, len(getattr(steering, field)), limits.max_phrases, "phrases")
-        _check_phrases(field, getattr(steering, field), limits)
     request = Request(
         languages=languages,
         options=options,
@@ -165,7 +173,7 @@ async def _plan(
             required_phrases=tuple(steering.required_phrases),
             banned_phrases=tuple(steering.banned_phrases),
         ),
-        glossary=await _glossary_of(steering, limits),
+        glossary=await checked_phrases(steering, limits),
         max_phrases=limits.max_phrases,
         deadline=deadline,
     )
@@ -261,7 +269,12 @@ def _segment_prefixes(steering: options_pb2.Steering, most: int, limits: Limits)
     return prefixes
 
 
-async def _glossary_of(steering: options_pb2.Steering, limits: Limits) -> Glossary:
+async def checked_phrases(steering: options_pb2.Steering, limits: Limits) -> Glossary:
+    """Checks the required and banned phrases and the glossary, and returns the glossary."""
+    check_size("glossary", len(steering.glossary), limits.max_glossary_entries, "entries")
+    for field in ("required_phrases", "banned_phrases"):
+        check_size(field, len(getattr(steering, field)), limits.max_phrases, "phrases")
+        _check_phrases(field, getattr(steering, field), limits)
     if not steering.glossary:
         return NO_GLOSSARY
     # What changes from call to call must not be part of the key.

@@ -140,11 +140,13 @@ class _Server:
         It counts its rounds, not the clock: a machine that wakes from sleep has nothing stuck.
         """
         stall, hang = self._settings.stall_timeout, self._settings.engine_timeout
-        period = min(1.0, stall / 4, hang / 4)
+        idle = self._settings.idle_timeout
+        period = min(1.0, stall / 4, hang / 4, idle / 4)
         while True:
             await asyncio.sleep(period)
             if self._servicer:
                 self._servicer.calls.drop_stalled(period, stall)
+                self._servicer.calls.drop_idle(period, idle)
             for engine in self._engines:
                 if engine.silent_after(period) >= hang:
                     log.error("an engine has not finished a step in %g s", hang)

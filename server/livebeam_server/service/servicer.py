@@ -4,12 +4,11 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
 
-from livebeam.v1 import decoding_pb2, errors_pb2, options_pb2, service_pb2
+from livebeam.v1 import decoding_pb2, errors_pb2, live_pb2, options_pb2, service_pb2
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.front.decoding import Decoding
 from livebeam_server.front.lane import Lane
@@ -22,14 +21,13 @@ from livebeam_server.service.limits import Limits
 from livebeam_server.service.replies import Overflow, Replies
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.scoring import ScoreHandler
+from livebeam_server.service.sessions import SessionHandler
 from livebeam_server.service.status import error_message
 
 _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
 METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
-_QUEUED = ("Decode", "Translate", "Likelihood")
-
-Parsed = TypeVar("Parsed", bound=Message)
+_QUEUED = ("Decode", "Translate", "Likelihood", "Live")
 
 
 class Servicer:
@@ -40,13 +38,16 @@ class Servicer:
         self._limits = limits
         self._admission = admission = Admission([model.engine for model in models], limits)
         self._scorer = ScoreHandler(limits.score_workers, limits.max_score_segments)
+        self._sessions = SessionHandler(models, limits, admission)
         self.calls = Calls(lambda: admission.retry_seconds, log_text=log_text)
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
         stream, unary = grpc.unary_stream_rpc_method_handler, grpc.unary_unary_rpc_method_handler
+        both = grpc.stream_stream_rpc_method_handler
         # The others serialize their own replies, piece by piece or in a worker.
         answers: dict[str, Any] = {
             "Decode": (stream, self.decode, decoding_pb2.DecodeResponse.SerializeToString),
+            "Live": (both, self._sessions.live, live_pb2.LiveResponse.SerializeToString),
             "Translate": (unary, self.translate, None),
             "Likelihood": (unary, self.likelihood, None),
             "Describe": (unary, self.describe, service_pb2.DescribeResponse.SerializeToString),
@@ -65,7 +66,7 @@ class Servicer:
         await self._scorer.close()
 
     async def decode(self, serialized: bytes, call: Call) -> None:
-        asked = _parsed(decoding_pb2.DecodeRequest, serialized)
+        asked = requests.parsed(decoding_pb2.DecodeRequest, serialized)
         call.text = asked.text
         plan = await requests.plan_stream(self._models, self._limits, asked, call.deadline)
         write, with_beam = call.context.write, asked.detail != decoding_pb2.DETAIL_SETTLED
@@ -106,7 +107,7 @@ class Servicer:
                 [replies.counted(decoding_pb2.Translation(text="".join(settled))), *results]
             )
 
-        asked = _parsed(decoding_pb2.TranslateRequest, serialized)
+        asked = requests.parsed(decoding_pb2.TranslateRequest, serialized)
         self._check_items("texts", len(asked.texts), map(len, asked.texts))
         call.text = asked.texts[0] if asked.texts else ""
         plan = await requests.plan_texts(
@@ -133,7 +134,7 @@ class Servicer:
             await lane.pause()
             return replies.counted(responses.likelihood_message(result))
 
-        asked = _parsed(decoding_pb2.LikelihoodRequest, serialized)
+        asked = requests.parsed(decoding_pb2.LikelihoodRequest, serialized)
         lengths = (len(pair.source) + len(pair.translation) for pair in asked.pairs)
         self._check_items("pairs", len(asked.pairs), lengths)
         call.text = asked.pairs[0].source if asked.pairs else ""
@@ -148,7 +149,7 @@ class Servicer:
         return await self._scorer.score(serialized)
 
     async def describe(self, serialized: bytes, call: Call) -> service_pb2.DescribeResponse:
-        _parsed(service_pb2.DescribeRequest, serialized)
+        requests.parsed(service_pb2.DescribeRequest, serialized)
         names = service_pb2.Limits.DESCRIPTOR.fields_by_name
         return service_pb2.DescribeResponse(
             version=_version(),
@@ -173,14 +174,6 @@ def _version() -> str:
     from importlib.metadata import version  # slow to import
 
     return version("livebeam")
-
-
-def _parsed(kind: type[Parsed], serialized: bytes) -> Parsed:
-    try:
-        return kind.FromString(serialized)
-    except DecodeError:
-        message = f"the message is not a {kind.DESCRIPTOR.name}, or has text that is not UTF-8"
-        raise RequestError(Reason.INVALID_FIELD, message) from None
 
 
 def _of_one_item(error: RequestError, call: Call) -> errors_pb2.Error:

@@ -52,6 +52,7 @@ class Settings:
     http_allow_origin: list[str]
     http_max_body_mb: int
     stall_timeout: float
+    idle_timeout: float
     engine_timeout: float
     keepalive: float
     max_connection_age: float

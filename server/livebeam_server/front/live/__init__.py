@@ -1,0 +1,1 @@
+"""Live sessions: a growing source becomes a track for each language."""

@@ -1,0 +1,24 @@
+import pytest
+
+import livebeam
+from tests.live.talking import TOYS, loaded_toy
+from tests.production.operating import operated
+
+
+@pytest.fixture(scope="session")
+def toy_server():
+    limits = ["--max-sessions=3", "--max-tracks=2", "--max-session-backlog=5000"]
+    with operated(*TOYS, *limits, "--default=beam_width=1") as server:
+        yield server
+
+
+@pytest.fixture
+def toys(toy_server):
+    with livebeam.Client(toy_server.address, timeout=120) as client:
+        yield client
+    toy_server.wait_until_idle()
+
+
+@pytest.fixture(scope="session")
+def toy():
+    return loaded_toy()
