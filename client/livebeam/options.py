@@ -22,6 +22,11 @@ OFF_VALUES: dict[str, float | str] = {
     "no_repeat_ngram_size": 0,
     "repetition_penalty": 1.0,
     "previous_bias": 0.0,
+    "temperature": 0.0,
+    "top_k": 0,
+    "top_p": 1.0,
+    "seed": -1,
+    "beam_groups": 1,
     "update_interval_ms": 0,
 }
 
@@ -64,6 +69,12 @@ class TranslateOptions(LikelihoodOptions, total=False):
     exhaustive_budget: int | None
     previous_bias: float | Off | None
     ban_unknown: bool | None
+    temperature: float | Off | None
+    top_k: int | Off | None
+    top_p: float | Off | None
+    seed: int | Off | None
+    beam_groups: int | Off | None
+    diversity_penalty: float | None
     prefix: str | None
     previous: str | None
     source_incomplete: bool | None
@@ -109,6 +120,12 @@ class LiveOptions(TypedDict, total=False):
     exhaustive_budget: int | None
     previous_bias: float | Off | None
     ban_unknown: bool | None
+    temperature: float | Off | None
+    top_k: int | Off | None
+    top_p: float | Off | None
+    seed: int | Off | None
+    beam_groups: int | Off | None
+    diversity_penalty: float | None
     banned_phrases: Iterable[str] | None
     glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
     likely_words: Iterable[str] | None
@@ -246,6 +263,38 @@ FLAGS = {
         "search",
         bool,
         'never write the model\'s "unknown" token, but find words that the vocabulary can spell',
+    ),
+    "temperature": Flag(
+        "--temperature",
+        "search",
+        float,
+        "draw samples in place of a search, with the log-probabilities divided by this",
+        metavar="T",
+    ),
+    "top_k": Flag(
+        "--top-k", "search", int, "sample only from this many of the likeliest tokens", metavar="K"
+    ),
+    "top_p": Flag(
+        "--top-p",
+        "search",
+        float,
+        "sample only from the fewest likeliest tokens that have this much probability",
+        metavar="P",
+    ),
+    "seed": Flag("--seed", "search", int, "fixes the samples"),
+    "beam_groups": Flag(
+        "--beam-groups",
+        "search",
+        int,
+        "divide the beam into this many groups, which avoid each other's tokens",
+        metavar="G",
+    ),
+    "diversity_penalty": Flag(
+        "--diversity-penalty",
+        "search",
+        float,
+        "what a token costs for each hypothesis of an earlier group that took it at the same step",
+        metavar="D",
     ),
     "prefix": Flag(
         "--prefix", "steering", str, "the translation starts with this, which may end inside a word"

@@ -150,6 +150,8 @@ class _BaseStream:
             return False
         if self._last is not None:
             self._replay = Replay(self._checkpoint, self._last, self.text, self.request_id)
+            if self._last.HasField("seed"):  # the next server would choose another
+                self._request.search.seed = self._last.seed
         self._call = self._attempts.start(self._method, self._checkpoint.request(self._request))
         if self._cancelled:  # by another thread, as the call was starting
             self._call.cancel()

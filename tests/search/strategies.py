@@ -40,4 +40,25 @@ steered_options = st.fixed_dictionaries(
 exhaustive_options = st.fixed_dictionaries(
     {"source": sources, "exhaustive": st.just(True), "exhaustive_budget": st.integers(1, 60)}
 )
-any_options = st.one_of(plain_options(), steered_options, exhaustive_options)
+kinds_of_variety = st.one_of(
+    st.fixed_dictionaries(
+        {"temperature": st.sampled_from([0.5, 1.0]), "seed": seeds},
+        optional={"top_k": st.integers(1, 5), "top_p": st.just(0.8)},
+    ),
+    st.fixed_dictionaries(
+        {
+            "beam_groups": st.sampled_from([2, 3, 6]),
+            "diversity_penalty": st.sampled_from([0.0, 0.7, 5.0]),
+        }
+    ),
+)
+
+
+@st.composite
+def varied_options(draw):
+    """Sampling or groups, with any steering."""
+    steered = draw(steered_options) | {"max_lag": -1, "margin": -1.0}
+    return steered | {"beam_width": 6, "n_best": 6} | draw(kinds_of_variety)
+
+
+any_options = st.one_of(plain_options(), steered_options, exhaustive_options, varied_options())

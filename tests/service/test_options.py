@@ -51,3 +51,42 @@ def test_a_range_holds_its_ends_and_no_more(name):
 def test_an_unspecified_enum_is_unset():
     options = resolve_options({"stop_rule": 0}, {"stop_rule": StopRule.CERTAIN}, 512)
     assert options.stop_rule == StopRule.CERTAIN
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({"temperature": 0.8}, {"beam_width": 1}),
+        ({"top_p": 0.9, "n_best": 8}, {"temperature": 1, "beam_width": 8}),
+        ({"temperature": 1, "beam_width": 8}, {"n_best": 1, "beam_width": 8}),
+        ({"temperature": "off", "top_k": 5}, {"temperature": 0, "beam_width": 5}),
+        ({"beam_groups": 4}, {"beam_width": 8}),
+        ({"beam_groups": 3, "n_best": 10}, {"beam_width": 12}),
+    ],
+)
+def test_the_width_fits_samples_and_groups(asked, expected):
+    options = in_effect(**asked)
+    assert {name: getattr(options, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "says"),
+    [
+        ({"temperature": 1, "exhaustive": True}, "temperature cannot be combined with exhaustive"),
+        ({"top_k": 5, "beam_groups": 2}, "top_k cannot be combined with beam_groups"),
+        ({"beam_groups": 2, "exhaustive": True}, "beam_groups cannot be combined with exhaustive"),
+        ({"beam_groups": 2, "preset": "live"}, "beam_groups cannot be combined with preset"),
+        ({"temperature": 1, "max_lag": 2}, "temperature cannot be combined with max_lag"),
+        ({"beam_groups": 4, "beam_width": 6}, "beam_groups 4 must divide beam_width, which is 6"),
+        ({"temperature": 1, "n_best": 65}, "n_best must be from 1 to 64"),
+    ],
+)
+def test_kinds_of_search_do_not_mix(asked, says):
+    with pytest.raises(RequestError, match=says):
+        in_effect(**asked)
+
+
+def test_the_operators_kind_of_search_gives_way_to_the_requests():
+    assert in_effect("preset=live", temperature=1).max_lag == -1
+    assert in_effect("temperature=1", exhaustive=True) == SearchOptions(exhaustive=True)
+    assert in_effect("beam_groups=4", beam_width=1) == SearchOptions(beam_width=1)

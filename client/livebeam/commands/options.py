@@ -16,6 +16,7 @@ _TITLES = {
     "search": "search (`livebeam models --defaults` shows the defaults)",
     "steering": "steering",
 }
+_OF_A_COMPARISON = ("beam_width", "seed")
 _METAVARS = {int: "N", float: "X", str: "TEXT", list: "TEXT"}
 # These mean nothing without a source that is split, protected and translated.
 _ONLY_FOR_TRANSLATING = frozenset(
@@ -34,10 +35,11 @@ def add_language_arguments(parser: argparse.ArgumentParser) -> None:
 def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bool = True) -> None:
     """A flag for each of TranslateOptions. `translation_options` reads them.
 
-    With `beam_width` false, the command defines --beam-width itself, and it is not read.
+    With `beam_width` false, the command has --beam-width and --seed of its own, which are not read.
     """
     parser.set_defaults(reads_beam_width=beam_width)
-    _add_options(parser, TranslateOptions.__optional_keys__ - {"" if beam_width else "beam_width"})
+    own = () if beam_width else _OF_A_COMPARISON
+    _add_options(parser, TranslateOptions.__optional_keys__.difference(own))
 
 
 def add_generation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +61,7 @@ def likelihood_options(args: argparse.Namespace) -> LikelihoodOptions:
 def translation_options(args: argparse.Namespace) -> TranslateOptions:
     options = _given(args, TranslateOptions.__optional_keys__)
     if not args.reads_beam_width:
-        options.pop("beam_width", None)
+        options = {name: value for name, value in options.items() if name not in _OF_A_COMPARISON}
     if args.glossary is not None:
         options["glossary"] = read_glossary(
             args.glossary, args.encoding, args.source_language, args.target_language

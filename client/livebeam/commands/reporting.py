@@ -48,7 +48,9 @@ def with_flags(message: str, field: str = "") -> str:
     def respell(match: re.Match[str]) -> str:
         name = match["name"]
         # "margin" or "model" may be a plain word, unless it is the sentence's subject and to blame.
-        is_option = name in _FLAGGED and ("_" in name or (name == blamed and match.start() == 0))
+        is_subject = name == blamed and match.start() == 0
+        is_rival = message.endswith("combined with ", 0, match.start())
+        is_option = name in _FLAGGED and ("_" in name or is_subject or is_rival)
         return flag_for(name) if is_option else match[0]
 
     return _QUOTED_OR_NAME.sub(respell, message)

@@ -98,20 +98,22 @@ class DecodeRequest(_message.Message):
     def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ..., first_segment: _Optional[int] = ..., start_offset: _Optional[int] = ..., audio: _Optional[bytes] = ...) -> None: ...
 
 class DecodeResponse(_message.Message):
-    __slots__ = ("segment", "step", "settled", "hypotheses", "result", "trace")
+    __slots__ = ("segment", "step", "settled", "hypotheses", "result", "trace", "seed")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     SETTLED_FIELD_NUMBER: _ClassVar[int]
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     segment: Segment
     step: int
     settled: str
     hypotheses: _containers.RepeatedCompositeFieldContainer[Hypothesis]
     result: Result
     trace: _containers.RepeatedCompositeFieldContainer[TraceStep]
-    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., step: _Optional[int] = ..., settled: _Optional[str] = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., trace: _Optional[_Iterable[_Union[TraceStep, _Mapping]]] = ...) -> None: ...
+    seed: int
+    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., step: _Optional[int] = ..., settled: _Optional[str] = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., trace: _Optional[_Iterable[_Union[TraceStep, _Mapping]]] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class Segment(_message.Message):
     __slots__ = ("index", "start", "end")
@@ -246,18 +248,20 @@ class TraceStep(_message.Message):
     def __init__(self, step: _Optional[int] = ..., candidates: _Optional[_Iterable[_Union[TraceCandidate, _Mapping]]] = ...) -> None: ...
 
 class TraceCandidate(_message.Message):
-    __slots__ = ("parent", "token", "log_probability", "score", "fate")
+    __slots__ = ("parent", "token", "log_probability", "score", "fate", "is_end")
     PARENT_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     LOG_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     FATE_FIELD_NUMBER: _ClassVar[int]
+    IS_END_FIELD_NUMBER: _ClassVar[int]
     parent: int
     token: Token
     log_probability: float
     score: float
     fate: Fate
-    def __init__(self, parent: _Optional[int] = ..., token: _Optional[_Union[Token, _Mapping]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., fate: _Optional[_Union[Fate, str]] = ...) -> None: ...
+    is_end: bool
+    def __init__(self, parent: _Optional[int] = ..., token: _Optional[_Union[Token, _Mapping]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., fate: _Optional[_Union[Fate, str]] = ..., is_end: _Optional[bool] = ...) -> None: ...
 
 class TranslateRequest(_message.Message):
     __slots__ = ("texts", "text_options", "search", "steering")

@@ -81,7 +81,7 @@ class TextOptions(_message.Message):
     def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
-    __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown")
+    __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown", "temperature", "top_k", "top_p", "seed", "beam_groups", "diversity_penalty")
     PRESET_FIELD_NUMBER: _ClassVar[int]
     BEAM_WIDTH_FIELD_NUMBER: _ClassVar[int]
     N_BEST_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +100,12 @@ class SearchOptions(_message.Message):
     EXHAUSTIVE_BUDGET_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_BIAS_FIELD_NUMBER: _ClassVar[int]
     BAN_UNKNOWN_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    TOP_K_FIELD_NUMBER: _ClassVar[int]
+    TOP_P_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    BEAM_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    DIVERSITY_PENALTY_FIELD_NUMBER: _ClassVar[int]
     preset: str
     beam_width: int
     n_best: int
@@ -118,7 +124,13 @@ class SearchOptions(_message.Message):
     exhaustive_budget: int
     previous_bias: float
     ban_unknown: bool
-    def __init__(self, preset: _Optional[str] = ..., beam_width: _Optional[int] = ..., n_best: _Optional[int] = ..., min_tokens: _Optional[int] = ..., max_tokens: _Optional[int] = ..., length_penalty: _Optional[float] = ..., stop_rule: _Optional[_Union[StopRule, str]] = ..., stop_count: _Optional[int] = ..., allow_empty: _Optional[bool] = ..., max_lag: _Optional[int] = ..., margin: _Optional[float] = ..., margin_taper: _Optional[float] = ..., no_repeat_ngram_size: _Optional[int] = ..., repetition_penalty: _Optional[float] = ..., exhaustive: _Optional[bool] = ..., exhaustive_budget: _Optional[int] = ..., previous_bias: _Optional[float] = ..., ban_unknown: _Optional[bool] = ...) -> None: ...
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
+    beam_groups: int
+    diversity_penalty: float
+    def __init__(self, preset: _Optional[str] = ..., beam_width: _Optional[int] = ..., n_best: _Optional[int] = ..., min_tokens: _Optional[int] = ..., max_tokens: _Optional[int] = ..., length_penalty: _Optional[float] = ..., stop_rule: _Optional[_Union[StopRule, str]] = ..., stop_count: _Optional[int] = ..., allow_empty: _Optional[bool] = ..., max_lag: _Optional[int] = ..., margin: _Optional[float] = ..., margin_taper: _Optional[float] = ..., no_repeat_ngram_size: _Optional[int] = ..., repetition_penalty: _Optional[float] = ..., exhaustive: _Optional[bool] = ..., exhaustive_budget: _Optional[int] = ..., previous_bias: _Optional[float] = ..., ban_unknown: _Optional[bool] = ..., temperature: _Optional[float] = ..., top_k: _Optional[int] = ..., top_p: _Optional[float] = ..., seed: _Optional[int] = ..., beam_groups: _Optional[int] = ..., diversity_penalty: _Optional[float] = ...) -> None: ...
 
 class SessionOptions(_message.Message):
     __slots__ = ("source_language", "target_languages", "models", "caution", "realtime", "protect")

@@ -193,7 +193,11 @@ def predict_where_asked(
             lists and lists._replace(starts=lists.starts[np.append(rows, len(states))])
             for lists in (query.excluded, query.extra)
         )
-        part = predict(states[rows], Query(query.count, excluded, extra, counts=query.counts[rows]))
+        asked = Query(query.count, excluded, extra, counts=query.counts[rows])
+        if query.whole is not None:
+            asked.whole = rows.searchsorted(query.whole).astype(np.int32)
+        part = predict(states[rows], asked)
+        whole.whole_log_probs = part.whole_log_probs
         whole.tokens[rows], whole.log_probs[rows] = part.tokens, part.log_probs
         whole.extra_log_probs, whole.normalizers[rows] = part.extra_log_probs, part.normalizers
     return whole

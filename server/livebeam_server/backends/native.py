@@ -80,7 +80,7 @@ class NativeNetwork:
             weights = np.zeros((len(tokens), heads * source.lengths.max()), np.float32)
         places = {"slots": own.last, "own": own, "source": source, **self._cache}
         arrays = {"tokens": tokens, "weights": weights, **places}
-        if query.counts is None or query.counts.all():
+        if query.whole is None and (query.counts is None or query.counts.all()):
             prediction = self.decoder.predict(len(tokens), query, **arrays)
         else:
             states = np.empty((len(tokens), self._output.table.shape[1]), np.float32)
@@ -91,7 +91,7 @@ class NativeNetwork:
         return prediction
 
     def _predict(self, states: Floats, query: Query) -> Prediction:
-        return self.output.predict(len(states), query, loaded=states)
+        return self._output.answer(self.output, states, query)
 
     def _record_encoder(self) -> Program | None:
         if not self._network.encoder:

@@ -102,6 +102,10 @@ class _OutputLayer:
         if query.extra:
             rows = upload(query.extra.rows())
             extra = logits[rows, upload(query.extra.tokens)] - normalizers[rows]
+        whole = None
+        if query.whole is not None:
+            rows = upload(query.whole)
+            whole = logits[rows] - normalizers[rows, None]
         if query.excluded:
             places = (
                 query.excluded.rows().astype(np.int64) * logits.shape[1] + query.excluded.tokens
@@ -118,7 +122,8 @@ class _OutputLayer:
         log_probs = np.full(tokens.shape, -np.inf, np.float32)
         tokens[:, :count] = host[0].reshape(len(x), count)
         log_probs[:, :count] = host[1].reshape(len(x), count)
-        return Prediction(tokens, log_probs, host[2], host[3])
+        whole = None if whole is None else whole.cpu().numpy()
+        return Prediction(tokens, log_probs, host[2], host[3], whole_log_probs=whole)
 
 
 @dataclass(slots=True)

@@ -49,6 +49,7 @@ def predict(logits: Floats, query: Query) -> Prediction:
     if query.extra:
         rows = query.extra.rows()
         extra = logits[rows, query.extra.tokens] - normalizers[rows]
+    whole = None if query.whole is None else logits[query.whole] - normalizers[query.whole, None]
     if query.excluded:
         logits[query.excluded.rows(), query.excluded.tokens] = -np.inf
 
@@ -62,7 +63,7 @@ def predict(logits: Floats, query: Query) -> Prediction:
         best = best[np.argsort(-values[best], kind="stable")[:count]]
         tokens[row, :count] = best
         log_probs[row, :count] = values[best] - normalizers[row]
-    return Prediction(tokens, log_probs, extra, normalizers)
+    return Prediction(tokens, log_probs, extra, normalizers, whole_log_probs=whole)
 
 
 @dataclass

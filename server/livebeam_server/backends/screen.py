@@ -20,7 +20,8 @@ from livebeam_server.backends.program import (
     Program,
     pack_halves,
 )
-from livebeam_server.common.model import Floats, Query
+from livebeam_server.common.model import Floats, Prediction, Query
+from livebeam_server.native import _kernels
 
 _RANKS = (3 / 8, 1 / 2)  # of the model's width
 _BLOCK = 64  # columns that the kernels multiply at once
@@ -65,6 +66,24 @@ class Output(NamedTuple):
         expand = pack_halves(screen.expand, screen.expand_bias.astype(np.float32))
         select = self._select(ENTERED, expand)._replace(mean_row=screen.mean_row)
         return [Instruction(Kind.MULTIPLY, STREAM, ENTERED, layer=reduce), select]
+
+    def answer(self, program: Program, states: Floats, query: Query) -> Prediction:
+        """program: this layer alone, whole or screened.
+
+        Whole rows bypass the estimates, which are too rough in the tail to sample from.
+        """
+        prediction = program.predict(len(states), query, loaded=states)
+        if query.whole is None:
+            return prediction
+        logits = np.empty((len(query.whole), len(self.table)), np.float32)
+        _kernels.score_all(states[query.whole], self.table, logits)
+        if self.bias is not None:
+            logits += self.bias
+        logits -= prediction.normalizers[query.whole, None]
+        # A likely token that the screen passed over is missing from the normalizer.
+        logits -= logits.max(axis=1, keepdims=True).clip(min=0)
+        prediction.whole_log_probs = logits
+        return prediction
 
     def _select(self, reads: int, layer: object) -> Instruction:
         select = Instruction(Kind.SELECT, reads, STREAM, self.table.shape[1], layer=layer)

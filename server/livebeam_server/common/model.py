@@ -48,6 +48,7 @@ class Query:
     # more tokens, and a neighbour's need must not change a row's result. A row with 0 only fills
     # its slot: it has no tokens in the lists above, and gets no prediction.
     counts: Ints | None = None
+    whole: Ints | None = None  # the rows that need every token scored in full, to sample from
 
 
 @dataclass(slots=True)
@@ -59,6 +60,7 @@ class Prediction:
     # [rows, longest source], zero-padded: cross-attention, as a mean over the heads that suit
     # alignment. None unless the query asks, and the model has such heads.
     attention: Floats | None = None
+    whole_log_probs: Floats | None = None  # [the query's whole rows, vocabulary], none excluded
 
 
 class Context(NamedTuple):

@@ -1,6 +1,9 @@
 """Turns a segment into a task, or says why that cannot be done."""
 
+import zlib
+
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.source import TokenSource
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Segment
 from livebeam_server.models.card import Card
@@ -39,7 +42,13 @@ def task_for(segment: Segment, loaded: LoadedModel) -> Task:
         opening_length=min(len(opening), len(segment.forced_start)),
         traced=segment.traced,
         probe=_probe(segment, card),
+        source_digest=_digest(segment) if segment.options.temperature else 0,
     )
+
+
+def _digest(segment: Segment) -> int:
+    tokens = segment.source.tokens if isinstance(segment.source, TokenSource) else ()
+    return zlib.crc32(repr([*map(int, (*tokens, *segment.prompt))]).encode())
 
 
 def _most_tokens(segment: Segment, loaded: LoadedModel) -> int:

@@ -11,6 +11,7 @@ from livebeam_server.engine.messages import Ready, Segment
 from livebeam_server.front.prompting import prompted_segment
 from livebeam_server.front.request import Request
 from livebeam_server.models.card import Pair
+from livebeam_server.search.options import group_width
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.disguising import as_output, with_gaps
 from livebeam_server.text.formats import Block
@@ -191,7 +192,7 @@ class PartMaker:
         # Markers start with the same tokens.
         may_repeat = len(words) == 1 or not 0 < options.no_repeat_ngram_size < 4
         # Greedy search takes a required phrase early, and would take the stand-ins with it.
-        is_hasty = options.beam_width == 1 and self._request.steering.required_phrases
+        is_hasty = group_width(options) == 1 and self._request.steering.required_phrases
         return tuple(words) if has_room and may_repeat and not is_hasty else ()
 
     def _segment(self, text: str, steering: Steering) -> tuple[Segment, str]:

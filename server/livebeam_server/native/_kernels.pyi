@@ -43,6 +43,9 @@ def pack(
 def to_halves(values: _Floats, out: _Halves, /) -> None:
     """Clamps to float16's range."""
 
+def score_all(states: _Floats, table: _Halves, logits: _Floats, /) -> None:
+    """logits [rows, tokens] = states [rows, width] @ table.T, as a candidate is scored in full."""
+
 def compile(heads: tuple[int, int, int], instructions: tuple[tuple[object, ...], ...], /) -> object:
     """Returns a program. backends/program.py names an instruction's fields."""
 

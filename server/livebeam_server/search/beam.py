@@ -5,6 +5,8 @@ hypothesis, and the best `width` others live on. All beams' candidates lie in on
 step is a fixed number of array operations.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from livebeam_server.search.candidates import Proposal
@@ -32,6 +34,7 @@ class BeamSearch:
         self._vocabulary = vocabulary
         self._tasks: list[Task] = []
         self._texts = Texts(vocabulary)
+        self.observers: list[Callable[[list[Task], Decision], None]] = []
 
     def __len__(self) -> int:
         return len(self._tasks)
@@ -136,6 +139,8 @@ class BeamSearch:
     def _observe(self, decision: Decision) -> None:
         for beam in self._traced:
             trace_step(self._tasks[beam], beam, decision, self._vocabulary)
+        for observe in self.observers:
+            observe(self._tasks, decision)
         self._texts.follow(decision)
 
     def _note_work(self, beam: int) -> None:

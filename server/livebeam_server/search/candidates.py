@@ -23,7 +23,7 @@ class Proposal:
     ) -> None:
         self._tasks, self._beams, self._live, self._vocabulary = tasks, beams, live, vocabulary
         self._may_end = texts.suffices & (beams.length >= beams.min_tokens)[live.beam]
-        self.counts = (beams.width + vocabulary.spare).astype(np.int32)[live.beam]  # [rows]
+        self.counts = beams.offered.astype(np.int32)[live.beam]  # [rows]
         self._constrained_beams: list[int] = []
         self.constrained: dict[int, ConstrainedRow] = {}
         for beam in (beams.length >= beams.constrained_at).nonzero()[0].tolist():
@@ -67,7 +67,7 @@ class Proposal:
 
     def _constrain(self, beam: int, length: int, texts: Texts) -> None:
         task, live, steps = self._tasks[beam], self._live, int(self._beams.steps[beam])
-        count = task.options.beam_width + self._vocabulary.spare
+        count = int(self._beams.offered[beam])
         likeliest = max((one.log_prob for one in task.finished), default=-np.inf)
         for index in range(*live.beam.searchsorted([beam, beam + 1])):
             tokens = live.tokens[index, : steps + 1].tolist()

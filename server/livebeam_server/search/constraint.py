@@ -59,11 +59,17 @@ class Constraint:
     demands: Sequence[str] = ()  # for the message when no output meets them all
     opening: Sequence[int] = ()  # output tokens that it leaves no choice of, to be prefilled
     uncounted_tokens = 0  # the most that it adds to an output beyond max_tokens
+    demoted = 0  # the most tokens that it lowers without asking for them, which others must replace
+    reward = 0.0  # what a sample's draw adds to a token's gain, for each unit of its progress
 
     @classmethod
     def build(cls, spec: "Specification") -> Self | None:
         """None if it is not asked for. Raises RequestError if it cannot be met."""
         raise NotImplementedError
+
+    def fork(self) -> Self:
+        """For a sample or a group, which must not learn from the task's other hypotheses."""
+        return self
 
     def constrain(self, row: Row) -> None:
         """Before the model's step: bans tokens, or asks for them."""
@@ -94,13 +100,24 @@ class ConstrainedRow:
         """index: its row in the prediction. extra: the log-probabilities of its extra tokens."""
         tokens = np.concatenate((prediction.tokens[index, : self.count], self.extra))
         best = prediction.log_probs[index, : self.count]
-        log_probs = np.concatenate((best, extra), dtype=np.float64)
+        return self._rescored(
+            tokens, np.concatenate((best, extra), dtype=np.float64), prediction.normalizers[index]
+        )
+
+    def all_tokens(self, whole: Floats, normalizer: float) -> NextTokens:
+        """The same from all its log-probabilities [vocabulary], in the tokens' order."""
+        log_probs = whole.astype(np.float64)
+        log_probs[self.excluded] = -np.inf
+        log_probs[self.extra] = whole[self.extra]
+        return self._rescored(np.arange(len(whole), dtype=np.int32), log_probs, normalizer)
+
+    def _rescored(self, tokens: Ints, log_probs: Doubles, normalizer: float) -> NextTokens:
         gains = log_probs.copy()
         if not self.row.forced:
             gains[~self.vocabulary.is_allowed[tokens]] = -np.inf
         if not self.row.may_end:
             gains[self.vocabulary.is_end[tokens]] = -np.inf
-        progress, normalizer = np.zeros(len(tokens), np.int64), prediction.normalizers[index]
+        progress = np.zeros(len(tokens), np.int64)
         following = NextTokens(tokens, log_probs, gains, progress, float(normalizer))
         for constraint in self.constraints:
             if following.counted:
@@ -114,6 +131,9 @@ class Constraints:
 
     vocabulary: Vocabulary
     members: Sequence[Constraint] = ()  # in order of precedence
+
+    def fork(self, *more: Constraint) -> "Constraints":
+        return Constraints(self.vocabulary, [*(one.fork() for one in self.members), *more])
 
     def next_length(self, length: int) -> int:
         """The first, from this one on, at which any of them applies."""

@@ -31,6 +31,12 @@ class SearchOptions:
     exhaustive_budget: int = 4096
     previous_bias: float = 0.05
     ban_unknown: bool = False
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    seed: int = -1
+    beam_groups: int = 1
+    diversity_penalty: float = 2.0
 
 
 RANGES: dict[str, tuple[float, float | str]] = {
@@ -49,6 +55,12 @@ RANGES: dict[str, tuple[float, float | str]] = {
     "repetition_penalty": (0.01, 100.0),
     "exhaustive_budget": (1, 65536),
     "previous_bias": (0.0, 0.99),
+    "temperature": (0.0, 100.0),
+    "top_k": (0, 1000000),
+    "top_p": (0.0, 1.0),
+    "seed": (0, 2147483647),
+    "beam_groups": (1, 64),
+    "diversity_penalty": (0.0, 1000.0),
     "detail": (1, 3),
     "update_interval_ms": (0, 60000),
     "start_offset": (0, 2147483647),
@@ -64,6 +76,11 @@ OFF_VALUES: dict[str, float | str] = {
     "no_repeat_ngram_size": 0,
     "repetition_penalty": 1.0,
     "previous_bias": 0.0,
+    "temperature": 0.0,
+    "top_k": 0,
+    "top_p": 1.0,
+    "seed": -1,
+    "beam_groups": 1,
     "update_interval_ms": 0,
 }
 SESSION_DEFAULTS: dict[str, float] = {"caution": 0.5, "realtime": True, "protect": True}

@@ -1,5 +1,6 @@
 """Fills in and checks a request's search options, as protos/livebeam/v1 declares them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields
 from enum import IntEnum
@@ -15,6 +16,10 @@ MAX_BEAM_WIDTH = int(RANGES["beam_width"][1])
 MAX_EXHAUSTIVE_BUDGET = int(RANGES["exhaustive_budget"][1])
 
 PRESETS: dict[str, dict[str, Any]] = {"live": {"max_lag": 6, "margin": 1.5, "margin_taper": 0.4}}
+
+# Each turns on a kind of search. Pruning is for a single beam, whose hypotheses should agree.
+_KINDS = ("temperature", "beam_groups", "exhaustive")
+_PRUNING = ("preset", "max_lag", "margin")
 
 _DEFAULTS: dict[str, Any] = {option.name: option.default for option in fields(SearchOptions)}
 _ENUMS = {name for name, default in _DEFAULTS.items() if isinstance(default, IntEnum)}
@@ -36,6 +41,7 @@ def resolve_options(
         message = f"preset must be {', '.join(PRESETS)} or off, not {quoted(preset)}"
         raise RequestError(Reason.INVALID_FIELD, message, "preset")
     values = {**_DEFAULTS, **defaults, **PRESETS.get(preset, {}), **asked, "preset": preset}
+    _choose_kind(values, asked)
 
     for name in _CHECKED:
         high = RANGES[name][1]
@@ -43,7 +49,51 @@ def resolve_options(
         if isinstance(high, str) and name not in asked:
             values[name] = min(values[name], bound)  # a default gives way to what was asked for
         check_range(name, values[name], bound)
+    if values["beam_width"] % values["beam_groups"] and "beam_groups" not in asked:
+        values["beam_groups"] = 1
+    if values["beam_width"] % values["beam_groups"]:
+        message = "beam_groups {beam_groups} must divide beam_width, which is {beam_width}"
+        raise RequestError(Reason.INVALID_FIELD, message.format_map(values), "beam_groups")
     return SearchOptions(**values)
+
+
+def group_width(options: SearchOptions) -> int:
+    """How many hypotheses compete with each other. Samples do not."""
+    return 1 if options.temperature else options.beam_width // options.beam_groups
+
+
+def _choose_kind(values: dict[str, Any], asked: Mapping[str, Any]) -> None:
+    """Leaves one kind of search on, and fits the width to it. Defaults give way to the request."""
+
+    def is_on(name: str) -> bool:
+        return bool(values[name] != _DEFAULTS[name])
+
+    cuts = [name for name in ("top_k", "top_p") if name in asked and is_on(name)]
+    spellings = {name: name for name in (*_KINDS, *_PRUNING) if name in asked}
+    if cuts and "temperature" not in asked:
+        values["temperature"], spellings["temperature"] = values["temperature"] or 1.0, cuts[0]
+    rivals = [name for name in (*_KINDS, *_PRUNING) if is_on(name)]
+    if not rivals:
+        return
+    kind, *others = sorted(rivals, key=lambda name: name not in spellings)
+    for other in others:
+        if {kind, other} <= {"exhaustive", *_PRUNING}:
+            continue  # exhaustive search ignores those
+        if other in spellings:
+            first, second = spellings[kind], spellings[other]
+            message = f"{first} cannot be combined with {second}: leave out one of them"
+            raise RequestError(Reason.INVALID_FIELD, message, first)
+        values[other] = _DEFAULTS[other]
+
+    if "beam_width" in asked or not (is_on("temperature") or is_on("beam_groups")):
+        return
+    for name in ("n_best", "beam_groups"):
+        if not 1 <= values[name] <= MAX_BEAM_WIDTH:
+            message = f"{name} must be from 1 to {MAX_BEAM_WIDTH}, not {values[name]}"
+            raise RequestError(Reason.INVALID_FIELD, message, name)
+    groups, least = values["beam_groups"], 1 if is_on("temperature") else values["beam_width"]
+    size = min(math.ceil(max(least, values["n_best"]) / groups), MAX_BEAM_WIDTH // groups)
+    values["beam_width"] = groups * size
 
 
 def check_range(name: str, value: float, bound: float | None = None) -> None:

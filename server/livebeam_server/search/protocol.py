@@ -30,6 +30,7 @@ class Rows:
     # By row, in order, for the rows that have any: as in Query.
     excluded: dict[int, Ints] = field(default_factory=dict)
     extra: dict[int, Ints] = field(default_factory=dict)
+    whole: list[int] = field(default_factory=list)  # in order, as in Query
 
     def constrain(self, constrained: dict[int, ConstrainedRow]) -> Self:
         self.excluded = {row: one.excluded for row, one in constrained.items()}
@@ -51,23 +52,25 @@ class Rows:
             TokenLists.of(self.excluded, size),
             TokenLists.of(self.extra, size),
             counts=self.counts,
+            whole=np.array(self.whole, np.int32) if self.whole else None,
         )
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        whole = Rows(
+        joined = Rows(
             states=np.concatenate([part.states for part in parts]),
             tokens=np.concatenate([part.tokens for part in parts]),
             counts=np.concatenate([part.counts for part in parts]),
         )
         start = 0
         for part in parts:
-            whole.excluded |= {start + row: tokens for row, tokens in part.excluded.items()}
-            whole.extra |= {start + row: tokens for row, tokens in part.extra.items()}
+            joined.excluded |= {start + row: tokens for row, tokens in part.excluded.items()}
+            joined.extra |= {start + row: tokens for row, tokens in part.extra.items()}
+            joined.whole += [start + row for row in part.whole]
             start += len(part.states)
-        return whole
+        return joined
 
 
 @dataclass(slots=True)
@@ -82,16 +85,19 @@ class Expansion:
         if len(parts) == 1:
             yield self
             return
-        whole, rows, extra = self.prediction, slice(0, 0), slice(0, 0)
+        joined, rows, extra = self.prediction, slice(0, 0), slice(0, 0)
+        unread = joined.whole_log_probs
         for part in parts:
             rows = slice(rows.stop, rows.stop + len(part.states))
             extra = slice(extra.stop, extra.stop + sum(map(len, part.extra.values())))
             own = Prediction(
-                tokens=whole.tokens[rows],
-                log_probs=whole.log_probs[rows],
-                extra_log_probs=whole.extra_log_probs[extra],
-                normalizers=whole.normalizers[rows],
+                tokens=joined.tokens[rows],
+                log_probs=joined.log_probs[rows],
+                extra_log_probs=joined.extra_log_probs[extra],
+                normalizers=joined.normalizers[rows],
             )
+            if unread is not None:
+                own.whole_log_probs, unread = unread[: len(part.whole)], unread[len(part.whole) :]
             yield Expansion(self.states[rows], own)
 
     def next_tokens(self, constrained: dict[int, ConstrainedRow]) -> dict[int, NextTokens]:

@@ -59,6 +59,7 @@ class Traced(NamedTuple):
     score: float
     fate: int
     piece: bytes
+    is_end: bool = False
 
 
 class TraceStep(NamedTuple):

@@ -28,6 +28,7 @@ class Beams(Columns):
     """One entry for each task."""
 
     width: Indices
+    offered: Indices  # the best tokens that each of its rows needs
     min_tokens: Indices
     max_tokens: Indices
     length_penalty: Doubles
@@ -62,6 +63,7 @@ def _first_entry(task: Task) -> dict[str, float]:
     grows = options.stop_rule == StopRule.CERTAIN and options.length_penalty > 0
     return {
         "width": options.beam_width,
+        "offered": task.offered_tokens,
         "min_tokens": options.min_tokens,
         "max_tokens": options.max_tokens,
         "length_penalty": float(options.length_penalty),

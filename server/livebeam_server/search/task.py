@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from livebeam_server.search.constraint import Constraints
-from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.options import SearchOptions, group_width
 from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
 
 
@@ -29,6 +29,7 @@ class Task:
     opening_is_whole: bool = False  # it is the output, whose likelihood is wanted
     traced: bool = False
     probe: Probe | None = None
+    source_digest: int = 0  # joins the seed, so that each source has random numbers of its own
 
     # Where a search starts. Prefill moves these past the prompt and the opening.
     state: int = -1  # the cache's, before the last token of those
@@ -49,8 +50,18 @@ class Task:
     @property
     def uncounted_tokens(self) -> int:
         """The most that the decoder reads on top of the start token and max_tokens."""
+        members = self.constraints.members
+        # Past the opening, each sample or group goes through those tokens by itself.
+        others = self.options.beam_width // group_width(self.options) - 1
+        again = sum(max(one.uncounted_tokens - len(one.opening), 0) for one in members)
         prompt = len(self.prompt) - 1 + bool(self.probe)
-        return prompt + sum(one.uncounted_tokens for one in self.constraints.members)
+        return prompt + sum(one.uncounted_tokens for one in members) + others * again
+
+    @property
+    def offered_tokens(self) -> int:
+        """How many of its best tokens a row of the beam needs."""
+        demoted = sum(one.demoted for one in self.constraints.members)
+        return self.options.beam_width + self.constraints.vocabulary.spare + demoted
 
     def finish(self, hypothesis: Finished) -> bool:
         """Sets a hypothesis aside, unless it breaks a constraint."""

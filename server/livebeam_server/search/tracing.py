@@ -1,4 +1,4 @@
-"""Observes beam search, and records what became of each step's best candidates."""
+"""Observes a search, and records what became of each step's best candidates."""
 
 import numpy as np
 
@@ -24,10 +24,25 @@ def trace_step(task: Task, beam: int, decision: Decision, vocabulary: Vocabulary
         "score": own.sum / beams.divisors()[beam],
         "fate": fates[listed],
         "piece": vocabulary.pieces[own.token],
+        "is_end": vocabulary.is_end[own.token],
     }
     traced = list(map(Traced, *[columns[name].tolist() for name in Traced._fields]))
     task.trace.append(TraceStep(int(beams.steps[beam]), traced))
     task.trace_places = np.flatnonzero(fates[listed] == Fate.KEPT).tolist()
+
+
+def trace_merged(task: Task, candidates: list[Traced]) -> list[int]:
+    """Records a step of several samples or groups. Returns each candidate's place in it.
+
+    Those that have come the same way share a node, so that the trace stays a tree.
+    """
+    nodes: dict[tuple[int, int], Traced] = {}
+    for one in sorted(candidates, key=lambda one: (one.fate == Fate.DROPPED, -one.score)):
+        nodes.setdefault((one.parent, one.token), one)
+    listed = sorted(nodes.values(), key=lambda one: -one.score)
+    task.trace.append(TraceStep(task.steps, listed))
+    places = {(one.parent, one.token): place for place, one in enumerate(listed)}
+    return [places[one.parent, one.token] for one in candidates]
 
 
 def trace_opening(task: Task, vocabulary: Vocabulary) -> None:

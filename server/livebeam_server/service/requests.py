@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from livebeam_server.common.source import AudioSource
 from livebeam_server.front.hearing import default_window, speech_segment
 from livebeam_server.front.request import NO_GLOSSARY, Request
 from livebeam_server.models.card import Pair
-from livebeam_server.search.options import check_range, resolve_options
+from livebeam_server.search.options import OFF, check_range, resolve_options
 from livebeam_server.search.steering import Steering
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel, route, route_speech
@@ -146,6 +147,9 @@ async def _plan(
     asked = {field.name: value for field, value in search.ListFields()}
     check_options(asked, limits)
     options = resolve_options(asked, model.defaults, card.max_output_tokens)
+    check_options({"beam_width": options.beam_width}, limits)  # samples and groups can raise it
+    if options.temperature and options.seed == OFF:
+        options = replace(options, seed=secrets.randbits(31))
 
     split = bool(languages) and (text_options.split or not text_options.HasField("split"))
     most = card.max_output_tokens * _CHARACTERS_A_TOKEN

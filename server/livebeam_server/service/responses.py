@@ -20,6 +20,8 @@ async def update_message(
 ) -> decoding_pb2.DecodeResponse:
     message = decoding_pb2.DecodeResponse(step=update.step, settled=update.settled)
     _fill_segment(message.segment, update)
+    if plan.request.options.temperature:
+        message.seed = plan.request.options.seed
     if with_beam:
         add = message.hypotheses.add
         for (score, log_prob, _, finished), tail in zip(update.beam, update.tails, strict=True):
@@ -152,4 +154,5 @@ def _fill_trace_step(message: decoding_pb2.TraceStep, shown: ShownStep) -> None:
             log_probability=one.log_prob,
             score=one.score,
             fate=one.fate,
+            is_end=one.is_end,
         )

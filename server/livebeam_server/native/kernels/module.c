@@ -256,6 +256,17 @@ static PyObject *to_halves(PyObject *self, PyObject *args) {
     return finish(&arrays, OK);
 }
 
+static PyObject *score_all(PyObject *self, PyObject *args) {
+    PyObject *states, *table, *logits;
+    if (!PyArg_ParseTuple(args, "OOO", &states, &table, &logits)) return NULL;
+    Arrays arrays = {0};
+    Array x = borrow(&arrays, states, "states", 'f', false, ANY, ANY);
+    Array weights = borrow(&arrays, table, "table", 'e', false, ANY, x.columns);
+    float *out = borrow(&arrays, logits, "logits", 'f', true, x.rows, weights.rows).data;
+    RUN(arrays, score_all_tokens(kernels, x.data, x.rows, x.columns, weights.data, weights.rows, out))
+    return finish(&arrays, OK);
+}
+
 static PyObject *instruction_sets(PyObject *self, PyObject *unused) {
     PyObject *names = PyList_New(0);
     for (size_t i = 0; names && i < Py_ARRAY_LENGTH(available); i++) {
@@ -296,6 +307,7 @@ static PyMethodDef methods[] = {
     {"packed_size", packed_size, METH_VARARGS, NULL},
     {"pack", pack, METH_VARARGS, NULL},
     {"to_halves", to_halves, METH_VARARGS, NULL},
+    {"score_all", score_all, METH_VARARGS, NULL},
     {"compile", compile, METH_VARARGS, NULL},
     {"run", (PyCFunction)(void (*)(void))run, METH_VARARGS | METH_KEYWORDS, NULL},
     {"return_freed_memory", return_freed_memory, METH_NOARGS, NULL},

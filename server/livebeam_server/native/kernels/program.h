@@ -92,6 +92,10 @@ Outcome pack_linear(const Kernels *kernels, Linear *layer, const void *weights, 
 /* One at a time. Checks the links that it follows. All other indices must be in range. */
 Outcome run_program(const Kernels *kernels, const Program *program, const Batch *batch);
 
+/* logits [rows, tokens] = states [rows, width] times the table [tokens, width]. One at a time. */
+void score_all_tokens(const Kernels *kernels, const float *states, int rows, int width,
+                      const half *table, int tokens, float *logits);
+
 /* The rest is for run_program. */
 
 static inline int smaller(int a, int b) { return a < b ? a : b; }

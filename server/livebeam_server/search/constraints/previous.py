@@ -10,6 +10,8 @@ from livebeam_server.search.specification import Specification
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.words import fold
 
+_COMPARED = 256  # of a row's likeliest tokens. A sample's row holds the whole vocabulary.
+
 
 class Previous(Constraint):
     """While a hypothesis follows it, a share of all probability moves to its next token.
@@ -47,8 +49,11 @@ class Previous(Constraint):
 
     def _look_alikes(self, token: int, following: NextTokens) -> Bools:
         own = self._pieces[token].decode(errors="ignore")
-        texts = (piece.decode(errors="ignore") for piece in self._pieces[following.tokens])
-        return np.array([fold(text) == fold(own) and text.lower() != own.lower() for text in texts])
+        alike = np.zeros(len(following.tokens), bool)
+        near = np.argpartition(-following.gains, min(_COMPARED, len(alike)) - 1)[:_COMPARED]
+        texts = (piece.decode(errors="ignore") for piece in self._pieces[following.tokens[near]])
+        alike[near] = [fold(text) == fold(own) and text.lower() != own.lower() for text in texts]
+        return alike
 
     def _next_token(self, row: Row) -> int | None:
         return self._next.get(row.text.lstrip()) if row.text else self._first

@@ -35,11 +35,11 @@ class RepetitionPenalty(Constraint):
         options = spec.options
         if options.repetition_penalty == 1:
             return None
-        greedy = options.beam_width == 1 and not options.exhaustive
+        greedy = (options.beam_width == 1 or options.temperature > 0) and not options.exhaustive
         return cls(options.repetition_penalty, spec.prompt, on_logits=greedy)
 
     def __init__(self, penalty: float, before: Sequence[int] = (), *, on_logits: bool) -> None:
-        """transformers penalises logits in greedy search, and log-probabilities in beam search."""
+        """transformers penalises logits when greedy or sampling, else log-probabilities."""
         self._penalty, self._before = penalty, np.unique(np.array(before, np.int32))
         self._on_logits = on_logits
 

@@ -1,6 +1,7 @@
 """Phrases that must appear. The beam keeps its width, however many there are."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import NO_TOKENS
 from livebeam_server.search.constraint import Constraint, Doubles, Indices, NextTokens, Row
+from livebeam_server.search.options import group_width
 from livebeam_server.search.phrase import Phrase, word_continuations
 from livebeam_server.search.specification import Specification
 from livebeam_server.search.vocabulary import Vocabulary
@@ -54,7 +56,7 @@ class RequiredPhrases(Constraint):
                 f" {needed}: {', '.join(map(quoted, texts))}"
             )
             raise RequestError(Reason.UNSATISFIABLE, message, required[texts[-1]])
-        width = None if options.exhaustive else options.beam_width
+        width = None if options.exhaustive else group_width(options)
         is_copying = width == 1 and set(texts) <= set(steering.stand_ins)
         built = cls(phrases, spec.vocabulary, max_tokens, width, is_copying=is_copying)
         built.demands = [
@@ -82,10 +84,16 @@ class RequiredPhrases(Constraint):
         self._max_tokens = max_tokens
         self._is_copying = is_copying
         self._greedy = width == 1 and not is_copying
+        self.reward = _REWARD * self._greedy
         self._hurries = width is not None
         # By the required tokens in place: the likeliest that any hypothesis wanted to end with.
         self._endings = np.full(self._total + 1, -np.inf)
         self._standing = lru_cache(maxsize=256)(self._assess)
+
+    def fork(self) -> Self:
+        forked = copy(self)
+        forked._endings = self._endings.copy()
+        return forked
 
     def constrain(self, row: Row) -> None:
         standing = self._standing(row.text)
@@ -105,9 +113,9 @@ class RequiredPhrases(Constraint):
 
     def rescore(self, row: Row, following: NextTokens) -> None:
         standing = self._standing(row.text)
-        following.progress[:] = [
-            standing.steps.get(t, standing.met) for t in following.tokens.tolist()
-        ]
+        following.progress[:] = standing.met
+        for token, progress in standing.steps.items():
+            following.progress[following.tokens == token] = progress
         if not (self._hurries and standing.steps):
             return
         # A model that has nothing left to say would only ramble until the phrases were forced.
