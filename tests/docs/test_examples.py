@@ -23,7 +23,7 @@ GERMAN = ["Das Haus ist klein.", "Wir lesen gerne lange Bücher."]
 RUNNABLE = re.compile(r"(livebeam (translate|likelihood|score|evaluate|load|models)|curl|grpcurl) ")
 # These need a model or a host that is out of reach, a server of their own, or a speed.
 ONLY_PARSED = re.compile(
-    r"--model (?!custom_model)|--from ko|--token-file|--server (dns|ipv4):|--fail-"
+    r"--model (?!custom_model|next_words)|--from ko|--token-file|--server (dns|ipv4):|--fail-"
 )
 
 
@@ -63,6 +63,7 @@ def folder(tmp_path, monkeypatch):
     for name in ("me.key", "key.pem"):
         own.private_key_pem.write_to_path(tmp_path / name)
     shutil.copy(ROOT / "examples/custom_model.py", tmp_path)
+    shutil.copy(ROOT / "examples/next_words.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
 
 

@@ -25,6 +25,8 @@ from livebeam_server.models.custom import (
 )
 from livebeam_server.models.embeddings import vocabulary_sizes
 from livebeam_server.models.hub import find_checkpoint
+from livebeam_server.models.table import load_table
+from livebeam_server.models.table_file import names_a_table
 from livebeam_server.search.options import resolve_options
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.tokenizer import UNKNOWN_PIECE, SavedTokenizer, Tokenizer
@@ -66,8 +68,13 @@ class LoadedModel:
 def load(settings: EngineSettings, share: Share = lambda _: None) -> LoadedModel:
     """share: is given the front's tokenizer, as soon as that is read."""
     try:
-        loader = _load_custom if names_a_factory(settings.location) else _load_checkpoint
-        return loader(settings, share)
+        if names_a_factory(settings.location):
+            return _load_custom(
+                CustomAdapter(make_custom_model(settings.location)), settings, share
+            )
+        if names_a_table(settings.location):
+            return _load_custom(load_table(settings.location), settings, share)
+        return _load_checkpoint(settings, share)
     except RequestError as error:
         raise StartupError(f"{settings.location}, in its generation config: {error}") from None
     except MemoryError:
@@ -122,8 +129,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
     return LoadedModel(model, tokenizer, ready)
 
 
-def _load_custom(settings: EngineSettings, share: Share) -> LoadedModel:
-    adapter = CustomAdapter(make_custom_model(settings.location))
+def _load_custom(adapter: CustomAdapter, settings: EngineSettings, share: Share) -> LoadedModel:
     share(CharacterTokenizer(adapter.pieces))
     ready = Ready(
         card=adapter.card,
