@@ -137,7 +137,12 @@ def test_only_the_flags_given_are_sent(command, scripted):
         (["--max-lag", "none"], "whole number or off"),
         (["--beam=4"], "unrecognized arguments: --beam"),
         (["--precision", "int8"], "--precision is for a private server"),
-        (["--detail", "trace"], "needs --json"),
+        (["--n-best-format", "moses", "--json"], "--n-best-format cannot be combined with --json"),
+        (
+            ["--temperature", "1", "--exhaustive"],
+            "--temperature cannot be combined with --exhaustive",
+        ),
+        (["--beam-groups", "4", "--beam-width", "6"], "--beam-groups 4 must divide --beam-width"),
         (["--concurrency", "0"], "--concurrency"),
         (["--glossary", "absent.csv"], "absent.csv"),
     ],

@@ -51,6 +51,9 @@ def test_a_line_that_fails_is_reported_and_scored_as_empty(evaluate):
     ("flags", "says"),
     [
         ("--beam-width 1 9999", "--beam-width"),
+        ("--sweep top-p=0.5,2", "--top-p must be from 0 to 1"),
+        ("--sweep margin=1,wide", "margin must be a number or off"),
+        ("--sweep prefix=a,b", "'prefix' is not a search option"),
         ("-m meteor", "--metrics must be among"),
         ("--keep ref", "cannot write in ref"),
     ],
@@ -60,3 +63,23 @@ def test_a_bad_option_stops_it_before_the_work(evaluate, flags, says):
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert says in err
     assert not list(Path().glob("out/*"))
+
+
+def test_a_sweep_runs_every_combination(evaluate, client):
+    code, out, _ = evaluate(
+        "--beam-width 2 --sweep max-tokens=2,4 --sweep ban_unknown=off,on --keep out --json -q"
+    )
+    swept = [tuple(system["swept"].values()) for system in json.loads(out)["systems"]]
+    assert (code, swept) == (0, [(2, False), (2, True), (4, False), (4, True)])
+    kept = Path("out/width-2_max-tokens-2_ban-unknown-on.txt").read_text(encoding="utf-8")
+    options = {"target_language": "de", "beam_width": 2, "max_tokens": 2}
+    assert kept.splitlines()[0] == client.translate(SOURCES[0], **options).text
+
+
+def test_the_oracle_finds_a_reference_among_the_runners_up(evaluate, client):
+    results = [client.translate(one, target_language="de", n_best=3).results[0] for one in SOURCES]
+    Path("ref").write_text("\n".join(one.hypotheses[-1].text for one in results), encoding="utf-8")
+    heading, row, *_ = evaluate("--n-best 3 -m bleu ter").out.splitlines()
+    assert heading.split()[-6:] == ["bleu", "ter", "oracle", "bleu", "oracle", "ter"]
+    bleu, ter, *oracles = map(float, row.split()[-4:])
+    assert bleu < 100 and ter > 0 and oracles == [100, 0]

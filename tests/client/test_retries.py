@@ -137,6 +137,12 @@ def test_a_stream_that_breaks_anywhere_reads_as_an_unbroken_one(read, text, opti
         assert outcome(read(text, [cut, 1], **options)) == outcome(whole), cut
 
 
+def test_a_broken_stream_goes_on_with_the_seed_that_the_server_chose(read):
+    broken = read(TEXT, [3, 9], temperature=3)
+    whole = read(TEXT, [], temperature=3, seed=broken[0].message.seed)
+    assert outcome(broken) == outcome(whole)
+
+
 def test_it_asks_again_from_the_unfinished_segment_under_the_same_id(read, relay):
     first_end = next(n for n, update in enumerate(read(TEXT, []), 1) if update.result)
     relay.ids.clear()

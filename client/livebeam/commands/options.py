@@ -77,7 +77,9 @@ def add_option(group: argparse._ArgumentGroup, name: str) -> None:
         how = {"choices": flag.choices}
     elif flag.kind is not bool:
         metavar = (flag.metavar or _METAVARS[flag.kind]) + "|off" * (name in OFF_VALUES)
-        how = {"action": "append"} if flag.kind is list else {"type": lambda t: _parse(name, t)}
+        how = (
+            {"action": "append"} if flag.kind is list else {"type": lambda t: parse_value(name, t)}
+        )
         how["metavar"] = metavar
         if name == "segment_prefixes":
             how["type"] = _segment_prefix
@@ -101,7 +103,7 @@ def _add_options(parser: argparse.ArgumentParser, names: frozenset[str]) -> None
                 add_option(group, name)
 
 
-def _parse(name: str, text: str) -> object:
+def parse_value(name: str, text: str) -> object:
     kind, can_be_off = FLAGS[name].kind, name in OFF_VALUES
     try:
         return text if can_be_off and text == "off" else kind(text)

@@ -13,6 +13,8 @@ from livebeam.options import FLAGS
 if TYPE_CHECKING:
     from google.protobuf.message import Message
 
+    from livebeam.v1.decoding_pb2 import Result
+
 
 class ExitCode(IntEnum):
     OK = 0
@@ -34,6 +36,7 @@ _QUOTED_OR_NAME = re.compile(
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE_BREAKS = re.compile(r"\r\n?|\n")
+_ESCAPES = {ord(one): repr(one)[1:-1] for one in "\\\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"}
 _warning_count = 0
 
 
@@ -63,6 +66,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return _LINE_BREAKS.sub(" ", text)
+
+
+def as_line(text: str, result: Result) -> str:
+    """Generated text keeps its line breaks and tabs, as escapes."""
+    return text.translate(_ESCAPES) if result.text_options.generate else one_line(text)
 
 
 def table_row(*cells: object) -> str:

@@ -37,11 +37,17 @@ def summary(scores: Scores, digits: int) -> str:
     return table([("metric", _heading("score", next(iter(scores.values()))), ""), *rows])
 
 
-def comparison(results: Sequence[Scores], digits: int, labels: Sequence[Row]) -> str:
-    """A row for each system. `labels` has the first columns' headings, then each system's cells."""
+def comparison(
+    results: Sequence[Scores], digits: int, labels: Sequence[Row], last: Sequence[Row] = ()
+) -> str:
+    """A row for each system. `labels` has the first columns' headings, then each system's cells.
+
+    `last` has any last columns likewise.
+    """
     rows = [[_heading(name, score) for name, score in results[0].items()]]
     rows += [[cell(score, digits) for score in scores.values()] for scores in results]
-    text = table([[*first, *rest] for first, rest in zip(labels, rows, strict=True)])
+    parts = zip(labels, rows, last or [()] * len(rows), strict=True)
+    text = table([[*first, *middle, *end] for first, middle, end in parts])
     if any(score.p_value is not None for score in results[-1].values()):
         text += "\np is the chance of so large a difference from the first row by luck alone.\n"
     return text

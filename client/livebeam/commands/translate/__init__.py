@@ -6,6 +6,7 @@ import argparse
 import os
 
 from livebeam.commands.connection import add_connection_arguments, connect
+from livebeam.commands.n_best import add_n_best_argument
 from livebeam.commands.options import (
     add_encoding_argument,
     add_option,
@@ -16,7 +17,7 @@ from livebeam.commands.reporting import ExitCode, report_warning, warning_count
 from livebeam.commands.translate.document import translate_document
 from livebeam.commands.translate.file import translate_file
 from livebeam.commands.translate.formats import format_of
-from livebeam.commands.translate.output import wants_table
+from livebeam.commands.translate.output import Form, wants_table
 from livebeam.commands.translate.prompt import run_prompt
 from livebeam.commands.translate.text import translate_text
 from livebeam.errors import InvalidRequestError
@@ -34,6 +35,8 @@ examples:
   livebeam translate --to de -i book.txt -o book.de.txt --resume
   livebeam translate --to de -i film.srt -o film.de.srt
   livebeam translate --to de --n-best 3 --ban klein "The house is small."
+  livebeam translate --to de --n-best 4 --temperature 0.8 --seed 1 "The house is small."
+  livebeam translate --to de --n-best 8 --beam-groups 4 --n-best-format moses -i article.txt
   livebeam translate --to de --json --detail trace --server localhost:50051 "Hello.\""""
 
 
@@ -67,6 +70,7 @@ def add_output_arguments(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
+    add_n_best_argument(group)
     add_option(group, "detail")
     add_option(group, "update_interval_ms")
 
@@ -78,8 +82,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _translate(args: argparse.Namespace) -> int:
-    if args.detail == "trace" and not args.json:
-        raise InvalidRequestError("--detail trace needs --json, the only output that shows a trace")
+    form = Form(args.json, args.n_best_format, args.detail == "trace" and not args.json)
+    if form.n_best and (args.json or getattr(args, "alignments", None)):
+        raise InvalidRequestError("--n-best-format cannot be combined with --json or --alignments")
     path = args.input
     if args.text == "-" or (args.text is None and path is None and not os.isatty(0)):
         path = "-"
@@ -90,10 +95,10 @@ def _translate(args: argparse.Namespace) -> int:
 
     options = translation_options(args)
     options.pop("strict", None)  # the server would stop at the first warning
-    if args.resume and (args.output in (None, "-") or args.json or wants_table(options)):
+    if args.resume and (args.output in (None, "-") or any(form) or wants_table(options)):
         raise InvalidRequestError(
-            "--resume needs --output FILE with one line for each line, so no --json, --n-best or "
-            "--alignments"
+            "--resume needs --output FILE with one line for each line, so no --json, --n-best, "
+            "--n-best-format, --alignments or --detail trace"
         )
     streaming: StreamOptions = {
         **options,
@@ -103,13 +108,13 @@ def _translate(args: argparse.Namespace) -> int:
     }
     if path is not None:
         if (input_format := format_of(path, options)) not in (None, "text"):
-            return translate_document(args, path, {**streaming, "input_format": input_format})
-        return translate_file(args, path, options, streaming)
+            return translate_document(args, path, {**streaming, "input_format": input_format}, form)
+        return translate_file(args, path, options, streaming, form)
     if args.text and os.path.isfile(args.text):  # noqa: PTH113 (Path's raises for a long text)
         report_warning("taking the file's name as the text; for its lines, put -i before it")
     with connect(args) as client:
         if args.text is None:
-            run_prompt(client, streaming, as_json=args.json)
+            run_prompt(client, streaming, form)
         else:
-            translate_text(client, args.text, streaming, as_json=args.json)
+            translate_text(client, args.text, streaming, form)
     return ExitCode.OK

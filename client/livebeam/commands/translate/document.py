@@ -10,9 +10,9 @@ from livebeam.commands.connection import connect
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_line, report, write
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import Findings, Source, table_rows, wants_table
+from livebeam.commands.translate.output import Findings, Form, Source, report_seed, table_rows
 from livebeam.commands.translate.unmatched import GlossaryWatch
-from livebeam.errors import LivebeamError
+from livebeam.errors import InvalidRequestError, LivebeamError
 from livebeam.files import read_document
 
 if TYPE_CHECKING:
@@ -21,7 +21,12 @@ if TYPE_CHECKING:
     from livebeam import StreamOptions, Update
 
 
-def translate_document(args: argparse.Namespace, path: str, options: StreamOptions) -> int:
+def translate_document(
+    args: argparse.Namespace, path: str, options: StreamOptions, form: Form
+) -> int:
+    if form.trace or form.n_best == "moses":
+        flag = "--detail trace without --json" if form.trace else "--n-best-format moses"
+        raise InvalidRequestError(f"{flag} is for plain text, and this file has markup")
     destination = Destination(args.output, source=path, resume=args.resume)
     text = read_document(path, args.encoding)
     total = text.count("\n")
@@ -40,7 +45,7 @@ def translate_document(args: argparse.Namespace, path: str, options: StreamOptio
         first = next(stream)  # a bad option must not cost the output file its old content
         # The first sentence may have begun in the lines that are done.
         repeated = max(done + 1 - source.line_at(first.segment.start), 0)
-        job = _Job(source, options, tally, repeated, as_json=args.json)
+        job = _Job(source, options, tally, repeated, form)
         with destination.writing(), tally:
             try:
                 job.take([first])
@@ -50,6 +55,7 @@ def translate_document(args: argparse.Namespace, path: str, options: StreamOptio
                     f"stopped at line {tally.line}; the output is complete up to the line before"
                 )
                 raise
+    job.findings.close()
     if not done:
         job.glossary.close()
     return tally.exit_code
@@ -62,32 +68,35 @@ class _Job:
         options: StreamOptions,
         tally: LineTally,
         repeated_lines: int,
-        *,
-        as_json: bool,
+        form: Form,
     ) -> None:
         self._source = source
         self._options = options
         self._repeated_lines = repeated_lines
         self._tally = tally
-        self._as_json = as_json
-        self._as_text = not as_json and not wants_table(options)
-        self._findings = Findings()
+        self._form = form
+        self._as_text = not form.json and not form.is_table(options)
+        self._has_result = False
+        self.findings = Findings()
         self.glossary = GlossaryWatch(options)
         self._open_line: list[str] = []
 
     def take(self, updates: Iterable[Update]) -> None:
         for update in updates:
             self._add_text(update.settled)
-            if self._as_json:
+            if self._form.json:
                 write(json_line(update.message))
             if (result := update.result) is None:
                 continue
-            if not self._as_json and not self._as_text:
-                write(table_rows(result, self._source, self._options))
+            if self._form.is_table(self._options):
+                write(table_rows([result], self._source, self._form))
+            if not self._has_result:  # at once, since --resume needs it
+                report_seed(result, self._options)
+                self._has_result = True
             self.glossary.add(
                 self._source.text[result.segment.start : result.segment.end], [result]
             )
-            self._findings.add(result, self._source.line_at(result.segment.start))
+            self.findings.add(result, self._source.line_at(result.segment.start))
 
     def _add_text(self, settled: str) -> None:
         """Only whole lines are written, since --resume counts them."""

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from livebeam._blank import for_blank, refuses_blank
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
-from livebeam.commands.reporting import json_error_line, json_line, write
+from livebeam.commands.reporting import as_line, json_error_line, json_line, write
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import Findings, Source, as_line, table_rows, wants_table
+from livebeam.commands.translate.output import Findings, Form, Source, table_rows
 from livebeam.commands.translate.unmatched import GlossaryWatch
 from livebeam.errors import LivebeamError
 from livebeam.files import every_line
@@ -29,7 +29,11 @@ _MANY_LINES = 200
 
 
 def translate_file(
-    args: argparse.Namespace, path: str, options: TranslateOptions, streaming: StreamOptions
+    args: argparse.Namespace,
+    path: str,
+    options: TranslateOptions,
+    streaming: StreamOptions,
+    form: Form,
 ) -> int:
     by_paragraph = bool(options.get("paragraphs"))
     destination = Destination(
@@ -47,7 +51,7 @@ def translate_file(
 
     async def translate(client: AsyncClient) -> None:
         async with client:
-            job = _Job(client, options, streaming, args.json)
+            job = _Job(client, options, streaming, form)
             sources = _as_they_arrive(texts) if total is None else texts
             await job.run(sources, args.concurrency, tally, destination)
             if not done:  # or a term may have matched in the lines that are done
@@ -89,16 +93,17 @@ class _Done(NamedTuple):
     output: str = ""
     results: Sequence[Result] = ()
     error: LivebeamError | None = None
+    trace: str = ""
 
 
 class _Job:
     def __init__(
-        self, client: AsyncClient, options: TranslateOptions, streaming: StreamOptions, json: bool
+        self, client: AsyncClient, options: TranslateOptions, streaming: StreamOptions, form: Form
     ) -> None:
         self._client = client
         self._options = options
         self._streaming = streaming
-        self._json = json
+        self._form = form
         self._findings = Findings()
         self.glossary = GlossaryWatch(options)
 
@@ -126,6 +131,7 @@ class _Job:
                         self._write(done, tally.line)
                     for _ in range(done.source.count("\n") + 1):
                         tally.advance()
+        self._findings.close()
 
     async def _attempt(self, text: str) -> _Done:
         try:
@@ -144,7 +150,7 @@ class _Job:
     async def _request(
         self, text: str, options: TranslateOptions, streaming: StreamOptions
     ) -> _Done:
-        if not self._json:
+        if not (self._form.json or self._form.trace):
             translation = await self._client.translate(text, **options)
             output = translation.text
             if "\n" not in text:
@@ -152,24 +158,29 @@ class _Job:
             return _Done(text, output + "\n", translation.results)
         async with self._client.stream(text, **streaming) as stream:
             updates = [update async for update in stream]
-        output = "".join(json_line(update.message) for update in updates)
-        return _Done(text, output, [one.result for one in updates if one.result is not None])
+        results = [one.result for one in updates if one.result is not None]
+        if self._form.json:
+            return _Done(text, "".join(json_line(update.message) for update in updates), results)
+        from livebeam.commands.translate.trace import TraceDrawing
+
+        trace = "".join(map(TraceDrawing().text, updates))
+        return _Done(text, stream.text + "\n", results, trace=trace)
 
     def _write(self, done: _Done, line: int) -> None:
         source = Source(done.source, line)
-        if wants_table(self._options) and not self._json:
-            write("".join(table_rows(result, source, self._options) for result in done.results))
+        if self._form.is_table(self._options):
+            write(done.trace + table_rows(done.results, source, self._form))
         else:
-            write(done.output)
+            write(done.trace + done.output)
         self.glossary.add(done.source, done.results)
         for result in done.results:
             self._findings.add(result, source.line_at(result.segment.start))
 
     def _write_gap(self, source: str, error: LivebeamError) -> None:
         """Holds a failed line's place, so that the later ones still match their sources."""
-        if self._json:
+        if self._form.json:
             write(json_error_line(error))
-        elif not wants_table(self._options):
+        elif not self._form.is_table(self._options):
             # A blank line among paragraphs would mislead --resume.
             write(source + "\n" if self._options.get("paragraphs") else "\n")
 

@@ -4,15 +4,27 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
-from livebeam.commands.reporting import one_line, report_warning, table_row
+from livebeam.commands.n_best import NBestFormat, Shortfalls, moses_rows, segment_rows
+from livebeam.commands.reporting import report, report_warning, table_row
 
 if TYPE_CHECKING:
     from livebeam.options import TranslateOptions
     from livebeam.v1.decoding_pb2 import Result
 
-_ESCAPES = {ord(one): repr(one)[1:-1] for one in "\\\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"}
+
+class Form(NamedTuple):
+    """What the flags ask of the output, beyond the request's own options."""
+
+    json: bool = False
+    n_best: NBestFormat | None = None
+    trace: bool = False  # it is drawn before the translation
+
+    def is_table(self, options: TranslateOptions) -> bool:
+        return not self.json and bool(self.n_best or wants_table(options))
 
 
 class Source:
@@ -31,11 +43,6 @@ class Source:
         return self._breaks[before - 1] + 1 if before else 0
 
 
-def as_line(text: str, result: Result) -> str:
-    """Generated text keeps its line breaks and tabs, as escapes."""
-    return text.translate(_ESCAPES) if result.text_options.generate else one_line(text)
-
-
 def wants_n_best(options: TranslateOptions) -> bool:
     return (options.get("n_best") or 1) > 1
 
@@ -44,17 +51,23 @@ def wants_table(options: TranslateOptions) -> bool:
     return wants_n_best(options) or bool(options.get("alignments"))
 
 
-def table_rows(result: Result, source: Source, options: TranslateOptions) -> str:
+def table_rows(results: Sequence[Result], source: Source, form: Form) -> str:
     """A row for each hypothesis or, with alignments, for each of its words."""
+    rows = []
+    for line, own in groupby(results, lambda result: source.line_at(result.segment.start)):
+        if form.n_best == "moses":
+            rows.append(moses_rows(list(own), line))
+        elif results[0].text_options.alignments:
+            rows += [_alignment_rows(result, source) for result in own]
+        else:
+            rows += [segment_rows(result, line, long=form.n_best == "long") for result in own]
+    return "".join(rows)
+
+
+def _alignment_rows(result: Result, source: Source) -> str:
     rows = []
     segment = result.segment
     for rank, hypothesis in enumerate(result.hypotheses, 1):
-        if not options.get("alignments"):
-            place = source.line_at(segment.start), segment.index + 1, rank
-            rows.append(
-                table_row(*place, f"{hypothesis.score:.4f}", as_line(hypothesis.text, result))
-            )
-            continue
         for word in hypothesis.words:
             start, end = word.source.start, word.source.end
             line = source.line_at(start if end else segment.start)  # a model may give no source
@@ -68,6 +81,9 @@ def table_rows(result: Result, source: Source, options: TranslateOptions) -> str
 class Findings:
     """Reports what the results of one input warn of."""
 
+    def __init__(self) -> None:
+        self._shortfalls = Shortfalls()
+
     def add(self, result: Result, line: int | None) -> None:
         from livebeam.v1.decoding_pb2 import STOP_REASON_BUDGET_SPENT
 
@@ -75,3 +91,13 @@ class Findings:
             report_warning(warning.message, line)
         if result.stop_reason == STOP_REASON_BUDGET_SPENT:
             report_warning("the best found, but not proven best: exhaustive_budget ran out", line)
+        self._shortfalls.add(result, line)
+
+    def close(self) -> None:
+        self._shortfalls.close()
+
+
+def report_seed(result: Result, options: TranslateOptions) -> None:
+    """Where the server chose it."""
+    if result.search.temperature and options.get("seed") in (None, "off", -1):
+        report(f"sampled with --seed {result.search.seed}")

@@ -13,11 +13,12 @@ from livebeam.errors import LivebeamError, UnavailableError
 
 if TYPE_CHECKING:
     from livebeam import Client, StreamOptions
+    from livebeam.commands.translate.output import Form
 
 _PROMPT = "> "
 
 
-def run_prompt(client: Client, options: StreamOptions, *, as_json: bool) -> None:
+def run_prompt(client: Client, options: StreamOptions, form: Form) -> None:
     # A bad option fails before anything is typed.
     with client.stream("", **for_blank(options)) as updates:
         model = [update.message for update in updates][-1].result.text_options.model
@@ -29,7 +30,7 @@ def run_prompt(client: Client, options: StreamOptions, *, as_json: bool) -> None
     while True:
         try:
             if (text := _read_line()).strip():
-                translate_text(client, text, options, as_json=as_json)
+                translate_text(client, text, options, form)
         except EOFError:
             print(file=sys.stderr)
             return

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from livebeam.commands.reporting import json_line, report, write
 from livebeam.commands.translate.output import (
     Findings,
+    Form,
     Source,
+    report_seed,
     table_rows,
     wants_n_best,
-    wants_table,
 )
 from livebeam.errors import LivebeamError
 
@@ -23,18 +24,20 @@ if TYPE_CHECKING:
     from livebeam.v1.decoding_pb2 import Result
 
 
-def translate_text(client: Client, text: str, options: StreamOptions, *, as_json: bool) -> None:
-    is_live = not as_json and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+def translate_text(client: Client, text: str, options: StreamOptions, form: Form) -> None:
+    is_live = not any(form) and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     if is_live:
         from livebeam.commands.translate import display  # before the search, to show all of it
-    elif not as_json:
+    elif not (form.json or form.trace):
         options = {**options, "detail": "settled"}
 
     source = Source(text)
     results: list[Result] = []
     with client.stream(text, **options) as stream:
         updates = _collecting(stream, results)
-        if as_json:
+        if form.trace:
+            updates = _traced(updates)
+        if form.json:
             for update in updates:
                 write(json_line(update.message))
         elif is_live:
@@ -43,13 +46,29 @@ def translate_text(client: Client, text: str, options: StreamOptions, *, as_json
                 display.show_n_best(results)
             if options.get("alignments"):
                 display.show_alignments(results, text)
-        elif wants_table(options):
+        elif form.n_best == "moses":  # whose rows join a line's segments
+            write(table_rows([one.result for one in updates if one.result], source, form))
+        elif form.is_table(options):
             for update in updates:
                 if update.result is not None:
-                    write(table_rows(update.result, source, options))
+                    write(table_rows([update.result], source, form))
         else:
             _write_settled(updates, text)
     _report(results, source)
+    if results:
+        report_seed(results[0], options)
+
+
+def _traced(updates: Iterable[Update]) -> Iterator[Update]:
+    """Draws every step, and only then passes the updates on."""
+    from livebeam.commands.translate.trace import TraceDrawing
+
+    drawing, drawn = TraceDrawing(), []
+    for update in updates:
+        drawing.draw(update)
+        if update.settled or update.result:
+            drawn.append(update)
+    yield from drawn
 
 
 def _collecting(updates: Iterable[Update], results: list[Result]) -> Iterator[Update]:
@@ -81,6 +100,7 @@ def _report(results: list[Result], source: Source) -> None:
     findings, has_lines = Findings(), "\n" in source.text
     for result in results:
         findings.add(result, source.line_at(result.segment.start) if has_lines else None)
+    findings.close()
     reasons = {result.stop_reason for result in results} - {STOP_REASON_BLANK_SOURCE}
     if reasons == {STOP_REASON_PROVEN_BEST}:
         report("proven best: no other translation has a higher score")
