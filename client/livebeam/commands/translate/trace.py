@@ -59,7 +59,7 @@ class TraceDrawing:
             if step.step == 1:
                 heading = _COLUMNS.format("step", "fate", "p(token)", "p(all)", "score")
                 yield _Line(heading, "hypothesis", style="cyan")
-            texts = []
+            texts: list[str] = []
             for one in step.candidates:
                 before = self._texts[one.parent] if one.parent >= 0 else ""
                 yield _line("" if texts else step.step, before, one)
