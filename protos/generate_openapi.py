@@ -7,7 +7,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
+from livebeam import __version__
 from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
 from livebeam.scoring import ScoreOptions
 from livebeam.v1 import options_pb2, scoring_pb2, service_pb2
@@ -209,10 +209,9 @@ def description() -> Schema:
     for frame in (live.input_type, live.output_type):
         schemas.of_message(frame)
 
-    project = tomllib.loads((PROTOS.parent / "pyproject.toml").read_text("utf-8"))["project"]
     return {
         "openapi": "3.1.0",
-        "info": {"title": "livebeam", "version": project["version"], "description": INTRODUCTION},
+        "info": {"title": "livebeam", "version": __version__, "description": INTRODUCTION},
         "security": [{"token": []}],
         "paths": paths,
         "components": {

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from livebeam.streams import AsyncStream, Stream, Update
     from livebeam.tls import TLS
 
-    __version__: str
+__version__ = "0.1.0"
 
 __all__ = [
     "TLS",
@@ -108,8 +108,6 @@ _MODULES = (
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
 
     def __getattr__(name: str) -> object:
-        if name == "__version__":
-            return import_module("importlib.metadata").version("livebeam")
         if name in __all__:
             for module in _MODULES:
                 if value := getattr(import_module(f"livebeam.{module}"), name, None):

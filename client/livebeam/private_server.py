@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
+from livebeam._installed import require_server
 from livebeam.errors import InvalidRequestError, StartupError
 
 # -P keeps the working folder off the import path, where a user's files could shadow real modules.
@@ -43,6 +44,7 @@ class PrivateServer:
         device: str | None = None,
         threads: int | None = None,
     ) -> None:
+        require_server("a private server", ": give a running server's address, as with --server")
         if isinstance(models, str):
             raise TypeError("models must be a list, not one str: put it in [ ]")
         if threads is not None and threads < 1:

@@ -1,63 +1,80 @@
-"""Installs into a new environment, away from the checkout, with only the base dependencies."""
+"""The full package in new environments, with only the base dependencies."""
 
-import os
-import re
-import subprocess
 import sys
 import urllib.request
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from tests.packaging.environments import (
+    AT_THE_FLOORS,
+    HAUS,
+    HOUSE,
+    ROOT,
+    UV,
+    checked,
+    requirements,
+)
 
 
 @pytest.fixture(scope="module")
-def place(tmp_path_factory):
-    place = tmp_path_factory.mktemp("install")
-    subprocess.run([sys.executable, "-m", "venv", place / "venv"], check=True)
-    # From a clone, so that a file which was never committed is missed.
-    subprocess.run(["git", "clone", "--quiet", ROOT, place / "clone"], check=True)
-    # This builds the sdist, and then the wheel from the sdist.
-    subprocess.run([sys.executable, "-m", "build", "-o", place, place / "clone"], check=True)
-    return place
+def wheel(clone, tmp_path_factory):
+    """It is built from the sdist, which therefore has all that is needed."""
+    folder = tmp_path_factory.mktemp("dist")
+    checked(*UV, "build", "--python", sys.executable, "-o", folder, clone)
+    return next(folder.glob("*.whl"))
 
 
-def run(place, program, *arguments, **settings):
-    command = [place / "venv/bin" / program, *arguments]
-    done = subprocess.run(command, cwd=place, capture_output=True, text=True, **settings)
-    assert done.returncode == 0, done.stderr
-    return done
+def translate(environment, *flags):
+    done = environment.run("livebeam", "translate", "--to", "de", "--threads=1", *flags, HOUSE)
+    assert done.stdout == f"{HAUS}\n"
+    return done.stderr
 
 
-def install(place, source, **settings):
-    run(place, "pip", "uninstall", "--yes", "livebeam")
-    run(place, "pip", "install", source, **settings)
+def test_it_translates_scores_and_serves_its_page(environment, wheel):
+    environment.install(wheel)
+    assert environment.versions().keys().isdisjoint({"torch", "transformers", "livebeam-client"})
+    assert "slow path" not in translate(environment)
+    (environment.folder / "de.txt").write_text(HAUS)
+    assert environment.run("livebeam", "score", "de.txt", "-i", "de.txt", "-b").stdout == "100.0\n"
+    with environment.web("--threads=1") as url:
+        for path, words in (("", b"<title>livebeam"), ("openapi.json", b"/v1/translate")):
+            with urllib.request.urlopen(url + path) as answer:
+                assert words in answer.read()
 
 
-@pytest.mark.parametrize("source", ["*.whl", "*.tar.gz", "git"])
-def test_it_translates_scores_and_serves_its_page(place, source):
-    install(place, f"git+file://{ROOT}" if source == "git" else next(place.glob(source)))
-    translated = run(place, "livebeam", "translate", "--to", "de", "The house is small.")
-    assert translated.stdout == "Das Haus ist klein.\n"
-    assert "slow path" not in translated.stderr
-    (place / "de.txt").write_text(translated.stdout)
-    assert run(place, "livebeam", "score", "de.txt", "-i", "de.txt", "-b").stdout == "100.0\n"
+def test_at_its_floors_and_beside_transformers_4(environment, wheel, clone):
+    environment.install(*AT_THE_FLOORS, wheel, *requirements(clone), "transformers>=4.45,<5")
+    versions = environment.versions()
+    assert versions["protobuf"].startswith("4.") and versions["huggingface-hub"].startswith("0.")
+    assert translate(environment, "--glossary", write_glossary(environment)) == ""
+    translate(environment, "--precision=float32")
+    (environment.folder / "de.txt").write_text(HAUS)
+    scored = environment.run("livebeam", "score", "de.txt", "-i", "de.txt", "-b", "-m", "chrf")
+    assert scored.stdout == "100.0\n"
+    # What loads only when it is needed must load too.
+    environment.run("python", "-c", IMPORT_THE_SERVER)
 
-    command = [place / "venv/bin/livebeam", "web", "--listen", "127.0.0.1:0"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=place, **pipes) as web:
-        try:
-            url = next(found[0] for line in web.stdout if (found := re.search(r"http://\S+", line)))
-            with urllib.request.urlopen(url) as page:
-                assert b"<title>livebeam" in page.read()
-        finally:
-            web.terminate()
+    environment.install("transformers>=4.57,<5")
+    translate(environment)
 
 
-def test_without_a_compiler_it_installs_and_says_that_it_is_slow(place):
-    install(place, place / "clone", env=os.environ | {"CC": "false"})
-    translated = run(place, "livebeam", "translate", "--to", "de", "The house is small.")
-    assert translated.stdout == "Das Haus ist klein.\n"
-    assert "slow path" in translated.stderr
-    assert not re.search(r"^(torch|transformers)\b", run(place, "pip", "list").stdout, re.MULTILINE)
+def write_glossary(environment):
+    (path := environment.folder / "terms.tsv").write_text("house\tHaus\n")
+    return path
+
+
+IMPORT_THE_SERVER = """
+import importlib, pkgutil, livebeam_server
+for module in pkgutil.walk_packages(livebeam_server.__path__, "livebeam_server."):
+    if not module.name.endswith("pytorch"):
+        importlib.import_module(module.name)
+"""
+
+
+def test_pip_installs_it_from_git_without_a_compiler_and_it_says_that_it_is_slow(
+    environment, clone
+):
+    environment.install(*requirements(clone))
+    pip = [sys.executable, "-m", "pip", "--python", environment.python]
+    checked(*pip, "install", f"git+file://{ROOT}", CC="false")
+    assert "slow path" in translate(environment)

@@ -1,53 +1,42 @@
 """The first release's SDK and commands, installed apart from git's history, use today's server."""
 
 import json
-import os
-import subprocess
-import sys
 import urllib.request
 from pathlib import Path
 
 import pytest
 
+from tests.packaging.environments import HAUS, HOUSE, ROOT, Environment, checked
+
 RELEASE = "3113cc7"
-ROOT = Path(__file__).resolve().parents[2]
-HOUSE, HAUS = "The house is small.", "Das Haus ist klein."
-# Or this checkout could stand in for the release.
-APART = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
 @pytest.fixture(scope="module")
-def place(tmp_path_factory):
+def released(tmp_path_factory):
     place = tmp_path_factory.mktemp("released")
-    subprocess.run(["git", "archive", "-o", place / "source.tar", RELEASE], cwd=ROOT, check=True)
-    subprocess.run([sys.executable, "-m", "venv", place / "venv"], check=True, env=APART)
+    checked("git", "archive", "--prefix=source/", "-o", place / "source.tar.gz", RELEASE, cwd=ROOT)
+    released = Environment(place)
     # Its own server is not used, so the kernels need not be compiled.
-    run(place, "pip", "install", "./source.tar", env=APART | {"CC": "false"})
-    assert run(place, "python", "-c", "import livebeam; print(livebeam.__file__)").startswith(
-        str(place)
-    )
+    released.install(place / "source.tar.gz", CC="false")
+    imported = released.run("python", "-c", "import livebeam; print(livebeam.__file__)")
+    assert imported.stdout.startswith(str(place))
     (place / "en").write_text(f"{HOUSE}\n\n{HOUSE}\n")
     (place / "de").write_text(f"{HAUS}\n\n{HAUS}\n")
-    return place
-
-
-def run(place, program, *arguments, env=APART, code=0):
-    command = [place / "venv/bin" / program, *arguments]
-    done = subprocess.run(command, cwd=place, env=env, capture_output=True, text=True)
-    assert done.returncode == code, done.stderr
-    return done.stderr if code else done.stdout
+    return released
 
 
 @pytest.fixture
-def command(place, server_address):
-    return lambda *words, code=0: run(
-        place, "livebeam", *words, "--server", server_address, code=code
-    )
+def command(released, server_address):
+    def run(*words, code=0):
+        done = released.run("livebeam", *words, "--server", server_address, code=code)
+        return done.stderr if code else done.stdout
+
+    return run
 
 
-def test_the_sdk(place, server_address):
+def test_the_sdk(released, server_address):
     program = Path(__file__).with_name("released_program.py")
-    seen = json.loads(run(place, "python", program, server_address))
+    seen = json.loads(released.run("python", program, server_address).stdout)
     prefixed, with_term, with_ban = seen.pop("steered")
     assert prefixed.startswith("Dieses") and "Gebäude" in with_term
     assert "Haus" in with_ban and "klein" not in with_ban.replace(".", " ").split()
@@ -72,9 +61,9 @@ def test_the_sdk(place, server_address):
     }
 
 
-def test_translate(place, command):
+def test_translate(released, command):
     assert command("translate", "--to", "de", HOUSE) == f"{HAUS}\n"
-    assert command("translate", "--to", "de", "-i", "en") == (place / "de").read_text()
+    assert command("translate", "--to", "de", "-i", "en") == (released.folder / "de").read_text()
     updates = map(json.loads, command("translate", "--to", "de", "--json", HOUSE).splitlines())
     assert "".join(update["settled"] for update in updates) == HAUS
     assert "--beam-width must be" in command(
@@ -96,13 +85,8 @@ def test_score_evaluate_and_load(command):
     assert '"completed": 3' in command("load", "-i", "en", "--to=de", "--requests=3", "--json")
 
 
-def test_web(place, server_address):
-    flags = ["--listen", "127.0.0.1:0", "--server", server_address]
-    command = [place / "venv/bin/livebeam", "web", *flags]
-    with subprocess.Popen(command, env=APART, stdout=subprocess.PIPE, text=True) as web:
-        try:
-            body = json.dumps({"text": HOUSE, "target_language": "de"}).encode()
-            with urllib.request.urlopen(f"{web.stdout.readline().strip()}v1/decode", body) as lines:
-                assert "".join(json.loads(line)["settled"] for line in lines) == HAUS
-        finally:
-            web.terminate()
+def test_web(released, server_address):
+    with released.web("--server", server_address) as url:
+        body = json.dumps({"text": HOUSE, "target_language": "de"}).encode()
+        with urllib.request.urlopen(f"{url}v1/decode", body) as lines:
+            assert "".join(json.loads(line)["settled"] for line in lines) == HAUS

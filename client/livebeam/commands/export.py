@@ -6,6 +6,8 @@ import argparse
 import os
 import sys
 
+from livebeam._installed import require_server
+
 _COMMAND = (sys.executable, "-P", "-m", "livebeam_server.models.export")
 
 
@@ -17,4 +19,5 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
+    require_server("export")
     os.execv(_COMMAND[0], [*_COMMAND, *args.passed_on])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
+from livebeam._installed import require_server
 from livebeam.private_server import SERVER_COMMAND
 
 
@@ -14,4 +15,5 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
+    require_server("serve")
     os.execv(SERVER_COMMAND[0], [*SERVER_COMMAND, *args.passed_on])

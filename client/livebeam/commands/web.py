@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from contextlib import ExitStack
 
+from livebeam._installed import require_extra
 from livebeam.commands.connection import add_connection_arguments, connect_async_with_server
 from livebeam.commands.reporting import ExitCode
 from livebeam.errors import InvalidRequestError
@@ -66,6 +67,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
+    require_extra("web", "web", "starlette", "uvicorn", "websockets")
     from livebeam.web import serving
 
     host, port = args.listen
