@@ -14,9 +14,10 @@ from livebeam_server.models.card import Pair
 from livebeam_server.search.options import group_width
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.disguising import as_output, with_gaps
+from livebeam_server.text.folding import Unfolding, folded, folded_phrases, unfolding_of
 from livebeam_server.text.formats import Block
 from livebeam_server.text.formats.plain import Cell
-from livebeam_server.text.letters import speller_of
+from livebeam_server.text.letters import is_unspaced_language, speller_of
 from livebeam_server.text.protection import Protected, protect
 from livebeam_server.text.splitting import Span, within
 from livebeam_server.text.token_spans import token_spans
@@ -54,6 +55,7 @@ class Part:
     is_protected: bool = False  # if not, `protected` is only the sentence as it stands
     unreadable: str = ""  # the characters of the model's input that no token stands for
     fills: tuple[str, ...] = ()  # for the output's first gaps, which are the prefix's
+    unfolding: Unfolding | None = None  # if the tokenizer folds any of the steering's characters
     gap: str | None = None  # the prefix's own spacing before it
     divided: bool = False  # it is one piece of a sentence
     token_spans: Sequence[Span] = ()  # of the segment's aligned tokens, in the model's input
@@ -83,12 +85,35 @@ class PartMaker:
         self._speller = speller_of(tokenizer)
 
     def part(self, sentence: Sentence, steering: Steering) -> Part:
-        part = self._part(sentence, steering)
+        part = self._folded(self._part(sentence, steering))
         if self._card.language_model:  # which has no cross-attention to align by
             return replace(part, is_chat=self._request.chat)
         if self._request.alignments or sentence.block.needs_links(sentence.span):
             return self._aligned(replace(part, wants_sources=self._request.alignments))
         return part
+
+    def _folded(self, part: Part) -> Part:
+        """With its steering in the characters that the model writes."""
+        if not part.segment or part.segment.steering.verbatim:
+            return part
+        given, speller = part.segment.steering, self._speller
+        required = (*given.required_phrases, *given.glossary_targets)
+        if not (given.prefix or required or given.banned_phrases):
+            return part
+        own = replace(
+            given,
+            prefix=folded(given.prefix, speller),
+            required_phrases=folded_phrases(given.required_phrases, speller),
+            glossary_targets=folded_phrases(given.glossary_targets, speller),
+            stand_ins=folded_phrases(given.stand_ins, speller),
+            banned_phrases=folded_phrases(given.banned_phrases, speller),
+            unspaced=not self._request.languages or is_unspaced_language(self._languages[1]),
+        )
+        prefix = given.prefix
+        for fill in part.fills:
+            prefix = prefix.replace(GAP, fill, 1)
+        segment = replace(part.segment, steering=own)
+        return replace(part, segment=segment, unfolding=unfolding_of(prefix, required, speller))
 
     def _aligned(self, part: Part) -> Part:
         """Asks the engine for the attention to the text's own tokens."""

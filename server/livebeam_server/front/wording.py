@@ -26,16 +26,17 @@ class Wording:
 
     def start(self, output: bytes) -> tuple[str, int]:
         """An unfinished output, and how much of that will not change, however it goes on."""
-        text = self._decoded(output)
+        text, known = self._decoded(output)
         if self._verbatim:
             return text, len(text)
-        certain = self.restorer.start(text.partition(GAP)[0])
-        shown = self.restorer.start(self.filler.guess(text).lstrip()) if GAP in text else certain
+        shown = certain = self.restorer.start(text[:known].partition(GAP)[0])
+        if GAP in text or known < len(text):
+            shown = self.restorer.start(self.filler.guess(text).lstrip())
         return shown, 0 if self.restorer.settles_late else len(certain)
 
     def traced(self, output: bytes, *, whole: bool) -> str:
         """The same, but a word with a gap is left until it is whole, so that none is redrawn."""
-        text = self._decoded(output)
+        text, _ = self._decoded(output)
         if self._verbatim:
             return text
         if whole:
@@ -56,7 +57,8 @@ class Wording:
             for index, token in enumerate(tokens):
                 if token == unknown:
                     written[index] = next(fills, GAP).encode()
-        return token_texts(written)
+        texts, unfolding = token_texts(written), self._part.unfolding
+        return unfolding.tokens(texts) if unfolding else texts
 
     def restored(self, texts: list[str]) -> list[str]:
         """Any gaps that are left are closed."""
@@ -86,15 +88,20 @@ class Wording:
             message = message.replace(quoted(phrase), quoted(original))
         return RequestError(error.reason, message, error.field)
 
-    def _decoded(self, output: bytes) -> str:
-        """Without a tokenizer's leading space, or a character whose last bytes are to come."""
+    def _decoded(self, output: bytes) -> tuple[str, int]:
+        """Without a tokenizer's leading space, or a character whose last bytes are to come.
+
+        Also gives the length of the start whose spelling is known.
+        """
         if self._verbatim:
-            return output.removeprefix(self._own_space).decode(errors="ignore")
+            text = output.removeprefix(self._own_space).decode(errors="ignore")
+            return text, len(text)
         if self._has_gaps and UNKNOWN_PIECE in output:
             for fill in self._part.fills:
                 output = output.replace(UNKNOWN_PIECE, fill.encode(), 1)
             output = output.replace(UNKNOWN_PIECE, GAP.encode())
-        return output.decode(errors="ignore").lstrip()
+        text, unfolding = output.decode(errors="ignore").lstrip(), self._part.unfolding
+        return unfolding.start(text) if unfolding else (text, len(text))
 
 
 def _adds_space(tokenizer: Tokenizer) -> bool:

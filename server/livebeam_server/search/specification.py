@@ -12,6 +12,7 @@ from livebeam_server.search.spelling import continuation_of, spelled_after
 from livebeam_server.search.steering import Steering
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.tokenizer import GAP, UNKNOWN_PIECE, Tokenizer
+from livebeam_server.text.words import is_unspaced
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Specification:
     def spell(self, text: str, field: str, *, first: bool = False) -> Phrase:
         """first: it starts the output, and so has no space before it in a byte-level vocabulary."""
         tokens = self.tokens_of(text, first=first)
+        if not first and self.steering.unspaced and is_unspaced(_first_letter(text)):
+            tokens = self._without_leading_space(tokens)
         if len(tokens) > self.max_output_tokens:
             most = self.max_output_tokens
             message = f"{field} must have from 0 to {most} tokens, not {len(tokens)}"
@@ -62,6 +65,25 @@ class Specification:
         if first:
             return spelled_after(self.prompt, text, self.tokenizer, self.vocabulary)
         return continuation_of(f" {text}", self.tokenizer, self.vocabulary)
+
+    def _without_leading_space(self, tokens: list[int]) -> list[int]:
+        """SentencePiece starts any text with one, as a token or as a part of its first."""
+        if not tokens or tokens[0] >= self.vocabulary.size:
+            return tokens
+        index, rest, start = self.vocabulary.index, self.vocabulary.pieces[tokens[0]].lstrip(), []
+        while rest:
+            longest = (
+                one for size in range(len(rest), 0, -1) for one in index.exactly(rest[:size])
+            )
+            if (token := next(longest, None)) is None:
+                return tokens
+            start.append(token)
+            rest = rest[len(self.vocabulary.pieces[token]) :]
+        return start + tokens[1:]
+
+
+def _first_letter(text: str) -> str:
+    return next(filter(str.isalnum, text), "、")  # marks alone are as unspaced as their language
 
 
 def tidy(phrase: str) -> str:

@@ -48,7 +48,9 @@ def with_gaps(text: str, source: str, language: str, speller: Speller) -> tuple[
     fillers = set(letters + in_capitals(letters, language) + source + GAP)
 
     def is_missing(character: str) -> bool:
-        return character in fillers and not character.isspace() and not speller.writes(character)
+        if character not in fillers or character.isspace() or speller.writes(character):
+            return False
+        return speller.folds(character) == character
 
     runs = [(missing, "".join(run)) for missing, run in groupby(text, is_missing)]
     gapped = "".join(GAP if missing else run for missing, run in runs)

@@ -63,6 +63,10 @@ def base_language(tag: str) -> str:
     return tag.partition("-")[0].lower()
 
 
+def is_unspaced_language(tag: str) -> bool:
+    return base_language(tag) in ("bo", "ja", "km", "lo", "my", "th", "yue", "zh")
+
+
 def alphabet_of(language: str) -> Alphabet:
     return _ALPHABETS.get(base_language(language), Alphabet())
 
@@ -80,6 +84,12 @@ def weighted_length(text: str) -> int:
     return len(text) + 2 * len(_IDEOGRAPH.findall(text)) + len(_SYLLABLE.findall(text))
 
 
+def may_fold(character: str) -> bool:
+    """Normalisers apply NFKC, and drop what is invisible or make a space of it."""
+    is_plain = character.isprintable() and unicodedata.is_normalized("NFKC", character)
+    return not (is_plain or character.isascii())
+
+
 class Speller:
     """Asks a tokenizer about single characters, and remembers the answers."""
 
@@ -87,15 +97,33 @@ class Speller:
         self.tokenizer = tokenizer
         self.reads = lru_cache(maxsize=1 << 14)(self._reads)
         self.writes = lru_cache(maxsize=1 << 14)(self._writes)
+        self.folds = lru_cache(maxsize=1 << 14)(self._folds)
 
     def copies(self, character: str) -> bool:
         return self.reads(character) and self.writes(character)
 
     def spells(self, text: str) -> bool:
         """Whether an output can hold exactly this."""
-        tokens, pieces = self.tokenizer.encode_target(f" {text}"), self.tokenizer.pieces
-        spelled = b"".join(pieces[token] for token in tokens if token < len(pieces))
-        return spelled.lstrip() == text.encode()
+        return self._spelled(self.tokenizer.encode_target(f" {text}")) == text.encode()
+
+    def _spelled(self, tokens: list[int]) -> bytes:
+        pieces = self.tokenizer.pieces
+        return b"".join(pieces[token] for token in tokens if token < len(pieces)).lstrip()
+
+    def _folds(self, character: str) -> str:
+        """What the tokenizer makes of a character with its marks, or else the same."""
+        if not may_fold(character):
+            return character
+        if character.isspace():
+            return " " if unicodedata.category(character[0]) == "Zs" else character
+        # Between two others, since spaces at the ends are dropped.
+        for side in filter(self.writes, ".1a"):
+            tokens = self.tokenizer.encode_target(f" {side}{character}{side}")
+            form = self._spelled(tokens).decode(errors="ignore")
+            is_whole = len(form) > 1 and form[0] == form[-1] == side
+            is_known = self.tokenizer.unknown_token not in tokens
+            return form[1:-1] if is_whole and is_known else character
+        return character
 
     def _reads(self, character: str) -> bool:
         return not self.tokenizer.encode_source(character)[1]

@@ -10,8 +10,15 @@ import regex
 from livebeam_server.common.normal_forms import normalize
 from livebeam_server.text.currencies import model_can_keep, other_currencies, signs_in
 from livebeam_server.text.edges import edges_of
+from livebeam_server.text.folding import folded
 from livebeam_server.text.glossary import Term
-from livebeam_server.text.letters import Speller, alphabet_of, base_language, in_capitals, respelled
+from livebeam_server.text.letters import (
+    Speller,
+    alphabet_of,
+    in_capitals,
+    is_unspaced_language,
+    respelled,
+)
 from livebeam_server.text.numbers import find_numbers, localised
 from livebeam_server.text.stand_ins import LETTER, StandIns
 from livebeam_server.text.verbatim import Kind, Verbatim, find_verbatim, joined, masked
@@ -34,7 +41,6 @@ _WORD = regex.compile(
 _MARK = regex.compile(r"\p{M}")
 _LATIN = regex.compile(r"\p{Latin}")
 _SIGN = regex.compile(r"[^\s\w\0]")
-_UNSPACED_LANGUAGES = frozenset(("bo", "ja", "km", "lo", "my", "th", "yue", "zh"))
 _LONGEST_ACRONYM = 3
 
 
@@ -190,7 +196,7 @@ class _Draft:
             plain = normalize("NFC", _INVISIBLE.sub("", word))
         if self._capitals:
             plain = self._recased(plain, first=first)
-        is_own = is_unspaced(word) and base_language(self._source_language) in _UNSPACED_LANGUAGES
+        is_own = is_unspaced(word) and is_unspaced_language(self._source_language)
         if is_own or self._reads(plain):
             self._own_letters += len(plain)
         elif _LATIN.search(plain) and (stand_in := self._for_word(plain)):
@@ -242,7 +248,13 @@ class _Draft:
         plain = respelled(target, self._speller.copies)
         if plain and self._speller.spells(plain) and self._stand_ins.respell(target, plain):
             return plain
-        return self._stand_ins.mark(self._cased(target)).word
+        plain = folded(target, self._speller)
+        if plain != target and self._speller.spells(plain) and self._is_readable(target):
+            return target
+        marker = self._stand_ins.mark(self._cased(target))
+        if is_unspaced_language(self._target_language):
+            marker.glued = bool(is_unspaced(target[0])), bool(is_unspaced(target[-1]))
+        return marker.word
 
     def _stand_in(self, span: Verbatim, *, is_number: bool) -> None:
         sentence, (start, end, kind) = self._sentence, span
