@@ -141,7 +141,7 @@ class _Cache:
             entries = entries.repeat(heads.queries // heads.keys, axis=2)
         keys, values = entries.transpose(1, 2, 0, 3)
         queries = x[group.rows, : heads.query_width].reshape(-1, heads.queries, heads.size)
-        scores = queries.transpose(1, 0, 2) @ keys.mT
+        scores = queries.transpose(1, 0, 2) @ keys.swapaxes(-1, -2)
         if bias is not None:
             scores += bias.T.take(group.offsets + len(bias) // 2, axis=1, mode="clip")
         weights = np.exp(scores - scores.max(axis=2, keepdims=True))
