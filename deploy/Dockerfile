@@ -15,7 +15,9 @@ ENV PATH=/opt/livebeam/bin:$PATH \
 
 # The model is part of the image, so that a replica starts without a network and all are alike.
 ARG MODEL=google-t5/t5-small
-RUN livebeam models --model "$MODEL"
+WORKDIR /home/livebeam
+COPY deploy/fetch-model.sh /usr/local/bin/
+RUN fetch-model.sh "$MODEL"
 
 # The server refuses this address until it is given tokens, client certificates or
 # LIVEBEAM_ALLOW_UNAUTHENTICATED=true.
