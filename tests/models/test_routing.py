@@ -142,3 +142,23 @@ def test_a_long_list_of_languages_is_not_spelled_out():
 def test_opus_mts_languages(tmp_path, source, target, tags, expected):
     folder = tiny.save_marian(tmp_path, source, target, tags)
     assert tiny.loaded_from(folder).card.language_groups == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "model"),
+    [
+        ("", "fi", "Helsinki-NLP/opus-mt-en-fi"),
+        ("kor", "", "Helsinki-NLP/opus-mt-ko-en"),
+        ("de-CH", "fr", "Helsinki-NLP/opus-mt-de-fr"),
+        ("en", "pt-BR", "Helsinki-NLP/opus-mt-tc-big-en-pt"),
+        ("en", "ko", "facebook/m2m100_418M"),
+        ("en", "ace", "facebook/nllb-200-distilled-600M"),
+        *[("en", typo, None) for typo in ("german", "xx", "en", "$(ls)")],
+    ],
+)
+def test_a_refusal_names_a_model_that_is_likely_to_serve(source, target, model):
+    with pytest.raises(RequestError) as raised:
+        routed(source, target, [with_pairs("small", "en>de")])
+    assert re.findall("`livebeam serve --model (.*)`", raised.value.message) == [model] * bool(
+        model
+    )

@@ -17,7 +17,7 @@ from livebeam.v1 import errors_pb2 as livebeam_dot_v1_dot_errors__pb2
 from livebeam.v1 import options_pb2 as livebeam_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alivebeam/v1/decoding.proto\x12\x0blivebeam.v1\x1a\x18livebeam/v1/errors.proto\x1a\x19livebeam/v1/options.proto\"\xf8\x02\n\rDecodeRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\x12/\n\x06\x64\x65tail\x18\x05 \x01(\x0e\x32\x13.livebeam.v1.DetailB\n\x9a\xb8\x18\x06\n\x04\x62\x65\x61m\x12\x36\n\x12update_interval_ms\x18\x06 \x01(\x05\x42\x1a\x9a\xb8\x18\x16\n\x03off\x12\x01\x30\x1a\x05\x36\x30\x30\x30\x30\"\x01\x30\x32\x02MS\x12\x15\n\rfirst_segment\x18\x07 \x01(\x05\x12\x36\n\x0cstart_offset\x18\x08 \x01(\x05\x42 \x9a\xb8\x18\x1c\n\x01\x30\x12\x01\x30\x1a\n2147483647*\x08--resume\x12\x12\n\x05\x61udio\x18\x14 \x01(\x0cH\x00\x88\x01\x01\x42\x08\n\x06_audio\"\xeb\x01\n\x0e\x44\x65\x63odeResponse\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x0f\n\x07settled\x18\x03 \x01(\t\x12+\n\nhypotheses\x18\x04 \x03(\x0b\x32\x17.livebeam.v1.Hypothesis\x12#\n\x06result\x18\x05 \x01(\x0b\x32\x13.livebeam.v1.Result\x12%\n\x05trace\x18\x06 \x03(\x0b\x32\x16.livebeam.v1.TraceStep\x12\x11\n\x04seed\x18( \x01(\x05H\x00\x88\x01\x01\x42\x07\n\x05_seed\"4\n\x07Segment\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"T\n\nHypothesis\x12\x0c\n\x04tail\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\"\xbc\x04\n\x06Result\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x33\n\nhypotheses\x18\x02 \x03(\x0b\x32\x1f.livebeam.v1.FinishedHypothesis\x12,\n\x0bstop_reason\x18\x03 \x01(\x0e\x32\x17.livebeam.v1.StopReason\x12\x1a\n\x12source_token_count\x18\x04 \x01(\x05\x12\x1a\n\x12output_token_count\x18\x05 \x01(\x05\x12\x12\n\nstep_count\x18\x06 \x01(\x05\x12\x11\n\trow_count\x18\x07 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x12\x16\n\x0esearch_seconds\x18\t \x01(\x01\x12.\n\x0ctext_options\x18\n \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x0b \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x16\n\x0emodel_revision\x18\x0c \x01(\t\x12\x11\n\tprecision\x18\r \x01(\t\x12,\n\x08warnings\x18\x0e \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12\x16\n\x0eglossary_terms\x18\x0f \x03(\t\x12\x10\n\x08language\x18\x14 \x01(\t\x12\x1c\n\x14language_probability\x18\x15 \x01(\x01\x12\x1d\n\x15no_speech_probability\x18\x16 \x01(\x01\"\xb6\x01\n\x12\x46inishedHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\"\n\x06tokens\x18\x02 \x03(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12 \n\x05words\x18\x06 \x03(\x0b\x32\x11.livebeam.v1.Word\x12\x11\n\theld_back\x18\x07 \x01(\t\":\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\"\x94\x01\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\x12!\n\x06source\x18\x05 \x01(\x0b\x32\x11.livebeam.v1.Span\x12\x15\n\rstart_seconds\x18\x14 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x15 \x01(\x01\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x05\"H\n\rResultWarning\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.livebeam.v1.WarningKind\x12\x0f\n\x07message\x18\x02 \x01(\t\"J\n\tTraceStep\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12/\n\ncandidates\x18\x02 \x03(\x0b\x32\x1b.livebeam.v1.TraceCandidate\"\x9c\x01\n\x0eTraceCandidate\x12\x0e\n\x06parent\x18\x01 \x01(\x05\x12!\n\x05token\x18\x02 \x01(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x1f\n\x04\x66\x61te\x18\x05 \x01(\x0e\x32\x11.livebeam.v1.Fate\x12\x0e\n\x06is_end\x18( \x01(\x08\"\xa6\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\"C\n\x11TranslateResponse\x12.\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x18.livebeam.v1.Translation\"d\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12$\n\x07results\x18\x02 \x03(\x0b\x32\x13.livebeam.v1.Result\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.livebeam.v1.Error\"o\n\x11LikelihoodRequest\x12*\n\x05pairs\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.LikelihoodPair\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\"H\n\x0eLikelihoodPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x13\n\x0btranslation\x18\x02 \x01(\t\x12\x11\n\ttoken_ids\x18\x03 \x03(\x05\"F\n\x12LikelihoodResponse\x12\x30\n\x0blikelihoods\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.PairLikelihood\"\xcf\x01\n\x0ePairLikelihood\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12\r\n\x05score\x18\x02 \x01(\x01\x12\"\n\x06tokens\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Token\x12 \n\x05words\x18\x04 \x03(\x0b\x32\x11.livebeam.v1.Word\x12,\n\x08warnings\x18\x05 \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.livebeam.v1.Error*W\n\x06\x44\x65tail\x12\x16\n\x12\x44\x45TAIL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45TAIL_SETTLED\x10\x01\x12\x0f\n\x0b\x44\x45TAIL_BEAM\x10\x02\x12\x10\n\x0c\x44\x45TAIL_TRACE\x10\x03*\xed\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_STOP_RULE\x10\x01\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x02\x12\x1a\n\x16STOP_REASON_BEAM_EMPTY\x10\x03\x12\x1c\n\x18STOP_REASON_BLANK_SOURCE\x10\x04\x12\x1b\n\x17STOP_REASON_PROVEN_BEST\x10\x05\x12\x1c\n\x18STOP_REASON_BUDGET_SPENT\x10\x06\x12\x16\n\x12STOP_REASON_COPIED\x10\x07*\xeb\x02\n\x0bWarningKind\x12\x1c\n\x18WARNING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16WARNING_KIND_TRUNCATED\x10\x01\x12&\n\"WARNING_KIND_UNREADABLE_CHARACTERS\x10\x02\x12\x18\n\x14WARNING_KIND_DIVIDED\x10\x03\x12\x1f\n\x1bWARNING_KIND_UNKNOWN_OUTPUT\x10\x04\x12\x1f\n\x1bWARNING_KIND_NUMBER_CHANGED\x10\x05\x12&\n\"WARNING_KIND_PLACEHOLDER_MISPLACED\x10\x06\x12\x1a\n\x16WARNING_KIND_TEXT_LOST\x10\x07\x12\x1b\n\x17WARNING_KIND_REPETITION\x10\x08\x12\x1d\n\x19WARNING_KIND_UNTRANSLATED\x10\t\x12\x1e\n\x1aWARNING_KIND_LATE_REVISION\x10\x32*P\n\x04\x46\x61te\x12\x14\n\x10\x46\x41TE_UNSPECIFIED\x10\x00\x12\r\n\tFATE_KEPT\x10\x01\x12\x11\n\rFATE_FINISHED\x10\x02\x12\x10\n\x0c\x46\x41TE_DROPPED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alivebeam/v1/decoding.proto\x12\x0blivebeam.v1\x1a\x18livebeam/v1/errors.proto\x1a\x19livebeam/v1/options.proto\"\xf8\x02\n\rDecodeRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\x12/\n\x06\x64\x65tail\x18\x05 \x01(\x0e\x32\x13.livebeam.v1.DetailB\n\x9a\xb8\x18\x06\n\x04\x62\x65\x61m\x12\x36\n\x12update_interval_ms\x18\x06 \x01(\x05\x42\x1a\x9a\xb8\x18\x16\n\x03off\x12\x01\x30\x1a\x05\x36\x30\x30\x30\x30\"\x01\x30\x32\x02MS\x12\x15\n\rfirst_segment\x18\x07 \x01(\x05\x12\x36\n\x0cstart_offset\x18\x08 \x01(\x05\x42 \x9a\xb8\x18\x1c\n\x01\x30\x12\x01\x30\x1a\n2147483647*\x08--resume\x12\x12\n\x05\x61udio\x18\x14 \x01(\x0cH\x00\x88\x01\x01\x42\x08\n\x06_audio\"\xeb\x01\n\x0e\x44\x65\x63odeResponse\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x0f\n\x07settled\x18\x03 \x01(\t\x12+\n\nhypotheses\x18\x04 \x03(\x0b\x32\x17.livebeam.v1.Hypothesis\x12#\n\x06result\x18\x05 \x01(\x0b\x32\x13.livebeam.v1.Result\x12%\n\x05trace\x18\x06 \x03(\x0b\x32\x16.livebeam.v1.TraceStep\x12\x11\n\x04seed\x18( \x01(\x05H\x00\x88\x01\x01\x42\x07\n\x05_seed\"4\n\x07Segment\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\"T\n\nHypothesis\x12\x0c\n\x04tail\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\"\xdf\x04\n\x06Result\x12%\n\x07segment\x18\x01 \x01(\x0b\x32\x14.livebeam.v1.Segment\x12\x33\n\nhypotheses\x18\x02 \x03(\x0b\x32\x1f.livebeam.v1.FinishedHypothesis\x12,\n\x0bstop_reason\x18\x03 \x01(\x0e\x32\x17.livebeam.v1.StopReason\x12\x1a\n\x12source_token_count\x18\x04 \x01(\x05\x12\x1a\n\x12output_token_count\x18\x05 \x01(\x05\x12\x12\n\nstep_count\x18\x06 \x01(\x05\x12\x11\n\trow_count\x18\x07 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x12\x16\n\x0esearch_seconds\x18\t \x01(\x01\x12.\n\x0ctext_options\x18\n \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x0b \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x16\n\x0emodel_revision\x18\x0c \x01(\t\x12\x11\n\tprecision\x18\r \x01(\t\x12,\n\x08warnings\x18\x0e \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12\x16\n\x0eglossary_terms\x18\x0f \x03(\t\x12\x10\n\x08language\x18\x14 \x01(\t\x12\x1c\n\x14language_probability\x18\x15 \x01(\x01\x12\x1d\n\x15no_speech_probability\x18\x16 \x01(\x01\x12!\n\x05pivot\x18< \x01(\x0b\x32\x12.livebeam.v1.Pivot\"6\n\x05Pivot\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\"\xb6\x01\n\x12\x46inishedHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\"\n\x06tokens\x18\x02 \x03(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12 \n\x05words\x18\x06 \x03(\x0b\x32\x11.livebeam.v1.Word\x12\x11\n\theld_back\x18\x07 \x01(\t\":\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\"\x94\x01\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x05\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\x12!\n\x06source\x18\x05 \x01(\x0b\x32\x11.livebeam.v1.Span\x12\x15\n\rstart_seconds\x18\x14 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x15 \x01(\x01\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\x05\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x05\"H\n\rResultWarning\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.livebeam.v1.WarningKind\x12\x0f\n\x07message\x18\x02 \x01(\t\"J\n\tTraceStep\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12/\n\ncandidates\x18\x02 \x03(\x0b\x32\x1b.livebeam.v1.TraceCandidate\"\x9c\x01\n\x0eTraceCandidate\x12\x0e\n\x06parent\x18\x01 \x01(\x05\x12!\n\x05token\x18\x02 \x01(\x0b\x32\x12.livebeam.v1.Token\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12\x1f\n\x04\x66\x61te\x18\x05 \x01(\x0e\x32\x11.livebeam.v1.Fate\x12\x0e\n\x06is_end\x18( \x01(\x08\"\xa6\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\'\n\x08steering\x18\x04 \x01(\x0b\x32\x15.livebeam.v1.Steering\"C\n\x11TranslateResponse\x12.\n\x0ctranslations\x18\x01 \x03(\x0b\x32\x18.livebeam.v1.Translation\"d\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12$\n\x07results\x18\x02 \x03(\x0b\x32\x13.livebeam.v1.Result\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.livebeam.v1.Error\"o\n\x11LikelihoodRequest\x12*\n\x05pairs\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.LikelihoodPair\x12.\n\x0ctext_options\x18\x02 \x01(\x0b\x32\x18.livebeam.v1.TextOptions\"H\n\x0eLikelihoodPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x13\n\x0btranslation\x18\x02 \x01(\t\x12\x11\n\ttoken_ids\x18\x03 \x03(\x05\"F\n\x12LikelihoodResponse\x12\x30\n\x0blikelihoods\x18\x01 \x03(\x0b\x32\x1b.livebeam.v1.PairLikelihood\"\xcf\x01\n\x0ePairLikelihood\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12\r\n\x05score\x18\x02 \x01(\x01\x12\"\n\x06tokens\x18\x03 \x03(\x0b\x32\x12.livebeam.v1.Token\x12 \n\x05words\x18\x04 \x03(\x0b\x32\x11.livebeam.v1.Word\x12,\n\x08warnings\x18\x05 \x03(\x0b\x32\x1a.livebeam.v1.ResultWarning\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.livebeam.v1.Error*W\n\x06\x44\x65tail\x12\x16\n\x12\x44\x45TAIL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45TAIL_SETTLED\x10\x01\x12\x0f\n\x0b\x44\x45TAIL_BEAM\x10\x02\x12\x10\n\x0c\x44\x45TAIL_TRACE\x10\x03*\xed\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_STOP_RULE\x10\x01\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x02\x12\x1a\n\x16STOP_REASON_BEAM_EMPTY\x10\x03\x12\x1c\n\x18STOP_REASON_BLANK_SOURCE\x10\x04\x12\x1b\n\x17STOP_REASON_PROVEN_BEST\x10\x05\x12\x1c\n\x18STOP_REASON_BUDGET_SPENT\x10\x06\x12\x16\n\x12STOP_REASON_COPIED\x10\x07*\xeb\x02\n\x0bWarningKind\x12\x1c\n\x18WARNING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16WARNING_KIND_TRUNCATED\x10\x01\x12&\n\"WARNING_KIND_UNREADABLE_CHARACTERS\x10\x02\x12\x18\n\x14WARNING_KIND_DIVIDED\x10\x03\x12\x1f\n\x1bWARNING_KIND_UNKNOWN_OUTPUT\x10\x04\x12\x1f\n\x1bWARNING_KIND_NUMBER_CHANGED\x10\x05\x12&\n\"WARNING_KIND_PLACEHOLDER_MISPLACED\x10\x06\x12\x1a\n\x16WARNING_KIND_TEXT_LOST\x10\x07\x12\x1b\n\x17WARNING_KIND_REPETITION\x10\x08\x12\x1d\n\x19WARNING_KIND_UNTRANSLATED\x10\t\x12\x1e\n\x1aWARNING_KIND_LATE_REVISION\x10\x32*P\n\x04\x46\x61te\x12\x14\n\x10\x46\x41TE_UNSPECIFIED\x10\x00\x12\r\n\tFATE_KEPT\x10\x01\x12\x11\n\rFATE_FINISHED\x10\x02\x12\x10\n\x0c\x46\x41TE_DROPPED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -30,14 +30,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DECODEREQUEST'].fields_by_name['update_interval_ms']._serialized_options = b'\232\270\030\026\n\003off\022\0010\032\00560000\"\00102\002MS'
   _globals['_DECODEREQUEST'].fields_by_name['start_offset']._loaded_options = None
   _globals['_DECODEREQUEST'].fields_by_name['start_offset']._serialized_options = b'\232\270\030\034\n\0010\022\0010\032\n2147483647*\010--resume'
-  _globals['_DETAIL']._serialized_start=2978
-  _globals['_DETAIL']._serialized_end=3065
-  _globals['_STOPREASON']._serialized_start=3068
-  _globals['_STOPREASON']._serialized_end=3305
-  _globals['_WARNINGKIND']._serialized_start=3308
-  _globals['_WARNINGKIND']._serialized_end=3671
-  _globals['_FATE']._serialized_start=3673
-  _globals['_FATE']._serialized_end=3753
+  _globals['_DETAIL']._serialized_start=3069
+  _globals['_DETAIL']._serialized_end=3156
+  _globals['_STOPREASON']._serialized_start=3159
+  _globals['_STOPREASON']._serialized_end=3396
+  _globals['_WARNINGKIND']._serialized_start=3399
+  _globals['_WARNINGKIND']._serialized_end=3762
+  _globals['_FATE']._serialized_start=3764
+  _globals['_FATE']._serialized_end=3844
   _globals['_DECODEREQUEST']._serialized_start=97
   _globals['_DECODEREQUEST']._serialized_end=473
   _globals['_DECODERESPONSE']._serialized_start=476
@@ -47,33 +47,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HYPOTHESIS']._serialized_start=767
   _globals['_HYPOTHESIS']._serialized_end=851
   _globals['_RESULT']._serialized_start=854
-  _globals['_RESULT']._serialized_end=1426
-  _globals['_FINISHEDHYPOTHESIS']._serialized_start=1429
-  _globals['_FINISHEDHYPOTHESIS']._serialized_end=1611
-  _globals['_TOKEN']._serialized_start=1613
-  _globals['_TOKEN']._serialized_end=1671
-  _globals['_WORD']._serialized_start=1674
-  _globals['_WORD']._serialized_end=1822
-  _globals['_SPAN']._serialized_start=1824
-  _globals['_SPAN']._serialized_end=1858
-  _globals['_RESULTWARNING']._serialized_start=1860
-  _globals['_RESULTWARNING']._serialized_end=1932
-  _globals['_TRACESTEP']._serialized_start=1934
-  _globals['_TRACESTEP']._serialized_end=2008
-  _globals['_TRACECANDIDATE']._serialized_start=2011
-  _globals['_TRACECANDIDATE']._serialized_end=2167
-  _globals['_TRANSLATEREQUEST']._serialized_start=2170
-  _globals['_TRANSLATEREQUEST']._serialized_end=2336
-  _globals['_TRANSLATERESPONSE']._serialized_start=2338
-  _globals['_TRANSLATERESPONSE']._serialized_end=2405
-  _globals['_TRANSLATION']._serialized_start=2407
-  _globals['_TRANSLATION']._serialized_end=2507
-  _globals['_LIKELIHOODREQUEST']._serialized_start=2509
-  _globals['_LIKELIHOODREQUEST']._serialized_end=2620
-  _globals['_LIKELIHOODPAIR']._serialized_start=2622
-  _globals['_LIKELIHOODPAIR']._serialized_end=2694
-  _globals['_LIKELIHOODRESPONSE']._serialized_start=2696
-  _globals['_LIKELIHOODRESPONSE']._serialized_end=2766
-  _globals['_PAIRLIKELIHOOD']._serialized_start=2769
-  _globals['_PAIRLIKELIHOOD']._serialized_end=2976
+  _globals['_RESULT']._serialized_end=1461
+  _globals['_PIVOT']._serialized_start=1463
+  _globals['_PIVOT']._serialized_end=1517
+  _globals['_FINISHEDHYPOTHESIS']._serialized_start=1520
+  _globals['_FINISHEDHYPOTHESIS']._serialized_end=1702
+  _globals['_TOKEN']._serialized_start=1704
+  _globals['_TOKEN']._serialized_end=1762
+  _globals['_WORD']._serialized_start=1765
+  _globals['_WORD']._serialized_end=1913
+  _globals['_SPAN']._serialized_start=1915
+  _globals['_SPAN']._serialized_end=1949
+  _globals['_RESULTWARNING']._serialized_start=1951
+  _globals['_RESULTWARNING']._serialized_end=2023
+  _globals['_TRACESTEP']._serialized_start=2025
+  _globals['_TRACESTEP']._serialized_end=2099
+  _globals['_TRACECANDIDATE']._serialized_start=2102
+  _globals['_TRACECANDIDATE']._serialized_end=2258
+  _globals['_TRANSLATEREQUEST']._serialized_start=2261
+  _globals['_TRANSLATEREQUEST']._serialized_end=2427
+  _globals['_TRANSLATERESPONSE']._serialized_start=2429
+  _globals['_TRANSLATERESPONSE']._serialized_end=2496
+  _globals['_TRANSLATION']._serialized_start=2498
+  _globals['_TRANSLATION']._serialized_end=2598
+  _globals['_LIKELIHOODREQUEST']._serialized_start=2600
+  _globals['_LIKELIHOODREQUEST']._serialized_end=2711
+  _globals['_LIKELIHOODPAIR']._serialized_start=2713
+  _globals['_LIKELIHOODPAIR']._serialized_end=2785
+  _globals['_LIKELIHOODRESPONSE']._serialized_start=2787
+  _globals['_LIKELIHOODRESPONSE']._serialized_end=2857
+  _globals['_PAIRLIKELIHOOD']._serialized_start=2860
+  _globals['_PAIRLIKELIHOOD']._serialized_end=3067
 # @@protoc_insertion_point(module_scope)

@@ -138,7 +138,7 @@ class Hypothesis(_message.Message):
     def __init__(self, tail: _Optional[str] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., finished: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("segment", "hypotheses", "stop_reason", "source_token_count", "output_token_count", "step_count", "row_count", "queue_seconds", "search_seconds", "text_options", "search", "model_revision", "precision", "warnings", "glossary_terms", "language", "language_probability", "no_speech_probability")
+    __slots__ = ("segment", "hypotheses", "stop_reason", "source_token_count", "output_token_count", "step_count", "row_count", "queue_seconds", "search_seconds", "text_options", "search", "model_revision", "precision", "warnings", "glossary_terms", "language", "language_probability", "no_speech_probability", "pivot")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
@@ -157,6 +157,7 @@ class Result(_message.Message):
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     NO_SPEECH_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    PIVOT_FIELD_NUMBER: _ClassVar[int]
     segment: Segment
     hypotheses: _containers.RepeatedCompositeFieldContainer[FinishedHypothesis]
     stop_reason: StopReason
@@ -175,7 +176,18 @@ class Result(_message.Message):
     language: str
     language_probability: float
     no_speech_probability: float
-    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ..., glossary_terms: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., language_probability: _Optional[float] = ..., no_speech_probability: _Optional[float] = ...) -> None: ...
+    pivot: Pivot
+    def __init__(self, segment: _Optional[_Union[Segment, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[FinishedHypothesis, _Mapping]]] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., source_token_count: _Optional[int] = ..., output_token_count: _Optional[int] = ..., step_count: _Optional[int] = ..., row_count: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., search_seconds: _Optional[float] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., model_revision: _Optional[str] = ..., precision: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[ResultWarning, _Mapping]]] = ..., glossary_terms: _Optional[_Iterable[str]] = ..., language: _Optional[str] = ..., language_probability: _Optional[float] = ..., no_speech_probability: _Optional[float] = ..., pivot: _Optional[_Union[Pivot, _Mapping]] = ...) -> None: ...
+
+class Pivot(_message.Message):
+    __slots__ = ("model", "language", "text")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    language: str
+    text: str
+    def __init__(self, model: _Optional[str] = ..., language: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class FinishedHypothesis(_message.Message):
     __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back")

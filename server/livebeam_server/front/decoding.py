@@ -12,6 +12,7 @@ from livebeam_server.front.document import Document
 from livebeam_server.front.lane import Lane
 from livebeam_server.front.mailbox import Mailbox
 from livebeam_server.front.parts import Part, audio_part
+from livebeam_server.front.pivot import English, FirstLeg
 from livebeam_server.front.request import Request
 from livebeam_server.front.results import Hypothesis, Result, copied_result, result_of
 from livebeam_server.front.showing import Display, ShownStep
@@ -39,11 +40,12 @@ class Update(NamedTuple):
 class Decoding:
     def __init__(self, text: str, request: Request, lane: Lane) -> None:
         self._text, self._request, self._lane = text, request, lane
-        self._parts: Iterator[Part | None] = (
-            iter([audio_part(request.audio, request)])
-            if request.audio
-            else Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
-        )
+        self._first_leg = request.pivot and FirstLeg(text, request, request.pivot, lane)
+        self._parts: Iterator[Part | None] = iter(())
+        if request.audio:
+            self._parts = iter([audio_part(request.audio, request)])
+        elif not self._first_leg:
+            self._parts = Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
         self._next: Part | None = None
         self._window: deque[tuple[Part, Mailbox | None]] = deque()
         self._index = 0
@@ -83,6 +85,8 @@ class Decoding:
             for _, mailbox in self._window:
                 if mailbox:
                     self._lane.cancel(mailbox)
+            if self._first_leg:
+                self._first_leg.close()
 
     async def _pass_unwanted(self) -> None:
         self._position = self._request.start_offset
@@ -102,7 +106,7 @@ class Decoding:
             await self._conclude("", Display(part, self._lane) if mailbox else None)
 
     async def _read_on(self) -> None:
-        self._next = None
+        self._next = await self._first_leg.next() if self._first_leg else None
         for part in self._parts:
             await self._lane.pause()
             if part:
@@ -145,6 +149,8 @@ class Decoding:
         else:
             result = copied_result(part)
             rest, trace = result.hypotheses[0].text, []
+        if isinstance(part.sentence.block, English):
+            result = part.sentence.block.completed(result)
         span = part.sentence.in_source
         self._position, self._last_character = span[1], result.hypotheses[0].text[-1:]
         after = "" if self._window or self._next else self._text[self._position :]

@@ -17,10 +17,17 @@ from livebeam_server.text.tokenizer import Tokenizer
 
 
 class Document:
-    def __init__(self, text: str, request: Request, model: Ready, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self,
+        text: str,
+        request: Request,
+        model: Ready,
+        tokenizer: Tokenizer,
+        maker: PartMaker | None = None,
+    ) -> None:
         self.text, self.request = text, request
         self._card = model.card
-        self._maker = PartMaker(request, model, tokenizer)
+        self._maker = maker or PartMaker(request, model, tokenizer)
         self._unused_prefixes = set(request.segment_prefixes)
 
     def parts(self) -> Iterator[Part | None]:
@@ -30,7 +37,7 @@ class Document:
         if self.request.split:
             yield from self._split()
         else:
-            yield self._checked((yield from self._part(self._whole(), self.request.steering)))
+            yield self.checked((yield from self._part(self._whole(), self.request.steering)))
         if self._unused_prefixes:
             start, end = min(self._unused_prefixes)
             message = f"segment_prefixes: the text has no segment from {start} to {end}"
@@ -38,9 +45,9 @@ class Document:
 
     def with_output(self, output: str | tuple[int, ...]) -> Part:
         """The whole text, for the likelihood of this output."""
-        part = self._checked(self._maker.part(self._whole(), self.request.steering))
+        part = self.checked(self._maker.part(self._whole(), self.request.steering))
         if not part.segment:  # it would be copied, so no result has tokens for it
-            part = self._checked(self._maker.unprotected(part.sentence, part.steering))
+            part = self.checked(self._maker.unprotected(part.sentence, part.steering))
         assert part.segment
         return replace(part, segment=replace(part.segment, given_output=output))
 
@@ -100,7 +107,7 @@ class Document:
             pieces, protect = math.ceil(1.25 * cost / most), self.request.protect
             spans = divide(block.text, span, pieces, protect=protect, verbatim=block.verbatim)
         if spans == [span]:
-            yield self._checked(part)
+            yield self.checked(part)
             return
         for piece in spans:
             own = replace(
@@ -123,7 +130,7 @@ class Document:
             steering = replace(steering, prefix=prefix, previous=previous)
         return self._maker.part(sentence, steering)
 
-    def _checked(self, part: Part) -> Part:
+    def checked(self, part: Part) -> Part:
         if not part.segment:
             return part
         cost, steering = part.segment.input_tokens, part.segment.steering

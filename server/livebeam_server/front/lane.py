@@ -30,6 +30,7 @@ class Lane:
         self._open: set[Mailbox] = set()
         self._waiters: deque[asyncio.Future[None]] = deque()
         self._slice_ends = self._rest_ends = 0.0
+        self._others: dict[Engine, Lane] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -37,6 +38,14 @@ class Lane:
     def __exit__(self, *_: object) -> None:
         for mailbox in list(self._open):
             self.cancel(mailbox)
+        for other in self._others.values():
+            other.__exit__()
+
+    def beside(self, engine: Engine, beam_width: int) -> "Lane":
+        """The same call's lane in another engine, which ends with this one."""
+        if engine is not self.engine and engine not in self._others:
+            self._others[engine] = Lane(engine, beam_width)
+        return self._others.get(engine, self)
 
     def has_room(self) -> bool:
         # Twice a step's rows, so that the next segments are there as others end.

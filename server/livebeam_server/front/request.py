@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from livebeam_server.engine.messages import Segment
+from livebeam_server.front.handle import Engine
 from livebeam_server.models.card import Pair
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
@@ -16,6 +17,17 @@ from livebeam_server.text.splitting import Span
 
 NO_GLOSSARY = Glossary([])
 NO_STEERING = Steering()
+
+
+@dataclass(frozen=True)
+class Pivot:
+    """A way through English. The request's own model, options and steering are the second leg's."""
+
+    model: str  # the first leg's, by name
+    engine: Engine
+    options: SearchOptions
+    first: Pair
+    second: Pair
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,7 @@ class Request:
     start_offset: int = 0  # the segments that end by it are not wanted
     deadline: float = math.inf  # on the monotonic clock
     audio: Segment | None = None  # in place of a text
+    pivot: Pivot | None = None  # where no one model has the languages
 
     @cached_property
     def given(self) -> tuple[GivenTranslation, GivenTranslation]:

@@ -48,6 +48,7 @@ class Result:
     warnings: list[ResultWarning] = field(default_factory=list)
     glossary_terms: list[str] = field(default_factory=list)
     detected: tuple[str, float, float] | None = None  # for audio: see detected_in
+    english: str = ""  # the segment as a pivot's first model translated it
 
 
 async def result_of(part: Part, found: Found, lane: Lane) -> Result:

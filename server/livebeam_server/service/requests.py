@@ -18,7 +18,7 @@ from livebeam_server.models.card import Pair
 from livebeam_server.search.options import OFF, check_range, resolve_options
 from livebeam_server.search.steering import Steering
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel, route, route_speech
+from livebeam_server.service.routing import ServedModel, route, route_speech, route_with_pivot
 from livebeam_server.text.formats import InputFormat
 from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.splitting import Span, is_blank
@@ -96,8 +96,11 @@ async def plan_texts(
     steering: options_pb2.Steering,
     deadline: float,
 ) -> Plan:
-    model, languages = route(models, text_options)
-    return await _plan(model, languages, limits, text_options, search, steering, deadline)
+    width = {"beam_width": search.beam_width} if search.HasField("beam_width") else {}
+    check_options(width, limits)
+    model, languages, pivot = route_with_pivot(models, text_options, width)
+    plan = await _plan(model, languages, limits, text_options, search, steering, deadline)
+    return plan.asking(pivot=pivot) if pivot else plan
 
 
 async def _plan_audio(
@@ -229,7 +232,9 @@ async def plan_likelihoods(
     deadline: float,
 ) -> Plan:
     search = options_pb2.SearchOptions(beam_width=1, exhaustive=False)
-    plan = await plan_texts(models, limits, text_options, search, options_pb2.Steering(), deadline)
+    model, languages = route(models, text_options)  # two models' outputs have no one likelihood
+    steering = options_pb2.Steering()
+    plan = await _plan(model, languages, limits, text_options, search, steering, deadline)
     return plan.asking(split=False, alignments=False)
 
 

@@ -74,6 +74,9 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
             glossary_terms=result.glossary_terms,
         )
     )
+    if request.pivot:
+        message.pivot.model, message.pivot.text = request.pivot.model, result.english
+        message.pivot.language = request.pivot.first[1]
     if result.detected:
         message.language, message.language_probability, message.no_speech_probability = (
             result.detected

@@ -1,19 +1,23 @@
 """Finds the model, and the language pair, that a request means."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from livebeam.v1 import options_pb2
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.front.handle import Engine
+from livebeam_server.front.request import Pivot
 from livebeam_server.models.card import Pair
 from livebeam_server.models.languages import ANY_LANGUAGE, language_tag
+from livebeam_server.search.options import resolve_options
 from livebeam_server.service.language_matching import fallbacks, matching
+from livebeam_server.service.suggestions import likely_model
 
 _MAX_TAG_LENGTH = 64
 _MAX_LISTED = 24
+_PIVOT = "en"
 
 
 @dataclass(eq=False)
@@ -40,7 +44,55 @@ def route(
     unprompted = not (source or target or named[0].engine.ready.card.prompts)
     if asked.raw or (unprompted and not asked.HasField("raw")):
         return named[0], None
-    return _by_languages(named, source[:_MAX_TAG_LENGTH], target[:_MAX_TAG_LENGTH])
+    source, target = source[:_MAX_TAG_LENGTH], target[:_MAX_TAG_LENGTH]
+    try:
+        return _by_languages(named, source, target)
+    except RequestError as error:
+        if asked.model or not getattr(asked, error.field):  # then a loaded model may well do
+            raise
+        message = error.message + _suggestion(source, target)
+        raise RequestError(error.reason, message, error.field) from None
+
+
+def route_with_pivot(
+    models: Sequence[ServedModel], asked: options_pb2.TextOptions, search: Mapping[str, Any]
+) -> tuple[ServedModel, Pair | None, Pivot | None]:
+    """As `route`, or else through English. The model is then the one that writes the target.
+
+    search: the options that were asked for. Of those, the first leg takes only the width.
+    """
+    try:
+        return *route(models, asked), None
+    except RequestError as error:
+        source = asked.source_language[:_MAX_TAG_LENGTH]
+        target = asked.target_language[:_MAX_TAG_LENGTH]
+        if error.reason is not Reason.UNKNOWN_LANGUAGE or not (source and target):
+            raise
+        named = _named(models, asked.model, speech=False)
+        try:
+            first, into = _by_languages(named, source, _PIVOT)
+            second, out_of = _by_languages(named, _PIVOT, target)
+        except RequestError:
+            raise error from None
+        if len({_base(source), _PIVOT, _base(target)}) < 3:
+            raise
+    own = {"temperature": 0.0} | {name: search[name] for name in ("beam_width",) if name in search}
+    options = resolve_options(own, first.defaults, first.engine.ready.card.max_output_tokens)
+    pivot = Pivot(first.name, first.engine, replace(options, n_best=1), into, out_of)
+    return second, (into[0], out_of[1]), pivot
+
+
+def _base(tag: str) -> str:
+    return language_tag(tag).partition("-")[0]
+
+
+def _suggestion(source: str, target: str) -> str:
+    """A language that was left out is taken to be English."""
+    source, target = source or _PIVOT, target or _PIVOT
+    if not (model := likely_model(source, target)):
+        return ""
+    pair = f"{_base(source)} to {_base(target)}"
+    return f". {model} is likely to translate {pair}: `livebeam serve --model {model}`"
 
 
 def _generator(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> ServedModel:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import ExitStack, aclosing, contextmanager
 from functools import cache
 from typing import Any
 
@@ -165,8 +165,11 @@ class Servicer:
     @contextmanager
     def _lane(self, call: Call, plan: requests.Plan) -> Iterator[Lane]:
         call.model, engine, options = plan.model.name, plan.model.engine, plan.request.options
-        with self._admission.place(engine, options), Lane(engine, options.beam_width) as lane:
-            yield lane
+        with ExitStack() as held:
+            held.enter_context(self._admission.place(engine, options))
+            if pivot := plan.request.pivot:
+                held.enter_context(self._admission.rows(pivot.engine, pivot.options))
+            yield held.enter_context(Lane(engine, options.beam_width))
 
 
 @cache

@@ -12,7 +12,7 @@ from livebeam_server.front.live import state
 from livebeam_server.front.live.draft import GROWING_OPTIONS
 from livebeam_server.front.live.session import SessionPlan, Transcribing
 from livebeam_server.front.live.translator import Translator
-from livebeam_server.front.request import Request
+from livebeam_server.front.request import Pivot, Request
 from livebeam_server.front.speech.updates import SpeechMark, SpeechOptions
 from livebeam_server.models.card import Pair
 from livebeam_server.models.languages import language_tag
@@ -23,7 +23,7 @@ from livebeam_server.service import requests
 from livebeam_server.service.admission import Admission
 from livebeam_server.service.language_matching import fallbacks, matching
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel, route, route_speech
+from livebeam_server.service.routing import ServedModel, route_speech, route_with_pivot
 from livebeam_server.text.glossary import Glossary
 
 _STEERING = ("glossary", "banned_phrases", "likely_words")
@@ -107,7 +107,7 @@ class SessionModels:
         if spoken and _is_same_language(spoken, target):
             return None
         session = self._start.session
-        model, languages = self._route(session.source_language or spoken, target)
+        model, languages, pivot = self._route(session.source_language or spoken, target)
         whole = growing = self._options(model)
         if self.plan.realtime:
             growing = replace(self._options(model, GROWING_OPTIONS), exhaustive=False)
@@ -119,7 +119,10 @@ class SessionModels:
             steering=Steering(banned_phrases=tuple(self._start.steering.banned_phrases)),
             glossary=self._glossary,
             max_phrases=self._limits.max_phrases,
+            pivot=pivot,
         )
+        if pivot:
+            self._held.enter_context(self._admission.rows(pivot.engine, pivot.options))
         return Translator(request, growing, self._lane(model, whole))
 
     def _check_target(self, target: str) -> None:
@@ -141,17 +144,17 @@ class SessionModels:
         models = (model.engine.ready.card.speech for model in self._models)
         return [tag for speech in models if speech for tag in speech.languages]
 
-    def _route(self, source: str, target: str) -> tuple[ServedModel, Pair]:
+    def _route(self, source: str, target: str) -> tuple[ServedModel, Pair, Pivot | None]:
         asked = options_pb2.TextOptions(source_language=source, target_language=target)
         try:
-            model, languages = route(self._models, asked)
+            model, languages, pivot = route_with_pivot(self._models, asked, self._asked)
         except RequestError as error:
             field = {"target_language": "target_languages", "model": "models"}.get(error.field)
             pair = f"from {quoted(source)} " * bool(source) + f"into {quoted(target)}"
             message = f"cannot translate {pair}: {error.message}"
             raise RequestError(error.reason, message, field or error.field) from None
         assert languages
-        return model, languages
+        return model, languages, pivot
 
     def _options(self, model: ServedModel, own: dict[str, Any] | None = None) -> SearchOptions:
         """The session's `own` defaults give way to the operator's, and those to the request."""

@@ -15,7 +15,7 @@ _UNKNOWN = "<unk>"
 _CONTROL = re.compile(r"</?s>|<pad>|<unk>|<extra_id_\d+>|>>\w+<<|__[a-z]{2,3}__")
 _TARGET_TAG = re.compile(r">>\w+<<")
 # M2M100's files do not number its language tokens. They follow the vocabulary, in this order.
-_M2M100_LANGUAGES = {
+M2M100_LANGUAGES = {
     "m2m100": """
         af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu
         ha he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr
@@ -101,7 +101,7 @@ def read_marian(folder: Path) -> SentencePieceTokenizer:
 def read_m2m100(folder: Path) -> SentencePieceTokenizer:
     tokens = read_json(folder / "vocab.json")
     settings = read_json(folder / "tokenizer_config.json", required=False)
-    codes = _M2M100_LANGUAGES[settings.get("language_codes", "m2m100")].split()
+    codes = M2M100_LANGUAGES[settings.get("language_codes", "m2m100")].split()
     tokens |= {f"__{code}__": token for token, code in enumerate(codes, len(tokens))}
     side = _Side(_processor(folder / "sentencepiece.bpe.model"), tokens)
     return SentencePieceTokenizer(folder, side, side)

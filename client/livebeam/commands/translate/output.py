@@ -83,10 +83,15 @@ class Findings:
 
     def __init__(self) -> None:
         self._shortfalls = Shortfalls()
+        self._has_told_of_pivot = False
 
     def add(self, result: Result, line: int | None) -> None:
         from livebeam.v1.decoding_pb2 import STOP_REASON_BUDGET_SPENT
 
+        if result.HasField("pivot") and not self._has_told_of_pivot:
+            self._has_told_of_pivot = True
+            models = f"{result.pivot.model}, then {result.text_options.model}"
+            report(f"no one model has these languages, so this goes through English: {models}")
         for warning in result.warnings:
             report_warning(warning.message, line)
         if result.stop_reason == STOP_REASON_BUDGET_SPENT:
