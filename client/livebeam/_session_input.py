@@ -80,13 +80,14 @@ class SessionInput:
         self._start.start.checkpoint.CopyFrom(checkpoint)
         scale = _SAMPLE_BYTES * _SAMPLE_RATE if self._kind == "audio" else 1
         position = round(checkpoint.position * scale)
-        while self._later and (revisions or self._end < position):
+        # A flush at the position itself is before it.
+        while self._later and (revisions or self._end < position + self._later[0].flush):
             request = self._later.popleft()
             revisions -= request.text.replace > 0
             self._apply(request)
         cut, self._offset = position - self._offset, position
         self._text, self._audio = self._text[cut:], self._audio[cut:]
-        self._flushes = [at for at in self._flushes if at >= position]
+        self._flushes = [at for at in self._flushes if at > position]
 
     def rewind(self) -> None:
         """For a new call, which starts from the last checkpoint."""

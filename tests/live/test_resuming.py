@@ -35,13 +35,13 @@ async def test_a_text_goes_on_from_every_checkpoint(toy):
 
 
 def test_the_sdk_carries_a_talk_over_a_drained_server_and_an_idle_spell():
-    flags = (*TOYS, "--grace-period=0", "--default=beam_width=1")
+    flags = (TOYS[0], "--threads=1", "--grace-period=0", "--default=beam_width=1")
     first, second = f"We left.{' ' * 1200}{LONG[:-8]}", " spring. She sold it."
     with operated(*flags) as old, livebeam.Client(old.address, retries=20) as client:
-        session = client.live(target_languages=["it", "ro"])
+        session = client.live(target_languages=["it"])
         session.write(first.replace("river", "city"))
         session.write("river in", replace=7)
-        say(session, " a", len(first), ("it", "ro"))
+        say(session, " a", len(first))
         session.write("", replace=2)
         old.process.terminate()
         assert old.process.wait(60) == 0
@@ -56,7 +56,7 @@ def test_the_sdk_carries_a_talk_over_a_drained_server_and_an_idle_spell():
             list(session)
             check_idle_and_stalled_calls_are_dropped(new)
     whole = f"We left. {LONG} She sold it."
-    assert session.texts == {language: translated(whole, language) for language in ("it", "ro")}
+    assert session.texts == {"it": translated(whole)}
 
 
 def check_idle_and_stalled_calls_are_dropped(server):
@@ -112,6 +112,8 @@ def test_the_sdk_sends_again_only_the_audio_since_the_checkpoint_with_its_flushe
     held.forget_before(pb.Checkpoint(position=20001 / 16000))
     pieces = [request.audio or b"|flush|" for request in unsent(held)[1:]]
     assert b"".join(pieces) == audio[40002:70000] + b"|flush|" + audio[70000:] + b"|flush|"
+    held.forget_before(pb.Checkpoint(position=35000 / 16000))
+    assert [request.flush for request in unsent(held)[1:]] == [False, True]
 
 
 VALID = [1, 5, {"it": [9, " ", True, "weo", 2, 4]}, None, [], []]

@@ -1,6 +1,6 @@
 """Sessions are checked, admitted, limited, logged and counted like other calls."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import grpc
 import pytest
@@ -61,10 +61,39 @@ def test_a_bad_stream_is_refused(toy_server, requests, says):
     assert says in raised.value.details()
 
 
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"models": ["tests.live.toy:Italian"]}, "UNKNOWN_MODEL"),
+        ({"source_language": "xx"}, "UNKNOWN_LANGUAGE"),
+        (ITALIAN | {"source_language": "de"}, "UNKNOWN_LANGUAGE"),
+        ({"likely_words": [" "]}, "INVALID_FIELD"),
+    ],
+)
+def test_speech_that_cannot_be_served_is_refused_before_anything_is_said(toys, options, reason):
+    with toys.live(**options) as session:
+        with suppress(livebeam.LivebeamError):  # the refusal may come first
+            session.write_audio(bytes(2))
+        with pytest.raises(livebeam.LivebeamError) as raised:
+            next(session)
+    assert raised.value.reason == reason
+
+
+@pytest.mark.parametrize("realtime", [True, False])
+def test_silence_is_covered_by_every_track_and_gives_no_text(toys, realtime):
+    with toys.live(source_language="en", target_languages=["it", "en"], realtime=realtime) as live:
+        live.write_audio(bytes(16001))
+        live.write_audio(bytes(15999))
+        live.finish()
+        covered = {(update.transcript, update.language): update.covered for update in live}
+    assert covered == {(True, "en"): 1, (False, "en"): 1, (False, "it"): 1}
+    assert live.texts == {"en": "", "it": ""}
+
+
 async def test_the_async_twin_gets_the_servers_error_while_it_writes(toy_server):
     async with livebeam.AsyncClient(toy_server.address) as client:
         for _ in range(5):
-            async with client.live(target_languages=["de"]) as session:
+            async with client.live(target_languages=["xx"]) as session:
                 for _ in range(200):
                     await session.write("We left. ")
                 with pytest.raises(livebeam.UnknownLanguageError):

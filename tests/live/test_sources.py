@@ -11,6 +11,7 @@ BARE = (
     "the council met on monday to discuss the plans for a new bridge over the river but nobody"
     " could agree on where it should stand They will meet again in the spring"
 )
+MANY = " ".join(f"w{number}" for number in range(150))
 
 
 def sentences_of(text, size, *, realtime=True):
@@ -62,10 +63,13 @@ def test_a_recordings_sentences_do_not_depend_on_how_it_arrives(text, size):
         ("We sold fifteen cars.| And", "We sold ten vans.| And", True),
         ("We sold fifteen.| And", "We sold five hundred.| And then", True),
         ("We sold fifteen.|", "We sold fifty.| And then", True),
+        (f"We sold five hundred {MANY}.| And", f"We sold ten {MANY}.| And then", True),
+        (f"We sold ten {MANY}.| And", f"We sold five hundred {MANY}.| And then", True),
         ("We sold cars.| And", "We|", True),
         ("We sold cars.| And", "We sold cars.| But", False),
         ("We sold cars. |And", "We sold cars.|", False),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_a_position_stays_between_the_same_words(old, new, is_late):
     source = WrittenSource(0, realtime=True)

@@ -55,7 +55,7 @@ async def test_a_long_silence_gets_checkpoints_so_that_the_client_can_forget_it(
     assert [checkpoint.position for _, checkpoint in sent if checkpoint] == [30, 60]
 
 
-@pytest.mark.parametrize(("realtime", "size"), [(True, 5), (False, 26)])
+@pytest.mark.parametrize(("realtime", "size"), [(True, 14), (False, 26)])
 async def test_speech_goes_on_from_every_checkpoint(toy, realtime, size):
     script, how = script_of(TALK, size), {"targets": ("it", "en"), "realtime": realtime}
     async with rig_of(toy, script) as rig:

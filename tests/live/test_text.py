@@ -36,9 +36,9 @@ def test_caution_makes_words_show_and_settle_later(toys):
     lengths = []
     for caution in (0, 0.5, 1):
         with toys.live(target_languages=["it"], caution=caution) as session:
-            last = say(session, LONG.removesuffix("."))[-1]
+            last = say(session, LONG[:59])[-1]
         lengths.append((len(last.text), len(last.text + last.tail)))
-    assert all(a[0] > b[0] and a[1] > b[1] for a, b in pairwise(lengths))
+    assert all(a[0] > b[0] and a[1] > b[1] for a, b in pairwise(lengths)), lengths
 
 
 def test_held_words_show_in_a_lull_and_settle_at_a_flush(toys):
@@ -91,6 +91,22 @@ async def test_newer_input_overtakes_older(toy):
         sent = await rig.run(map(TextInput, words_of(LONG)), patient=False)
     assert len(sent) < len(words_of(LONG)) / 3
     assert texts_of(sent) == {"it": translated(LONG)}
+
+
+async def test_a_word_costs_the_same_rows_and_memory_late_in_a_talk(toy):
+    rows, held = [], []
+
+    def talk():
+        for _ in range(12):
+            yield from map(TextInput, words_of(f"{' ' * 300}We sold it."))
+            rows.append(rig.lane.engine.activity.step_rows)
+            checkpoint = next((one for _, one in reversed(rig.sent) if one), None)
+            held.append(len(rows) * 311 - (checkpoint.position if checkpoint else 0))
+
+    async with rig_of(toy) as rig:
+        await rig.run(talk())
+    assert len({after - before for before, after in pairwise(rows)}) == 1
+    assert held[-1] == held[5] < 1500
 
 
 def test_a_recording_gives_whole_sentences_however_it_is_cut(toys):

@@ -4,6 +4,7 @@ Each end depends on only a little of what follows it, so it can be found as the 
 """
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 from livebeam_server.text.letters import base_language
@@ -17,6 +18,7 @@ LONGEST = 1000
 _has_stop = re.compile(r"[.!?…。！？؟।۔።]").search
 _has_pause_mark = re.compile(r"(?:[.!?…,;:؟।۔።،–—]\W*$|[。！？，、；：])").search
 _MOST_CLOSERS = 4
+_MOST_STOPS = 12  # that end nothing, in one sentence. Each takes a while to judge.
 _BARE_WORDS = 40  # a talk that goes so long without a mark has no punctuation
 _PATIENCE = 8  # the words that it may then take to find a good break
 # The words after which a sentence is cut, by how good the break is.
@@ -60,7 +62,7 @@ def sentence_end(
     least: no end before this counts.
     lookahead: nor does one with less text than this after it, nor any later one.
     """
-    language, length = base_language(language), 0.0
+    language, length, stops = base_language(language), 0.0, 0
     before = WORD.findall(text, max(start - LOOKBACK, 0), start)
     marked = [index for index, word in enumerate(before) if _has_pause_mark(word)]
     bare = sum(map(_weight, before[marked[-1] + 1 :] if marked else before))
@@ -73,8 +75,11 @@ def sentence_end(
             break
         length, bare = length + _weight(word[0]), bare + _weight(word[0])
         if end >= least:
-            if _has_stop(word[0]) and (stop := _stop_in(text, start, word.span(), language)):
-                return stop
+            if _has_stop(word[0]):
+                stops += 1
+                stop = end if stops > _MOST_STOPS else _stop_in(text, start, word.span(), language)
+                if stop:
+                    return stop
             kind = _break_between(word[0], following[0], language)
             is_bare = bare >= _BARE_WORDS + _PATIENCE * (kind == "any")
             if length >= (_WITHOUT if is_bare else _WITH_PUNCTUATION)[kind]:
@@ -97,9 +102,13 @@ def looks_whole(sentence: str, language: str) -> bool:
 
 
 def _stop_in(text: str, start: int, word: tuple[int, int], language: str) -> int | None:
-    window = text[start : word[1] + LOOKAHEAD]
-    ends = [start + span[1] for span in sentences(window, language, protect=True) if span][:-1]
+    ends = (start + end for end in _ends_in(text[start : word[1] + LOOKAHEAD], language))
     return next((end for end in ends if word[0] < end <= word[1] + _MOST_CLOSERS), None)
+
+
+@lru_cache(maxsize=256)  # each track asks again about each abbreviation, with each new word
+def _ends_in(window: str, language: str) -> list[int]:
+    return [span[1] for span in sentences(window, language, protect=True) if span][:-1]
 
 
 def _break_between(word: str, following: str, language: str) -> str:

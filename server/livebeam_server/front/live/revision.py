@@ -8,7 +8,7 @@ from itertools import islice
 
 from livebeam_server.text.words import WORD
 
-_COMPARED_WORDS = 120  # comparing them takes time with the cube of their number, at worst
+_COMPARED_WORDS = 80  # comparing them takes time with the cube of their number, at worst
 _MARKS = ".,;:!?…\"'“”‘’«»()"
 
 
@@ -55,9 +55,12 @@ class Revision:
         before, after = ([word[0].strip(_MARKS).lower() for word in each] for each in (old, new))
         ends, moved = [0, *(word.end() for word in new)], [0]
         matcher = SequenceMatcher(None, before, after, autojunk=False)
-        for _, first, last, new_first, new_last in matcher.get_opcodes():
+        blocks = matcher.get_opcodes()
+        if len(old) == _COMPARED_WORDS and blocks[-1][0] != "equal":
+            blocks.pop()  # the two were cut off at different words
+        for _, first, last, new_first, new_last in blocks:
             for count in range(1, last - first + 1):
                 # At the very end, more new words than old ones are the talk going on.
                 takes_all = count == last - first and last < len(old)
                 moved.append(ends[new_last if takes_all else min(new_first + count, new_last)])
-        return [0, *(word.end() for word in old)], moved
+        return [0, *(word.end() for word in old)][: len(moved)], moved

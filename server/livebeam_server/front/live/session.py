@@ -18,6 +18,7 @@ from livebeam_server.front.speech.updates import SAMPLE_RATE, SpeechMark, Transc
 # A recording is read this many code points ahead of its slowest track. A transcript's are in every
 # checkpoint, so it has fewer.
 _TEXT_AHEAD, _SPEECH_AHEAD = 8000, 2000
+_MOST_SPEECH_BACKLOG = 5000  # for the same reason. It is about five minutes of talk.
 # The client keeps its audio from the last checkpoint, so a long silence gets one too.
 _SILENT_SAMPLES = 30 * SAMPLE_RATE
 
@@ -149,7 +150,7 @@ class Session:
                 source.append(text[start : start + _TEXT_AHEAD])
                 self._changes.announce()
             return
-        self._check_backlog(len(text) - replace)
+        _check_backlog(self._backlog() + len(text) - replace, self._plan.max_backlog)
         if replace:
             revision = source.revise(replace, text)
             self._revisions += 1
@@ -172,7 +173,7 @@ class Session:
             for name, track in self._repeating.items():
                 await track.catch_up([] if name else [*update.warnings])
             if self._plan.realtime:
-                self._check_backlog(0)
+                _check_backlog(self._backlog(), min(self._plan.max_backlog, _MOST_SPEECH_BACKLOG))
             else:
                 await self._changes.until(
                     lambda: self._backlog() < _SPEECH_AHEAD or self.has_caught_up
@@ -230,18 +231,19 @@ class Session:
     def _backlog(self) -> int:
         return self._source.length - self._slowest() if self._source else 0
 
-    def _check_backlog(self, more: int) -> None:
-        if self._backlog() + more > self._plan.max_backlog:
-            message = (
-                f"the session is more than {self._plan.max_backlog} characters behind its input."
-                " Read its updates, use fewer languages, or send a recording with realtime false."
-            )
-            raise RequestError(Reason.SESSION_BEHIND, message)
-
     def _forget(self) -> None:
         if self._source:
             history = HISTORY if isinstance(self._source, WrittenSource) else 0
             self._source.forget_before(self._slowest() - history)
+
+
+def _check_backlog(length: int, most: int) -> None:
+    if length > most:
+        message = (
+            f"the translation is more than {most} characters behind its source. Read the session's"
+            " updates, use fewer languages, or send a recording with realtime off."
+        )
+        raise RequestError(Reason.SESSION_BEHIND, message)
 
 
 def _mixed(kind: str, first: str) -> RequestError:

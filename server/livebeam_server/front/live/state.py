@@ -1,7 +1,6 @@
 """A session's checkpoint. It goes to the client and comes back, so nothing in it is trusted."""
 
 import json
-import math
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
@@ -11,7 +10,7 @@ from livebeam_server.front.live.endings import LONGEST, LOOKAHEAD
 from livebeam_server.front.speech.updates import SAMPLE_RATE, SpeechMark, SpokenWord
 
 _VERSION = 1
-_MOST_BYTES = 1 << 20
+_MOST_BYTES, _MOST_WORDS = 1 << 19, 10_000
 _MOST_POSITION = 2**48
 _LONGEST_TEXT = 8192
 
@@ -45,7 +44,8 @@ class Checkpoint:
         return self.mark.sample / SAMPLE_RATE if self.mark else self.offset
 
     def encoded(self) -> bytes:
-        values = [_VERSION, self.offset, self.tracks, self.mark, self.words, self.ends]
+        words = [(text, *(round(number, 4) for number in rest)) for text, *rest in self.words]
+        values = [_VERSION, self.offset, self.tracks, self.mark, words, self.ends]
         return json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode()
 
 
@@ -53,7 +53,7 @@ def decoded(state: bytes, revisions: int, targets: list[str]) -> Checkpoint:
     try:
         _require(len(state) <= _MOST_BYTES)
         version, offset, tracks, mark, words, ends = json.loads(state)
-        _require(version == _VERSION)
+        _require(version == _VERSION and len(words) + len(ends) + len(tracks) <= _MOST_WORDS)
         checkpoint = Checkpoint(
             _checked(offset, int),
             _checked(revisions, int),
@@ -96,7 +96,7 @@ def _checked(value: Any, kind: type) -> Any:
         _require(len(value) <= _LONGEST_TEXT)
         value.encode()  # JSON can spell a lone surrogate
     else:
-        _require(0 <= value <= _MOST_POSITION and math.isfinite(value))
+        _require(0 <= value <= _MOST_POSITION)  # which NaN fails
     return value
 
 
