@@ -19,6 +19,7 @@ from livebeam.files import FileError
 COMMANDS = (
     "translate",
     "generate",
+    "caption",
     "likelihood",
     "score",
     "evaluate",

@@ -17,7 +17,7 @@ from starlette.routing import Route, WebSocketRoute
 import livebeam
 from livebeam.cli import COMMANDS
 from livebeam.commands.reporting import ExitCode
-from livebeam.load.statistics import Distribution, Summary
+from livebeam.load.statistics import Distribution, SessionSummary, Summary
 from livebeam.web.app import create_app
 from livebeam.web.settings import Settings
 from livebeam_server.models import export
@@ -99,7 +99,7 @@ def _commands():
 
 
 def _outputs():
-    for kind in (Summary, Distribution):
+    for kind in (Summary, SessionSummary, Distribution):
         yield from (f"load report {kind.__name__}.{f.name}" for f in dataclasses.fields(kind))
     exposition = Metrics([], Calls(float, log_text=False)).exposition().decode()
     for line in exposition.splitlines():

@@ -24,6 +24,7 @@ RUNNABLE = re.compile(r"(livebeam (translate|likelihood|score|evaluate|load|mode
 # These need a model or a host that is out of reach, a server of their own, or a speed.
 ONLY_PARSED = re.compile(
     r"--model (?!custom_model|next_words)|--from ko|--token-file|--server (dns|ipv4):|--fail-"
+    r"|--sessions"
 )
 
 
@@ -103,7 +104,8 @@ def test_command(command, output, server_address, bridge):
 @pytest.mark.usefixtures("folder")
 @pytest.mark.filterwarnings("ignore::livebeam.ScoreWarning")
 @pytest.mark.parametrize(
-    "code", [pytest.param(code, id=page) for page, _, code in blocks("python")]
+    "code",  # test_caption_clients.py runs the one that needs sound
+    [pytest.param(code, id=page) for page, _, code in blocks("python") if page != "captions.md"],
 )
 def test_python(code, client, server_address):
     names = {"livebeam": livebeam, "client": client, "token": "secret"}

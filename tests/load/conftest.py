@@ -1,5 +1,6 @@
 import pytest
 
+from tests.caption.conftest import listener  # noqa: F401
 from tests.client.conftest import command  # noqa: F401
 from tests.load.echo import EchoServer
 

@@ -39,7 +39,7 @@ class EchoServer(service_pb2_grpc.LivebeamServiceServicer):
         if words := request.text.split():
             self.requests.append(request)
             if words[0] in REFUSALS:
-                _refuse(context, *REFUSALS[words[0]])
+                refuse(context, *REFUSALS[words[0]])
             if words[0] == "meet":
                 self.barrier.wait(PATIENCE)
             # Before the first update, since gRPC may not resume this once its client has gone.
@@ -55,7 +55,7 @@ class EchoServer(service_pb2_grpc.LivebeamServiceServicer):
         yield pb.DecodeResponse(result=pb.Result(output_token_count=len(words)))
 
 
-def _refuse(context, code, reason):
+def refuse(context, code, reason):
     status = status_pb2.Status(code=code.value[0], message="as scripted")
     status.details.add().Pack(error_details_pb2.ErrorInfo(domain="livebeam", reason=reason))
     context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])

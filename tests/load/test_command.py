@@ -126,8 +126,9 @@ def test_failures_are_counted_by_status_and_never_retried(load, echo):
     assert echo.texts == ["busy", "down", "busy again", "a"]
     (run,) = json.loads(ran.out)["runs"]
     assert run["errors"] == {"RESOURCE_EXHAUSTED": 2, "UNAVAILABLE": 1}
+    assert run["errors_by_reason"] == {"BUSY": 2, "UNAVAILABLE": 1}
     assert (ran.code, run["failed_share"], run["end_ms"]["count"]) == (0, 0.75, 1)
-    assert "2 failed with RESOURCE_EXHAUSTED, the first: as scripted" in ran.err
+    assert "2 failed with RESOURCE_EXHAUSTED (BUSY), the first: as scripted" in ran.err
 
 
 @pytest.mark.parametrize(
@@ -149,6 +150,20 @@ def test_thresholds_decide_the_exit_code(load):
     assert json.loads(ran.out)["runs"][0]["missed_thresholds"] == [
         {"figure": "completed", "fails": "below", "limit": 2, "value": 1}
     ]
+
+
+def test_the_highest_rate_is_found(load, monkeypatch):
+    monkeypatch.setattr(Rate, "arrivals", lambda rate, _: iter([0.0] * int(rate.per_second)))
+    ran = load(["a"], "--rate 2 --find-max --fail-above sent=5 --json")
+    report = json.loads(ran.out)
+    assert [run["rate"] for run in report["runs"]] == [2, 4, 5.66, 6.17, 6.73, 8]
+    assert (ran.code, report["max_load"]) == (0, 5.66)
+
+
+def test_a_search_fails_if_no_load_passes(load):
+    ran = load(["busy"], "--concurrency 2 --duration 0.01 --find-max --fail-above failed=0 --json")
+    assert (ran.code, json.loads(ran.out)["max_load"]) == (1, None)
+    assert "error: at 1 stream, every request failed" in ran.err
 
 
 def test_a_sweep_gives_a_row_for_each_load_and_a_plot(load, echo, tmp_path):

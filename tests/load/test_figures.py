@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from livebeam.load.plot import draw
-from livebeam.load.recording import Recording
+from livebeam.load.recording import Failure, Recording
 from livebeam.load.report import as_tables
 from livebeam.load.statistics import Distribution, summarize
 from livebeam.load.thresholds import Threshold, misses
@@ -62,13 +62,21 @@ def test_thresholds(text, fails, missed):
     assert list(map(str, misses(run, [Threshold.parse(text, fails)]))) == missed
 
 
+def test_a_percentile_needs_five_samples_above_it():
+    run = summary(first_update=[1] * 9, first_settled=[1] * 500, end=[1] * 100)
+    assert run.too_few_samples() == [
+        *(f"first_update_ms.{each}" for each in ("p50", "p95", "p99")),
+        "end_ms.p99",
+    ]
+
+
 def test_tables():
     run = summary(
         Rate(2.5),
         sent=6,
         completed=3,
         cancelled=1,
-        errors=Counter(UNAVAILABLE=2),
+        errors=Counter({Failure("RESOURCE_EXHAUSTED", "BUSY"): 2}),
         tokens=30,
         updates=41,
         first_update=[0.01, 0.02, 0.03],
@@ -85,8 +93,8 @@ def test_tables():
         "between updates        2.5/s    0.50    0.50    0.50    0.50        1",
         "to the end             2.5/s  1500.0  1500.0  1500.0  1500.0        1",
         "",
-        "status       load   failed",
-        "UNAVAILABLE  2.5/s       2",
+        "reason  load   failed",
+        "BUSY    2.5/s       2",
     ]
 
 

@@ -27,11 +27,16 @@ _TLS_FLAGS = {
 
 
 def add_connection_arguments(
-    parser: argparse.ArgumentParser, *, models: bool = True, retries: bool = True
+    parser: argparse.ArgumentParser,
+    *,
+    models: bool = True,
+    retries: bool = True,
+    several_models: bool = False,
 ) -> None:
     """With `models` false, the command needs no model, and its private server loads none.
 
-    With `retries` false, it sees every failure.
+    With `retries` false, it sees every failure. With `several_models`, --model fills the list
+    `models`, and not `model`.
     """
     group = parser.add_argument_group("server")
     group.add_argument(
@@ -59,8 +64,11 @@ def add_connection_arguments(
     if models:
         group.add_argument(
             "--model",
+            dest="models" if several_models else "model",
+            action="append" if several_models else "store",
             metavar="ID|FOLDER",
-            help="the private server's model; with --server, the name of one that it serves",
+            help="the private server's model; with --server, the name of one that it serves"
+            + " (repeatable)" * several_models,
         )
         group.add_argument(
             "--precision",
@@ -137,5 +145,5 @@ def _token(args: argparse.Namespace) -> str | None:
 def _private_server(args: argparse.Namespace) -> PrivateServer:
     if not args.needs_model:
         return PrivateServer([])
-    models = None if args.model is None else [args.model]
+    models = args.models if "models" in args else None if args.model is None else [args.model]
     return PrivateServer(models, precision=args.precision, device=args.device, threads=args.threads)

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import math
-from time import perf_counter, process_time
+from time import perf_counter
 from typing import TYPE_CHECKING
 
 from livebeam._blank import refuses_blank
 from livebeam.errors import BusyError, DeadlineExceededError, LivebeamError
 from livebeam.load.recording import Recording
+from livebeam.load.timing import sleep_until, timed_run
 from livebeam.load.workload import Concurrency, Rate, Reader, Request, Workload
 
 if TYPE_CHECKING:
     from livebeam import AsyncClient
 
-_LAG_PROBE_SECONDS = 0.05
-# The event loop's timers count whole milliseconds, and a shorter sleep would spin.
-_TICK_SECONDS = 0.001
 # How long after the run's duration a generator that is behind may still catch up.
 _CATCH_UP_SECONDS = 1.0
 # Overdue arrivals that it starts in one go, before it lets the open streams be read.
@@ -55,23 +53,13 @@ class _Run:
         self._stop = self._start + (workload.duration or math.inf)
 
     async def measure(self) -> None:
-        recording, cpu_before = self._recording, process_time()
-        probe = asyncio.create_task(self._probe_lag())
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                match recording.load:
-                    case Concurrency(streams):
-                        for _ in range(min(streams, self._workload.requests or streams)):
-                            tasks.create_task(self._send_in_turn())
-                    case Rate() as rate:
-                        await self._send_on_schedule(rate, tasks)
-        except asyncio.CancelledError:
-            recording.interrupted = True
-            raise
-        finally:
-            probe.cancel()
-            recording.seconds = perf_counter() - self._start
-            recording.cpu_seconds = process_time() - cpu_before
+        async with timed_run(self._recording), asyncio.TaskGroup() as tasks:
+            match self._recording.load:
+                case Concurrency(streams):
+                    for _ in range(min(streams, self._workload.requests or streams)):
+                        tasks.create_task(self._send_in_turn())
+                case Rate() as rate:
+                    await self._send_on_schedule(rate, tasks)
 
     async def _send_in_turn(self) -> None:
         while (now := perf_counter()) < self._stop and (request := next(self._script, None)):
@@ -84,16 +72,11 @@ class _Run:
                 await asyncio.sleep(0)
             due = self._start + offset
             # The quiet time after the last arrival is part of the run.
-            self._recording.lag.append(await _sleep_until(min(due, self._stop)))
+            self._recording.lag.append(await sleep_until(min(due, self._stop)))
             if due >= self._stop or perf_counter() > self._stop + _CATCH_UP_SECONDS:
                 return
             # Timed from when it was due, so that sending late cannot hide a wait.
             tasks.create_task(self._send(request, due))
-
-    async def _probe_lag(self) -> None:
-        """An update waits about as long to be read as this timer does to be served."""
-        while True:
-            self._recording.lag.append(await _sleep_until(perf_counter() + _LAG_PROBE_SECONDS))
 
     async def _send(self, request: Request, start: float) -> None:
         recording, workload = self._recording, self._workload
@@ -119,9 +102,7 @@ class _Run:
                     if pause:
                         await asyncio.sleep(pause)
         except LivebeamError as error:
-            status = error.code or "UNKNOWN"
-            recording.errors[status] += 1
-            recording.error_messages.setdefault(status, error.message)
+            recording.add_error(error)
             return
         finally:
             recording.updates += len(times)
@@ -140,10 +121,3 @@ class _Run:
                 recording.first_settled.append(first_settled - start)
             if completed:
                 recording.end.append(times[-1] - start)
-
-
-async def _sleep_until(due: float) -> float:
-    """Returns how late it woke."""
-    while (early := due - perf_counter()) > 0:
-        await asyncio.sleep(max(early, _TICK_SECONDS))
-    return -early

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from livebeam.errors import InvalidRequestError
 from livebeam.files import FileError, display_name
-from livebeam.load.statistics import LATENCIES, PERCENTILES, Summary
+from livebeam.load.statistics import PERCENTILES, BaseSummary
+from livebeam.load.workload import Concurrency, Rate, Sessions, size_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _SUFFIXES = (".png", ".svg", ".pdf")
 # Loads that span this factor, such as 1 2 4 8 16, would crowd a linear axis's left end.
 _LOG_SPAN = 10
+_AXES = {Concurrency: "streams", Rate: "arrivals a second", Sessions: "sessions"}
 
 
 def check_plottable(path: str) -> None:
@@ -37,14 +39,14 @@ def check_plottable(path: str) -> None:
         raise InvalidRequestError("--plot needs matplotlib: run `pip install matplotlib`")
 
 
-def save_plot(summaries: Sequence[Summary], path: str) -> None:
+def save_plot(summaries: Sequence[BaseSummary], path: str) -> None:
     try:
         draw(summaries).savefig(path, dpi=120)
     except OSError as error:
         raise FileError(f"cannot write {display_name(path)}: {error.strerror or error}") from None
 
 
-def draw(summaries: Sequence[Summary]) -> Figure:
+def draw(summaries: Sequence[BaseSummary]) -> Figure:
     # A bare Figure, unlike pyplot, looks for no display.
     from matplotlib.figure import Figure
 
@@ -56,21 +58,17 @@ def draw(summaries: Sequence[Summary]) -> Figure:
         return [math.nan if value is None else scale * value for value in values]
 
     figure = Figure(figsize=(12, 6.5), layout="constrained")
-    panels = figure.subplot_mosaic(
-        [
-            ["first_update_ms", "first_settled_ms", "throughput"],
-            ["between_updates_ms", "end_ms", "failed"],
-        ]
-    )
-    for key, title in LATENCIES.items():
+    keys, rate = list(runs[0].LATENCIES), next(iter(runs[0].RATES))
+    panels = figure.subplot_mosaic([[*keys[:2], "throughput"], [*keys[2:], "failed"]])
+    for key, title in runs[0].LATENCIES.items():
         for percentile, marker in zip(PERCENTILES, "os^", strict=True):
             panels[key].plot(loads, series(f"{key}.{percentile}"), marker=marker, label=percentile)
         panels[key].set(title=f"Time {title}", ylabel="milliseconds")
         panels[key].legend()
-    panels["throughput"].plot(loads, series("requests_per_second"), "o-", color="black")
-    panels["throughput"].set(title="Throughput", ylabel="completed requests a second")
+    panels["throughput"].plot(loads, series(rate), "o-", color="black")
+    panels["throughput"].set(title="Throughput", ylabel=runs[0].RATES[rate])
     panels["failed"].plot(loads, series("failed_share", 100), "o-", color="C3", clip_on=False)
-    panels["failed"].set(title="Failed requests", ylabel="% of those sent")
+    panels["failed"].set(title="Failures", ylabel="% of those sent")
 
     for panel in panels.values():
         if loads[-1] >= _LOG_SPAN * loads[0]:
@@ -78,7 +76,7 @@ def draw(summaries: Sequence[Summary]) -> Figure:
         # Ticks mark the runs, and a star those whose figures may be the generator's own.
         panel.set_xticks(loads, [f"{_load(run):g}{'*' * run.generator_limited}" for run in runs])
         panel.minorticks_off()
-        panel.set_xlabel("streams" if runs[0].rate is None else "arrivals a second")
+        panel.set_xlabel(_AXES[type(runs[0].load)])
         highest = panel.dataLim.ymax  # not finite in a panel with no samples
         panel.set_ylim(0, max(1, 1.08 * highest) if math.isfinite(highest) else 1)
         panel.grid(alpha=0.3)
@@ -87,5 +85,5 @@ def draw(summaries: Sequence[Summary]) -> Figure:
     return figure
 
 
-def _load(summary: Summary) -> float:
-    return summary.concurrency or summary.rate or 0
+def _load(summary: BaseSummary) -> float:
+    return size_of(summary.load)

@@ -3,8 +3,20 @@
 from array import array
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from livebeam.errors import LivebeamError
 from livebeam.load.workload import Load
+
+
+class Failure(NamedTuple):
+    """A gRPC status, and the server's reason. Where the server gave none, that is the status."""
+
+    status: str
+    reason: str
+
+    def __str__(self) -> str:
+        return self.status if self.reason == self.status else f"{self.status} ({self.reason})"
 
 
 def _samples() -> "array[float]":
@@ -21,9 +33,9 @@ class Recording:
     sent: int = 0
     completed: int = 0
     cancelled: int = 0
-    # By the name of the gRPC status: how many, and the first one's message.
-    errors: Counter[str] = field(default_factory=Counter)
-    error_messages: dict[str, str] = field(default_factory=dict)
+    # Of each kind: how many, and the first one's message.
+    errors: Counter[Failure] = field(default_factory=Counter)
+    error_messages: dict[Failure, str] = field(default_factory=dict)
 
     updates: int = 0
     # Of completed requests.
@@ -35,6 +47,19 @@ class Recording:
     between_updates: "array[float]" = field(default_factory=_samples)
     end: "array[float]" = field(default_factory=_samples)
 
+    # Of sessions: the words of their input, and the delays from each one's end.
+    words: int = 0
+    transcript_shown: "array[float]" = field(default_factory=_samples)
+    transcript_settled: "array[float]" = field(default_factory=_samples)
+    translation_shown: "array[float]" = field(default_factory=_samples)
+    translation_settled: "array[float]" = field(default_factory=_samples)
+
     # The generator's own: the CPU time that it used, and how late it woke for its timers.
     cpu_seconds: float = 0.0
     lag: "array[float]" = field(default_factory=_samples)
+
+    def add_error(self, error: LivebeamError) -> None:
+        status = error.code or "UNKNOWN"
+        failure = Failure(status, error.reason or status)
+        self.errors[failure] += 1
+        self.error_messages.setdefault(failure, error.message)

@@ -1,53 +1,57 @@
 """A load test's summaries as tables for people, and as JSON for programs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
-from livebeam.load.statistics import LATENCIES, PERCENTILES, Summary
+from livebeam.load.statistics import PERCENTILES, BaseSummary, SessionSummary
 from livebeam.load.thresholds import Threshold, misses
-from livebeam.load.workload import Workload
 
-_COUNTS = ("sent", "completed", "cancelled", "failed")
-_RATES = {
-    "requests_per_second": "requests/s",
-    "tokens_per_second": "tokens/s",
-    "updates_per_second": "updates/s",
-}
 _COLUMNS = (*PERCENTILES, "max")
 
 
-def as_json(workload: Workload, summaries: Sequence[Summary], thresholds: list[Threshold]) -> str:
+def as_json(
+    settings: Mapping[str, Any],
+    summaries: Sequence[BaseSummary],
+    thresholds: list[Threshold],
+    **findings: object,
+) -> str:
     runs = [
-        asdict(summary) | {"missed_thresholds": list(map(asdict, misses(summary, thresholds)))}
+        asdict(summary)
+        | {
+            "missed_thresholds": list(map(asdict, misses(summary, thresholds))),
+            "too_few_samples": summary.too_few_samples(),
+        }
         for summary in summaries
     ]
-    settings = vars(workload) | {"sources": len(workload.sources)}
-    settings["options"] = {
-        name: value for name, value in sorted(workload.options.items()) if value is not None
-    }
-    return json.dumps({"workload": settings, "runs": runs}, indent=2) + "\n"
+    given = {name: value for name, value in settings["options"].items() if value is not None}
+    workload = {**settings, "options": dict(sorted(given.items()))}
+    return json.dumps({"workload": workload, "runs": runs, **findings}, indent=2) + "\n"
 
 
-def as_tables(summaries: Sequence[Summary]) -> str:
+def as_tables(summaries: Sequence[BaseSummary]) -> str:
     tables = [_throughput(summaries), _latencies(summaries)]
     if any(summary.errors for summary in summaries):
         tables.append(_errors(summaries))
     return "\n".join(tables)
 
 
-def _throughput(summaries: Sequence[Summary]) -> str:
-    rows = [["load", "seconds", *_COUNTS, *_RATES.values()]]
+def _throughput(summaries: Sequence[BaseSummary]) -> str:
+    rows = [["load", "seconds", *summaries[0].COUNTS, *summaries[0].RATES.values()]]
     for summary in summaries:
-        counts = [str(getattr(summary, name)) for name in _COUNTS]
-        rates = [_number(getattr(summary, name)) for name in _RATES]
+        counts = [str(getattr(summary, name)) for name in summary.COUNTS]
+        rates = [_number(getattr(summary, name)) for name in summary.RATES]
         rows.append([str(summary.load), _number(summary.seconds), *counts, *rates])
     return _aligned(rows, labels=1)
 
 
-def _latencies(summaries: Sequence[Summary]) -> str:
+def _latencies(summaries: Sequence[BaseSummary]) -> str:
     rows = [["milliseconds", "load", *_COLUMNS, "samples"]]
-    for key, title in LATENCIES.items():
+    for key, title in summaries[0].LATENCIES.items():
+        is_sampled = any(getattr(summary, key).count for summary in summaries)
+        if isinstance(summaries[0], SessionSummary) and not is_sampled:
+            continue  # the sessions had no such track
         for index, summary in enumerate(summaries):
             times = getattr(summary, key)
             cells = [_number(getattr(times, column)) for column in _COLUMNS]
@@ -55,13 +59,13 @@ def _latencies(summaries: Sequence[Summary]) -> str:
     return _aligned(rows, labels=2)
 
 
-def _errors(summaries: Sequence[Summary]) -> str:
+def _errors(summaries: Sequence[BaseSummary]) -> str:
     rows = [
-        [status, str(summary.load), str(count)]
+        [reason, str(summary.load), str(count)]
         for summary in summaries
-        for status, count in summary.errors.items()
+        for reason, count in summary.errors_by_reason.items()
     ]
-    return _aligned([["status", "load", "failed"], *rows], labels=2)
+    return _aligned([["reason", "load", "failed"], *rows], labels=2)
 
 
 def _number(value: float | None) -> str:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Literal, Self
 
-from livebeam.load.statistics import Distribution, Summary
+from livebeam.errors import InvalidRequestError
+from livebeam.load.statistics import BaseSummary, Distribution
 
 Side = Literal["above", "below"]
 
-_NUMBERS = [field.name for field in fields(Summary) if field.type in (int, float)]
-_DISTRIBUTIONS = [field.name for field in fields(Summary) if field.type is Distribution]
 _STATISTICS = [field.name for field in fields(Distribution)]
 
 
@@ -31,15 +30,20 @@ class Threshold:
             limit = math.nan
         if not math.isfinite(limit):
             raise ValueError(f"must be FIGURE=NUMBER, such as end_ms.p95=500, not {text!r}")
-        name, _, statistic = figure.partition(".")
-        if figure not in _NUMBERS and not (name in _DISTRIBUTIONS and statistic in _STATISTICS):
-            raise ValueError(
-                f"there is no figure {figure!r}; choose from {', '.join(_NUMBERS)}, or from "
-                f"{', '.join(_DISTRIBUTIONS)} followed by .{', .'.join(_STATISTICS)}"
-            )
         if figure == "failed_share" and not 0 <= limit <= 1:
             raise ValueError(f"failed_share is from 0 to 1 (0.01 is 1%), not {number}")
         return cls(figure, fails, limit)
+
+    def check_fits(self, kind: type[BaseSummary]) -> None:
+        numbers = [field.name for field in fields(kind) if field.type in (int, float)]
+        distributions = [field.name for field in fields(kind) if field.type is Distribution]
+        name, _, statistic = self.figure.partition(".")
+        if self.figure not in numbers and not (name in distributions and statistic in _STATISTICS):
+            raise InvalidRequestError(
+                f"--fail-{self.fails}: there is no figure {self.figure!r}; choose from "
+                f"{', '.join(numbers)}, or from {', '.join(distributions)} followed by "
+                f".{', .'.join(_STATISTICS)}"
+            )
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Miss(Threshold):
         return f"{self.figure} is {self.value:g}, {self.fails} its threshold of {self.limit:g}"
 
 
-def misses(summary: Summary, thresholds: list[Threshold]) -> Iterator[Miss]:
+def misses(summary: BaseSummary, thresholds: list[Threshold]) -> Iterator[Miss]:
     for threshold in thresholds:
         value, limit = attrgetter(threshold.figure)(summary), threshold.limit
         # A server that answers nothing must not pass for a fast one.

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from enum import Enum, auto
 from itertools import count, cycle, islice
 from typing import NamedTuple, Self
@@ -37,7 +37,26 @@ class Rate:
             yield (due := due + chance.expovariate(self.per_second))
 
 
-Load = Concurrency | Rate
+@dataclass(frozen=True)
+class Sessions:
+    """Live sessions, each of which is fed at speaking pace, however the server is faring."""
+
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.count} session{'' if self.count == 1 else 's'}"
+
+
+Load = Concurrency | Rate | Sessions
+
+
+def size_of(load: Load) -> float:
+    size: float = astuple(load)[0]
+    return size
+
+
+def resized(load: Load, size: float) -> Load:
+    return Rate(size) if isinstance(load, Rate) else type(load)(int(size))
 
 
 class Reader(Enum):
@@ -69,6 +88,10 @@ class Workload:
     slow_share: float = 0.0
     slow_pause_ms: float = 100.0
     seed: int = 0
+
+    def settings(self) -> dict[str, object]:
+        """For the JSON report."""
+        return vars(self) | {"sources": len(self.sources)}
 
     def option_sets(self) -> list[StreamOptions]:
         """One for each width."""

@@ -1,0 +1,175 @@
+"""`livebeam caption`: captions for a recording, a pipe or the microphone."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from livebeam.commands.caption.feeder import Feeder
+from livebeam.commands.caption.microphone import Microphone
+from livebeam.commands.caption.outputs import Outputs
+from livebeam.commands.caption.sources import Source, open_sound
+from livebeam.commands.connection import add_connection_arguments, connect
+from livebeam.commands.options import add_encoding_argument
+from livebeam.commands.reporting import ExitCode, report, report_warning
+from livebeam.commands.session_options import (
+    SPEECH_MODEL,
+    add_search_arguments,
+    add_session_option,
+    private_models,
+    session_options,
+)
+from livebeam.errors import InvalidRequestError
+
+if TYPE_CHECKING:
+    from livebeam import Session
+    from livebeam.commands.caption.display import Show
+
+_DESCRIPTION = f"""\
+Caption a recording, a video, a pipe or the microphone, and translate the captions.
+A terminal shows them as they come. Ctrl-C ends the input, and finishes what was heard.
+A private server loads {SPEECH_MODEL}, and a translator if --to needs one."""
+_EXAMPLES = """\
+examples:
+  livebeam caption talk.mp3
+  livebeam caption film.mp4 -o film.srt
+  livebeam caption film.mp4 --to de fr -o film.vtt      # film.de.vtt, film.fr.vtt, film.en.vtt
+  livebeam caption --microphone --from en --to de
+  arecord -q -t raw -f S16_LE -r 16000 | livebeam caption --pcm 16000"""
+_FORMATS = ("text", "srt", "vtt")
+_PCM_RATES = range(4_000, 768_001)
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser(
+        "caption",
+        help="caption speech from a file, a pipe or the microphone",
+        usage="%(prog)s [FILE | --microphone] [--to LANGUAGE ...] [-o FILE] [options]",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+    )
+    group = parser.add_argument_group("input")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument("file", nargs="?", metavar="FILE|-", help="sound or video, in any format")
+    source.add_argument("--microphone", action="store_true", help="listen to the default input")
+    group.add_argument(
+        "--pcm",
+        type=int,
+        metavar="RATE",
+        help="the input has no header: it is mono 16-bit little-endian samples, so many a second",
+    )
+    group.add_argument(
+        "--realtime",
+        action=argparse.BooleanOptionalAction,
+        help="caption it live, at speaking pace (default: the microphone, and a pipe at that pace)",
+    )
+    group = parser.add_argument_group("captions")
+    for name in ("source_language", "target_languages", "caution"):
+        add_session_option(group, name)
+    group.add_argument(
+        "-o", "--output", metavar="FILE", help="write here; several languages get a file each"
+    )
+    form = group.add_mutually_exclusive_group()
+    form.add_argument("--format", choices=_FORMATS, help="default: --output's extension, or text")
+    form.add_argument(
+        "--json", action="store_true", help="write each update as one line of protobuf JSON"
+    )
+    add_encoding_argument(add_search_arguments(parser))
+    add_connection_arguments(parser, several_models=True)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    path = _input_path(args)
+    output = None if args.output in ("-", "/dev/stdout") else args.output
+    languages, spoken = list(dict.fromkeys(args.target_languages)), args.source_language
+    caption_format = _format(args, output, languages)
+    args.target_languages = [language for language in languages if language != spoken]
+    options = session_options(args)
+    args.models = private_models(args, speech=True)
+
+    source: Source
+    source = (
+        Microphone(args.realtime) if path is None else open_sound(path, args.pcm, args.realtime)
+    )
+    options["realtime"] = source.realtime
+    is_live = source.realtime and sys.stdout.isatty() and bool(output or caption_format == "text")
+    with Outputs(
+        output, caption_format, languages, spoken=spoken, source=path, to_stdout=not is_live
+    ) as outputs:
+        with (
+            connect(args) as client,
+            client.live(**options) as session,
+            _display(source, args.target_languages, is_live) as show,
+            Feeder(source, session) as feeder,
+        ):
+            _read(session, outputs, show)
+        return _conclude(source, feeder, outputs)
+
+
+def _input_path(args: argparse.Namespace) -> str | None:
+    """None for the microphone."""
+    if args.pcm is not None and (args.microphone or args.pcm not in _PCM_RATES):
+        raise InvalidRequestError("--pcm takes the sample rate of a file or pipe, such as 16000")
+    if args.microphone:
+        return None
+    path: str | None = args.file
+    languages = args.target_languages
+    # --to takes every word after it.
+    if path is None and len(languages) > 1 and not languages[-1].replace("-", "_").isidentifier():
+        path = languages.pop()
+    if path in (None, "-"):
+        if os.isatty(0):
+            raise InvalidRequestError("name a file, pipe sound in, or give --microphone")
+        if args.glossary == "-":
+            raise InvalidRequestError("the sound and --glossary cannot both be standard input")
+    return "-" if path is None else path
+
+
+def _format(args: argparse.Namespace, output: str | None, languages: list[str]) -> str:
+    extension = Path(output or "").suffix.lower().lstrip(".")
+    if args.json or (args.format is None and extension in ("json", "jsonl")):
+        return "json"
+    chosen: str = args.format or (extension if extension in _FORMATS else "text")
+    if chosen != "text" and len(languages) > 1 and output is None:
+        raise InvalidRequestError(
+            f"subtitles in several languages need a file each: give -o NAME.{chosen}"
+        )
+    return chosen
+
+
+def _display(source: Source, languages: list[str], is_live: bool) -> AbstractContextManager[Show]:
+    if not is_live and (source.realtime or not sys.stderr.isatty()):
+        return nullcontext(lambda _: None)
+    from livebeam.commands.caption.display import live_captions, progress_bar
+
+    return live_captions(languages) if is_live else progress_bar(source.seconds)
+
+
+def _read(session: Session, outputs: Outputs, show: Show) -> None:
+    for update in session:
+        outputs.add(update)
+        show(update)
+        for warning in update.warnings:
+            minutes, seconds = divmod(int(update.start or update.covered), 60)
+            report_warning(f"{update.language} at {minutes}:{seconds:02}: {warning.message}")
+
+
+def _conclude(source: Source, feeder: Feeder, outputs: Outputs) -> int:
+    if feeder.error is not None:
+        raise feeder.error
+    damage, is_whole = source.damage()
+    if damage:
+        report(f"{'warning' if is_whole else 'error'}: {damage}")
+    if feeder.interrupted and not source.is_endless:
+        return ExitCode.INTERRUPTED
+    if not is_whole:
+        return ExitCode.FAILED
+    if not outputs.has_text:
+        report(f"warning: no speech was found in {source.name}")
+    outputs.commit()
+    return ExitCode.OK

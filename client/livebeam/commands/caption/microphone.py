@@ -1,0 +1,84 @@
+"""The system's default microphone, through PortAudio."""
+
+import queue
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from livebeam.commands.reporting import report
+from livebeam.errors import InvalidRequestError, LivebeamError, MissingExtraError
+from livebeam.sound import Resampler, require_pyav
+
+_BLOCK_SECONDS = 0.05
+
+
+class Microphone:
+    """It is checked when it is made, and listens only while its chunks are read."""
+
+    name = "the microphone's sound"
+    seconds: float | None = None
+    is_endless = True
+
+    def __init__(self, realtime: bool | None) -> None:
+        self.realtime = realtime is not False
+        require_pyav()
+        try:
+            import sounddevice
+        except ImportError:
+            raise MissingExtraError(
+                "--microphone needs the extra `microphone`: run `pip install sounddevice`"
+            ) from None
+        except OSError:
+            raise MissingExtraError(
+                "--microphone needs the PortAudio library; on Debian or Ubuntu, run "
+                "`sudo apt install libportaudio2`"
+            ) from None
+        self._portaudio: Any = sounddevice
+        try:
+            self._device = sounddevice.query_devices(kind="input")
+        except (sounddevice.PortAudioError, ValueError):
+            raise InvalidRequestError(
+                "there is no microphone: connect one, and make it the system's default input"
+            ) from None
+        self._overflowed = False
+        self._heard_sound = False
+
+    def chunks(self, stop: threading.Event) -> Iterator[bytes]:
+        # At the device's own rate, since many refuse 16 kHz.
+        rate, resampler = round(self._device["default_samplerate"]), Resampler()
+        blocks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+        def hear(samples: Any, _count: int, _time: object, status: Any) -> None:
+            self._overflowed |= bool(status.input_overflow)
+            blocks.put(bytes(samples))
+
+        try:
+            with self._portaudio.RawInputStream(
+                rate, round(rate * _BLOCK_SECONDS), channels=1, dtype="int16", callback=hear
+            ) as stream:
+                if sys.stderr.isatty():
+                    report(f"listening to {self._device['name']}; Ctrl-C ends the captions")
+                while stream.active and not stop.is_set():
+                    with suppress(queue.Empty):
+                        yield self._converted(blocks.get(timeout=_BLOCK_SECONDS), rate, resampler)
+        except self._portaudio.PortAudioError as error:
+            raise LivebeamError(f"cannot listen to {self._device['name']}: {error}") from None
+        while not blocks.empty():
+            yield self._converted(blocks.get(), rate, resampler)
+        yield resampler.flush()
+        if not stop.is_set():
+            raise LivebeamError(f"{self._device['name']} has stopped; was it disconnected?")
+
+    def damage(self) -> tuple[str, bool]:
+        if not self._heard_sound:
+            return (
+                "the microphone gave only silence: is it muted, or barred to this terminal?",
+                True,
+            )
+        return "some sound was lost, since this computer was too busy" * self._overflowed, True
+
+    def _converted(self, block: bytes, rate: int, resampler: Resampler) -> bytes:
+        self._heard_sound |= any(block)
+        return resampler.convert_mono(block, rate)

@@ -1,0 +1,125 @@
+"""Sends each track that was asked for to standard output or to its file."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from livebeam.commands.caption.formats import JsonWriter, SubtitleWriter, TextWriter, Writer
+from livebeam.commands.caption.output_file import OutputFile
+from livebeam.commands.reporting import report, write
+from livebeam.files import display_name
+
+if TYPE_CHECKING:
+    from livebeam import LiveUpdate
+
+# A translation's track is named by its language, and the transcript's by this.
+_TRANSCRIPT = ""
+
+
+class Outputs:
+    """Unless `commit` is called, files that were there before stay as they were.
+
+    `languages` are those of --to, and `spoken` is that of --from. With `to_stdout` false, a live
+    display has the terminal.
+    """
+
+    def __init__(
+        self,
+        path: str | None,
+        caption_format: str,
+        languages: list[str],
+        *,
+        spoken: str | None,
+        source: str | None,
+        to_stdout: bool,
+    ) -> None:
+        self._path = None if path is None else Path(path)
+        self._format, self._source, self._to_stdout = caption_format, source, to_stdout
+        self._tracks = [_TRANSCRIPT if one == spoken else one for one in languages] or [_TRANSCRIPT]
+        self._languages = languages
+        self._is_shared = caption_format == "json"  # by all tracks
+        self._is_several = len(languages) > 1 and not self._is_shared
+        self._writers: dict[str | None, Writer] = {}
+        self._files: dict[str | None, OutputFile] = {}
+        self._spoken_in: set[str | None] = set()  # the tracks that have had text
+
+    def __enter__(self) -> Self:
+        """Opens the files, so that a fault in their names shows before any work is done."""
+        try:
+            if self._is_shared:
+                self._open(None, "")
+            else:
+                for track, language in zip(self._tracks, self._languages or [""], strict=True):
+                    self._open(track, language)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """What had settled before a failure is kept too."""
+        with suppress(OSError):  # that is the failure, then
+            self._finish()
+        for track, file in self._files.items():
+            if track in self._spoken_in:
+                file.close()
+                unchanged = f"; {file.name} is as it was" * file.replaces
+                report(f"the captions so far are in {display_name(str(file.path))}{unchanged}")
+            else:
+                file.discard()
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self._spoken_in)
+
+    def add(self, update: LiveUpdate) -> None:
+        track = None if self._is_shared else _TRANSCRIPT if update.transcript else update.language
+        if update.settled.strip():
+            self._spoken_in.add(track)
+            # Among several languages the transcript has a place too, once its own is known.
+            is_new = update.language not in self._languages and track not in self._writers
+            if self._is_several and is_new and update.language.replace("-", "").isalnum():
+                self._open(track, update.language)
+        if track in self._writers:
+            self._write(track, self._writers[track].add(update))
+
+    def commit(self) -> None:
+        self._finish()
+        for track, file in list(self._files.items()):
+            if file.replaces and track not in self._spoken_in:
+                report(f"{file.name} is as it was, since there are no captions to replace it with")
+                file.discard()
+            else:
+                file.commit()
+                if self._is_several:
+                    report(f"wrote {file.name}")
+            del self._files[track]
+
+    def _open(self, track: str | None, language: str) -> None:
+        if path := self._path:
+            if self._is_several:
+                path = path.parent / f"{path.stem}.{language}{path.suffix}"
+            self._files[track] = OutputFile(path, self._source)
+        elif not self._to_stdout:
+            return
+        if self._format == "json":
+            self._writers[track] = JsonWriter()
+        elif self._format == "text":
+            self._writers[track] = TextWriter(
+                whole_lines=not path and sys.stdout.isatty(),  # they go above the progress bar
+                labelled=not path and self._is_several,
+            )
+        else:
+            self._writers[track] = SubtitleWriter(webvtt=self._format == "vtt")
+
+    def _finish(self) -> None:
+        writers, self._writers = self._writers, {}
+        for track, writer in writers.items():
+            self._write(track, writer.finish())
+
+    def _write(self, track: str | None, text: str) -> None:
+        if text:
+            (self._files[track].write if self._path else write)(text)

@@ -1,0 +1,299 @@
+import json
+import signal
+import subprocess
+import sys
+import threading
+from argparse import Namespace
+from types import SimpleNamespace
+
+import pytest
+
+from livebeam.commands.session_options import SPEECH_MODEL, TRANSLATION_MODEL, private_models
+from livebeam_server.service.flags import DEFAULT_MODEL
+from tests.caption.sounds import save, streaming_wav_header, tone
+from tests.client.scripted import PATIENCE
+from tests.servers import wait_until
+
+TEXT = "Good morning.\nIt is raining.\n"
+SRT = """\
+1
+00:00:00,000 --> 00:00:01,000
+Good morning.
+
+2
+00:00:01,000 --> 00:00:03,000
+It is raining.
+
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "talk.wav", tone(2.5))
+    return tmp_path
+
+
+@pytest.fixture
+def caption(command, listener, folder):
+    return lambda flags: command("caption", "--server", listener.address, *flags.split())
+
+
+def outputs(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.suffix != ".wav"}
+
+
+def test_a_file_is_sent_as_a_recording_with_its_options(caption, listener):
+    assert caption("talk.wav --from en --caution 0.9 --beam-width 2 --ban um --model a") == (
+        0,
+        TEXT,
+        "",
+    )
+    (start,) = listener.starts
+    assert listener.heard == tone(2.5)
+    assert start.session.HasField("realtime") and not start.session.realtime
+    assert (start.session.source_language, start.session.caution) == ("en", 0.9)
+    assert (start.session.models, start.steering.banned_phrases) == (["a"], ["um"])
+    assert start.search.beam_width == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("talk.wav --format srt", SRT),
+        ("talk.wav --to de -o -", TEXT.upper()),
+        ("--to de talk.wav", TEXT.upper()),
+        ("talk.wav --from en --to en", TEXT),
+        (
+            "talk.wav --to de fr",
+            "en\tGood morning.\nde\tGOOD MORNING.\nfr\tGOOD MORNING.\n"
+            "en\tIt is raining.\nde\tIT IS RAINING.\nfr\tIT IS RAINING.\n",
+        ),
+    ],
+)
+def test_a_pipe_gets_settled_text(caption, flags, expected):
+    assert caption(flags) == (0, expected, "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("-o a.SRT", {"a.SRT": SRT}),
+        ("-o a.srt --format text", {"a.srt": TEXT}),
+        ("-o a.srt --to de", {"a.srt": SRT.upper()}),
+        (
+            "-o a.srt --to de fr",
+            {"a.en.srt": SRT, "a.de.srt": SRT.upper(), "a.fr.srt": SRT.upper()},
+        ),
+        ("-o a --from en --to en de", {"a.en": TEXT, "a.de": TEXT.upper()}),
+    ],
+)
+def test_files(caption, folder, flags, expected):
+    assert caption(f"talk.wav {flags}")[:2] == (0, "")
+    assert outputs(folder) == expected
+
+
+def test_json_has_every_track(caption):
+    updates = [json.loads(line) for line in caption("talk.wav --to de --json").out.splitlines()]
+    assert "".join(each["settled"] for each in updates if each["language"] == "de").split() == (
+        TEXT.upper().split()
+    )
+    assert [word["endSeconds"] for each in updates for word in each["words"]] == [
+        0.5,
+        1,
+        1.5,
+        2,
+        2.5,
+    ]
+
+
+def test_warnings_say_where(caption, listener):
+    listener.warning = "it looped"
+    assert "warning: en at 0:02: it looped" in caption("talk.wav").err
+
+
+def test_success_replaces_an_earlier_file(caption, folder):
+    (folder / "real").write_text("earlier")
+    (folder / "real").chmod(0o600)
+    (folder / "a.srt").symlink_to("real")
+    assert caption("talk.wav -o a.srt").code == 0
+    assert outputs(folder) == {"a.srt": SRT, "real": SRT}
+    assert (folder / "real").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_failure_keeps_an_earlier_file_and_what_had_settled(caption, listener, folder):
+    (folder / "a.txt").write_text("earlier")
+    listener.fails_after = 4
+    ran = caption("talk.wav -o a.txt --retries 0")
+    assert ran.code == 1
+    assert outputs(folder) == {"a.txt": "earlier", "a.partial.txt": "Good morning.\nIt\n"}
+    assert "a.partial.txt; a.txt is as it was" in ran.err
+
+
+def test_a_failure_before_any_text_leaves_no_file(caption, folder):
+    assert caption(f"talk.wav -o a.vtt --retries 0 --server unix:{folder}/none").code == 3
+    assert outputs(folder) == {}
+
+
+def test_a_file_that_is_cut_short_is_captioned_and_fails(caption, folder):
+    path = folder / "talk.wav"
+    path.write_bytes(path.read_bytes()[:40_000])
+    ran = caption("talk.wav")
+    assert ran[:2] == (1, "Good morning.\n")
+    assert "error: talk.wav is damaged or cut short: its sound ends after 1.2 s" in ran.err
+
+
+def test_silence_is_no_failure_and_replaces_nothing(caption, folder):
+    save(folder / "talk.wav", bytes(64_000))
+    (folder / "old.vtt").write_text("earlier")
+    for name in ("old.vtt", "new.vtt"):
+        ran = caption(f"talk.wav -o {name}")
+        assert ran.code == 0
+        assert "warning: no speech was found in talk.wav" in ran.err
+    assert outputs(folder) == {"old.vtt": "earlier", "new.vtt": "WEBVTT\n\n"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("none.wav -o a.srt", "cannot read none.wav"),
+        ("talk.wav -o talk.wav", "cannot be both the input and the output"),
+        ("talk.wav -o no/a.srt", "cannot write no/a.srt"),
+        ("talk.wav -o .", "cannot write ."),
+        ("talk.wav --to de fr --format srt", "need a file each"),
+        ("talk.wav --to de fr --glossary terms.csv", "terms for one language"),
+        ("talk.wav --pcm 16", "--pcm takes the sample rate"),
+        ("talk.wav --microphone", "not allowed with"),
+    ],
+)
+def test_bad_flags_are_refused_before_any_work(caption, listener, folder, flags, message):
+    ran = caption(flags)
+    assert (ran.code, listener.starts, outputs(folder)) == (2, [], {})
+    assert message in ran.err
+
+
+@pytest.mark.parametrize(
+    ("models", "languages", "added"),
+    [
+        ([], [], [SPEECH_MODEL]),
+        (["mine"], [], []),
+        ([], ["de"], [SPEECH_MODEL, DEFAULT_MODEL]),
+        (["openai/whisper-tiny"], ["de"], [TRANSLATION_MODEL]),
+        (["tuned"], ["de"], [TRANSLATION_MODEL]),
+        (["Helsinki-NLP/opus-mt-en-es"], ["es"], [SPEECH_MODEL]),
+    ],
+)
+def test_a_private_server_loads_only_what_is_needed(folder, models, languages, added):
+    (folder / "tuned").mkdir()
+    (folder / "tuned/config.json").write_text('{"model_type": "whisper"}')
+    args = Namespace(models=models, target_languages=languages)
+    assert private_models(args, speech=True) == models + added
+
+
+def piped(listener, *flags):
+    return subprocess.Popen(
+        [sys.executable, "-m", "livebeam", "caption", "--server", listener.address, *flags],
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+        bufsize=0,
+    )
+
+
+def test_a_recorder_is_captioned_live_and_ctrl_c_loses_nothing(listener):
+    with piped(listener) as process:
+        process.stdin.write(streaming_wav_header() + tone(2.5))
+        assert process.stdout.readline() == b"Good morning.\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == 0
+        assert (process.stdout.read(), process.stderr.read()) == (b"It is raining.\n", b"")
+    assert listener.starts[0].session.realtime
+    assert listener.heard == tone(2.5)
+
+
+def test_a_pipe_that_is_faster_than_speech_is_a_recording(listener):
+    with piped(listener, "-", "--pcm", "16000") as process:
+        out, _ = process.communicate(tone(2.5), PATIENCE)
+    assert (process.returncode, out.decode()) == (0, TEXT)
+    assert not listener.starts[0].session.realtime
+
+
+def test_a_terminal_shows_each_track_live(terminal, listener, folder):
+    listener.words = ["Hi\x1b[2J.", "日本語" * 7, "[red]on", *["on"] * 999]
+    save(folder / "talk.wav", tone(60))
+    flags = ["talk.wav", "--realtime", "--to", "de", "-o", "a.txt"]
+    screen = terminal("caption", "--server", listener.address, *flags, columns=30)
+    screen.wait_for("[RED]ON")
+    assert b"\x1b[2m [RED]ON" in screen.raw  # dim, while it is a tail
+    screen.type("\x03")
+    assert screen.wait_for_exit() == 130
+    assert screen.lines[:3] == ["en  Hi\\x1b[2J.", "de  HI\\x1b[2J.", "en  " + ("日本語" * 5)[:13]]
+    assert "".join(screen.lines).count("[red]on") == 1
+    assert len((folder / "a.txt").read_text().split()) == 1 + len(listener.heard) // 16_000
+
+
+def test_a_terminal_shows_a_recordings_progress(terminal, listener, folder):
+    screen = terminal("caption", "--server", listener.address, "talk.wav")
+    assert screen.wait_for_exit() == 0
+    assert b"0:00:02 of 0:00:02" in screen.raw
+    assert screen.lines == TEXT.splitlines()
+
+
+class PortAudioError(Exception):
+    pass
+
+
+def sounddevice(listener, *, has_device=True, unplugged=False):
+    """Hears 2.5 seconds at 48 kHz. The last block comes as the stream stops, after Ctrl-C."""
+
+    def query_devices(kind):
+        if not has_device:
+            raise PortAudioError("Error querying device -1")
+        return {"name": "Headset", "default_samplerate": 48_000.0}
+
+    def interrupt():
+        wait_until(lambda: listener.heard)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    class RawInputStream:
+        active = not unplugged
+
+        def __init__(self, rate, _block, *, callback, **_):
+            status = SimpleNamespace(input_overflow=False)
+            self.hear = lambda seconds: callback(tone(seconds, rate), 0, None, status)
+
+        def __enter__(self):
+            self.hear(2)
+            if self.active:
+                threading.Thread(target=interrupt).start()
+            return self
+
+        def __exit__(self, *_):
+            self.hear(0.5)
+
+    return SimpleNamespace(
+        PortAudioError=PortAudioError, query_devices=query_devices, RawInputStream=RawInputStream
+    )
+
+
+def test_ctrl_c_is_how_the_microphone_ends(caption, listener, folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", sounddevice(listener))
+    assert caption("--microphone -o a.srt") == (0, "", "")
+    assert outputs(folder) == {"a.srt": SRT}
+    assert listener.starts[0].session.realtime
+
+
+def test_a_microphone_that_is_unplugged_keeps_its_captions(caption, listener, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", sounddevice(listener, unplugged=True))
+    ran = caption("--microphone")
+    assert ran[:2] == (1, TEXT)
+    assert "Headset has stopped" in ran.err
+
+
+def test_what_the_microphone_lacks_is_named(caption, listener, folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", sounddevice(listener, has_device=False))
+    assert "there is no microphone" in caption("--microphone").err
+    monkeypatch.setitem(sys.modules, "sounddevice", None)
+    assert "pip install sounddevice" in caption("--microphone").err
+    del sys.modules["sounddevice"]
+    (folder / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+    monkeypatch.syspath_prepend(folder)
+    assert "apt install libportaudio2" in caption("--microphone").err

@@ -1,0 +1,141 @@
+"""Cues, read back by another library's parser."""
+
+from itertools import pairwise
+
+import pysubs2
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from livebeam.commands.caption.formats import SubtitleWriter
+from livebeam.commands.caption.words import width_of
+from livebeam.live_update import LiveUpdate
+from livebeam.streams import SettledText
+from livebeam.v1.live_pb2 import LiveResponse
+
+
+def spoken(text, start=0.0, pace=0.3):
+    """A transcript's update for each word. A | is a second's pause."""
+    for word in text.split(" "):
+        if word != "|":
+            timed = {"text": word, "start_seconds": start, "end_seconds": start + pace}
+            ended = word.endswith(".") and word != "Mr."
+            yield LiveResponse(settled=f" {word}", words=[timed], sentence_ended=ended)
+        start += 1 if word == "|" else pace
+
+
+def translated(text, start, end):
+    return [LiveResponse(settled=text, start=start, end=end, sentence_ended=True)]
+
+
+def written(messages, webvtt=False):
+    writer = SubtitleWriter(webvtt=webvtt)
+    parts = [writer.add(LiveUpdate(message, SettledText())) for message in messages]
+    return "".join(parts) + writer.finish()
+
+
+def cues(messages):
+    parsed = pysubs2.SSAFile.from_string(written(messages), "srt")
+    return [(cue.start / 1000, cue.end / 1000, cue.plaintext) for cue in parsed]
+
+
+def texts(messages):
+    return [text for *_, text in cues(messages)]
+
+
+def test_the_two_formats():
+    messages = [*spoken("Is a < b & c --> d?", 3599.0), *spoken("Yes.", 3610.0)]
+    assert written(messages) == (
+        "1\n00:59:59,000 --> 01:00:01,900\nIs a < b & c → d?\n\n"
+        "2\n01:00:10,000 --> 01:00:11,000\nYes.\n\n"
+    )
+    assert written(messages, webvtt=True) == (
+        "WEBVTT\n\n00:59:59.000 --> 01:00:01.900\nIs a &lt; b &amp; c --&gt; d?\n\n"
+        "01:00:10.000 --> 01:00:11.000\nYes.\n\n"
+    )
+    assert (written([]), written([], webvtt=True)) == ("", "WEBVTT\n\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It rains all day. We stay at home.", ["It rains all day.", "We stay at home."]),
+        ("No. We stay at home.", ["No. We stay at home."]),
+        ("We stay | | at home.", ["We stay", "at home."]),
+        (
+            "When the rain had stopped, we all went out into the garden.",
+            ["When the rain had stopped,\nwe all went out into the garden."],
+        ),
+        (
+            "Nobody had ever told Mr. Smithson about these things.",
+            ["Nobody had ever told\nMr. Smithson about these things."],
+        ),
+        (
+            "Although the council had promised a new bridge for years, nothing was built until "
+            "the old one fell into the river.",
+            [
+                "Although the council had promised\na new bridge for years,",
+                "nothing was built until\nthe old one fell into the river.",
+            ],
+        ),
+    ],
+)
+def test_cues_and_lines_break_where_a_reader_would(text, expected):
+    assert texts(spoken(text)) == expected
+
+
+def test_a_translation_shares_the_time_of_its_source():
+    first = "Obwohl der Rat seit Jahren eine Brücke versprochen hatte,"
+    second = "wurde bis zum Einsturz der alten Brücke gar nichts gebaut."
+    one, two = cues(translated(f" {first} {second}", 10, 18))
+    assert [cue[2].replace("\n", " ") for cue in (one, two)] == [first, second]
+    assert (one[0], two[1]) == (10, 18.5)
+    assert one[1] == two[0] == pytest.approx(14, abs=0.2)
+
+
+def test_lines_are_shorter_in_japanese_and_start_with_no_mark():
+    text = "昨日は雨が降っていたので、「コンピューター」の本を読んで、家で過ごしました。"
+    lines = "\n".join(texts(translated(text, 0, 8))).split("\n")
+    assert "".join(lines) == text
+    assert max(map(len, lines)) <= 16
+    assert not any(line[0] in "、。」ーっ" or line[-1] == "「" for line in lines)
+
+
+def test_french_marks_stay_with_their_words():
+    for padding in range(30, 42):
+        lines = "\n".join(texts(translated(f"{'a' * padding} dit « non » ?", 0, 4))).split("\n")
+        assert any("« non » ?" in line for line in lines)
+
+
+def test_speech_that_never_ends_a_sentence_is_not_held_back():
+    writer = SubtitleWriter(webvtt=False)
+    updates = [LiveUpdate(each, SettledText()) for each in spoken(" ".join(["and"] * 300))]
+    assert "".join(map(writer.add, updates)).count("and") > 180
+
+
+WORDS = ["a", "word,", "end.", "«", "?", "你好。", "「", "カメラ", "한국어", "x" * 100, "น้ำ" * 30]
+PARTS = st.tuples(
+    st.lists(st.sampled_from([*WORDS, " ", " ", " ", "\n\n", "\x1b"]), max_size=12).map("".join),
+    st.sampled_from([0, 0.1, 2, 30]),
+    st.sampled_from([-0.5, 0, 0.3, 5]),
+    st.booleans(),
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(PARTS, max_size=8))
+def test_any_text_at_any_times_gives_sound_cues(parts):
+    messages, now = [], 1.0
+    for text, seconds, pause, ended in parts:
+        messages.append(
+            LiveResponse(settled=text, start=now, end=now + seconds, sentence_ended=ended)
+        )
+        now = max(now + seconds + pause, 0)
+    found = cues(messages)
+    said = "".join(text for text, *_ in parts).replace("\x1b", "")
+    assert "".join("".join(text for *_, text in found).split()) == "".join(said.split())
+    for start, end, text in found:
+        assert 0.998 <= end - start <= 7.002
+        assert text.count("\n") <= 1
+        assert all(0 < width_of(line) <= 42 for line in text.split("\n"))
+    assert all(one[1] <= two[0] for one, two in pairwise(found))
