@@ -9,12 +9,18 @@ from tests.web.bridges import PATIENCE, running_bridge
 
 
 @pytest.fixture(scope="module")
-def browser():
+def chromium_flags():
+    return []
+
+
+@pytest.fixture(scope="module")
+def browser(chromium_flags):
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert path, "these tests need Chromium: put `chromium` on PATH, or its path in $CHROMIUM"
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        flags = ["--disable-gpu", *chromium_flags]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture

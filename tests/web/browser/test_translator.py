@@ -139,7 +139,7 @@ def test_markup_is_only_text(page, client):
     expect(page.get_by_label("Source text")).to_have_value(source)
 
 
-@pytest.mark.parametrize("view", ["Translate", "Beam tree", "Score"])
+@pytest.mark.parametrize("view", ["Translate", "Captions", "Beam tree", "Score"])
 def test_a_phone_needs_no_sideways_scrolling(page, view):
     page.set_viewport_size({"width": 340, "height": 700})
     translate(page, HOUSE)

@@ -3,8 +3,10 @@
 import { CallError } from "./api.js";
 import { byId, offer, showValue } from "./dom.js";
 import { load, remember, save } from "./saved.js";
-import { described, languageName, sourcesOf, targetsOf } from "./server.js";
+import { described, languageName, SERVE_BOTH, sourcesOf, takesSpeech, targetsOf } from "./server.js";
 
+// A language model may never end its text.
+const MOST_GENERATED_STEPS = 48;
 const [model, from, to] = ["model", "from", "to"].map(byId);
 const [width, lag, penalty] = ["width", "lag", "penalty"].map(byId);
 let server;
@@ -46,6 +48,8 @@ function steadiness() {
 
 export function treeOptions() {
   const search = { beam_width: width.valueAsNumber, length_penalty: penalty.valueAsNumber };
+  const { generates, defaults } = chosenModel();
+  if (generates && !to.value) search.max_tokens = Math.min(defaults.maxTokens, MOST_GENERATED_STEPS);
   return { ...textOptions(), ...PLAIN_SEARCH, ...search };
 }
 
@@ -69,8 +73,12 @@ async function fill() {
   if (!server.models.length) {
     throw new CallError({ message: "this server can only score", reason: "NO_MODEL" });
   }
+  const names = server.models.filter((each) => !takesSpeech(each)).map(({ name }) => name);
+  if (!names.length) {
+    const message = `use Captions, or start it with a translator too: \`${SERVE_BOTH}\``;
+    throw new CallError({ title: "The server has only a speech model.", message });
+  }
   const chosen = load("choices", {});
-  const names = server.models.map(({ name }) => name);
   offer(model, names, String, chosen.model);
   width.max = Math.min(width.max, server.limits.maxBeamWidth);
   width.value = chosenModel().defaults.beamWidth;

@@ -1,11 +1,13 @@
 // Shows the view that the address names. Each view has `enter` and `leave`.
 
+import * as captions from "../captions/view.js";
 import { clearFailure } from "./notice.js";
 import * as score from "./scorer.js";
+import { described, takesSpeech } from "./server.js";
 import * as translate from "./translator.js";
 import * as tree from "./tree.js";
 
-const VIEWS = new Map(Object.entries({ translate, tree, score }));
+const VIEWS = new Map(Object.entries({ translate, captions, tree, score }));
 let current;
 
 function route() {
@@ -25,3 +27,6 @@ function route() {
 
 addEventListener("hashchange", route);
 route();
+// If the server cannot be reached, the view says so.
+const { models } = await described().catch(() => ({ models: [] }));
+if (!location.hash && models.length && models.every(takesSpeech)) location.replace("#captions");

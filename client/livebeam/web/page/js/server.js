@@ -2,6 +2,7 @@
 
 import { describe } from "./api.js";
 
+export const SERVE_BOTH = "livebeam web --model openai/whisper-base --model google-t5/t5-small";
 const languageNames = new Intl.DisplayNames("en", { type: "language" });
 let description;
 
@@ -14,6 +15,8 @@ export function described(again = false) {
   });
   return description;
 }
+
+export const takesSpeech = ({ speechLanguages }) => speechLanguages?.length > 0;
 
 export const sourcesOf = (pairs) => [...new Set(pairs.flatMap((each) => each.sourceLanguages))];
 

@@ -2,7 +2,7 @@
 
 const REWORDINGS = [
   [/(?:;|, but) ban_unknown makes it find other words/, ""],
-  [/cut at max_tokens \((\d+)\)/, "cut at the server's limit of $1 tokens"],
+  [/cut at max_tokens \((\d+)\)/, "cut at $1 tokens"],
   [/, or let it be split\./, "."],
   [/ when it is not split/, ""],
   [/ in one segment,/, ","],

@@ -1,0 +1,118 @@
+// The captions on show: a pane for each track, which follows its newest text.
+
+import { byId, html, showWarnings } from "../js/dom.js";
+import { remember } from "../js/saved.js";
+import { provisional } from "../js/segment.js";
+import { keyOf, talk, titleOf } from "./talk.js";
+
+// Older sentences leave the screen, so that a long talk costs no more to draw than a short one.
+const MOST_SENTENCES = 100;
+const MOST_WARNINGS = 2;
+const [stage, tracks, size, fullScreen] = ["stage", "tracks", "size", "full-screen"].map(byId);
+const panes = new Map();
+let warnings = [];
+
+class Pane {
+  #heading = html("h2", {});
+  #lines = html("div", { class: "lines", role: "log" });
+  #frame = html("div", { class: "frame", tabindex: 0 }, this.#lines);
+  #newest = html("button", { type: "button", class: "chip", hidden: "" }, "↓ Newest");
+  #tail = provisional("");
+  #open; // the paragraph that takes the next text
+  #drawn = [0, 0]; // the sentence that is next to draw, and how much of its text is on show
+  #top = 0;
+  #sizes = new ResizeObserver(() => this.#follow());
+
+  constructor(key) {
+    this.key = key;
+    this.element = html("div", { class: "track" }, this.#heading, this.#frame, this.#newest);
+    this.#frame.addEventListener("scroll", () => this.#onScroll());
+    this.#newest.addEventListener("click", () => {
+      this.#newest.hidden = true;
+      this.#follow();
+    });
+    for (const element of [this.#frame, this.#lines]) this.#sizes.observe(element);
+    this.#drawn[0] = Math.max(0, (talk.tracks[key]?.sentences.length ?? 0) - MOST_SENTENCES);
+    this.#newParagraph();
+    this.draw("");
+  }
+
+  remove() {
+    this.#sizes.disconnect();
+    this.element.remove();
+  }
+
+  /** Adds what has settled since the last time. */
+  draw(tail) {
+    this.#onScroll(); // its event may still be on its way
+    const { language = "", sentences = [] } = talk.tracks[this.key] ?? {};
+    if (!this.#heading.textContent || this.#lines.lang !== language) {
+      this.#heading.textContent = this.#lines.ariaLabel = titleOf(this.key);
+      this.#lines.lang = language;
+    }
+    for (const { text, ended } of sentences.slice(this.#drawn[0])) {
+      if (text.length > this.#drawn[1]) this.#tail.before(text.slice(this.#drawn[1]));
+      this.#drawn = ended ? [this.#drawn[0] + 1, 0] : [this.#drawn[0], text.length];
+      if (ended) this.#newParagraph();
+    }
+    this.#tail.textContent = tail;
+    this.#follow();
+  }
+
+  #newParagraph() {
+    this.#open?.normalize();
+    this.#open = this.#lines.appendChild(html("p", { dir: "auto" }, this.#tail));
+    if (this.#lines.childElementCount <= MOST_SENTENCES + 1) return;
+    this.#lines.firstChild.remove();
+    this.#lines.classList.add("cut");
+  }
+
+  #follow() {
+    if (this.#newest.hidden) this.#frame.scrollTop = this.#frame.scrollHeight;
+    this.#top = this.#frame.scrollTop;
+  }
+
+  /** A reader who scrolls back is left there, until they return to the end. */
+  #onScroll() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#frame;
+    if (scrollHeight - scrollTop - clientHeight < 4) this.#newest.hidden = true;
+    else if (scrollTop < this.#top) this.#newest.hidden = false;
+    this.#top = scrollTop;
+  }
+}
+
+/** Shows these tracks, with the text that the talk has for them. */
+export function showTracks(keys) {
+  for (const pane of panes.values()) pane.remove();
+  panes.clear();
+  for (const key of keys) panes.set(key, new Pane(key));
+  tracks.replaceChildren(...[...panes.values()].map(({ element }) => element));
+  showWarnings(byId("caption-warnings"), (warnings = []));
+}
+
+/** The talk has recorded the update already. */
+export function showUpdate(update) {
+  panes.get(keyOf(update))?.draw(update.hypotheses[0]?.tail ?? "");
+  if (!update.warnings.length) return;
+  const title = titleOf(keyOf(update));
+  const named = update.warnings.map(({ message }) => ({ message: `${title}: ${message}` }));
+  warnings = [...warnings, ...named].slice(-MOST_WARNINGS);
+  showWarnings(byId("caption-warnings"), warnings);
+}
+
+export function dropTails() {
+  for (const pane of panes.values()) pane.draw("");
+}
+
+const resize = () => tracks.style.setProperty("--size", size.value);
+
+remember(size);
+resize();
+size.addEventListener("input", resize);
+fullScreen.hidden = !document.fullscreenEnabled;
+fullScreen.addEventListener("click", () =>
+  document.fullscreenElement ? document.exitFullscreen() : stage.requestFullscreen(),
+);
+stage.addEventListener("fullscreenchange", () => {
+  fullScreen.textContent = document.fullscreenElement ? "Leave full screen" : "Full screen";
+});

@@ -1,0 +1,185 @@
+// The Captions view: runs a session on the microphone's sound, or on a file's.
+
+import { byId } from "../js/dom.js";
+import { clearFailure, showFailure } from "../js/notice.js";
+import { offerDownloads } from "./download.js";
+import { openMicrophone } from "./microphone.js";
+import * as options from "./options.js";
+import { readSound } from "./recording.js";
+import { dropTails, showTracks, showUpdate } from "./screen.js";
+import { Session } from "./session.js";
+import { setState, showBreak, showLevel, showProgress, state } from "./status.js";
+import { begin, hasText, keyOf, pauseAt, record, saveTalk, talk, TRANSCRIPT } from "./talk.js";
+
+const HINT = "Speak, or choose a recording.";
+let running; // the AbortController of the work in progress
+let stopListening;
+let failure; // it may come while another view is on show, since captions go on there
+let active = false;
+
+export function enter() {
+  active = true;
+  if (failure) showFailure(...failure);
+  else if (state() === "idle") prepare();
+}
+
+export function leave() {
+  active = false;
+}
+
+function prepare() {
+  failure = undefined;
+  options.fill().then(showIdleTracks, (error) => fail(error, prepare));
+}
+
+function fail(error, retry) {
+  failure = [error, retry];
+  if (active) showFailure(...failure);
+}
+
+/** Runs `work(signal)`, which returns the status that it leaves. */
+async function start(work, retry) {
+  const { signal } = (running = new AbortController());
+  failure = undefined;
+  clearFailure();
+  options.lock(true);
+  let outcome = "Cancelled.";
+  try {
+    outcome = await work(signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    outcome = "";
+    fail(error, error.resume ?? retry);
+  } finally {
+    if (running.signal === signal) rest(outcome);
+  }
+}
+
+function rest(outcome) {
+  stopListening?.();
+  options.lock(false);
+  showBreak(undefined);
+  dropTails();
+  saveTalk();
+  setState("idle", outcome);
+}
+
+function speak() {
+  start(async (signal) => {
+    setState("opening", "Waiting for the microphone…");
+    await options.fill();
+    const session = new Session(options.sessionStart(true));
+    const onSound = (samples) => {
+      session.write(samples);
+      showLevel(samples);
+    };
+    const close = await openMicrophone(onSound, (error) => {
+      stopListening();
+      fail(error);
+    });
+    // After a file, the times would belong to neither.
+    if (signal.aborted || (talk.file && !replaceTalk(""))) {
+      close();
+      return "Cancelled.";
+    }
+    const awake = navigator.wakeLock?.request().catch(() => undefined); // as on a low battery
+    stopListening = () => {
+      stopListening = undefined;
+      close();
+      session.finish();
+      awake?.then((lock) => lock?.release());
+      setState("finishing", "Finishing…");
+    };
+    setState("listening", "Listening");
+    return caption(session, signal);
+  }, speak);
+}
+
+function captionFile(file) {
+  const work = async (signal) => {
+    setState("opening", `Reading ${file.name}…`);
+    await options.fill();
+    const chunks = await readSound(file, signal);
+    if (!replaceTalk(file.name)) return "Cancelled.";
+    const session = new Session(options.sessionStart(false));
+    for (const chunk of chunks) session.write(chunk);
+    session.finish();
+    setState("finishing", `Captioning ${file.name}…`);
+    showProgress(0);
+    return caption(session, signal);
+  };
+  start(work, () => captionFile(file));
+}
+
+/** `offset` is the time in the talk at which the session's audio starts. */
+async function caption(session, signal, offset) {
+  if (offset === undefined) pauseAt(0);
+  offset ??= talk.seconds;
+  const keys = [TRANSCRIPT, ...session.targets];
+  const covered = new Map(keys.map((key) => [key, 0]));
+  showTracks(keys);
+  const onUpdate = (update) => {
+    record(update, offset);
+    showUpdate(update);
+    offerDownloads();
+    covered.set(keyOf(update), update.covered);
+    if (talk.file) showProgress(Math.min(...covered.values()) / session.seconds);
+  };
+  try {
+    await session.run(onUpdate, showBreak, signal);
+  } catch (error) {
+    // The session still has the sound that it has not captioned.
+    if (!signal.aborted && session.hasBegun) error.resume = () => resume(session, offset);
+    throw error;
+  }
+  pauseAt(offset + session.seconds);
+  if (!hasText()) return `No speech was found${talk.file && ` in ${talk.file}`}.`;
+  return talk.file ? `Captioned ${talk.file}.` : "Stopped. Speak again to go on.";
+}
+
+function resume(session, offset) {
+  start((signal) => {
+    setState("finishing", "Finishing…");
+    return caption(session, signal, offset);
+  });
+}
+
+/** Starts a new talk, unless the user would rather keep the old one. */
+function replaceTalk(file) {
+  const question = "These captions have not been downloaded. Discard them?";
+  if (hasText() && !talk.downloaded && !confirm(question)) return false;
+  begin(file);
+  offerDownloads();
+  return true;
+}
+
+function showIdleTracks() {
+  if (state() !== "idle") return;
+  const filled = Object.keys(talk.tracks).filter((key) => talk.tracks[key].sentences.length);
+  showTracks(new Set([TRANSCRIPT, ...filled, ...options.targets()]));
+}
+
+byId("speak").addEventListener("click", () => {
+  if (state() === "idle") return speak();
+  if (stopListening) return stopListening();
+  running.abort();
+  running = new AbortController();
+  rest("Cancelled.");
+});
+byId("choose").addEventListener("click", () => byId("file").click());
+byId("file").addEventListener("change", ({ target }) => {
+  if (target.files.length) captionFile(target.files[0]);
+  target.value = ""; // so that the same file can be chosen again
+});
+byId("clear").addEventListener("click", () => {
+  if (!replaceTalk("")) return;
+  failure = undefined;
+  clearFailure();
+  setState("idle", HINT);
+  showIdleTracks();
+});
+options.onChange(showIdleTracks);
+addEventListener("beforeunload", (event) => state() !== "idle" && event.preventDefault());
+setState("idle", HINT);
+showIdleTracks();
+offerDownloads();
