@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from livebeam_server.backends import native
+from livebeam_server.backends.calibration_cache import screens_folder
 from livebeam_server.backends.native import NativeBackend
 from livebeam_server.backends.network import (
     NO_CUES,
@@ -19,7 +20,6 @@ from livebeam_server.backends.network import (
     Network,
     Stack,
 )
-from livebeam_server.backends.screen_cache import screens_folder
 from tests.backends.driving import CACHE_BYTES
 from tests.backends.seeded import seeded_network
 

@@ -1,14 +1,16 @@
 """The native back end: int8 weights and activations, a float16 cache, and one call for a step."""
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice
 
 import numpy as np
 
 from livebeam_server.backends.audio_encoder import SlicedEncoder
+from livebeam_server.backends.calibration_cache import cached_fits, cached_screen
 from livebeam_server.backends.forward import Forward, predict_where_asked, source_tokens
 from livebeam_server.backends.native_audio import NativeStaging
 from livebeam_server.backends.network import NO_CUES, Cue, Cues, Network
+from livebeam_server.backends.outliers import Fit, Moments, fingerprint_of, needs_fits
 from livebeam_server.backends.program import (
     OWN,
     SOURCE,
@@ -22,7 +24,6 @@ from livebeam_server.backends.program import (
 )
 from livebeam_server.backends.rehearsal import Rehearsal
 from livebeam_server.backends.screen import Output, Screen, find_screen
-from livebeam_server.backends.screen_cache import cached_screen
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import Source
@@ -31,11 +32,19 @@ from livebeam_server.native import _kernels
 # With a larger share of a ReLU's outputs positive, skipping the zeros costs more than it saves.
 _SPARSE_UP_TO = 0.2
 _REHEARSED = 6, 32, 20  # for a screen: rounds, sequences in each, and their tokens
+_OBSERVED = 32, 48  # for fits: sequences, and their tokens
 
 
 class NativeNetwork:
-    def __init__(self, network: Network, cache_bytes: int, screens: bool, cues: Cues) -> None:
-        self._network, self._recorder = network, Recorder(network.heads)
+    def __init__(
+        self,
+        network: Network,
+        cache_bytes: int,
+        screens: bool,
+        cues: Cues,
+        fits: Sequence[Fit] = (),
+    ) -> None:
+        self._network, self._recorder = network, Recorder(network.heads, fits)
         table = self._recorder.table(network.output.weight())
         self._output = Output(table.halves, network.output.bias)
         layers = range(len(network.decoder.layers))
@@ -89,6 +98,27 @@ class NativeNetwork:
         if weights is not None:
             prediction.attention = weights.reshape(len(tokens), heads, -1).sum(axis=1)
         return prediction
+
+    def find_fits(self, cues: Sequence[Cue]) -> list[Fit]:
+        """From the inputs that each product gets while the network samples."""
+        products = self._recorder.products
+        *starts, width = accumulate((product.inputs for product in products), initial=0)
+        columns = {product.packed: start for product, start in zip(products, starts, strict=True)}
+        observing = [
+            one._replace(column=columns[one.layer]) if one.layer in columns else one
+            for one in self.decoder.instructions
+        ]
+        (sequences, length), moments = _OBSERVED, Moments(width)
+        Rehearsal(self._network, None, sequences, length).sample(
+            Program(self._network.heads, observing),
+            [*islice(cycle(cues), sequences)],
+            self._output.table.shape[1],
+            moments,
+        )
+        return [
+            moments.fit(slice(start, start + product.inputs), product.linear.weight())
+            for product, start in zip(products, starts, strict=True)
+        ]
 
     def _predict(self, states: Floats, query: Query) -> Prediction:
         return self._output.answer(self.output, states, query)
@@ -158,6 +188,13 @@ class NativeBackend:
         self.name, self._screens = f"native-{instruction_set or available[0]}", screens
 
     def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> NativeNetwork:
-        compiled = NativeNetwork(network, cache_bytes, self._screens, cues)
+        fits = []
+        if needs_fits(network):
+            tasks = cues.read() or [Cue()]
+            fits = cached_fits(
+                fingerprint_of(network, tasks),
+                lambda: NativeNetwork(network, 0, False, cues).find_fits(tasks),
+            )
+        compiled = NativeNetwork(network, cache_bytes, self._screens, cues, fits)
         _kernels.return_freed_memory()
         return compiled

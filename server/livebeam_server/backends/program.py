@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.backends.network import Activation, Heads, Linear, Norm
+from livebeam_server.backends.outliers import Fit
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.native import _kernels
 
@@ -76,30 +77,42 @@ def aligned(size: int) -> NDArray[np.uint8]:
     return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
 
 
-def pack(linear: Linear, storage: NDArray[np.uint8] | None = None, sparse: bool = False) -> object:
+def pack(
+    linear: Linear,
+    storage: NDArray[np.uint8] | None = None,
+    sparse: bool = False,
+    fit: Fit | None = None,
+) -> object:
     weight = np.ascontiguousarray(linear.weight())
     if storage is None:
-        storage = aligned(_kernels.packed_size(*weight.shape))
-    return _kernels.pack(storage, weight, False, *linear[1:], sparse)
+        storage = aligned(_packed_size(weight, fit))
+    if fit:
+        linear = linear._replace(bias=fit.shift if linear.bias is None else fit.shift + linear.bias)
+    return _kernels.pack(storage, weight, False, *linear[1:], sparse, fit and fit[:3])
+
+
+def _packed_size(weight: Floats, fit: Fit | None) -> int:
+    outputs, inputs = weight.shape
+    return _kernels.packed_size(outputs, inputs, len(fit.outliers) if fit else 0)
 
 
 def pack_halves(weight: Halves, bias: Floats | None) -> object:
-    storage = aligned(_kernels.packed_size(*weight.shape))
-    return _kernels.pack(storage, weight, True, bias, None, Activation.NONE, False, False)
+    storage = aligned(_kernels.packed_size(*weight.shape, 0))
+    return _kernels.pack(storage, weight, True, bias, None, Activation.NONE, False, False, None)
 
 
 class Product:
-    def __init__(self, recorder: "Recorder", linear: Linear) -> None:
-        self._recorder, self._linear = recorder, linear
+    def __init__(self, recorder: "Recorder", linear: Linear, fit: Fit | None) -> None:
+        self._recorder, self.linear = recorder, linear
         weight = recorder.read(linear.weight())
         self.outputs, self.inputs = weight.shape
         self.sparse = linear.activation == Activation.RELU and not (linear.gated or linear.norm)
-        self._storage = recorder.allocate(_kernels.packed_size(*weight.shape))
-        self.packed = pack(linear._replace(weight=lambda: weight), self._storage, self.sparse)
+        self._storage = recorder.allocate(_packed_size(weight, fit))
+        self.packed = pack(linear._replace(weight=lambda: weight), self._storage, self.sparse, fit)
 
     def make_dense(self) -> None:
         """Programs that were recorded before now must not run again."""
-        self.packed, self.sparse = pack(self._linear, self._storage), False
+        self.packed, self.sparse = pack(self.linear, self._storage), False
 
     def __call__(self, x: int, add_to: int | None = None) -> int:
         writes, adds = ENTERED if add_to is None else add_to, add_to is not None
@@ -157,8 +170,9 @@ class Cache:
 
 
 class Recorder:
-    def __init__(self, heads: Heads) -> None:
-        self.heads = heads
+    def __init__(self, heads: Heads, fits: Sequence[Fit] = ()) -> None:
+        """fits: for its products, in the order in which they are made."""
+        self.heads, self._fits = heads, iter(fits)
         self.products: list[Product] = []
         self.fingerprint = hashlib.blake2b(
             digest_size=16
@@ -186,7 +200,7 @@ class Recorder:
         return storage
 
     def linear(self, linear: Linear) -> Product:
-        self.products.append(Product(self, linear))
+        self.products.append(Product(self, linear, next(self._fits, None)))
         return self.products[-1]
 
     def norm(self, norm: Norm) -> Callable[[int], int]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from livebeam_server.backends.network import Cue, Network
+from livebeam_server.backends.outliers import Moments
 from livebeam_server.backends.program import Kind, Program
 from livebeam_server.common.model import Context, Floats, Ints, Query
 
@@ -34,8 +35,13 @@ class Rehearsal:
         tokens = self._random_tokens(decoder).ravel()
         decoder.run(len(tokens), tokens=tokens, **self._places(self._outputs.ravel()))
 
-    def sample(self, decoder: Program, cues: Sequence[Cue], width: int) -> Floats:
-        """Samples an output for each cue and a random source. Returns states [tokens, width]."""
+    def sample(
+        self, decoder: Program, cues: Sequence[Cue], width: int, moments: Moments | None = None
+    ) -> Floats:
+        """Samples an output for each cue and a random source. Returns states [tokens, width].
+
+        moments: is given the products' inputs, from the columns that their instructions name.
+        """
         self._encode(cues)
         rows, length = self._outputs.shape
         # Now and then a random token interrupts, which keeps an output from looping or ending.
@@ -48,12 +54,16 @@ class Rehearsal:
             start = cue.output_start[:length]
             forced[row, : len(start)], is_forced[row, : len(start)] = start, True
         states, sampled = np.empty((length, rows, width), np.float32), forced[:, 0]
+        observed = np.empty((rows, moments.width if moments else 0), np.float32)
         for t in range(length):
             tokens = np.where(is_forced[:, t], forced[:, t], sampled)
             places = self._places(self._outputs[:, t].copy())
+            places |= {"observed": observed} if moments else {}
             best = decoder.predict(
                 rows, Query(_SAMPLED_FROM), tokens=tokens, saved=states[t], **places
             )
+            if moments:
+                moments.add(observed, t)
             chosen = (best.log_probs + self._random.gumbel(size=best.tokens.shape)).argmax(axis=1)
             sampled = best.tokens[np.arange(rows), chosen]
         return states.transpose(1, 0, 2).reshape(-1, width)

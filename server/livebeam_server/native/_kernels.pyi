@@ -26,7 +26,7 @@ def threads() -> int: ...
 def return_freed_memory() -> None:
     """To the system, where the C library would keep it."""
 
-def packed_size(outputs: int, inputs: int, /) -> int: ...
+def packed_size(outputs: int, inputs: int, outliers: int, /) -> int: ...
 def pack(
     storage: NDArray[np.uint8],
     weight: _Floats | _Halves,
@@ -36,6 +36,7 @@ def pack(
     activation: int,
     gated: bool,
     sparse: bool,
+    fit: tuple[_Floats, _Floats, _Ints] | None,  # mean, balance, outliers
     /,
 ) -> object:
     """Quantises weight [outputs, inputs] into storage, and returns the layer."""
@@ -64,6 +65,7 @@ def run(
     loaded: _Floats = ...,
     saved: _Floats | None = None,
     weights: _Floats | None = None,
+    observed: _Floats = ...,
     tally: NDArray[np.float64] | None = None,
 ) -> None:
     """See Batch in program.h. The cache is [layers * slot_count, entry]."""

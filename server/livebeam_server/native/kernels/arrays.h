@@ -71,6 +71,19 @@ static Norm borrow_norm(Arrays *arrays, PyObject *norm, int width) {
                   centered};
 }
 
+/* Gives the layer its mean and outliers, and returns its balance. */
+static const float *borrow_fit(Arrays *arrays, PyObject *fit, int inputs, Linear *layer) {
+    PyObject *mean, *balance, *outliers;
+    if (fit == Py_None || arrays->failed) return NULL;
+    if ((arrays->failed = !PyArg_Parse(fit, "(OOO)", &mean, &balance, &outliers))) return NULL;
+    layer->mean = borrow(arrays, mean, "mean", 'f', false, 0, inputs).data;
+    Array columns = borrow(arrays, outliers, "outliers", 'i', false, 0, ANY);
+    check_indices(arrays, columns, "outliers", inputs);
+    if (columns.columns % OUTLIERS) refuse(arrays, "outliers", "has the wrong shape");
+    layer->outliers = columns.data, layer->outlier_blocks = columns.columns / OUTLIERS;
+    return borrow(arrays, balance, "balance", 'f', false, 0, inputs).data;
+}
+
 static TokenLists borrow_lists(Arrays *arrays, PyObject *lists, const char *name, int rows,
                                int vocabulary) {
     PyObject *starts, *tokens;

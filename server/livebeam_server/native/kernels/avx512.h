@@ -62,7 +62,7 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
             sums[r][p] = wide_splat(0);
             prefetch_outputs(to, row + r, column + (TILE_PANELS + p) * PANEL);
         }
-    for (int b = 0; b < blocks; b++, weights += BLOCK * PANEL, rows += TILE_ROWS) {
+    for (int b = integer_blocks(layer); b > 0; b--, weights += BLOCK * PANEL, rows += TILE_ROWS) {
         for (int i = 0; i < lines; i++, ahead += 64)
             for (int p = 0; p < TILE_PANELS; p++)
                 __builtin_prefetch((const void *)(ahead + p * panel_bytes), 0, 2);
@@ -86,6 +86,17 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
                 sums[r][p] =
                     wide_multiply_add(_mm512_cvtepi32_ps(widen(totals[r][p])), scale, sums[r][p]);
         }
+    }
+    for (int b = layer->outlier_blocks; b > 0; b--, weights += BLOCK * PANEL, rows += TILE_ROWS) {
+        for (int i = 0; i < lines; i++, ahead += 64)
+            for (int p = 0; p < TILE_PANELS; p++)
+                __builtin_prefetch((const void *)(ahead + p * panel_bytes), 0, 2);
+        for (int i = 0; i < OUTLIERS; i++)
+            for (int p = 0; p < TILE_PANELS; p++) {
+                const wide part = wide_load((const float *)(weights + p * panel_bytes) + i * PANEL);
+                for (int r = 0; r < count; r++)
+                    sums[r][p] = wide_multiply_add(part, wide_splat(rows[r].outliers[i]), sums[r][p]);
+            }
     }
     for (int p = 0, at = column; p < TILE_PANELS; p++, at += PANEL) {
         const wide scales = wide_load(layer->scales + at), bias = wide_load(layer->bias + at);

@@ -131,9 +131,21 @@ INLINE floats round_block(const floats block[8], float scale, int8_t out[BLOCK])
     return sum_halves(__builtin_convertvector((ints)total, floats));
 }
 
+/* Centres a row, and moves its outliers to their blocks. */
+INLINE void take_outliers(const Linear *layer, float *prepared, Quantized *out) {
+    for (int i = 0; i < layer->inputs; i += 8)
+        store(prepared + i, load(prepared + i) - load_up_to(layer->mean + i, layer->inputs - i, 0));
+    for (int i = 0; i < layer->outlier_blocks * OUTLIERS; i++) {
+        out[i / OUTLIERS * TILE_ROWS].outliers[i % OUTLIERS] = prepared[layer->outliers[i]];
+        prepared[layer->outliers[i]] = 0;
+    }
+}
+
 KERNEL void quantize(const Linear *layer, const float *row, Quantized *out, float *prepared) {
+    const int blocks = integer_blocks(layer);
     prepare(layer, row, prepared);
-    for (int b = 0; b < layer->blocks; b++, out += TILE_ROWS) {
+    if (layer->mean) take_outliers(layer, prepared, out + blocks * TILE_ROWS);
+    for (int b = 0; b < blocks; b++, out += TILE_ROWS) {
         floats block[8];
         for (int i = 0, at = b * BLOCK; i < 8; i++, at += 8)
             block[i] = load(prepared + at) * load(layer->balance + at);
@@ -158,8 +170,8 @@ INLINE void pack_sparse(const Linear *layer, const float *scratch, int output) {
 }
 
 KERNEL void pack(const Linear *layer, const float *weights, int panel, float *scratch) {
-    const int width = layer->blocks * BLOCK;
-    uint8_t *packed = layer->weights + (size_t)panel * width * PANEL;
+    const int width = integer_blocks(layer) * BLOCK, outliers = layer->outlier_blocks * OUTLIERS;
+    uint8_t *packed = layer->weights + (size_t)panel * layer->blocks * BLOCK * PANEL;
     for (int lane = 0; lane < PANEL; lane++) {
         int output = panel * PANEL + lane;
         const float *row = weights + (size_t)lane * layer->inputs;
@@ -167,6 +179,7 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
         for (; i < present; i += 8)
             store(scratch + i, load_up_to(row + i, present - i, 0) / load(layer->balance + i));
         for (; i < width; i += 8) store(scratch + i, splat(0));
+        for (i = 0; i < outliers; i++) scratch[layer->outliers[i]] = 0;
         if (layer->sparse) {
             pack_sparse(layer, scratch, output);
             continue;
@@ -179,6 +192,10 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
             scale = larger(scale, block_scale(block, WEIGHT_NORM, false));
         }
         layer->scales[output] = scale;
+        for (i = 0; i < outliers; i++) {
+            const float weight = present ? row[layer->outliers[i]] / scale : 0;
+            memcpy(packed + width * PANEL + sizeof weight * (i * PANEL + lane), &weight, sizeof weight);
+        }
         for (i = 0; i < width; i += BLOCK) {
             uint32_t quads[BLOCK / 4];
             memcpy(block, scratch + i, sizeof block);

@@ -22,6 +22,7 @@ enum {
     PANEL = 16,    /* outputs that are packed, and computed, together */
     TILE_ROWS = 6, /* rows that are computed together */
     STRIP = 64,    /* outputs are padded to a multiple of this, and shared out in such strips */
+    OUTLIERS = 16, /* float32 columns that take the room of one block */
 };
 
 enum {
@@ -60,7 +61,10 @@ typedef struct {
 
 /* One block of one row of activations. */
 typedef struct {
-    int8_t values[BLOCK];
+    union {
+        int8_t values[BLOCK];
+        float outliers[OUTLIERS];
+    };
     int16_t offsets[2]; /* -128 * each half's sum, mod 2^16: undoes the weights' 128 */
     int32_t offset;     /* the same for the whole block, where sums have 32 bits */
     float scale;
@@ -78,7 +82,15 @@ typedef struct {
     /* After a ReLU, most models' activations are some 95% zeros. A sparse layer reads only the
      * other columns, in float32. Its weights are signed, and [inputs, padded_outputs]. */
     bool sparse;
+    /* A language model's layer is fitted to its inputs: see backends/outliers.py. The mean is taken
+     * off them, and the outlying columns move to the last `outlier_blocks` of the blocks. Those
+     * hold floats, with the weights as [OUTLIERS, PANEL]. */
+    const float *mean;       /* [inputs], or NULL */
+    const int32_t *outliers; /* [outlier_blocks * OUTLIERS] */
+    int outlier_blocks;
 } Linear;
+
+static inline int integer_blocks(const Linear *layer) { return layer->blocks - layer->outlier_blocks; }
 
 static inline size_t padded_outputs(size_t outputs) {
     return (outputs + STRIP - 1) / STRIP * STRIP;

@@ -40,22 +40,23 @@ static void free_layer(PyObject *capsule) {
     PyMem_Free(layer);
 }
 
-static size_t packed_bytes(size_t outputs, size_t inputs) {
-    outputs = padded_outputs(outputs), inputs = (inputs + BLOCK - 1) / BLOCK * BLOCK;
+static size_t packed_bytes(size_t outputs, size_t inputs, size_t outliers) {
+    outputs = padded_outputs(outputs);
+    inputs = ((inputs + BLOCK - 1) / BLOCK + outliers / OUTLIERS) * BLOCK;
     return outputs * inputs + sizeof(float) * (2 * outputs + inputs);
 }
 
 static PyObject *packed_size(PyObject *self, PyObject *args) {
-    unsigned outputs, inputs;
-    if (!PyArg_ParseTuple(args, "II", &outputs, &inputs)) return NULL;
-    return PyLong_FromSize_t(packed_bytes(outputs, inputs));
+    unsigned outputs, inputs, outliers;
+    if (!PyArg_ParseTuple(args, "III", &outputs, &inputs, &outliers)) return NULL;
+    return PyLong_FromSize_t(packed_bytes(outputs, inputs, outliers));
 }
 
 static PyObject *pack(PyObject *self, PyObject *args) {
-    PyObject *storage, *weight, *bias, *norm;
+    PyObject *storage, *weight, *bias, *norm, *fit;
     int activation, gated, sparse, are_halves;
-    if (!PyArg_ParseTuple(args, "OOpOOipp", &storage, &weight, &are_halves, &bias, &norm,
-                          &activation, &gated, &sparse))
+    if (!PyArg_ParseTuple(args, "OOpOOippO", &storage, &weight, &are_halves, &bias, &norm,
+                          &activation, &gated, &sparse, &fit))
         return NULL;
     Layer *layer = PyMem_Calloc(1, sizeof(Layer));
     PyObject *capsule = layer ? PyCapsule_New(layer, LAYER_NAME, free_layer) : PyErr_NoMemory();
@@ -68,18 +69,21 @@ static PyObject *pack(PyObject *self, PyObject *args) {
     if (weights.columns < 1) refuse(&arrays, "weight", "is empty");
     if (activation < 0 || activation >= ACT_COUNT || (gated && activation == ACT_NONE))
         refuse(&arrays, "activation", "is unknown");
-    if (sparse && (activation != ACT_RELU || gated || norm != Py_None))
+    if (sparse && (activation != ACT_RELU || gated || norm != Py_None || fit != Py_None))
         refuse(&arrays, "a sparse layer", "has the wrong activation or norm");
     held->failed = arrays.failed;
+    const float *balance = borrow_fit(held, fit, weights.columns, linear);
     Array room = borrow(held, storage, "storage", 'B', true, 0, ANY);
-    if ((size_t)room.columns < packed_bytes(weights.rows, weights.columns) ||
+    if ((size_t)room.columns <
+            packed_bytes(weights.rows, weights.columns, linear->outlier_blocks * OUTLIERS) ||
         (uintptr_t)room.data % 4)
         refuse(held, "storage", "is too small or misaligned");
     linear->norm = borrow_norm(held, norm, weights.columns);
 
     Outcome outcome = OK;
     if (!(arrays.failed = held->failed)) {
-        linear->inputs = weights.columns, linear->blocks = (weights.columns + BLOCK - 1) / BLOCK;
+        linear->inputs = weights.columns;
+        linear->blocks = divide_up(weights.columns, BLOCK) + linear->outlier_blocks;
         linear->outputs = weights.rows;
         linear->activation = activation, linear->gated = gated;
         linear->sparse = sparse;
@@ -90,6 +94,8 @@ static PyObject *pack(PyObject *self, PyObject *args) {
         linear->balance = linear->bias + outputs;
         memset(linear->bias, 0, sizeof(float) * outputs);
         if (biases) memcpy(linear->bias, biases, sizeof(float) * linear->outputs);
+        for (int i = 0; balance && i < linear->blocks * BLOCK; i++)
+            linear->balance[i] = i < linear->inputs ? balance[i] : 1;
         RUN(arrays, outcome = pack_linear(kernels, linear, weights.data, are_halves))
     }
     PyObject *done = finish(&arrays, outcome);
@@ -107,6 +113,7 @@ typedef struct {
     const float *frequencies; /* of its latest ROTATE */
     bool has[KINDS], has_source;
     int widths[KINDS], caches, token_limit, position_limit, vocabulary;
+    size_t observed_width;
 } Compiled;
 
 static void free_program(PyObject *capsule) {
@@ -133,6 +140,8 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
     if ((kind == MULTIPLY || kind == SELECT) &&
         !(in->layer = PyCapsule_GetPointer(layer, LAYER_NAME)))
         return false;
+    if (kind == MULTIPLY && (size_t)in->column + in->layer->inputs > compiled->observed_width)
+        compiled->observed_width = (size_t)in->column + in->layer->inputs;
     if (kind == EMBED || kind == SELECT) {
         Array rows = borrow(held, table, "table", 'e', false, ANY, in->width);
         in->table = rows.data, in->table_rows = rows.rows;
@@ -202,14 +211,15 @@ static PyObject *compile(PyObject *self, PyObject *args) {
 
 static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
     static char *names[] = {"",       "",      "cache",  "slot_count", "tokens",  "slots", "own",
-                            "source", "query", "loaded", "saved",      "weights", "tally", NULL};
+                            "source", "query", "loaded", "saved",      "weights", "tally",
+                            "observed", NULL};
     PyObject *capsule, *cache = Py_None, *tokens = Py_None, *slots = Py_None, *own = Py_None;
     PyObject *source = Py_None, *query = Py_None, *loaded = Py_None, *saved = Py_None;
-    PyObject *weights = Py_None, *tally = Py_None;
+    PyObject *weights = Py_None, *tally = Py_None, *observed = Py_None;
     Batch b = {0};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOO", names, &capsule, &b.rows,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOOO", names, &capsule, &b.rows,
                                      &cache, &b.slot_count, &tokens, &slots, &own, &source, &query,
-                                     &loaded, &saved, &weights, &tally))
+                                     &loaded, &saved, &weights, &tally, &observed))
         return NULL;
     Compiled *c = PyCapsule_GetPointer(capsule, PROGRAM_NAME);
     if (!c) return NULL;
@@ -239,6 +249,11 @@ static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
         b.loaded = borrow(a, loaded, "loaded", 'f', false, b.rows, c->widths[LOAD]).data;
     if (saved != Py_None)
         b.saved = borrow(a, saved, "saved", 'f', true, b.rows, c->widths[SAVE]).data;
+    if (observed != Py_None) {
+        Array out = borrow(a, observed, "observed", 'f', true, b.rows, ANY);
+        b.observed = out.data, b.observed_width = out.columns;
+        if (b.observed_width < c->observed_width) refuse(a, "observed", "has the wrong shape");
+    }
     if (tally != Py_None)
         b.tally = borrow(a, tally, "tally", 'd', true, pool_size(), 2 * c->program.count).data;
     Outcome outcome = OK;

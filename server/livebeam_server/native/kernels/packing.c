@@ -41,24 +41,28 @@ static void pack_strips(void *data, int lane, int task, int tasks, int thread) {
         p->kernels->pack(p->layer, read_rows(p, panel * PANEL, PANEL, scratch + width), panel, scratch);
 }
 
-Outcome pack_linear(const Kernels *kernels, Linear *layer, const void *weights, bool are_halves) {
-    float *scratch = malloc(sizeof(float) * pool_size() * (1 + PANEL) * layer->blocks * BLOCK);
-    if (!scratch) return NO_MEMORY;
-    Packing packing = {kernels, layer, weights, are_halves, scratch, divide_up(layer->outputs, STRIP)};
-
-    /* A column of large weights would coarsen its neighbours' scale. Moving the square root of its
-     * size into the activations shares the rounding error between the two. */
+/* A column of large weights would coarsen its neighbours' scale. Moving the square root of its size
+ * into the activations shares the rounding error between the two. */
+static void balance_by_weights(const Packing *p) {
+    const Linear *layer = p->layer;
     float *restrict balance = layer->balance;
     const int inputs = layer->inputs, step = 1 + layer->outputs / 2048; /* a sample is enough */
     memset(balance, 0, sizeof(float) * layer->blocks * BLOCK);
     for (int output = 0; output < layer->outputs; output += step) {
-        const float *row = read_rows(&packing, output, 1, scratch);
+        const float *row = read_rows(p, output, 1, p->scratch);
         for (int i = 0; i < inputs; i++) balance[i] += row[i] * row[i];
     }
     double mean = 1e-30;
     for (int i = 0; i < inputs; i++) mean += balance[i] / inputs;
     for (int i = 0; i < layer->blocks * BLOCK; i++)
         balance[i] = (float)sqrt(sqrt(balance[i] / mean + 1e-3));
+}
+
+Outcome pack_linear(const Kernels *kernels, Linear *layer, const void *weights, bool are_halves) {
+    float *scratch = malloc(sizeof(float) * pool_size() * (1 + PANEL) * layer->blocks * BLOCK);
+    if (!scratch) return NO_MEMORY;
+    Packing packing = {kernels, layer, weights, are_halves, scratch, divide_up(layer->outputs, STRIP)};
+    if (!layer->mean) balance_by_weights(&packing);
     pool_run((Job){1, advance, pack_strips, &packing});
     free(scratch);
     return OK;

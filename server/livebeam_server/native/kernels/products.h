@@ -3,17 +3,27 @@
 #ifndef TILE_PANELS
 #define TILE_PANELS 1
 
+INLINE void add_outliers(int count, const float *weights, const Quantized *rows, floats sums[][2]) {
+    for (int i = 0; i < OUTLIERS; i++)
+        for (int r = 0; r < count; r++)
+            for (int side = 0; side < 2; side++)
+                sums[r][side] = multiply_add(load(weights + i * PANEL + 8 * side),
+                                             splat(rows[r].outliers[i]), sums[r][side]);
+}
+
 /* While it works, a tile fetches `lines` cache lines a block of the weights from `ahead`. */
 INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows, int panel,
                           Destination to, int row, uintptr_t ahead, int lines) {
-    const int blocks = layer->blocks, column = panel * PANEL;
+    const int blocks = layer->blocks, integers = integer_blocks(layer), column = panel * PANEL;
     const uint8_t *weights = layer->weights + (size_t)column * blocks * BLOCK;
     floats sums[TILE_ROWS][2];
     for (int r = 0; r < count; r++) prefetch_outputs(to, row + r, column + 2 * PANEL);
     for (int r = 0; r < count; r++) sums[r][0] = sums[r][1] = splat(0);
     for (int b = 0; b < blocks; b++) {
         for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
-        add_block(count, weights + b * BLOCK * PANEL, rows + b * TILE_ROWS, sums);
+        const uint8_t *block = weights + b * BLOCK * PANEL;
+        if (b < integers) add_block(count, block, rows + b * TILE_ROWS, sums);
+        else add_outliers(count, (const float *)block, rows + b * TILE_ROWS, sums);
     }
     for (int side = 0, at = column; side < 2; side++, at += 8) {
         const floats scales = load(layer->scales + at), bias = load(layer->bias + at);

@@ -210,6 +210,15 @@ static int work_row(const Run *run, int lane, int row, void *scratch) {
     }
 }
 
+static void quantize_row(const Run *run, const Instruction *in, int row, Quantized *out,
+                         float *prepared) {
+    const Batch *batch = run->batch;
+    run->kernels->quantize(in->layer, row_of(run, in->from, row), out, prepared);
+    if (batch->observed && in->kind == MULTIPLY)
+        memcpy(batch->observed + row * batch->observed_width + in->column, prepared,
+               in->layer->inputs * sizeof(float));
+}
+
 static double seconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -237,9 +246,8 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
         for (int r = rows * task / tasks; r < rows * (task + 1) / tasks; r++)
             if (at->phase == BY_ROWS) counted += work_row(run, lane, at->first + r, scratch);
             else
-                run->kernels->quantize(in->layer, row_of(run, in->from, at->first + r),
-                                       quantized + quantized_place(r, rows, in->layer->blocks),
-                                       scratch);
+                quantize_row(run, in, at->first + r,
+                             quantized + quantized_place(r, rows, in->layer->blocks), scratch);
     }
     if (!run->batch->tally) return;
     double *tally =

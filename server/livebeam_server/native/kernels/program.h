@@ -81,12 +81,16 @@ typedef struct {
     float *loaded, *saved; /* [rows, the instruction's width] */
     float *weights;        /* [rows, query heads, longest_source], or NULL */
     int longest_source;
+    /* [rows, observed_width], or NULL. Each dense MULTIPLY copies its inputs to its `column`. */
+    float *observed;
+    size_t observed_width;
     /* [threads, instructions, 2], or NULL. Adds up seconds, and the columns that a sparse layer
      * read or the tokens that were scored in full. */
     double *tally;
 } Batch;
 
-/* Fills in the layer's weights, scales and balance. weights: [outputs, inputs], halves or floats */
+/* Fills in the layer's weights and scales, and its balance unless it is fitted.
+ * weights: [outputs, inputs], halves or floats */
 Outcome pack_linear(const Kernels *kernels, Linear *layer, const void *weights, bool are_halves);
 
 /* One at a time. Checks the links that it follows. All other indices must be in range. */

@@ -1,0 +1,85 @@
+"""Fits int8 to a language model, whose activations have a few columns far larger than the rest.
+
+Each layer's inputs are centred, and balanced against its weights as in SmoothQuant (Xiao et al.,
+2023). The columns that would still cause the most error stay in float32, as in LLM.int8()
+(Dettmers et al., 2022). All that is learned from the model's own samples.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from livebeam_server.backends.network import Activation, Linear, Network
+from livebeam_server.common.model import Floats, Ints
+
+_OUTLIERS = 16  # columns, which take the room of one block of 64 in int8
+_LEAST_WIDTH = 128  # of a model that is fitted
+
+
+class Fit(NamedTuple):
+    """One layer's. native/kernels/kernels.h says how it is used."""
+
+    mean: Floats  # [inputs]
+    balance: Floats  # [inputs]
+    outliers: Ints  # [a multiple of 16]
+    shift: Floats  # [outputs]: what the mean adds to them
+
+
+class Moments:
+    """Of every layer's inputs, side by side."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._sums, self._squares = np.zeros((2, width))
+        self._first = np.zeros((0, width), np.float32)
+        self._count = 0
+
+    def add(self, inputs: Floats, position: int) -> None:
+        """inputs: [rows, width]. A sequence's first token is unlike all others, and kept apart."""
+        if position == 0:
+            self._first = inputs.copy()
+            return
+        self._count += len(inputs)
+        self._sums += inputs.sum(axis=0)
+        self._squares += np.square(inputs).sum(axis=0)
+
+    def fit(self, columns: slice, weight: Floats) -> Fit:
+        mean = self._sums[columns] / self._count
+        variance = np.maximum(self._squares[columns] / self._count - mean**2, 0)
+        first = np.square(self._first[:, columns] - mean).sum(axis=0) / self._count
+        sizes = np.sqrt(np.square(weight).mean(axis=0, dtype=np.float64))  # [inputs]
+        # Rounding costs a column in proportion to the size of its inputs times that of its weights.
+        outliers = np.argsort(-(variance + first) * sizes**2, kind="stable")[:_OUTLIERS]
+        # The floors allow for a column that is quiet only in the samples.
+        spread = np.sqrt(variance)
+        spread += 0.1 * np.median(spread) + 1e-12
+        balance = np.sqrt((sizes + 0.03 * sizes.mean() + 1e-12) / spread)
+        centre = mean.astype(np.float32)
+        # Without BLAS, whose last bits depend on the processor.
+        shift = (weight * centre).sum(axis=1)
+        return Fit(centre, balance.astype(np.float32), outliers.astype(np.int32), shift)
+
+
+def needs_fits(network: Network) -> bool:
+    """Behind an encoder, plain int8 holds. After a ReLU, the sparse product is in float32."""
+    if network.encoder or network.audio_encoder or not (norm := network.output.norm):
+        return False
+    activation = network.decoder.layers[0].feed_forward.leave.activation
+    return len(norm.gain) >= _LEAST_WIDTH and activation != Activation.RELU
+
+
+def fingerprint_of(network: Network, *settings: object) -> str:
+    """Tells networks apart before they are packed: by every norm, and by the outermost layers."""
+    digest, layers = (
+        hashlib.blake2b(repr(settings).encode(), digest_size=16),
+        network.decoder.layers,
+    )
+    for at, layer in enumerate(layers):
+        linears: Sequence[Linear] = (*layer.attention[:2], *layer.feed_forward[:2])
+        for linear in linears:
+            digest.update(linear.norm.gain.tobytes() if linear.norm else b"")
+            if at in (0, len(layers) - 1):
+                digest.update(linear.weight().ravel()[::101].tobytes())
+    return digest.hexdigest()
