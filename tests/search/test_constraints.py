@@ -134,3 +134,10 @@ def test_what_cannot_be_met_is_named(options, named):
     assert error.reason is Reason.UNSATISFIABLE
     assert all(name in error.message for name in named), error.message
     assert neighbour.hypotheses
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_language_models_translation_ends_with_its_line(seed):
+    loaded = toy(seed, pieces=[b"", b"", b" a", b"b", b"\n", b".\n", b"\nb"], end_bonus=-20)
+    for hypothesis in search(loaded, one_line=True, n_best=5, max_tokens=40).hypotheses:
+        assert hypothesis.tokens[-2:] in ([4, 1], [5, 1]) and "\n" not in hypothesis.text

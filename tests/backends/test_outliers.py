@@ -1,0 +1,60 @@
+"""int8 on a language model with outlying activations."""
+
+import numpy as np
+import pytest
+
+from livebeam_server.backends.calibration_cache import screens_folder
+from livebeam_server.backends.native import NativeBackend, NativeNetwork
+from livebeam_server.backends.network import NO_CUES
+from livebeam_server.backends.reference import ReferenceBackend
+from livebeam_server.models.architectures import network_of
+from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.native import _kernels
+from tests.backends.driving import CACHE_BYTES, Sequences
+from tests.models.tiny_language import save_llama
+
+
+@pytest.fixture
+def network(tmp_path, monkeypatch):
+    """A few columns of each norm are 100 times larger, and the weights that read them smaller."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    plain = network_of(Checkpoint(save_llama(tmp_path / "llama", width=136)))
+    factors = np.where(np.arange(136) % 20, 1, 100).astype("f")
+
+    def outlying(block):
+        enter, norm = block.enter, block.enter.norm
+        norm = norm._replace(gain=norm.gain * factors)
+        weight = enter.weight() / factors / 2
+        return block._replace(enter=enter._replace(weight=weight.copy, norm=norm))
+
+    layers = [
+        layer._replace(
+            attention=outlying(layer.attention), feed_forward=outlying(layer.feed_forward)
+        )
+        for layer in plain.decoder.layers
+    ]
+    return plain._replace(decoder=plain.decoder._replace(layers=layers))
+
+
+def log_probs(compiled):
+    sequences = Sequences(compiled, encoder=False)
+    return sequences.step(sequences.rows())[0]
+
+
+def test_fits_lessen_the_error_with_every_instruction_set(network):
+    expected, results = log_probs(ReferenceBackend().compile(network, CACHE_BYTES)), {}
+    for name in _kernels.instruction_sets():
+        results[name] = log_probs(NativeBackend(2, name).compile(network, CACHE_BYTES))
+        plain = log_probs(NativeNetwork(network, CACHE_BYTES, False, NO_CUES))
+        assert np.abs(results[name] - expected).mean() < 0.75 * np.abs(plain - expected).mean()
+    assert len({one.tobytes() for name, one in results.items() if name.startswith("avx")}) <= 1
+
+
+def test_fits_are_kept_and_made_again_when_damaged(network, monkeypatch):
+    first = log_probs(NativeBackend(1).compile(network, CACHE_BYTES))
+    (path,) = screens_folder().iterdir()
+    path.write_bytes(path.read_bytes()[:-99])
+    again = NativeBackend(3).compile(network, CACHE_BYTES)
+    np.testing.assert_array_equal(Sequences(again, encoder=False).token_by_token(), first)
+    monkeypatch.delattr(NativeNetwork, "find_fits")
+    np.testing.assert_array_equal(log_probs(NativeBackend(1).compile(network, CACHE_BYTES)), first)
