@@ -13,6 +13,7 @@ from livebeam_server.front.lane import Lane
 from livebeam_server.front.mailbox import Mailbox
 from livebeam_server.front.parts import Part, audio_part
 from livebeam_server.front.pivot import English, FirstLeg
+from livebeam_server.front.prompting import is_slow_to_read
 from livebeam_server.front.request import Request
 from livebeam_server.front.results import Hypothesis, Result, copied_result, result_of
 from livebeam_server.front.showing import Display, ShownStep

@@ -1,9 +1,11 @@
 """The model's probability of an output that the caller gives."""
 
+import asyncio
 from dataclasses import replace
 
 from livebeam_server.front.document import Document
 from livebeam_server.front.lane import Lane
+from livebeam_server.front.prompting import is_slow_to_read
 from livebeam_server.front.request import Request
 from livebeam_server.front.results import Result, result_of
 
@@ -14,7 +16,10 @@ async def likelihood_of(
     await lane.pause()
     # A result's tokens answer a protected source. A user's own text has no stand-ins.
     request = replace(request, protect=request.protect and not isinstance(output, str))
-    part = Document(source, request, lane.engine.ready, lane.engine.tokenizer).with_output(output)
+    read = Document(source, request, lane.engine.ready, lane.engine.tokenizer).with_output
+    part = (
+        await asyncio.to_thread(read, output) if is_slow_to_read(source, request) else read(output)
+    )
     assert part.segment
     mailbox = await lane.submit(part.segment)
     return await result_of(part, await mailbox.found(), lane)

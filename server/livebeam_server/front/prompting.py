@@ -13,6 +13,13 @@ from livebeam_server.text.tokenizer import SavedTokenizer, Tokenizer
 
 # A prefix's last word may be spelled in more tokens than the tokenizer gives it.
 _PREFIX_SLACK = 32
+_QUICK_CHARACTERS = 4000  # take a few milliseconds to tokenize
+
+
+def is_slow_to_read(text: str, request: Request) -> bool:
+    """A prompt cannot be tokenized in slices, so a long one needs a thread."""
+    length = len(text) + len(request.system) + len(request.steering.prefix)
+    return request.generates and length > _QUICK_CHARACTERS
 
 
 def prompt_template(text: str, request: Request, model: Ready) -> Template:

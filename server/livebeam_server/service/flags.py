@@ -61,7 +61,7 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
     add(
         "--no-screen",
         action="store_true",
-        help="in int8, always compute the whole output layer, and never calibrate a model",
+        help="in int8, always compute the whole output layer, and calibrate no screen for it",
     )
     add(
         "--default",

@@ -16,6 +16,7 @@ from livebeam_server.text.tokenizer import sentencepiece_bytes, target_tags
 # A byte-level vocabulary writes a printable byte as itself, and the others from U+0100 on.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _BYTES = {0x100 + index: byte for index, byte in enumerate(_UNPRINTABLE)}
+_LONG_TEXT = 2000  # characters
 _PLAIN = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)  # an added token
 
 
@@ -89,7 +90,13 @@ class JsonTokenizer:
         if hasattr(tokenizer, "compile"):  # from tokenizers 1.0 on
             return partial(tokenizer.compile().encode, encode_special_tokens=True)
         tokenizer.encode_special_tokens = True
-        return partial(tokenizer.encode)
+
+        def encode(text: str) -> Any:
+            """Only the call for a batch lets other threads run meanwhile."""
+            is_long = len(text) > _LONG_TEXT
+            return tokenizer.encode_batch_fast([text])[0] if is_long else tokenizer.encode(text)
+
+        return encode
 
     @contextmanager
     def _blaming_the_file(self) -> Iterator[None]:
