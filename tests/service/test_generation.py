@@ -117,3 +117,17 @@ def test_the_command_gives_a_file_a_line_for_each_prompt(address, client, tmp_pa
     assert main([*flags, "--prefix", SPACED, "-i", str(path)]) == 0
     lines = capsys.readouterr().out.split("\n")
     assert [line.startswith(r"  a\n\n\tb \\ ") for line in lines] == [True, False, True, False]
+
+
+def test_a_translation_prompt_serves_a_live_session(client):
+    with client.live(target_languages=["fr"], max_tokens=4) as session:
+        session.write("The cat. The hat.")
+        session.finish()
+        settled = "".join(update.settled for update in session)
+    assert settled.strip() and settled == session.texts["fr"]
+
+
+def test_a_seed_fixes_a_sample_whether_or_not_its_prompt_is_shared(client):
+    options = {"system": "Sample.", "temperature": 1.0, "seed": 3, "n_best": 2}
+    first, again = (client.generate("A hat", **options).results[0] for _ in range(2))
+    assert first.hypotheses == again.hypotheses and len(first.hypotheses) == 2

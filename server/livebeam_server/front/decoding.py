@@ -57,7 +57,10 @@ class Decoding:
         """Closing it frees all that the text holds in the engine."""
         await self._lane.pause()
         if self._request.split or self._request.audio or not is_blank(self._text):
-            await self._read_on()
+            if is_slow_to_read(self._text, self._request):
+                self._next = await asyncio.to_thread(next, filter(None, self._parts))
+            else:
+                await self._read_on()
         if not self._request.audio:
             await self._pass_unwanted()
         if not self._next:
