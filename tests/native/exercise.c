@@ -59,6 +59,7 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         {ATTEND, 1, 2, width, .numbers = seeded(9 * heads.queries, 1), .reach = 4},
         {MULTIPLY, 2, 0, .accumulate = true, .layer = packed(k, (Linear){width, MODEL}, NULL)},
         {MULTIPLY, 0, 1, .layer = packed(k, (Linear){MODEL, HIDDEN, .activation = ACT_GELU}, NULL)},
+        {GELU, 1, 1, HIDDEN},
         {MULTIPLY, 1, 2,
          .layer =
              packed(k, (Linear){HIDDEN / 2, HIDDEN, .activation = ACT_SILU, .gated = true}, NULL)},
@@ -92,6 +93,15 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         if (run_program(k, &program, &batch) != OK) exit(1);
     }
     for (int i = 0; i < rows * MODEL; i++) printf(" %.7g", saved[i]);
+
+    /* Every row now attends to all the entries that were stored. */
+    const Instruction encoder[] = {
+        instructions[0], instructions[1], {TOGETHER, 1, 2, width}, {SAVE, 2, 2, heads.size}};
+    Batch shared = batch;
+    shared.slots = NULL, shared.own.last = &slots[rows - 1];
+    lengths[0] = rows;
+    if (run_program(k, &(Program){heads, encoder, 4}, &shared) != OK) exit(1);
+    for (int i = 0; i < rows * heads.size; i++) printf(" %.7g", saved[i]);
     for (int i = 0; i < rows * heads.queries * LENGTH; i++) printf(" %.7g", weights[i]);
     for (int i = 0; i < rows * COUNT; i++) printf(" %.7g", log_probs[i]);
 }

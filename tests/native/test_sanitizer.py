@@ -31,7 +31,8 @@ def test_the_kernels_under_the_address_and_undefined_behaviour_sanitizers(tmp_pa
         "ASAN_OPTIONS": "detect_leaks=0",
         "PYTHONMALLOC": "malloc",  # Python's own pools would hide overruns
     }
-    tests = Path(__file__).with_name("test_kernels.py"), Path(__file__).with_name("test_tokens.py")
+    names = "test_kernels.py", "test_tokens.py", "test_blocked_attention.py"
+    tests = [Path(__file__).with_name(name) for name in names]
     subprocess.run([sys.executable, "-c", RUN_TESTS, library, *tests], env=environment, check=True)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from livebeam_server.backends.network import AudioEncoder, AudioLayer, Linear
 from livebeam_server.common.model import Context, Floats, Ints
+from livebeam_server.common.source import Padding
 
 if TYPE_CHECKING:
     from livebeam_server.backends.forward import Cache, EagerOperations, Operations, Tensor
@@ -41,7 +42,7 @@ class Staging(Protocol):
 
     def tensor(self, values: Floats) -> Tensor: ...
 
-    def context(self, context: Context) -> Any: ...
+    def context(self, context: Context, padding: Padding) -> Any: ...
 
 
 class EagerStaging:
@@ -54,8 +55,8 @@ class EagerStaging:
     def tensor(self, values: Floats) -> Tensor:
         return self._operations.tensor(values)
 
-    def context(self, context: Context) -> Any:
-        return self._operations.context(context)
+    def context(self, context: Context, padding: Padding) -> Any:
+        return self._operations.context(context, padding=padding)
 
 
 class SlicedEncoder:
@@ -66,7 +67,7 @@ class SlicedEncoder:
         encoder: AudioEncoder,
         caches: Sequence[Cache],
     ) -> None:
-        self._staging = staging
+        self._staging, self._padding = staging, encoder.padding
         table = encoder.positions()
         width, positions = table.shape[1], operations.table(table)
         first, second = map(operations.linear, encoder.convolutions)
@@ -101,10 +102,13 @@ class SlicedEncoder:
         """As SpeechModel.encode_audio."""
         size, rows = self._staging.band_rows, len(slots)
         parts = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+        context = context._replace(positions=np.array(self._padding.positions(rows), np.int32))
         bands = []
         for part in parts:
             own = Context(context.links, *(column[part] for column in context[1:]))
-            bands.append(Band(slots[part], own.positions, self._staging.context(own)))
+            bands.append(
+                Band(slots[part], own.positions, self._staging.context(own, self._padding))
+            )
         shares = [(part.stop - part.start) / (len(self._stages) + 1) for part in parts]
         padded, states = np.pad(features, ((2, 1), (0, 0))), []
         for part, band, share in zip(parts, bands, shares, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 from livebeam_server.backends.audio_encoder import EagerStaging, SlicedEncoder
 from livebeam_server.backends.network import Block, Heads, Layer, Linear, Network, Norm, Stack
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
-from livebeam_server.common.source import Source, TokenSource
+from livebeam_server.common.source import NO_PADDING, Padding, Source, TokenSource
 
 # The back end's own array, [rows, width].
 Tensor: TypeAlias = Any
@@ -46,7 +46,7 @@ class Operations(Protocol):
 
     def table(self, weight: Floats) -> Table: ...
 
-    def context(self, context: Context, window: int = 0) -> Any:
+    def context(self, context: Context, window: int = 0, padding: Padding = NO_PADDING) -> Any:
         """Readies a context once, for every layer's attention. window: as Layer.window."""
 
     def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[Tensor], object]:
@@ -124,6 +124,7 @@ class Forward:
         self._operations, self._caches = operations, caches
         self._aligning = network.alignment_shares
         self._has_source = bool(network.encoder or network.audio_encoder)
+        self._padding = network.padding
         tables = {network.output.weight: output}
 
         def stack(described: Stack) -> _Stack:
@@ -154,7 +155,9 @@ class Forward:
             window: _Rows(own.last, own.positions, self._operations.context(own, window))
             for window in {layer.window for layer in self._decoder.layers}
         }
-        source_context = self._operations.context(source) if self._has_source else None
+        source_context = (
+            self._operations.context(source, padding=self._padding) if self._has_source else None
+        )
         x, weights = self._decoder.embed(tokens, own.positions), []
         for index, layer in enumerate(self._decoder.layers):
             cache = self._caches[index]

@@ -50,7 +50,7 @@ class NativeNetwork:
         layers = range(len(network.decoder.layers))
         caches = [Cache(self._recorder, layer) for layer in layers]
         self._forward = Forward(self._recorder, network, caches, table)
-        self._staging = NativeStaging(self._recorder)
+        self._staging = NativeStaging(self._recorder, network.padding)
         self._audio = network.audio_encoder and SlicedEncoder(
             self._recorder, self._staging, network.audio_encoder, caches
         )

@@ -16,19 +16,20 @@ from livebeam_server.backends.program import (
     Recorder,
 )
 from livebeam_server.common.model import Context, Floats
+from livebeam_server.common.source import Padding
 from livebeam_server.native import _kernels
 
 _ROWS_A_THREAD = 96  # two tiles of the blocked attention
 
 
 class NativeStaging:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, padding: Padding) -> None:
+        self._recorder, self._shared = recorder, recorder.context(SHARED, padding=padding)
         self.band_rows = _ROWS_A_THREAD * max(_kernels.threads(), 2)
         self.cache: dict[str, Any] = {}  # as Program.run takes it
 
     def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
-        result = stage(STREAM, Band(TOKENS, POSITIONS, self._recorder.context(SHARED)))
+        result = stage(STREAM, Band(TOKENS, POSITIONS, self._shared))
         instructions = [Instruction(Kind.LOAD, width=inputs), *self._recorder.take()]
         if result is not None:
             instructions.append(Instruction(Kind.SAVE, result, result, outputs))
@@ -47,5 +48,5 @@ class NativeStaging:
     def tensor(self, values: Floats) -> Floats:
         return values
 
-    def context(self, context: Context) -> Context:
+    def context(self, context: Context, padding: Padding) -> Context:
         return context

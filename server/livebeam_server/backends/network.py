@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from livebeam_server.common.model import Floats, Model
+from livebeam_server.common.source import NO_PADDING, Padding
 
 # Reads a large tensor when a back end gets to it, so that no whole checkpoint is ever resident.
 Reader: TypeAlias = Callable[[], Floats]
@@ -94,6 +95,7 @@ class AudioEncoder(NamedTuple):
     positions: Reader  # [positions, model]
     layers: Sequence[AudioLayer]
     source_projections: Sequence[Linear]  # to each decoder layer's keys and values
+    padding: Padding
 
 
 class Heads(NamedTuple):
@@ -120,6 +122,10 @@ class Network(NamedTuple):
         tuple[int, int]
     ] = ()  # or only these heads, each with its layer first
     audio_encoder: AudioEncoder | None = None  # in place of `encoder`
+
+    @property
+    def padding(self) -> Padding:
+        return self.audio_encoder.padding if self.audio_encoder else NO_PADDING
 
     @property
     def alignment_shares(self) -> dict[int, Floats]:

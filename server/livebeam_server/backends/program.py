@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from livebeam_server.backends.network import Activation, Heads, Linear, Norm
 from livebeam_server.backends.outliers import Fit
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.source import NO_PADDING, Padding
 from livebeam_server.native import _kernels
 
 Halves: TypeAlias = NDArray[np.float16]
@@ -64,6 +65,7 @@ class Instruction(NamedTuple):
     mean_row: Halves | None = None
     window: int = 0
     shares: Floats | None = None
+    padding: Padding = NO_PADDING
 
 
 class Tally(NamedTuple):
@@ -145,6 +147,7 @@ class _Reach(NamedTuple):
     to_source: bool
     shared: bool
     window: int
+    padding: Padding
 
 
 class Cache:
@@ -157,7 +160,9 @@ class Cache:
 
     def attend(self, x: int, context: _Reach, bias: Floats | None = None) -> int:
         kind = Kind.TOGETHER if context.shared else Kind.ATTEND
-        attend = Instruction(kind, x, ATTENDED, cache=self._index, numbers=bias)
+        attend = Instruction(
+            kind, x, ATTENDED, cache=self._index, numbers=bias, padding=context.padding
+        )
         shares, self._shares = self._shares, None
         return self._add(
             attend._replace(to_source=context.to_source, window=context.window, shares=shares)
@@ -212,8 +217,8 @@ class Recorder:
     def table(self, weight: Floats) -> Table:
         return Table(self, weight)
 
-    def context(self, context: Context, window: int = 0) -> _Reach:
-        return _Reach(context is SOURCE, context is SHARED, window)
+    def context(self, context: Context, window: int = 0, padding: Padding = NO_PADDING) -> _Reach:
+        return _Reach(context is SOURCE, context is SHARED, window, padding)
 
     def normalize_heads(self, norm: Norm, first: int, end: int) -> Callable[[int], int]:
         size = self.heads.size

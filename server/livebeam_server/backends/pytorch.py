@@ -20,6 +20,7 @@ from livebeam_server.backends.forward import EagerNetwork, Tensor
 from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.source import NO_PADDING, Padding
 
 _KEY_PADDING = 16
 # Groups of up to this many rows, as all beams are, attend in one batch.
@@ -134,6 +135,7 @@ class _Batch:
     slots: Tensor  # [groups, keys], oldest first
     lengths: Tensor  # [groups, 1, 1]
     positions: Tensor  # [groups, rows, 1]
+    silence: Padding
     masks: dict[int, Tensor] = field(default_factory=dict)  # by the id of the position bias
 
     def mask(self, bias: Floats | None, device: _Device) -> Tensor:
@@ -142,6 +144,10 @@ class _Batch:
             places = torch.arange(self.slots.shape[1], device=device.name)
             padding = (places >= self.lengths)[:, None]
             added = torch.zeros(padding.shape, dtype=device.dtype, device=device.name)
+            if stand_ins := self.silence.rows:
+                times = (self.silence.whole - self.lengths + stand_ins) / stand_ins
+                counted = (places >= self.lengths - stand_ins) * times.log()
+                added = counted[:, None].to(device.dtype)
             if bias is not None:
                 reach = len(bias) // 2
                 offsets = (places - self.positions).clamp(-reach, reach) + reach
@@ -275,7 +281,7 @@ class TorchBackend:
 
         return in_place
 
-    def context(self, context: Context, window: int = 0) -> _Plan:
+    def context(self, context: Context, window: int = 0, padding: Padding = NO_PADDING) -> _Plan:
         context = context.within(window)
         by_last = np.argsort(context.last, kind="stable")
         _, starts, sizes = np.unique(context.last[by_last], return_index=True, return_counts=True)
@@ -289,10 +295,10 @@ class TorchBackend:
             rows = by_last[starts[own, None] + places]
             order[rows.ravel()] = taken + np.arange(rows.size)
             taken += rows.size
-            batches.append(self._batch(context, rows))
+            batches.append(self._batch(context, rows, padding))
         return _Plan(batches, self._device.indices(order), int(context.lengths.max()))
 
-    def _batch(self, context: Context, rows: NDArray[np.intp]) -> _Batch:
+    def _batch(self, context: Context, rows: NDArray[np.intp], padding: Padding) -> _Batch:
         last, lengths = context.last[rows[:, 0]], context.lengths[rows[:, 0]]
         keys = -(-int(lengths.max()) // _KEY_PADDING) * _KEY_PADDING
         slots = np.empty((keys, len(rows)), np.int32)
@@ -303,7 +309,9 @@ class TorchBackend:
         slots = np.take_along_axis(slots, np.maximum(lengths - 1 - np.arange(keys)[:, None], 0), 0)
         upload = self._device.indices
         positions = upload(context.positions[rows][..., None])
-        return _Batch(upload(rows), upload(slots.T), upload(lengths[:, None, None]), positions)
+        return _Batch(
+            upload(rows), upload(slots.T), upload(lengths[:, None, None]), positions, padding
+        )
 
 
 def _check_gpu(device: str) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from livebeam_server.backends.forward import EagerNetwork
 from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.source import NO_PADDING, Padding
 
 
 def normalize(norm: Norm | None, x: Floats) -> Floats:
@@ -109,6 +110,7 @@ class _Group:
     rows: NDArray[np.intp]
     slots: Ints  # [length]
     offsets: NDArray[np.signedinteger]  # [rows, length]: key position less query position
+    padding: Padding
 
 
 class _Cache:
@@ -145,6 +147,8 @@ class _Cache:
         if bias is not None:
             scores += bias.T.take(group.offsets + len(bias) // 2, axis=1, mode="clip")
         weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+        length = len(group.slots)
+        weights[:, :, length - group.padding.rows :] *= group.padding.times(length)
         weights /= weights.sum(axis=2, keepdims=True)
         return weights, values
 
@@ -196,7 +200,9 @@ class ReferenceBackend:
 
         return in_place
 
-    def context(self, context: Context, window: int = 0) -> list[_Group]:
+    def context(
+        self, context: Context, window: int = 0, padding: Padding = NO_PADDING
+    ) -> list[_Group]:
         context = context.within(window)
         slots, firsts = np.unique(context.last, return_index=True)
         backwards = np.empty((context.lengths.max(), len(slots)), np.int32)
@@ -208,5 +214,5 @@ class ReferenceBackend:
             rows = np.flatnonzero(context.last == context.last[first])
             length = context.lengths[first]
             offsets = np.arange(int(length)) - context.positions[rows, None]
-            groups.append(_Group(rows, path[:length][::-1], offsets))
+            groups.append(_Group(rows, path[:length][::-1], offsets, padding))
         return groups

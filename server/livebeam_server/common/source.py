@@ -29,10 +29,33 @@ ROW_SAMPLES = 320  # of audio, for each row that an encoder gives
 ROW_SECONDS = ROW_SAMPLES / SAMPLE_RATE
 
 
+class Padding(NamedTuple):
+    """An encoder that was trained on audio padded to `whole` rows can be spared most of that silence.
+
+    A shorter source's last `rows` rows stand for themselves and for all the missing ones: their
+    positions are spread over that span, and attention counts each of them many times.
+    """
+
+    rows: int = 0
+    whole: int = 0
+
+    def times(self, length: int) -> float:
+        """How many times each of them counts, in a source of this length."""
+        return (self.whole - length + self.rows) / self.rows if self.rows else 1.0
+
+    def positions(self, length: int) -> list[int]:
+        first, step = length - self.rows, self.times(length)
+        return [*range(first), *(first + int((row + 0.5) * step) for row in range(self.rows))]
+
+
+NO_PADDING = Padding()
+
+
 @dataclass(frozen=True, slots=True)
 class AudioSource:
     pcm: bytes  # mono, 16-bit little-endian
     cost: int  # the rows of the encoder's window, which silence fills after the audio
+    padding: Padding = NO_PADDING  # the model's
 
     @property
     def seconds(self) -> float:

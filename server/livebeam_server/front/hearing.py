@@ -23,6 +23,7 @@ from livebeam_server.text.tokenizer import Tokenizer
 
 # Seconds. With less silence after the audio, or a shorter window, Whisper tends to loop.
 PADDING, SHORTEST_WINDOW = 2.5, 10.0
+_FADING_ROWS = 2  # after the audio, whose features still hold some of it
 _CHARACTERS_A_TOKEN = 8  # more than real text has, so that no more is tokenized than can be used
 
 
@@ -72,7 +73,8 @@ def speech_segment(
     likely_words: Sequence[str] = (),
     banned_phrases: Sequence[str] = (),
 ) -> Segment:
-    """The window grows to hold the audio, and is cut to the model's. An empty language is detected.
+    """The window grows to hold the audio and a second of silence, up to the model's limit. An empty
+    language is detected.
 
     prefix: the output's first tokens, which count in neither its score nor max_tokens.
     previous_text: the transcript before the audio. As much of its end is used as there is room for,
@@ -163,8 +165,9 @@ def _source(pcm: bytes, window_seconds: float, speech: Speech) -> AudioSource:
             f" {source.seconds:.2f}. A live session takes any length."
         )
         raise RequestError(Reason.TOO_LARGE, message, "audio")
-    rows = round(min(window_seconds / ROW_SECONDS, speech.window_rows))
-    return AudioSource(pcm, max(source.cost, rows, 1))
+    least = source.cost + _FADING_ROWS + speech.padding.rows
+    rows = round(min(max(window_seconds / ROW_SECONDS, least), speech.window_rows))
+    return AudioSource(pcm, rows, speech.padding)
 
 
 def _tokens(model: Listener, text: str) -> list[int]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
+from livebeam_server.common.source import Padding
 from livebeam_server.models.templates import LanguageModel, Template
 
 Pair = tuple[str, str]  # BCP 47 tags: the source language, and the target language
@@ -43,6 +44,7 @@ class Speech:
 
     mel_bins: int
     window_rows: int  # the most that its encoder takes
+    padding: Padding
     positions: int  # its decoder's, which the prompt and the output share
     languages: Mapping[str, int | None]  # each one's token, unless the model knows only one
     task: tuple[int, ...]  # the prompt's last tokens, which follow the language

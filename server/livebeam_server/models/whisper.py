@@ -14,6 +14,7 @@ from livebeam_server.backends.network import (
 )
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
+from livebeam_server.common.source import Padding
 from livebeam_server.models.card import Card, Prompt, Speech
 from livebeam_server.models.checkpoint import Checkpoint
 from livebeam_server.models.classic import classic_network, stacks_root
@@ -22,6 +23,7 @@ from livebeam_server.models.languages import language_tag
 
 _LANGUAGE = re.compile(r"<\|([a-z]{2,3})\|>")
 _MULTILINGUAL_VOCABULARY = 51865  # or more
+_PADDING_ROWS = 48  # about a second
 _BEAM_WIDTH = 4  # as many rows as read the audio's keys in one pass
 
 
@@ -44,6 +46,7 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
     speech = Speech(
         mel_bins=config["num_mel_bins"],
         window_rows=config["max_source_positions"],
+        padding=_padding(checkpoint),
         positions=config["max_target_positions"],
         languages=languages,
         task=task,
@@ -96,6 +99,7 @@ def network(checkpoint: Checkpoint) -> Network:
         positions=lambda: positions("encoder"),
         layers=[_audio_layer(layer, model) for layer in classic.encoder.layers],
         source_projections=[one.source_projection for one in decoding if one.source_projection],
+        padding=_padding(checkpoint),
     )
     layers = [layer._replace(source_projection=None) for layer in decoding]
     return classic._replace(
@@ -105,6 +109,11 @@ def network(checkpoint: Checkpoint) -> Network:
         alignment_layers=(),
         alignment_heads=_alignment_heads(checkpoint, len(layers), classic.heads.queries),
     )
+
+
+def _padding(checkpoint: Checkpoint) -> Padding:
+    whole = checkpoint.config["max_source_positions"]
+    return Padding(min(_PADDING_ROWS, whole), whole)
 
 
 def _audio_layer(layer: Layer, model: int) -> AudioLayer:

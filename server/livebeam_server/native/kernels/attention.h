@@ -5,8 +5,10 @@
  * time, one in each lane of the softmax.
  *
  * The cache comes from main memory. So values are fetched while keys are scored, and the next
- * group's keys while values are mixed.
+ * group's keys while values are mixed. The values of a long source would not stay in the L2 cache,
+ * so they are mixed a run of entries at a time, while the next run is fetched.
  */
+enum { RUN_ENTRIES = 64 };
 
 /* The heads that are being worked. */
 typedef struct {
@@ -35,7 +37,7 @@ INLINE void score_entry(const Attention *a, const Eight *eight, int row, int cou
         wide totals[ATTENDING_ROWS][PARTS] = {{{0}}};
         int start = 0;
         do {
-            prefetch_part(key + eight->values_at + start);
+            if (t < RUN_ENTRIES) prefetch_part(key + eight->values_at + start);
             prefetch_part(later + eight->keys_at[h] + start);
             for (int i = 0; i < HEAD_PART / WIDE; i++) {
                 const wide part = wide_halves(key + start + WIDE * i);
@@ -57,6 +59,7 @@ INLINE void score_entry(const Attention *a, const Eight *eight, int row, int cou
  * it returns. */
 KERNEL void weigh(const Attention *a, const Eight *eight, int row, float *scores, float *totals) {
     const int length = a->group.lengths[row], reach = a->reach;
+    const float times = padding_weight(a->padding, length);
     floats peak = splat(-INFINITY), total = {0};
     for (int t = 0; t < length; t++) {
         floats score = load(scores + 8 * t);
@@ -72,28 +75,37 @@ KERNEL void weigh(const Attention *a, const Eight *eight, int row, float *scores
     for (int t = 0; t < length; t++) {
         /* The floor keeps the products with the values clear of denormals, which are slow. */
         floats weight = exponential(maximum(load(scores + 8 * t) - peak, splat(-50.0f)));
+        if (t >= length - a->padding.rows) weight *= times;
         total += weight;
         store(scores + 8 * t, weight);
     }
     store(totals, total);
 }
 
-/* Writes one head's weighted means. `weights` and `totals` point at that head's lane. */
-INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h,
+/* Adds the run of entries from `first` on to one head's weighted sums, which the last run turns into
+ * means. `weights` and `totals` point at that head's lane. */
+INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h, int first,
                        const float *weights, const float *totals) {
     const Group *group = &a->group;
-    const int size = a->heads.size, room = group->room,
-              coming = a->next.rows ? a->next.lengths[0] : 0;
+    const int size = a->heads.size, room = group->room;
+    const bool is_last = first + RUN_ENTRIES >= group->shared;
+    const int count = is_last ? group->shared - first : RUN_ENTRIES;
+    const half *const *ahead = is_last ? a->next.entries : group->entries + first + RUN_ENTRIES;
+    const int coming = !is_last       ? group->shared - first - RUN_ENTRIES
+                       : a->next.rows ? a->next.lengths[0]
+                                      : 0;
     const int most = ACCUMULATORS / (rows > 2 ? 4 : rows);
     const int vectors = most < HEAD_PART / WIDE ? most : HEAD_PART / WIDE;
     for (int start = 0; start < size; start += WIDE * vectors) {
         const int key_at = eight->keys_at[h] + start, at = eight->values_at + key_at;
+        float *out = a->out + (eight->first + h) * size + start;
         wide sums[ATTENDING_ROWS][HEAD_PART / WIDE];
         for (int r = 0; r < rows; r++)
-            for (int i = 0; i < vectors; i++) sums[r][i] = wide_splat(0);
-        for (int t = 0; t < group->shared; t++) {
-            for (int i = 0; t < coming && i < WIDE * vectors; i += 32)
-                __builtin_prefetch(a->next.entries[t] + key_at + i, 0, 2);
+            for (int i = 0; i < vectors; i++)
+                sums[r][i] = first ? wide_load(out + r * a->out_stride + WIDE * i) : wide_splat(0);
+        for (int n = 0, t = first; n < count; n++, t++) {
+            for (int i = 0; n < coming && i < WIDE * vectors; i += 32)
+                __builtin_prefetch(ahead[n] + (is_last ? key_at : at) + i, 0, 2);
             for (int i = 0; i < vectors; i++) {
                 const wide value = wide_halves(group->entries[t] + at + WIDE * i);
                 for (int r = 0; r < rows; r++)
@@ -102,15 +114,15 @@ INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h,
             }
         }
         for (int r = 0; r < rows; r++) {
-            for (int t = r * room + group->shared; rows > 1 && t < r * room + group->lengths[r];
-                 t++)
+            const int end = rows > 1 && is_last ? r * room + group->lengths[r] : 0;
+            for (int t = r * room + group->shared; t < end; t++)
                 for (int i = 0; i < vectors; i++)
                     sums[r][i] = wide_multiply_add(wide_splat(weights[8 * t]),
                                                    wide_halves(group->entries[t] + at + WIDE * i),
                                                    sums[r][i]);
-            float *out = a->out + r * a->out_stride + (eight->first + h) * size + start;
+            const float factor = is_last ? 1 / totals[8 * r] : 1;
             for (int i = 0; i < vectors; i++)
-                wide_store(out + WIDE * i, sums[r][i] * (1 / totals[8 * r]));
+                wide_store(out + r * a->out_stride + WIDE * i, sums[r][i] * factor);
         }
     }
 }
@@ -155,9 +167,11 @@ INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool i
     for (int h = 0; h < eight->count; h++) {
         if (a->shares && a->shares[eight->first + h] > 0)
             add_weights(a, eight->first + h, scores + h, totals + h);
-        if (is_fast) mix_values(a, eight, rows, h, scores + h, totals + h);
-        else mix_any_values(a, eight, h, scores + h, totals[h]);
+        if (!is_fast) mix_any_values(a, eight, h, scores + h, totals[h]);
     }
+    for (int first = 0; is_fast && first < shared; first += RUN_ENTRIES)
+        for (int h = 0; h < eight->count; h++)
+            mix_values(a, eight, rows, h, first, scores + h, totals + h);
 }
 
 KERNEL void attend(const Attention *given, int first_head, int end_head, float *scratch) {

@@ -25,6 +25,19 @@ INLINE floats fold(const wide parts[1]) {
     return _mm512_castps512_ps256(parts[0]) + _mm512_extractf32x8_ps(parts[0], 1);
 }
 
+INLINE floats fold_maximum(wide x) {
+    return maximum(_mm512_castps512_ps256(x), _mm512_extractf32x8_ps(x, 1));
+}
+
+INLINE wide wide_swap1(wide x) { return _mm512_permute_ps(x, _MM_SHUFFLE(2, 3, 0, 1)); }
+
+INLINE void store_block(int8_t *to, const wide_ints v[BLOCK / WIDE]) {
+    __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32((__m512i)v[0], (__m512i)v[1]),
+                                       _mm512_packs_epi32((__m512i)v[2], (__m512i)v[3]));
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, bytes));
+}
+
 INLINE wide wide_bytes(const int8_t *from) {
     return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)from)));
 }

@@ -14,7 +14,6 @@ enum {
  * columns: [depth, TILE_QUERIES] */
 INLINE void add_outer_products(int vectors, const float *scalars, int across, int along,
                                const float *columns, int depth, wide sums[][QUERY_VECTORS]) {
-#pragma GCC unroll 2
     for (int k = 0; k < depth; k++, scalars += along, columns += TILE_QUERIES) {
         wide column[QUERY_VECTORS];
         for (int v = 0; v < vectors; v++) column[v] = wide_load(columns + v * WIDE);
@@ -66,15 +65,17 @@ INLINE void attend_tile(const Blocked *b, int head, int row, int rows, int vecto
             }
     }
 
+    const float padding_times = padding_weight(b->padding, length);
     memset(lanes, 0, sizeof(float) * padded * TILE_QUERIES); /* now the values' weighted sums */
     for (int t = 0; t < length; t += BLOCKED_ENTRIES) {
         const int count = length - t < BLOCKED_ENTRIES ? length - t : BLOCKED_ENTRIES;
         float *weights = scores + t * TILE_QUERIES;
         for (int k = 0; k < count; k++) {
             widen_entry(b, t + k, b->heads.keys * size + key_at, size, widened + k * padded);
+            const float times = t + k < length - b->padding.rows ? 1 : padding_times;
             for (int v = 0; v < vectors; v++) {
                 float *at = weights + k * TILE_QUERIES + v * WIDE;
-                const wide weight = power_of_two(wide_load(at) - peaks[v]);
+                const wide weight = power_of_two(wide_load(at) - peaks[v]) * times;
                 totals[v] += weight;
                 wide_store(at, weight);
             }

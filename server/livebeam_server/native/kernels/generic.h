@@ -38,24 +38,36 @@ INLINE floats products(const float *values, const half *others, int count) {
     return total;
 }
 
+/* The sum of a row's differences from `center`, or of their squares. */
+INLINE float sum_differences(const float *row, int width, float center, bool squared) {
+    wide totals[2 * PARTS] = {{0}};
+    int i = 0;
+    for (; i + 32 <= width; i += 32)
+        for (int part = 0; part < 2 * PARTS; part++) {
+            const wide x = wide_load(row + i + WIDE * part) - center;
+            totals[part] = squared ? wide_multiply_add(x, x, totals[part]) : x + totals[part];
+        }
+    floats total = fold(totals) + fold(totals + PARTS);
+    for (; i < width; i += 8) {
+        const floats x = load_up_to(row + i, width - i, center) - center;
+        total += squared ? x * x : x;
+    }
+    return sum(total);
+}
+
 KERNEL void normalize(const Norm *norm, const float *row, float *out, int width) {
-    float mean = 0;
-    if (norm->centered) {
-        floats total = {0};
-        for (int i = 0; i < width; i += 8) total += load_up_to(row + i, width - i, 0);
-        mean = sum(total) / (float)width;
+    const float *gain = norm->gain, *bias = norm->bias;
+    const float mean = norm->centered ? sum_differences(row, width, 0, false) / (float)width : 0;
+    const float variance = sum_differences(row, width, mean, true) / (float)width;
+    const float factor = 1.0f / sqrtf(variance + norm->epsilon);
+    int i = 0;
+    for (; i + WIDE <= width; i += WIDE) {
+        const wide x = (wide_load(row + i) - mean) * factor * wide_load(gain + i);
+        wide_store(out + i, bias ? x + wide_load(bias + i) : x);
     }
-    floats squares = {0};
-    for (int i = 0; i < width; i += 8) {
-        floats x = load_up_to(row + i, width - i, mean) - mean;
-        squares += x * x;
-    }
-    float factor = 1.0f / sqrtf(sum(squares) / (float)width + norm->epsilon);
-    for (int i = 0; i < width; i += 8) {
-        int left = width - i;
-        floats x = (load_up_to(row + i, left, 0) - mean) * factor;
-        x *= load_up_to(norm->gain + i, left, 0);
-        store_up_to(out + i, left, norm->bias ? x + load_up_to(norm->bias + i, left, 0) : x);
+    for (; i < width; i++) {
+        const float x = (row[i] - mean) * factor * gain[i];
+        out[i] = bias ? x + bias[i] : x;
     }
 }
 
@@ -88,7 +100,9 @@ INLINE void prepare(const Linear *layer, const float *row, float *out) {
         for (int i = 0; i < width && layer->gated; i += 8)
             store(out + i, load(out + i) * load_up_to(row + width + i, width - i, 0));
         row = out;
-    } else if (layer->activation != ACT_NONE || !layer->norm.gain) {
+    } else if (layer->activation == ACT_NONE && !layer->norm.gain) {
+        memcpy(out, row, sizeof(float) * width);
+    } else if (layer->activation != ACT_NONE) {
         for (int i = 0; i < width; i += 8) {
             floats x = activate(layer->activation, load_up_to(row + i, width - i, 0));
             store(out + i, layer->gated ? x * load_up_to(row + width + i, width - i, 0) : x);
@@ -107,28 +121,32 @@ INLINE floats sum_halves(floats x) {
 
 /* The least scale that keeps a block's halves within `norm`, and its values within a byte. With
  * `paired`, the sums of neighbours stay within a byte too, so that AVX2's maddubs cannot saturate. */
-INLINE float block_scale(const floats block[8], float norm, bool paired) {
-    floats squares = {0}, peak = {0};
-    for (int i = 0; i < 8; i++) {
-        squares += block[i] * block[i];
-        peak = maximum(peak, magnitude(block[i]));
-        if (paired) peak = maximum(peak, magnitude(block[i] + swap1(block[i])));
+INLINE float block_scale(const float *block, float norm, bool paired) {
+    wide squares[PARTS] = {{0}}, peak = {0}, paired_peak = {0};
+    for (int i = 0; i < BLOCK / WIDE; i++) {
+        const wide x = wide_load(block + WIDE * i);
+        squares[i % PARTS] = wide_multiply_add(x, x, squares[i % PARTS]);
+        peak = wide_maximum(peak, wide_magnitude(x));
+        if (paired) paired_peak = wide_maximum(paired_peak, wide_magnitude(x + wide_swap1(x)));
     }
-    squares = sum_halves(squares);
-    float scale = larger(sqrtf(larger(squares[0], squares[2])) * (1.0f / norm),
-                         largest_lane(peak) * (1.0f / 127));
+    const floats halves = sum_halves(fold(squares));
+    const float largest = largest_lane(fold_maximum(wide_maximum(peak, paired_peak)));
+    float scale = larger(sqrtf(larger(halves[0], halves[2])) * (1.0f / norm), largest * (1.0f / 127));
     return larger(scale, 1e-18f); /* below this, the squares would underflow */
 }
 
 /* Returns the halves' sums, as sum_halves does. */
-INLINE floats round_block(const floats block[8], float scale, int8_t out[BLOCK]) {
+INLINE floats round_block(const float *block, float scale, int8_t out[BLOCK]) {
     const float inverse = 1.0f / scale;
-    ints rounded[8];
-    bits total = {0};
-    for (int i = 0; i < 8; i++) total += (bits)(rounded[i] = nearest(block[i] * inverse));
-    store_bytes(out, rounded);
-    store_bytes(out + 32, rounded + 4);
-    return sum_halves(__builtin_convertvector((ints)total, floats));
+    wide_ints rounded[BLOCK / WIDE];
+    wide totals[PARTS] = {{0}}; /* of small integers, and so exact */
+    for (int i = 0; i < BLOCK / WIDE; i++) {
+        const wide shifted = wide_load(block + WIDE * i) * inverse + ROUNDER;
+        rounded[i] = (wide_ints)((wide_bits)shifted - (wide_bits)wide_splat(ROUNDER));
+        totals[i % PARTS] += shifted - ROUNDER;
+    }
+    store_block(out, rounded);
+    return sum_halves(fold(totals));
 }
 
 /* Centres a row, and moves its outliers to their blocks. */
@@ -141,16 +159,19 @@ INLINE void take_outliers(const Linear *layer, float *prepared, Quantized *out) 
     }
 }
 
+/* Every scale is found before any is used, so that no block waits for a square root. */
 KERNEL void quantize(const Linear *layer, const float *row, Quantized *out, float *prepared) {
     const int blocks = integer_blocks(layer);
     prepare(layer, row, prepared);
     if (layer->mean) take_outliers(layer, prepared, out + blocks * TILE_ROWS);
+    const float *balance = layer->balance;
+    for (int b = 0; b < blocks; b++) {
+        for (int at = b * BLOCK, i = 0; i < BLOCK / WIDE; i++, at += WIDE)
+            wide_store(prepared + at, wide_load(prepared + at) * wide_load(balance + at));
+        out[b * TILE_ROWS].scale = block_scale(prepared + b * BLOCK, ACTIVATION_NORM, true);
+    }
     for (int b = 0; b < blocks; b++, out += TILE_ROWS) {
-        floats block[8];
-        for (int i = 0, at = b * BLOCK; i < 8; i++, at += 8)
-            block[i] = load(prepared + at) * load(layer->balance + at);
-        out->scale = block_scale(block, ACTIVATION_NORM, true);
-        ints sums = nearest(round_block(block, out->scale, out->values));
+        ints sums = nearest(round_block(prepared + b * BLOCK, out->scale, out->values));
         out->offsets[0] = (int16_t)(-128u * (uint32_t)sums[0]);
         out->offsets[1] = (int16_t)(-128u * (uint32_t)sums[2]);
         out->offset = (int32_t)(-128u * ((uint32_t)sums[0] + (uint32_t)sums[2]));
@@ -185,12 +206,9 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
             continue;
         }
 
-        floats block[8];
         float scale = 0;
-        for (i = 0; i < width; i += BLOCK) {
-            memcpy(block, scratch + i, sizeof block);
-            scale = larger(scale, block_scale(block, WEIGHT_NORM, false));
-        }
+        for (i = 0; i < width; i += BLOCK)
+            scale = larger(scale, block_scale(scratch + i, WEIGHT_NORM, false));
         layer->scales[output] = scale;
         for (i = 0; i < outliers; i++) {
             const float weight = present ? row[layer->outliers[i]] / scale : 0;
@@ -198,8 +216,7 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
         }
         for (i = 0; i < width; i += BLOCK) {
             uint32_t quads[BLOCK / 4];
-            memcpy(block, scratch + i, sizeof block);
-            round_block(block, scale, (int8_t *)quads);
+            round_block(scratch + i, scale, (int8_t *)quads);
             for (int q = 0; q < BLOCK / 4; q++) {
                 quads[q] ^= 0x80808080u;
                 memcpy(packed + (i + 4 * q) * PANEL + 4 * lane, &quads[q], 4);

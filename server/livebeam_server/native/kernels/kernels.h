@@ -118,6 +118,17 @@ typedef struct {
     int queries, keys, size; /* neighbouring query heads share a key head */
 } Heads;
 
+/* The last `rows` entries of a source stand for all that it lacks of `whole`, and for themselves. */
+typedef struct {
+    int rows, whole;
+} Padding;
+
+/* How many entries each of them stands for. */
+static inline float padding_weight(Padding padding, int length) {
+    if (padding.rows < 1 || padding.whole <= length) return 1;
+    return (float)(padding.whole - length + padding.rows) / (float)padding.rows;
+}
+
 /* Neighbouring rows whose entries start alike. */
 typedef struct {
     int rows; /* up to ATTENDING_ROWS, and 1 unless the heads get the fast attention */
@@ -141,6 +152,7 @@ typedef struct {
     const float *shares; /* [query heads] */
     float *weights;      /* [rows, query heads, longest] */
     size_t longest;
+    Padding padding;
 } Attention;
 
 enum {
@@ -156,6 +168,7 @@ typedef struct {
     const float *queries;       /* [rows, stride] */
     float *out;                 /* [rows, out_stride] */
     size_t stride, out_stride;
+    Padding padding;
 } Blocked;
 
 /* The floats that attend_blocked works in. */

@@ -126,13 +126,14 @@ static void free_program(PyObject *capsule) {
 static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *in, Arrays *held) {
     PyObject *layer, *norm, *table, *numbers, *mean_row, *shares;
     int kind, accumulate, by_position, to_source;
-    if (!PyArg_Parse(fields, "(iiiipppOOOiifOOiO)", &kind, &in->from, &in->to, &in->width,
+    if (!PyArg_Parse(fields, "(iiiipppOOOiifOOiO(ii))", &kind, &in->from, &in->to, &in->width,
                      &accumulate, &by_position, &to_source, &layer, &norm, &table, &in->cache,
-                     &in->column, &in->scale, &numbers, &mean_row, &in->window, &shares))
+                     &in->column, &in->scale, &numbers, &mean_row, &in->window, &shares,
+                     &in->padding.rows, &in->padding.whole))
         return false;
     if (kind < 0 || kind >= KINDS || smaller(in->from, in->to) < 0 ||
         greater(in->from, in->to) >= BUFFERS || in->width < 0 || in->cache < 0 || in->column < 0 ||
-        in->window < 0)
+        in->window < 0 || in->padding.rows < 0)
         return refuse(held, "an instruction", "is out of range"), false;
     in->kind = kind, in->accumulate = accumulate, in->by_position = by_position,
     in->to_source = to_source;

@@ -135,6 +135,7 @@ static void attend(Run *run, const Cursor *at, int task, int tasks, void *scratc
                    .reach = in->reach,     .positions = context.positions,
                    run->buffers[in->from], run->buffers[in->to],
                    run->strides[in->from], run->strides[in->to]};
+    a.padding = in->padding;
     if (batch->weights)
         a.shares = in->shares, a.weights = batch->weights, a.longest = batch->longest_source;
     int rows[] = {at->first, at->end}, heads[] = {0, a.heads.queries};
@@ -156,7 +157,8 @@ static void attend_heads(Run *run, const Cursor *at, int task, int tasks, void *
                        .queries = row_of(run, in->from, at->first),
                        .out = row_of(run, in->to, at->first),
                        .stride = run->strides[in->from],
-                       .out_stride = run->strides[in->to]};
+                       .out_stride = run->strides[in->to],
+                       .padding = in->padding};
     if (!attend_together(run->kernels, b, cache_of(run, in), run->batch->slot_count, run->batch->own,
                          heads.queries * task / tasks, heads.queries * (task + 1) / tasks, scratch))
         atomic_store(&run->failed, true);

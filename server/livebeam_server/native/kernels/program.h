@@ -40,6 +40,7 @@ typedef struct {
     int window;           /* if not 0, the most slots that a row attends to */
     bool same_angles;     /* as those of the ROTATE before it, which are kept */
     const float *shares;  /* [query heads], or NULL: each one's part in the batch's `weights` */
+    Padding padding;
 } Instruction;
 
 typedef struct {

@@ -18,9 +18,14 @@ typedef bits wide_bits;
 #define wide_bytes load_bytes
 #define wide_shorts load_shorts
 #define wide_halves load_halves
+#define wide_swap1 swap1
 #define store_wide_shorts store_shorts
 INLINE unsigned positive_lanes(wide x) { return lanes(x > 0); }
 INLINE floats fold(const wide parts[2]) { return parts[0] + parts[1]; }
+INLINE floats fold_maximum(wide x) { return x; }
+INLINE void store_block(int8_t *to, const wide_ints values[BLOCK / WIDE]) {
+    store_bytes(to, values), store_bytes(to + 32, values + 4);
+}
 #endif
 
 enum { PARTS = 16 / WIDE };
@@ -32,6 +37,8 @@ INLINE wide wide_load(const float *from) {
 }
 
 INLINE void wide_store(float *to, wide values) { memcpy(to, &values, sizeof values); }
+
+INLINE wide wide_magnitude(wide x) { return (wide)((wide_ints)x & INT32_MAX); }
 
 #define LOG2_E 1.44269504f
 
@@ -49,7 +56,7 @@ INLINE wide power_of_two(wide x) {
 
 /* x Φ(x), without a division. The polynomial is fitted to log2 Φ(-|x|). */
 INLINE wide wide_gelu(wide x) {
-    const wide size = (wide)((wide_ints)x & INT32_MAX);
+    const wide size = wide_magnitude(x);
     wide tail = wide_multiply_add(size, wide_splat(-0.000488118645f), wide_splat(0.0071988098f));
     tail = wide_multiply_add(tail, size, wide_splat(-0.0521468008f));
     tail = wide_multiply_add(tail, size, wide_splat(-0.459595725f));
