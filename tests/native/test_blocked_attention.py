@@ -7,6 +7,7 @@ from livebeam_server.backends.native import NativeBackend
 from livebeam_server.backends.network import Heads
 from livebeam_server.backends.program import ATTENDED, ENTERED, Instruction, Kind
 from livebeam_server.common.model import Context
+from livebeam_server.common.source import Padding
 from livebeam_server.native import _kernels
 from tests.backends.seeded import attend
 from tests.native import operations
@@ -15,7 +16,7 @@ from tests.native.operations import ints, run
 native, normal = operations.native, operations.normal
 
 
-def together(heads, entries, queries, slots, links=None):
+def together(heads, entries, queries, slots, links=None, kind=Kind.TOGETHER, **settings):
     """The source lies in these slots, in this order."""
     if links is None:
         links = np.zeros(len(entries), np.int32)
@@ -23,7 +24,7 @@ def together(heads, entries, queries, slots, links=None):
     rows = len(queries)
     context = Context(links, ints([slots[-1]] * rows), ints([len(slots)] * rows), ints([0] * rows))
     cache = {"cache": entries.astype(np.float16), "slot_count": len(entries)}
-    instruction = Instruction(Kind.TOGETHER, ENTERED, ATTENDED)
+    instruction = Instruction(kind, ENTERED, ATTENDED, **settings)
     return run(instruction, queries, heads.query_width, heads, own=context, **cache)
 
 
@@ -34,6 +35,15 @@ def test_against_numpy(native, normal, heads, rows, length):
     queries, slots = normal(rows, heads.query_width), np.argsort(normal(90))[:length]
     expected, _ = attend(heads, queries.astype(float), entries[slots])
     np.testing.assert_allclose(together(heads, entries, queries, slots), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [Kind.TOGETHER, Kind.ATTEND])
+def test_padding_counts_as_often_as_the_rows_that_it_stands_for(native, normal, kind):
+    heads, slots = Heads(2, 2, 64), np.arange(150)
+    entries, queries = normal(150, 256).astype(np.float16).astype(float), normal(7, 128) / 4
+    expected, _ = attend(heads, queries, entries.repeat([1] * 140 + [5] * 10, axis=0))
+    got = together(heads, entries, queries, slots, kind=kind, padding=Padding(10, 190))
+    np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
 def test_neither_neighbours_nor_threads_nor_x86_sets_change_a_bit(normal):

@@ -12,6 +12,7 @@ from livebeam_server.common.source import AudioSource
 from livebeam_server.engine import loading
 from livebeam_server.engine.messages import EngineSettings
 from livebeam_server.front.hearing import heard
+from livebeam_server.models.checkpoint import Checkpoint
 from tests.models import tiny
 from tests.models.tiny_whisper import outcomes_of, save_whisper, segment_of, sound
 from tests.peers.test_architectures import BACKENDS
@@ -59,6 +60,26 @@ def test_logits_and_alignment_heads(seeded, backend, monkeypatch):
     ours = loaded.model.step(tokens, *loaded.cache.extend(chain), query)
     np.testing.assert_allclose(ours.extra_log_probs, log_probs.ravel(), atol=tolerance)
     assert np.abs(ours.attention - attention).sum(axis=1).max() < tolerance
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_short_window_stands_for_the_whole_one(seeded, backend, monkeypatch):
+    """Without positions all silent rows are alike, but for the last, at the convolutions' edge."""
+    folder, pcm, tokens, *_ = seeded
+    monkeypatch.setattr(loading, "choose_backend", lambda *_: BACKENDS[backend][0]())
+    read = Checkpoint.tensor
+    monkeypatch.setattr(
+        Checkpoint,
+        "tensor",
+        lambda self, name, *shape: read(self, name, *shape) * ("encoder.embed_pos" not in name),
+    )
+    loaded, search = tiny.loaded_from(folder), {"max_tokens": 1}
+    segments = [
+        segment_of(loaded, pcm, window_seconds=seconds, prefix=tuple(tokens), search=search)
+        for seconds in (8, 30)
+    ]
+    short, whole = (outcomes_of(loaded, [one])[0].hypotheses[0].token_log_probs for one in segments)
+    np.testing.assert_allclose(short[:-1], whole[:-1], atol=max(BACKENDS[backend][1], 0.03))
 
 
 def load_published(precision):

@@ -62,8 +62,8 @@ def test_the_asynchronous_client_hears_the_same(served, address):
 @pytest.mark.parametrize(
     ("seconds", "options", "rows"),
     [
-        (0, {}, 500),
-        (9, {}, 575),
+        (0, {}, 100),
+        (9, {}, 550),
         (30, {}, 1500),
         (1, {"raw": True}, 1500),
         (1, {"protect": False}, 1500),

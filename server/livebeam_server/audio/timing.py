@@ -24,6 +24,8 @@ class Timer:
         samples, self._seconds = samples_of(source.pcm), source.seconds
         rows = max(-(-len(samples) // ROW_SAMPLES), 1)
         samples = np.pad(samples, (0, rows * ROW_SAMPLES - len(samples)))
+        self._times = np.ones(source.cost, np.float32)  # that attention counts each row
+        self._times[source.cost - source.padding.rows :] = source.padding.times(source.cost)
         self._rows, self._stretches = rows, _between_pauses(samples.reshape(rows, -1))
 
     def times(self, attention: Floats, *, ended: bool) -> TokenTimes:
@@ -31,7 +33,8 @@ class Timer:
         edges = warp(_contrasted(attention[:, : self._rows]), to_the_end=ended)
         spans = self._without_pauses(edges[:-1], edges[1:])
         starts, ends = np.minimum(np.array(spans) * ROW_SECONDS, self._seconds).tolist()
-        return TokenTimes(starts, ends, (attention.argmax(axis=1) * ROW_SECONDS).tolist())
+        peaks = (attention / self._times).argmax(axis=1) * ROW_SECONDS
+        return TokenTimes(starts, ends, peaks.tolist())
 
     def _without_pauses(self, starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
         """Each span keeps its largest overlap with a stretch of sound. One with none is empty."""

@@ -30,7 +30,7 @@ ROW_SECONDS = ROW_SAMPLES / SAMPLE_RATE
 
 
 class Padding(NamedTuple):
-    """An encoder that was trained on audio padded to `whole` rows can be spared most of that silence.
+    """Spares an encoder most of the silence with which it was trained to read `whole` rows.
 
     A shorter source's last `rows` rows stand for themselves and for all the missing ones: their
     positions are spread over that span, and attention counts each of them many times.

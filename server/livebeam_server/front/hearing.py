@@ -21,8 +21,8 @@ from livebeam_server.search.steering import Steering
 from livebeam_server.text.spoken_words import spoken_words
 from livebeam_server.text.tokenizer import Tokenizer
 
-# Seconds. With less silence after the audio, or a shorter window, Whisper tends to loop.
-PADDING, SHORTEST_WINDOW = 2.5, 10.0
+# Seconds of silence after the audio. More brings Whisper little closer to its whole window.
+PADDING = 2.0
 _FADING_ROWS = 2  # after the audio, whose features still hold some of it
 _CHARACTERS_A_TOKEN = 8  # more than real text has, so that no more is tokenized than can be used
 
@@ -58,7 +58,7 @@ class Heard(NamedTuple):
 
 
 def default_window(audio_seconds: float) -> float:
-    return max(audio_seconds + PADDING, SHORTEST_WINDOW)
+    return audio_seconds + PADDING
 
 
 def speech_segment(

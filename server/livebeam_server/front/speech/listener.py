@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from livebeam_server.front.hearing import (
     PADDING,
-    SHORTEST_WINDOW,
     HeardWord,
     default_window,
     heard,
@@ -21,7 +20,7 @@ from livebeam_server.front.speech.updates import SpeechOptions
 
 FULL_WINDOW = 30.0  # seconds, as the model was trained
 LONGEST_CLIP = samples(FULL_WINDOW - PADDING)
-FREE_CLIP = samples(SHORTEST_WINDOW - PADDING)  # a shorter one costs just as much
+FREE_CLIP = samples(7.5)  # a shorter one saves too little to be worth its lost context
 _MISSED_VOICE = 0.8  # seconds after the last word
 _LONGEST_WORD = 0.5  # seconds after the model last looked at it
 
