@@ -7,10 +7,10 @@ from functools import cache
 
 import numpy as np
 from faster_whisper import BatchedInferencePipeline, WhisperModel
-from livebeam.load.delays import TimedUpdate, TimedWord
 
 from benchmarks.data import BUILD
 from benchmarks.recordings import Recording
+from livebeam.load.delays import TimedUpdate, TimedWord
 from livebeam_server.service.cores import usable_cores
 
 WIDTH = 4

@@ -10,10 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from livebeam.sound import Sound
-
 import livebeam
 from benchmarks.data import BUILD, parser_for, private_client
+from livebeam.sound import Sound
 
 WIDTH = 4
 SHARE = 57 / 60  # of the clips that must agree

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from livebeam.sound import Sound
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
+from livebeam.sound import Sound
 from livebeam_server.audio.features import log_mel, samples_of
 from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.common.source import AudioSource
