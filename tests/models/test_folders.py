@@ -131,7 +131,7 @@ def test_a_truncated_file_is_named(marian, name, share):
 @pytest.mark.parametrize(
     ("name", "fields", "expected"),
     [
-        ("config", {"model_type": "gpt2"}, "is a 'gpt2' model, and livebeam runs bart"),
+        ("config", {"model_type": "mamba"}, "is a 'mamba' model, and livebeam runs bart"),
         ("config", {"d_model": None}, "config.json has no d_model"),
         ("config", {"d_model": 64}, "has the shape"),
         ("config", {"d_model": "wide"}, "cannot make sense of"),

@@ -55,8 +55,8 @@ def test_only_what_is_needed_is_fetched(fetched, marian):
 
 
 def test_an_unsupported_model_costs_no_weights(fetched, marian):
-    tiny.edit_json(marian / "config.json", model_type="llama")
-    with pytest.raises(StartupError, match="'llama' model"):
+    tiny.edit_json(marian / "config.json", model_type="mamba")
+    with pytest.raises(StartupError, match="'mamba' model"):
         find_checkpoint("some/model")
     assert "model.safetensors" not in fetched
 

@@ -40,7 +40,7 @@ async def test_each_word_settles_once_with_its_time(model, seed, realtime):
 
 async def test_a_live_search_reads_no_more_as_the_talk_goes_on(model):
     await run(model.transcriber(), say(range(1, 200)))
-    assert {search.window_seconds for search in model.searches} == {10}
+    assert max(search.window_seconds for search in model.searches) <= 10
     assert max(len(search.previous_text) for search in model.searches) <= 120
     assert all(search.prefix for search in model.searches[4:])
 

@@ -40,7 +40,7 @@ def segment_rows(result: Result, line: int, *, long: bool) -> str:
     for rank, one in enumerate(result.hypotheses, 1):
         more = (f"{one.log_probability:.4f}", len(one.tokens)) if long else ()
         place = line, result.segment.index + 1, rank
-        rows.append(table_row(*place, f"{one.score:.4f}", *more, as_line(one.text, result)))
+        rows.append(table_row(*place, f"{one.score:.4f}", *more, as_line(one.text, [result])))
     return "".join(rows)
 
 
@@ -48,7 +48,7 @@ def moses_rows(results: Sequence[Result], line: int) -> str:
     """results: all those of one line. Moses counts lines from 0, and escapes its separator."""
     rows = []
     for text, score, log_probability, tokens in entries_of(results):
-        text = re.sub(r"\|{3,}", lambda bars: "&#124;" * len(bars[0]), as_line(text, results[0]))
+        text = re.sub(r"\|{3,}", lambda bars: "&#124;" * len(bars[0]), as_line(text, results))
         features = f"logprob= {log_probability:.4f} tokens= {tokens}"
         rows.append(f"{line - 1} ||| {text} ||| {features} ||| {score:.4f}\n")
     return "".join(rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -68,9 +69,10 @@ def one_line(text: str) -> str:
     return _LINE_BREAKS.sub(" ", text)
 
 
-def as_line(text: str, result: Result) -> str:
+def as_line(text: str, results: Sequence[Result]) -> str:
     """Generated text keeps its line breaks and tabs, as escapes."""
-    return text.translate(_ESCAPES) if result.text_options.generate else one_line(text)
+    is_generated = any(result.text_options.generate for result in results)
+    return text.translate(_ESCAPES) if is_generated else one_line(text)
 
 
 def table_row(*cells: object) -> str:

@@ -56,8 +56,8 @@ class VoiceDetector:
         padded[:, 1:-1] = x
         taps = np.stack([padded[:, tap : tap + times : stride] for tap in range(3)], axis=-1)
         y = taps.reshape(-1, 3 * channels) @ self._weights[f"{name}.weight"].T
-        y = np.maximum(y + self._weights[f"{name}.bias"], 0)
-        return y.reshape(frames, taps.shape[1], -1)
+        rectified: Floats = np.maximum(y + self._weights[f"{name}.bias"], 0)
+        return rectified.reshape(frames, taps.shape[1], -1)
 
     def _recur(self, x: Floats) -> Floats:
         """The LSTM, over [frames, state]."""
@@ -75,7 +75,8 @@ class VoiceDetector:
 
 
 def _sigmoid(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+    squashed: Floats = 0.5 + 0.5 * np.tanh(0.5 * x)
+    return squashed
 
 
 @cache

@@ -99,7 +99,7 @@ def _packed_size(weight: Floats, fit: Fit | None) -> int:
 
 
 def pack_halves(weight: Halves, bias: Floats | None) -> object:
-    storage = aligned(_kernels.packed_size(*weight.shape, 0))
+    storage = aligned(_packed_size(weight, None))
     return _kernels.pack(storage, weight, True, bias, None, Activation.NONE, False, False, None)
 
 

@@ -154,7 +154,7 @@ class _Job:
             translation = await self._client.translate(text, **options)
             output = translation.text
             if "\n" not in text:
-                output = as_line(output, translation.results[0])
+                output = as_line(output, translation.results)
             return _Done(text, output + "\n", translation.results)
         async with self._client.stream(text, **streaming) as stream:
             updates = [update async for update in stream]
