@@ -281,7 +281,7 @@ FLAGS = {
         "sample only from the fewest likeliest tokens that have this much probability",
         metavar="P",
     ),
-    "seed": Flag("--seed", "search", int, "fixes the samples"),
+    "seed": Flag("--seed", "search", int, "the same seed draws the same samples"),
     "beam_groups": Flag(
         "--beam-groups",
         "search",
@@ -381,7 +381,7 @@ SESSION_FLAGS = {
         "--caution",
         "session",
         float,
-        "from 0, where text shows and settles soonest, to 1, where it is surest",
+        "how long to wait before text is trusted, from 0 (soonest) to 1 (surest)",
     ),
     "realtime": Flag("--realtime", "session", bool, "the input arrives as it is spoken"),
     "protect": Flag(

@@ -1,9 +1,11 @@
 """Lists what programs may rely on, as one fact a line. `make surface` records the new ones.
 
-An optional addition only adds lines. Anything that would break a caller changes or removes one.
+An optional addition only adds lines. Anything that would break a caller changes or removes one,
+in a way that `broken` finds.
 """
 
 import argparse
+import ast
 import asyncio
 import dataclasses
 import inspect
@@ -47,6 +49,20 @@ def released():
     return set(RECORD.read_text().splitlines())
 
 
+def broken(before, now):
+    """The facts of `before` that no longer hold. An argument that was needed may be optional."""
+    needs = dict(fact.split(" needs ") for fact in now if " needs " in fact)
+    without_defaults = {fact.partition(" = ")[0] for fact in now}
+
+    def still_holds(fact):
+        name, _, needed = fact.partition(" needs ")
+        if needed and name in needs:
+            return set(ast.literal_eval(needs[name])) <= set(ast.literal_eval(needed))
+        return fact in without_defaults
+
+    return sorted(fact for fact in before - now if not still_holds(fact))
+
+
 def _sdk():
     for name in livebeam.__all__:
         kind = getattr(livebeam, name)
@@ -64,11 +80,11 @@ def _sdk():
             members.update(re.findall(r"self\.(\w+)(?::.*)? = ", inspect.getsource(base)))
         for member in members:
             if member in _PROTOCOLS or not member.startswith("_"):
-                yield from _member(f"sdk {name}.{member}", getattr(kind, member, None))
+                yield from member_facts(f"sdk {name}.{member}", getattr(kind, member, None))
 
 
-def _member(name, value):
-    if name.endswith(("Stream.__init__", "Update.__init__", "Scores.__init__")):
+def member_facts(name, value):
+    if re.search(r"(Stream|Session|Update|Scores)\.__init__$", name):
         return  # only the clients make these
     yield name
     if not inspect.isfunction(value):
@@ -91,6 +107,9 @@ def _commands():
             for flag in action.option_strings or [action.dest]:
                 name = f"command {command} {flag}"
                 yield f"{name} takes {1 if action.nargs is None else action.nargs}"
+                # A list would swallow a positional argument that followed its one value.
+                if action.nargs == "+" and all(other.option_strings for other in actions):
+                    yield f"{name} takes 1"
                 yield from (f"{name} allows {choice}" for choice in action.choices or ())
                 # The default number of threads is the machine's.
                 if action.default and flag != "--threads":

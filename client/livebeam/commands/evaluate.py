@@ -119,7 +119,8 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     add_scoring_arguments(parser).add_argument(
         "--keep", type=Path, metavar="FOLDER", help="save translations as FOLDER/width-K.txt"
     )
-    add_translation_arguments(parser, beam_width=False)
+    unsuited = ("alignments", "segment_prefixes", "likely_words")
+    add_translation_arguments(parser, without=("beam_width", "seed", *unsuited))
     add_connection_arguments(parser)
     parser.set_defaults(run=run)
 

@@ -6,7 +6,7 @@ import argparse
 
 from livebeam.commands import translate
 from livebeam.commands.connection import add_connection_arguments
-from livebeam.commands.options import add_generation_arguments
+from livebeam.commands.options import ONLY_FOR_TRANSLATING, add_translation_arguments
 from livebeam.commands.reporting import report
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -37,13 +37,13 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source.add_argument("text", nargs="?", metavar="PROMPT", help="the prompt, in quotes")
     source.add_argument("-i", "--input", metavar="FILE|-", help="a file with a prompt on each line")
     translate.add_output_arguments(group)
-    add_generation_arguments(parser)
+    add_translation_arguments(parser, without=(*ONLY_FOR_TRANSLATING, "generate", "likely_words"))
     add_connection_arguments(parser)
-    parser.set_defaults(run=run, generate=True)
+    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.model is None and args.server is None:
         args.model = DEFAULT_MODEL
         report(f"using {DEFAULT_MODEL}, which is small and often wrong; --model names another")
-    return translate.run(args)
+    return translate.run(args, generate=True)

@@ -5,6 +5,7 @@ No flag has a default here: one that is left out is the server's to choose.
 
 import argparse
 import re
+from collections.abc import Iterable
 from typing import Any, cast
 
 from livebeam.commands.glossary import read_glossary
@@ -16,14 +17,11 @@ _TITLES = {
     "search": "search (`livebeam models --defaults` shows the defaults)",
     "steering": "steering",
 }
-_OF_A_COMPARISON = ("beam_width", "seed")
 _METAVARS = {int: "N", float: "X", str: "TEXT", list: "TEXT"}
 # These mean nothing without a source that is split, protected and translated.
-_ONLY_FOR_TRANSLATING = frozenset(
-    (
-        *("source_language", "target_language", "split", "protect", "input_format", "paragraphs"),
-        *("alignments", "glossary", "segment_prefixes", "source_incomplete"),
-    )
+ONLY_FOR_TRANSLATING = (
+    *("source_language", "target_language", "split", "protect", "input_format", "paragraphs"),
+    *("alignments", "glossary", "segment_prefixes", "source_incomplete"),
 )
 
 
@@ -32,20 +30,14 @@ def add_language_arguments(parser: argparse.ArgumentParser) -> None:
     _add_options(parser, LikelihoodOptions.__optional_keys__)
 
 
-def add_translation_arguments(parser: argparse.ArgumentParser, *, beam_width: bool = True) -> None:
-    """A flag for each of TranslateOptions. `translation_options` reads them.
+def add_translation_arguments(parser: argparse.ArgumentParser, *, without: Iterable[str]) -> None:
+    """A flag for each of TranslateOptions that suits the command. `translation_options` reads them.
 
-    With `beam_width` false, the command has --beam-width and --seed of its own, which are not read.
+    The command may have a flag of its own with the name of one that it goes `without`.
     """
-    parser.set_defaults(reads_beam_width=beam_width)
-    own = () if beam_width else _OF_A_COMPARISON
-    _add_options(parser, TranslateOptions.__optional_keys__.difference(own))
-
-
-def add_generation_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those of the same flags that suit a prompt."""
-    parser.set_defaults(reads_beam_width=True, glossary=None)
-    _add_options(parser, TranslateOptions.__optional_keys__ - _ONLY_FOR_TRANSLATING - {"generate"})
+    names = TranslateOptions.__optional_keys__.difference(without)
+    parser.set_defaults(option_names=names, glossary=None)
+    _add_options(parser, names)
 
 
 def add_encoding_argument(group: argparse._ArgumentGroup) -> None:
@@ -59,9 +51,7 @@ def likelihood_options(args: argparse.Namespace) -> LikelihoodOptions:
 
 
 def translation_options(args: argparse.Namespace) -> TranslateOptions:
-    options = _given(args, TranslateOptions.__optional_keys__)
-    if not args.reads_beam_width:
-        options = {name: value for name, value in options.items() if name not in _OF_A_COMPARISON}
+    options = _given(args, args.option_names)
     if args.glossary is not None:
         options["glossary"] = read_glossary(
             args.glossary, args.encoding, args.source_language, args.target_language

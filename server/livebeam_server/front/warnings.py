@@ -22,7 +22,7 @@ class WarningKind(IntEnum):
     TEXT_LOST = 7
     REPETITION = 8
     UNTRANSLATED = 9
-    LATE_REVISION = 50
+    LATE_REVISION = 10
 
 
 class ResultWarning(NamedTuple):

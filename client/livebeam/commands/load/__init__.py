@@ -28,7 +28,7 @@ examples:
   livebeam load -i news.en --to de --concurrency 8 --beam-width 1 4 10 --cancel-share 0.1
   livebeam load -i news.en --to de --rate 10 --fail-above end_ms.p95=800 failed=0 --json
   livebeam load -i news.en --to de --rate 10 --find-max --fail-above end_ms.p95=800
-  livebeam load -i news.en --to de --to fr --sessions 8
+  livebeam load -i news.en --to de fr --sessions 8
   livebeam load -i talk.flac --audio --sessions 2 --find-max \\
       --fail-above transcript_settled_ms.p50=2000"""
 

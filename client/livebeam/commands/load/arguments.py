@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_load_arguments(parser.add_argument_group("load"))
     _add_client_arguments(parser.add_argument_group("clients"))
     _add_report_arguments(parser.add_argument_group("report"))
-    add_translation_arguments(parser, beam_width=False)
+    add_translation_arguments(parser, without=("beam_width", "seed", "segment_prefixes"))
     _add_session_arguments(parser.add_argument_group("live sessions"))
     # A retry would hide a refusal.
     add_connection_arguments(parser, retries=False, several_models=True)
@@ -107,10 +107,11 @@ def _add_session_arguments(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--to",  # in place of the flag that requests have
         dest="target_languages",
-        action="append",
+        nargs="+",
+        action="extend",
         default=[],
         metavar="LANGUAGE",
-        help="the target language, such as de; repeat it for sessions with several",
+        help="the target language, such as de; sessions may have several",
     )
     group.add_argument("--audio", action="store_true", help="--input is a recording of speech")
     group.add_argument(

@@ -53,7 +53,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
     source.add_argument("-i", "--input", metavar="FILE|-", help="translate this file")
     add_output_arguments(group)
-    add_translation_arguments(parser)
+    add_translation_arguments(parser, without=("generate", "system", "likely_words"))
     add_connection_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -75,13 +75,13 @@ def add_output_arguments(group: argparse._ArgumentGroup) -> None:
     add_option(group, "update_interval_ms")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, *, generate: bool = False) -> int:
     earlier = warning_count()
-    code = _translate(args)
+    code = _translate(args, generate)
     return code or (ExitCode.FAILED if args.strict and warning_count() > earlier else ExitCode.OK)
 
 
-def _translate(args: argparse.Namespace) -> int:
+def _translate(args: argparse.Namespace, generate: bool) -> int:
     form = Form(args.json, args.n_best_format, args.detail == "trace" and not args.json)
     if form.n_best and (args.json or getattr(args, "alignments", None)):
         raise InvalidRequestError("--n-best-format cannot be combined with --json or --alignments")
@@ -94,6 +94,8 @@ def _translate(args: argparse.Namespace) -> int:
         raise InvalidRequestError("--output is for the results of a file: give -i FILE")
 
     options = translation_options(args)
+    if generate:
+        options["generate"] = True
     options.pop("strict", None)  # the server would stop at the first warning
     if args.resume and (args.output in (None, "-") or any(form) or wants_table(options)):
         raise InvalidRequestError(
