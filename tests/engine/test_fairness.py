@@ -8,7 +8,7 @@ import pytest
 
 from livebeam.v1.decoding_pb2 import TranslateRequest, TranslateResponse
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front import lane
+from livebeam_server.front.engines import lane
 from livebeam_server.search.constraints import banned
 from livebeam_server.service import requests
 from livebeam_server.service.limits import Limits

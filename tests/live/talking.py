@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.front.lane import Lane
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.live.session import Session, SessionPlan
 from livebeam_server.front.live.translator import Translator
 from livebeam_server.front.request import Request

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.front.prompting import prompt_tokens
+from livebeam_server.front.inputs.prompting import prompt_tokens
 from livebeam_server.models.chat import read_chats
 from livebeam_server.models.export import export
 from livebeam_server.models.templates import Blank, LanguageModel, filled

@@ -12,8 +12,8 @@ from livebeam.v1 import decoding_pb2, scoring_pb2, service_pb2_grpc
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service import requests
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.score_size import count_segments
-from livebeam_server.service.scoring import ScoreHandler
+from livebeam_server.service.score.handler import ScoreHandler
+from livebeam_server.service.score.size import count_segments
 from tests.production.generated import send_generated
 from tests.production.operating import SERVICE, SMALL_WINDOW, health_at, operated
 from tests.production.traffic import GERMAN, SHORT, Tally, churn, health_checks, solo_results

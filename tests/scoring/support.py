@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from livebeam.scoring import Scores
 from livebeam.v1 import scoring_pb2
-from livebeam_server.service.score_messages import respond
+from livebeam_server.service.score.messages import respond
 
 seeded = settings(
     derandomize=True,

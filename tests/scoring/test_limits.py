@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from livebeam_server.common import normal_forms
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring import bootstrap, scorer
-from livebeam_server.service import score_messages
+from livebeam_server.service.score import messages as score_messages
 from tests.scoring.support import compare, reasons, score, seeded
 
 CAT = "the cat sat on the mat"

@@ -10,8 +10,8 @@ import pytest
 
 from livebeam.v1.scoring_pb2 import ScoreResponse
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.service import scoring
-from livebeam_server.service.scoring import ScoreHandler
+from livebeam_server.service.score import handler as scoring
+from livebeam_server.service.score.handler import ScoreHandler
 from tests.scoring.support import request_for
 
 SMALL = request_for([["a b c d"]], [["a b c d"]]).SerializeToString()
@@ -32,7 +32,7 @@ def workers(parent=None):
     found = []
     for child in psutil.Process(parent).children():
         with suppress(psutil.NoSuchProcess):
-            if "livebeam_server.service.score_worker" in child.cmdline():
+            if "livebeam_server.service.score.worker" in child.cmdline():
                 found.append(child)
     return found
 
@@ -111,7 +111,7 @@ def test_a_busy_worker_does_not_outlive_a_killed_server(tmp_path):
     (tmp_path / "request").write_bytes(ENDLESS)
     script = """
 import sys
-from livebeam_server.service.scoring import _Worker, send_in_parts
+from livebeam_server.service.score.handler import _Worker, send_in_parts
 assert "numpy" not in sys.modules
 worker = _Worker()
 send_in_parts(worker.channel, open("request", "rb").read())

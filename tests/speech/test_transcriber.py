@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.front.outputs.warnings import WarningKind
 from livebeam_server.front.speech.inventions import before_loop
-from livebeam_server.front.warnings import WarningKind
 from tests.speech.talking import GAP, RATE, WORD, quiet, run, say, settled, text_of, word_at
 
 BOTH = pytest.mark.parametrize("realtime", [True, False])

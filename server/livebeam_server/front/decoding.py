@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.messages import Progress
-from livebeam_server.front.document import Document
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.mailbox import Mailbox
-from livebeam_server.front.parts import Part, audio_part
+from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.engines.mailbox import Mailbox
+from livebeam_server.front.inputs.document import Document
+from livebeam_server.front.inputs.parts import Part, audio_part
+from livebeam_server.front.inputs.prompting import is_slow_to_read
+from livebeam_server.front.outputs.results import Hypothesis, Result, copied_result, result_of
+from livebeam_server.front.outputs.showing import Display, ShownStep
+from livebeam_server.front.outputs.wording import Wording
 from livebeam_server.front.pivot import English, FirstLeg
-from livebeam_server.front.prompting import is_slow_to_read
 from livebeam_server.front.request import Request
-from livebeam_server.front.results import Hypothesis, Result, copied_result, result_of
-from livebeam_server.front.showing import Display, ShownStep
-from livebeam_server.front.wording import Wording
 from livebeam_server.search.reports import Shown, StopReason
 from livebeam_server.text.splitting import Span, is_blank
 from livebeam_server.text.words import is_unspaced

@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import replace
 
-from livebeam_server.front.document import Document
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.prompting import is_slow_to_read
+from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.inputs.document import Document
+from livebeam_server.front.inputs.prompting import is_slow_to_read
+from livebeam_server.front.outputs.results import Result, result_of
 from livebeam_server.front.request import Request
-from livebeam_server.front.results import Result, result_of
 
 
 async def likelihood_of(

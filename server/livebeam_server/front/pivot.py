@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from livebeam_server.common.errors import RequestError
-from livebeam_server.front.document import Document
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.mailbox import Mailbox
-from livebeam_server.front.parts import Part, PartMaker, Sentence
+from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.engines.mailbox import Mailbox
+from livebeam_server.front.inputs.document import Document
+from livebeam_server.front.inputs.parts import Part, PartMaker, Sentence
+from livebeam_server.front.outputs.results import Result, copied_result, result_of
+from livebeam_server.front.outputs.wording import Wording
 from livebeam_server.front.request import NO_STEERING, Pivot, Request
-from livebeam_server.front.results import Result, copied_result, result_of
-from livebeam_server.front.wording import Wording
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.formats import Laid, Link, Span
 from livebeam_server.text.formats.plain import Cell

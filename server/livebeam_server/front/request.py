@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from livebeam_server.engine.messages import Segment
-from livebeam_server.front.handle import Engine
+from livebeam_server.front.engines.handle import Engine
 from livebeam_server.models.card import Pair
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering

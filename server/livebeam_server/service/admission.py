@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front.handle import Engine
+from livebeam_server.front.engines.handle import Engine
 from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions
 from livebeam_server.service.calls import Calls
@@ -21,7 +21,7 @@ from livebeam_server.service.limits import Limits
 
 
 class Admission:
-    """A call counts as one of its segments, however long it is: see front/lane.py."""
+    """A call counts as one of its segments, however long it is: see front/engines/lane.py."""
 
     def __init__(self, engines: Sequence[Engine], limits: Limits) -> None:
         self.refusal = ""  # why no call could join now, whatever it asked for

@@ -8,10 +8,10 @@ from dataclasses import replace
 from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.front.decoding import Decoding
-from livebeam_server.front.handle import Engine
+from livebeam_server.front.engines.handle import Engine
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.hearing import speech_segment
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.prompting import prompt_tokens
+from livebeam_server.front.inputs.prompting import prompt_tokens
 from livebeam_server.front.request import Request
 from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import SearchOptions, resolve_options

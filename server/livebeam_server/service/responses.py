@@ -7,9 +7,9 @@ from typing import Any
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
 from livebeam_server.common.source import ROW_SECONDS
 from livebeam_server.front.decoding import Update
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.results import Hypothesis, Result
-from livebeam_server.front.showing import ShownStep
+from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.outputs.results import Hypothesis, Result
+from livebeam_server.front.outputs.showing import ShownStep
 from livebeam_server.search.options import SearchOptions, resolve_options
 from livebeam_server.service.requests import Plan
 from livebeam_server.service.routing import ServedModel

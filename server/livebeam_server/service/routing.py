@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from livebeam.v1 import options_pb2
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.front.handle import Engine
+from livebeam_server.front.engines.handle import Engine
 from livebeam_server.front.request import Pivot
 from livebeam_server.models.card import Pair
 from livebeam_server.models.languages import ANY_LANGUAGE, language_tag

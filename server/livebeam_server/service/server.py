@@ -19,7 +19,7 @@ from grpc_reflection.v1alpha import reflection
 from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.logs import tell_owner
-from livebeam_server.front.handle import Engine
+from livebeam_server.front.engines.handle import Engine
 from livebeam_server.service.access import Access, TokenGate
 from livebeam_server.service.listening import listen
 from livebeam_server.service.loading import load_models

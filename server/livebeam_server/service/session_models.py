@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from livebeam.v1 import live_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.front.lane import Lane
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.live import state
 from livebeam_server.front.live.draft import GROWING_OPTIONS
 from livebeam_server.front.live.session import SessionPlan, Transcribing

@@ -3,7 +3,7 @@
 from livebeam_server.front.live.source import SpokenSource
 from livebeam_server.front.live.state import TrackState
 from livebeam_server.front.live.updates import Send, TrackUpdate
-from livebeam_server.front.warnings import ResultWarning
+from livebeam_server.front.outputs.warnings import ResultWarning
 
 
 class RepeatingTrack:

@@ -16,7 +16,7 @@ from livebeam_server.front.live.source import Source
 from livebeam_server.front.live.state import TrackState
 from livebeam_server.front.live.translator import Translation, Translator
 from livebeam_server.front.live.updates import Changes, Send, TrackUpdate
-from livebeam_server.front.warnings import ResultWarning, WarningKind
+from livebeam_server.front.outputs.warnings import ResultWarning, WarningKind
 from livebeam_server.text.words import is_unspaced
 
 _WINDOW_ROWS = 128  # of the sentences that are searched at once, or are done and wait their turn

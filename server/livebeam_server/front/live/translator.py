@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.front.decoding import Decoding
-from livebeam_server.front.lane import Lane
+from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.outputs.warnings import ResultWarning
 from livebeam_server.front.request import Request
-from livebeam_server.front.warnings import ResultWarning
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.text.words import WORD
 

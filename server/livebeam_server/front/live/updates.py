@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from livebeam_server.front.outputs.warnings import ResultWarning
 from livebeam_server.front.speech.updates import SpokenWord
-from livebeam_server.front.warnings import ResultWarning
 
 
 class TextInput(NamedTuple):

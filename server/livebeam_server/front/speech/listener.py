@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.hearing import (
     PADDING,
     HeardWord,
@@ -12,7 +13,6 @@ from livebeam_server.front.hearing import (
     heard,
     speech_segment,
 )
-from livebeam_server.front.lane import Lane
 from livebeam_server.front.speech.clip import Clip, samples, seconds
 from livebeam_server.front.speech.inventions import before_loop, before_silence, is_noise
 from livebeam_server.front.speech.tape import MARGIN

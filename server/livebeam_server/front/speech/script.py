@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from livebeam_server.front.hearing import HeardWord
+from livebeam_server.front.outputs.warnings import ResultWarning, WarningKind
 from livebeam_server.front.speech.updates import SpokenWord
-from livebeam_server.front.warnings import ResultWarning, WarningKind
 from livebeam_server.text.words import is_unspaced
 
 _RECENT = 120  # code points

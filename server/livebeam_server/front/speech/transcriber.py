@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 from livebeam_server.audio.voice import FRAME
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.hearing import HeardWord
-from livebeam_server.front.lane import Lane
 from livebeam_server.front.speech.clip import samples
 from livebeam_server.front.speech.listener import Listener
 from livebeam_server.front.speech.realtime import Realtime

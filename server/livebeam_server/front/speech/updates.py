@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from livebeam_server.front.warnings import ResultWarning
+from livebeam_server.front.outputs.warnings import ResultWarning
 from livebeam_server.search.options import SearchOptions
 
 SAMPLE_RATE = 16000

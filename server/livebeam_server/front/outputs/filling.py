@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from livebeam_server.engine.messages import Segment
-from livebeam_server.front.lane import Lane
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.gaps import Choice, GapFiller, word_around
 from livebeam_server.text.tokenizer import GAP

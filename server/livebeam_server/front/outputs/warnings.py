@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from livebeam_server.common.errors import quoted
-from livebeam_server.front.parts import Part
+from livebeam_server.front.inputs.parts import Part
 from livebeam_server.text.checking import find_faults, find_misplaced
 from livebeam_server.text.tokenizer import GAP
 

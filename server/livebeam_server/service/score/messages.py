@@ -12,7 +12,7 @@ from livebeam_server.scoring.options import ScoreOptions
 from livebeam_server.scoring.request import ScoringRequest
 from livebeam_server.scoring.scorer import MetricScore, SystemScores, score
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.score_size import check_segments
+from livebeam_server.service.score.size import check_segments
 
 # The default limit on a message.
 MAX_RESPONSE_BYTES = Limits().max_message_bytes

@@ -6,8 +6,8 @@ from collections import deque
 from typing import Self
 
 from livebeam_server.engine.messages import Segment
-from livebeam_server.front.handle import Engine
-from livebeam_server.front.mailbox import Mailbox
+from livebeam_server.front.engines.handle import Engine
+from livebeam_server.front.engines.mailbox import Mailbox
 
 _MOST_SEGMENTS = 64
 _SLICE_SECONDS = 0.003

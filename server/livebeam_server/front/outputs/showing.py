@@ -4,9 +4,9 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from livebeam_server.engine.messages import Progress
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.parts import Part
-from livebeam_server.front.wording import Wording
+from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.inputs.parts import Part
+from livebeam_server.front.outputs.wording import Wording
 from livebeam_server.search.reports import Fate, Traced, TraceStep
 from livebeam_server.text.holding import MOST_HELD_WORDS
 from livebeam_server.text.settling import Settler

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.messages import Ready
-from livebeam_server.front.parts import Part, PartMaker, Sentence
+from livebeam_server.front.inputs.parts import Part, PartMaker, Sentence
 from livebeam_server.front.request import Request
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.formats import Block, InputFormat, read_blocks, without_markup

@@ -3,7 +3,7 @@
 import re
 
 from livebeam_server.common.errors import RequestError, quoted
-from livebeam_server.front.parts import Part
+from livebeam_server.front.inputs.parts import Part
 from livebeam_server.text.annotation import decoded, token_texts, trimmed
 from livebeam_server.text.gaps import GapFiller
 from livebeam_server.text.letters import speller_of

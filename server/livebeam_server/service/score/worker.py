@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from livebeam_server.common.channel import Channel, serve_parent
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.service.score_messages import respond
-from livebeam_server.service.scoring import receive_in_parts, send_in_parts
+from livebeam_server.service.score.handler import receive_in_parts, send_in_parts
+from livebeam_server.service.score.messages import respond
 
 log = logging.getLogger(__name__)
 

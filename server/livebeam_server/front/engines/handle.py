@@ -18,7 +18,7 @@ from livebeam_server.engine.messages import (
     Submit,
     TokenizerRead,
 )
-from livebeam_server.front.mailbox import Mailbox
+from livebeam_server.front.engines.mailbox import Mailbox
 from livebeam_server.text.tokenizer import Tokenizer
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from livebeam_server.front.parts import Part
+from livebeam_server.front.inputs.parts import Part
 from livebeam_server.text.alignment import Attention, token_links, word_sources
 from livebeam_server.text.annotation import Word
 from livebeam_server.text.formats import Link, Span

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from livebeam_server.common.channel import Channel, Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.score_size import check_segments, count_segments
+from livebeam_server.service.score.size import check_segments, count_segments
 
 MAX_WORKERS = Limits.score_workers
 # Calls that are running or waiting for a worker, and their requests' size in all.
@@ -38,7 +38,7 @@ class _Worker(Child):
     """Serves one request at a time."""
 
     def __init__(self, max_segments: int = Limits.max_score_segments) -> None:
-        super().__init__("livebeam_server.service.score_worker", _ONE_THREAD)
+        super().__init__("livebeam_server.service.score.worker", _ONE_THREAD)
         self.channel.send(max_segments)
 
     def exchange(self, request: bytes) -> bytes:

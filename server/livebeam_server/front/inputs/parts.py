@@ -8,7 +8,7 @@ from typing import NamedTuple
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import TokenSource
 from livebeam_server.engine.messages import Ready, Segment
-from livebeam_server.front.prompting import prompted_segment
+from livebeam_server.front.inputs.prompting import prompted_segment
 from livebeam_server.front.request import Request
 from livebeam_server.models.card import Pair
 from livebeam_server.search.options import group_width

@@ -6,13 +6,13 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from livebeam_server.engine.messages import Found
-from livebeam_server.front.filling import Filling
+from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.hearing import HeardWord, detected_in, heard_words
-from livebeam_server.front.lane import Lane
-from livebeam_server.front.linking import copied_links, links_of, with_sources
-from livebeam_server.front.parts import Part
-from livebeam_server.front.warnings import ResultWarning, output_warnings, source_warnings
-from livebeam_server.front.wording import Wording
+from livebeam_server.front.inputs.parts import Part
+from livebeam_server.front.outputs.filling import Filling
+from livebeam_server.front.outputs.linking import copied_links, links_of, with_sources
+from livebeam_server.front.outputs.warnings import ResultWarning, output_warnings, source_warnings
+from livebeam_server.front.outputs.wording import Wording
 from livebeam_server.models.card import Card
 from livebeam_server.search.reports import Finished, StopReason
 from livebeam_server.text.annotation import Word, words_of

@@ -1,0 +1,1 @@
+"""The front's end of each engine: starts it, sends it segments, and shares it among calls."""

@@ -1,0 +1,1 @@
+"""Makes a request's text into the segments that an engine searches."""

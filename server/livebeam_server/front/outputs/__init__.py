@@ -1,0 +1,1 @@
+"""Makes what an engine finds into text, words and warnings."""

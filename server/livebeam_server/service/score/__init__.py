@@ -1,0 +1,1 @@
+"""The Score call, which runs in worker processes."""
