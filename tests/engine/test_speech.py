@@ -7,7 +7,7 @@ import pytest
 
 from livebeam_server.backends.native import NativeBackend
 from livebeam_server.common.errors import RequestError
-from livebeam_server.engine import encoding
+from livebeam_server.engine import audio_encoding
 from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.front.hearing import heard
@@ -35,7 +35,7 @@ def model(models):
 
 @pytest.fixture
 def one_slice_a_step(monkeypatch):
-    monkeypatch.setattr(encoding, "SECONDS_A_STEP", 0)
+    monkeypatch.setattr(audio_encoding, "SECONDS_A_STEP", 0)
 
 
 def hear(model, pcm=SOUND, **asked):

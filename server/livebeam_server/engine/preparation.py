@@ -1,21 +1,39 @@
-"""Turns a segment into a task, or says why that cannot be done."""
+"""Turns a segment into a task with a price, or says why that cannot be done."""
 
+import time
 import zlib
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.common.source import TokenSource
+from livebeam_server.common.source import AudioSource, TokenSource
+from livebeam_server.engine.entry import Entry, Room
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Segment
+from livebeam_server.engine.sharing import shareable
 from livebeam_server.models.card import Card
 from livebeam_server.search.constraint import Constraints
 from livebeam_server.search.constraints import build_constraints
+from livebeam_server.search.demand import demand_of
+from livebeam_server.search.kinds import searches_for
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.specification import Specification
 from livebeam_server.search.spelling import continuation_of, spelled_after
 from livebeam_server.search.task import Probe, Task
 
 
-def task_for(segment: Segment, loaded: LoadedModel) -> Task:
+def prepare(entry: Entry, loaded: LoadedModel) -> None:
+    """Called again at each step that finds no room for it."""
+    segment, cache = entry.segment, loaded.cache
+    if segment.deadline <= time.monotonic():
+        raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has passed")
+    if not entry.searches:
+        entry.task = task = _task_for(segment, loaded)
+        demand = demand_of(task.options)
+        entry.price = Room(demand.rows, cache.price(segment.source, task.uncounted_tokens, demand))
+        entry.searches = searches_for(task)
+    entry.shared = cache.prompts.in_use(shareable(segment))
+
+
+def _task_for(segment: Segment, loaded: LoadedModel) -> Task:
     if segment.given_output is not None:
         return _likelihood_task(segment, segment.given_output, loaded)
     card = loaded.card
@@ -47,6 +65,8 @@ def task_for(segment: Segment, loaded: LoadedModel) -> Task:
 
 
 def _digest(segment: Segment) -> int:
+    if isinstance(segment.source, AudioSource):
+        return zlib.crc32(segment.source.pcm)
     tokens = segment.source.tokens if isinstance(segment.source, TokenSource) else ()
     return zlib.crc32(repr([*map(int, (*tokens, *segment.prompt))]).encode())
 

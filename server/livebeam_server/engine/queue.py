@@ -2,15 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
 from itertools import islice
-from typing import NamedTuple
 
-from livebeam_server.engine.attention import AttentionTree
-from livebeam_server.engine.messages import Segment
-from livebeam_server.search.protocol import Search
-from livebeam_server.search.task import Task
+from livebeam_server.engine.entry import Entry, Room, total
 
 # Preparing and encoding hold up every running stream, so a step takes on only so much of them.
 _SOURCE_COST_A_STEP = 512
@@ -18,45 +13,6 @@ _PREPARING_SECONDS_A_STEP = 0.02
 _CALLS_A_STEP = 64  # that are looked at
 # This part of the engine is kept for small segments of calls that have none running.
 _HEADROOM = 1 / 16
-
-
-class Room(NamedTuple):
-    """An amount of an engine."""
-
-    rows: int  # of a step
-    slots: int  # of the cache
-
-    def holds(self, *amounts: "Room") -> bool:
-        rows, slots = total(amounts)
-        return rows <= self.rows and slots <= self.slots
-
-    def times(self, part: float) -> "Room":
-        return Room(int(self.rows * part), int(self.slots * part))
-
-
-def total(amounts: Iterable[Room]) -> Room:
-    return Room(*map(sum, zip((0, 0), *amounts, strict=True)))
-
-
-@dataclass(slots=True, eq=False)
-class Entry:
-    """A segment, from its arrival to its end."""
-
-    id: int
-    call: int
-    segment: Segment
-    arrived: float
-    # These come when it is prepared, at the head of its call's queue.
-    task: Task = field(init=False)
-    searches: list[type[Search]] = field(default_factory=list)  # that it has yet to go through
-    price: Room = field(init=False)
-    shared: int = 0  # of the price's slots, those that running segments' prompts have already
-    blocked: float = 0.0  # when it first found no room
-    # And these when it starts.
-    is_bulk: bool = False  # it must leave the headroom free
-    started: float = 0.0
-    root: int = -1
-    attention: AttentionTree | None = None
 
 
 class Queue:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from livebeam_server.engine.cache import CacheManager
-from livebeam_server.engine.queue import Entry
+from livebeam_server.engine.entry import Entry
+from livebeam_server.engine.messages import Segment
 
 # A prompt's last token starts its search. The one before it keeps every prefill from being empty.
 _UNSHARED = 2
@@ -18,19 +19,16 @@ class PromptSharing:
         self._reading: dict[Entry, Sequence[int]] = {}  # each with the tokens that it may share
         self._starts: dict[Entry, int] = {}  # where each that reads in this step starts
 
-    def in_use(self, entry: Entry) -> int:
-        return self._cache.prompts.in_use(_shareable(entry))
-
     def join(self, entry: Entry) -> None:
-        if tokens := _shareable(entry):
+        if tokens := shareable(entry.segment):
             self._reading[entry] = tokens
 
     def leave(self, entry: Entry) -> None:
-        self._share(entry)
         self._reading.pop(entry, None)
 
-    def before_step(self) -> None:
-        """Of the segments that would read the same token in the same place, only the first does."""
+    def skip_what_is_cached(self) -> None:
+        """Before a step. Of the segments that would then read the same token in the same place,
+        only the first does, and the others wait for it."""
         self._starts, claimed = {}, set()
         for entry, tokens in list(self._reading.items()):
             task = entry.task
@@ -45,19 +43,14 @@ class PromptSharing:
             if not task.waits:
                 self._starts[entry] = task.read
 
-    def after_step(self) -> None:
-        for entry in list(self._starts):
-            self._share(entry)
-
-    def _share(self, entry: Entry) -> None:
-        """What it has read in this step, if anything."""
-        if (start := self._starts.pop(entry, None)) is None or entry.task.read == start:
-            return
-        task, tokens = entry.task, self._reading[entry]
-        self._cache.share(entry.root, tokens[start : task.read], task.state)
-        if task.read > len(tokens):
-            del self._reading[entry]
+    def share_what_was_read(self) -> None:
+        """After a step."""
+        for entry, start in self._starts.items():
+            task, tokens = entry.task, self._reading[entry]
+            self._cache.share(entry.root, tokens[start : task.read], task.state)
+            if task.read > len(tokens):
+                del self._reading[entry]
 
 
-def _shareable(entry: Entry) -> Sequence[int]:
-    return () if entry.segment.source.cost else entry.segment.prompt[:-_UNSHARED]
+def shareable(segment: Segment) -> Sequence[int]:
+    return () if segment.source.cost else segment.prompt[:-_UNSHARED]

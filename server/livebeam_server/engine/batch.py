@@ -1,0 +1,107 @@
+"""The segments that are being searched. Each step of the model extends the rows of them all."""
+
+from collections import defaultdict
+
+from livebeam_server.engine.attention import AttentionTree
+from livebeam_server.engine.entry import Entry
+from livebeam_server.engine.loading import LoadedModel
+from livebeam_server.engine.messages import Progress
+from livebeam_server.engine.sharing import PromptSharing
+from livebeam_server.search.protocol import Expansion, Rows, Search
+from livebeam_server.search.task import Task
+
+_STEPS_BETWEEN_SWEEPS = 8  # of the cache, for the slots of hypotheses that were dropped
+
+
+class Batch:
+    def __init__(self, loaded: LoadedModel) -> None:
+        self._loaded, self._cache = loaded, loaded.cache
+        self._entries: dict[Task, Entry] = {}
+        self._searches: dict[type[Search], Search] = {}  # each runs all the tasks of its kind
+        self._sharing = PromptSharing(loaded.cache)
+        self.steps = self.rows = 0  # that the model has run
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def join(self, entries: list[Entry]) -> None:
+        """Their sources have been encoded."""
+        for entry in entries:
+            self._entries[entry.task] = entry
+            entry.task.state = entry.root
+            if entry.segment.aligned:
+                entry.attention = AttentionTree(entry.root, entry.segment.aligned)
+            self._sharing.join(entry)
+        self._join_next_searches(entries)
+
+    def discard(self, entry: Entry) -> None:
+        if self._entries.pop(entry.task, None):
+            self._searches[entry.searches[0]].leave(entry.task)
+            self._sharing.leave(entry)
+
+    def clear(self) -> None:
+        """Safe even if a step has failed halfway."""
+        self._entries, self._searches, self._sharing = {}, {}, PromptSharing(self._cache)
+
+    def run(self) -> dict[Search, Expansion]:
+        """One step of the model. Returns what it made of each search's rows."""
+        self._sharing.skip_what_is_cached()
+        asked = {search: search.rows() for search in self._searches.values() if len(search)}
+        if self.steps % _STEPS_BETWEEN_SWEEPS == 0:
+            for search, part in asked.items():
+                if not search.backtracks:
+                    self._cache.free_dead_branches(part.states)
+        parts = list(asked.values())
+        expansion = self._expand(Rows.joined(parts))
+        return dict(zip(asked, expansion.split(parts), strict=True))
+
+    def advance(self, expansions: dict[Search, Expansion]) -> list[Entry]:
+        """Returns the segments that have ended, which have left the batch."""
+        done = [task for search, own in expansions.items() for task in search.advance(own)]
+        self._sharing.share_what_was_read()
+        ended, moving_on = [], []
+        for task in done:
+            entry = self._entries[task]
+            if task.stop_reason:
+                del self._entries[task]
+                self._sharing.leave(entry)
+                ended.append(entry)
+            else:
+                del entry.searches[0]
+                moving_on.append(entry)
+        if moving_on:
+            self._join_next_searches(moving_on)
+        return ended
+
+    def progress(self) -> list[Progress]:
+        """Of the segments that are watched."""
+        progress = []
+        if any(entry.segment.watched for entry in self._entries.values()):
+            for search in filter(len, self._searches.values()):
+                for task, step, beam in search.show():
+                    if step and (entry := self._entries[task]).segment.watched:
+                        progress.append(Progress(entry.id, step, beam, search.settles, task.trace))
+                        task.trace = []
+        return progress
+
+    def _expand(self, rows: Rows) -> Expansion:
+        trees = [one.attention for one in self._entries.values() if one.attention is not None]
+        query = rows.without(self._loaded.vocabulary.excluded).query()
+        query.attention = bool(trees)
+        own, source = self._cache.extend(rows.states)
+        prediction = self._loaded.model.step(rows.tokens, own, source, query)
+        if prediction.attention is not None:
+            for tree in trees:
+                tree.add(rows.tokens, own, source, prediction.attention)
+        self.steps += 1
+        self.rows += len(rows.states)
+        return Expansion(own.last, prediction)
+
+    def _join_next_searches(self, entries: list[Entry]) -> None:
+        tasks = defaultdict(list)
+        for entry in entries:
+            tasks[entry.searches[0]].append(entry.task)
+        for kind, joining in tasks.items():
+            if kind not in self._searches:
+                self._searches[kind] = kind(self._loaded.vocabulary)
+            self._searches[kind].join(joining)
