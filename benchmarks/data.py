@@ -3,12 +3,14 @@
 import argparse
 import platform
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 import livebeam
+from benchmarks.public_sets import FOLDER, has_set
 from livebeam.files import read_lines
 
 BUILD = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
@@ -17,13 +19,22 @@ PROMPT = "translate English to German: "
 _FILES = {"en": "src.eng.txt", "de": "ref.deu.txt", "fr": "ref.fra.txt"}
 
 
-def parser_for(description: str | None) -> argparse.ArgumentParser:
+def parser_for(description: str | None, needs: str = "ntrex") -> argparse.ArgumentParser:
+    """`needs` names the public set that the benchmark reads."""
+
+    def folder_with_the_set(given: str) -> Path:
+        if has_set(Path(given), needs):
+            return Path(given)
+        place = [] if Path(given) == FOLDER else ["--data", given]
+        command = shlex.join(["python", "-m", "benchmarks.fetch", needs, *place])
+        raise argparse.ArgumentTypeError(f"{given} lacks the {needs} set; get it with: {command}")
+
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--data",
-        type=Path,
-        default=Path(__file__).resolve().parents[2] / "shared" / "data",
-        help="the folder that holds ntrex/ and wmt22/ (default: ../shared/data)",
+        type=folder_with_the_set,
+        default=str(FOLDER),  # argparse checks a default only if it is a string
+        help=f"the folder that holds {needs}/ (default: %(default)s)",
     )
     return parser
 

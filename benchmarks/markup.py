@@ -135,7 +135,7 @@ def readme(client: livebeam.Client, data: Path, language: str, every: int = 1) -
 CHECKS = {check.__name__: check for check in (tags, terms, readme)}
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs="markup")
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(CHECKS))
     parser.add_argument("--to", choices=["de", "fr"], default="de")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take each Nth line")

@@ -20,7 +20,7 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 
 import livebeam
 from benchmarks.data import parser_for
-from livebeam.files import FileError, read_aligned
+from livebeam.files import read_aligned
 
 FILES = ("hyp.Online-W.txt", "ref.A.txt", "ref.B.txt")
 Corpus = tuple[list[str], list[list[str]]]
@@ -122,14 +122,11 @@ def measure_growth(corpus: Corpus, repeats: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs="wmt22")
     parser.add_argument("--segments", type=int, default=20_000)
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
-    try:
-        small, large = (spliced_corpus(args.data, args.segments * times) for times in (1, 10))
-    except FileError as error:
-        sys.exit(f"{error}; name the folder that holds wmt22/ with --data")
+    small, large = (spliced_corpus(args.data, args.segments * times) for times in (1, 10))
 
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("livebeam", "sacrebleu", "bleuscore")

@@ -197,7 +197,7 @@ def silence(client: livebeam.Client, args: Namespace) -> None:
 CASES = {case.__name__: case for case in (errors, files, live, sessions, silence)}
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs="speech")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--rounds", type=int, default=3, help="of `files`")

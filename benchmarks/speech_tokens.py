@@ -45,7 +45,7 @@ def our_tokens(client: livebeam.Client, pcm: bytes) -> list[int]:
 
 
 def main() -> int:
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs="speech")
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--kept", type=Path, help="a file for transformers' tokens, which are slow")
     args = parser.parse_args()
