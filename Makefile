@@ -12,26 +12,35 @@ GENERATE = mkdir -p $(1)/client && \
 	$(BIN)/python -P protos/generate_options.py $(1) && \
 	$(BIN)/python -P protos/generate_openapi.py $(1)
 RELEASED := tests/compatibility/released.binpb
-# These need Chromium, HAProxy, curl, grpcurl, an Arm compiler and QEMU: .ci/run installs them.
-WITH_PROGRAMS := tests/web/browser tests/production/programs tests/native/arm tests/docs
+# These need Chromium, HAProxy, curl, grpcurl, Node, espeak-ng, an Arm compiler and QEMU: .ci/run
+# installs them.
+WITH_PROGRAMS := tests/packaging tests/web/browser tests/production/programs tests/native/arm tests/docs
+# Each job runs servers of its own, with about 1 GB. A file's tests share theirs, so stay together.
+JOBS ?= 2
+PYTEST := $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile
 
-.PHONY: install demo test test-peers test-programs lint stubs surface bench
+.PHONY: install demo data test test-peers test-programs lint stubs surface bench
 
 install: $(VENV)/.base
 
 demo: install
 	@$(BIN)/python examples/demo.py
 
-test: install $(VENV)/.test
-	$(BIN)/pytest $(addprefix --ignore=,tests/peers tests/packaging $(WITH_PROGRAMS))
+data:
+	$(PYTHON) -m benchmarks.fetch
 
+test: install $(VENV)/.test
+	$(PYTEST) $(addprefix --ignore=,tests/peers $(WITH_PROGRAMS))
+
+# One job, since PyTorch uses every core.
 test-peers: install $(VENV)/.test $(VENV)/.peers
 	$(BIN)/pytest tests/peers
 
 test-programs: install $(VENV)/.test $(VENV)/.programs
-	$(BIN)/pytest $(WITH_PROGRAMS) tests/packaging
+	$(PYTEST) $(WITH_PROGRAMS)
 
 bench: install $(VENV)/.test $(VENV)/.peers
+	$(PYTHON) -m benchmarks.fetch ntrex
 	$(BIN)/python -m benchmarks.speed
 
 lint: $(VENV)/.lint

@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import HealthCheck, settings
 
 import livebeam
+from benchmarks.public_sets import FOLDER, SETS, has_set
 from tests.client.scripted import ScriptedServer
 from tests.servers import running_server
 
@@ -15,6 +14,26 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail each test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _without_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _without_skip((yield), collector.config)
+
+
+def _without_skip(report, config):
+    if report.skipped and config.getoption("no_skips") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr[-1]}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +57,6 @@ def scripted():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public test data is not in ../shared/data")
-    return folder
+    if not all(has_set(FOLDER, name) for name in SETS):
+        pytest.skip("it needs the public data: run `make data`")
+    return FOLDER
