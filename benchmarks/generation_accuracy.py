@@ -45,7 +45,7 @@ def own_tokens(client: livebeam.Client, prompts: Sequence[str], width: int) -> l
 
 
 def log_probs(client: livebeam.Client, pairs: Sequence[tuple], *, raw: bool) -> list[float]:
-    scored = client.likelihood_many(pairs, raw=raw)
+    scored = client.likelihood_many(pairs, raw=raw or None)
     return [token.log_probability for one in scored for token in one.tokens]
 
 

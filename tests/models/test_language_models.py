@@ -76,6 +76,10 @@ def test_lengths_that_count_the_prompt_are_no_defaults(loaded):
     [
         ({"rope_scaling": {"type": "longrope"}}, "rope_type 'longrope' is not supported"),
         ({"rope_scaling": {"type": "linear"}}, "has no factor"),
+        ({"rope_scaling": "linear"}, "rope_scaling must be an object"),
+        ({"rope_parameters": {"rope_theta": 0}}, "rope_theta must be a number above 0"),
+        ({"rms_norm_eps": "1e-5"}, "rms_norm_eps must be a number above 0"),
+        ({"model_type": "mistral", "layer_types": ["full_attention"]}, "each of the 2 layers"),
         ({"partial_rotary_factor": 0.5}, "partial or interleaved rotation"),
         ({"quantization_config": {}}, "quantised weights"),
         ({"hidden_act": "relu2"}, "hidden_act 'relu2' is not supported"),

@@ -18,7 +18,7 @@ SOURCES = [
 @pytest.fixture(scope="module")
 def ours():
     with (
-        running_server("--precision", "float32") as server,
+        running_server("--precision", "float32", "--threads", 1) as server,
         livebeam.Client(server.address) as client,
     ):
         yield client

@@ -8,6 +8,7 @@ from livebeam_server.common.errors import StartupError
 from livebeam_server.models import bart, gpt2, llama, m2m100, marian, t5, whisper
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.config import check_config
 from livebeam_server.models.generation import Generation
 
 
@@ -39,6 +40,7 @@ def architecture_of(checkpoint: Checkpoint) -> Architecture:
     if kind not in _ARCHITECTURES:
         known = ", ".join(_ARCHITECTURES)
         raise StartupError(f"{checkpoint.folder} is a {kind!r} model, and livebeam runs {known}")
+    check_config(checkpoint.config)
     return _ARCHITECTURES[kind]
 
 

@@ -57,11 +57,13 @@ class Generation:
         path = checkpoint.folder / "generation_config.json"
         self._settings = read_json(path) if path.exists() else config
         names = ("decoder_start_token_id", "eos_token_id")
-        starts, ends = (self.tokens(self._settings.get(name, config.get(name))) for name in names)
+        starts, ends = (
+            self.tokens(name, self._settings.get(name, config.get(name))) for name in names
+        )
         self.start_token = (starts or (start,))[0]
         self.end_tokens = ends or (end,)
-        self.source_end = (self.tokens(config.get("eos_token_id")) or (end,))[:1]
-        self.forced_start = self.tokens(self._settings.get("forced_bos_token_id"))
+        self.source_end = (self.tokens("eos_token_id", config.get("eos_token_id")) or (end,))[:1]
+        self.forced_start = self._tokens_of("forced_bos_token_id")
 
     def take(self, name: str, default: Any = None) -> Any:
         """A setting that the family sees to itself."""
@@ -91,7 +93,7 @@ class Generation:
             raw_prompt=raw_prompt,
             prompts=prompts,
             defaults=self._defaults(),
-            forced_end=min(self.tokens(settings.get("forced_eos_token_id")), default=None),
+            forced_end=min(self._tokens_of("forced_eos_token_id"), default=None),
             banned_sequences=self._banned(),
         )
 
@@ -107,8 +109,10 @@ class Generation:
         return network._replace(output=network.output._replace(bias=bias))
 
     def _banned(self) -> tuple[tuple[int, ...], ...]:
-        banned = [self.tokens(sequence) for sequence in self._settings.get("bad_words_ids", [])]
-        banned += [(token,) for token in self.tokens(self._settings.get("suppress_tokens"))]
+        banned = [
+            self.tokens("bad_words_ids", one) for one in self._settings.get("bad_words_ids", [])
+        ]
+        banned += [(token,) for token in self._tokens_of("suppress_tokens")]
         ends = [(token,) for token in self.end_tokens]
         return tuple(tokens for tokens in banned if tokens and tokens not in ends)
 
@@ -125,9 +129,13 @@ class Generation:
             defaults["stop_rule"] = _STOP_RULES[stopping]
         return defaults
 
-    def tokens(self, value: Any) -> tuple[int, ...]:
+    def tokens(self, name: str, value: Any) -> tuple[int, ...]:
         """A setting may be one token, or a list of them."""
         tokens = value if isinstance(value, list) else [] if value is None else [value]
         if not all(isinstance(token, int) and 0 <= token < self._size for token in tokens):
-            raise StartupError(f"{self._settings.path}: {value!r} is not a token of this model")
+            problem = f"{value!r} is not a token of this model, which has {self._size}"
+            raise StartupError(f"{self._settings.path}: in {name}, {problem}")
         return tuple(tokens)
+
+    def _tokens_of(self, name: str) -> tuple[int, ...]:
+        return self.tokens(name, self._settings.get(name))

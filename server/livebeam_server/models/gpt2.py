@@ -29,6 +29,8 @@ def network(checkpoint: Checkpoint) -> Network:
     config = checkpoint.config
     model, heads = config["n_embd"], config["n_head"]
     hidden = config.get("n_inner", 4 * model)
+    if model % heads:
+        raise StartupError(f"{config.path}: n_head must divide n_embd")
     if config.get("add_cross_attention"):
         raise StartupError(f"{config.path}: add_cross_attention is not supported")
     activation = activation_of(config, "activation_function", "gelu_new")

@@ -92,4 +92,6 @@ def _windows(config: Fields) -> list[int]:
     kinds = config.get("layer_types") or [
         "sliding_attention" if at >= first else "full_attention" for at in range(depth)
     ]
+    if len(kinds) != depth:
+        raise StartupError(f"{config.path}: layer_types must name each of the {depth} layers")
     return [window if kind == "sliding_attention" else 0 for kind in kinds]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.common.model_files import Fields
+from livebeam_server.models.config import check_config
 
 Doubles = NDArray[np.float64]
 
@@ -22,6 +23,7 @@ def rotary_of(config: Fields, size: int) -> Rotary:
     """size: of a head. transformers 5 renamed rope_scaling, and moved rope_theta into it."""
     given = config.get("rope_scaling") or config.get("rope_parameters", {})
     rope = Fields(config.path, {**config, **given})
+    check_config(rope)
     kind = given.get("rope_type", given.get("type", "default"))
     if size % 2 or rope.get("partial_rotary_factor", 1) != 1 or rope.get("rope_interleaved"):
         raise StartupError(f"{config.path}: partial or interleaved rotation is not supported")

@@ -23,6 +23,7 @@ from livebeam_server.models.languages import language_tag
 
 _LANGUAGE = re.compile(r"<\|([a-z]{2,3})\|>")
 _MULTILINGUAL_VOCABULARY = 51865  # or more
+_NEVER_FIRST = "begin_suppress_tokens"
 _PADDING_ROWS = 48  # about a second
 _BEAM_WIDTH = 4  # as many rows as read the audio's keys in one pass
 
@@ -52,7 +53,7 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
         task=task,
         previous_token=control("startofprev"),
         no_speech_token=control("nospeech", "nocaptions"),
-        never_first=generation.tokens(generation.take("begin_suppress_tokens")),
+        never_first=generation.tokens(_NEVER_FIRST, generation.take(_NEVER_FIRST)),
     )
     card = generation.card(
         Prompt(), {}, max_source_tokens=speech.window_rows, max_output_tokens=speech.positions - 4
