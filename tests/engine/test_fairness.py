@@ -10,7 +10,7 @@ from livebeam.v1.decoding_pb2 import TranslateRequest, TranslateResponse
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.front.engines import lane
 from livebeam_server.search.constraints import banned
-from livebeam_server.service import requests
+from livebeam_server.service import checks
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.servicer import Servicer
@@ -102,7 +102,7 @@ async def test_a_call_rests_after_work_that_could_not_be_cut(monkeypatch):
 
 async def test_a_large_glossary_is_checked_in_slices_and_a_cancel_stops_that(monkeypatch):
     checked = []
-    monkeypatch.setattr(requests, "is_blank", checked.append)
+    monkeypatch.setattr(checks, "is_blank", checked.append)
     glossary = [{"source": f"term{n}", "target": "a"} for n in range(20_000)]
     async with engine_of(toy()) as engine:
         call = translate(engine, ["Hi."] * 64, steering={"glossary": glossary})

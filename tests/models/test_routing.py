@@ -42,7 +42,7 @@ MODELS = [
 
 
 def routed(source="", target="", models=MODELS, **fields):
-    model, pair = route(
+    model, pair, _ = route(
         models, TextOptions(source_language=source, target_language=target, **fields)
     )
     return model.name, pair and ">".join(pair)

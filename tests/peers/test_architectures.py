@@ -94,4 +94,4 @@ def test_each_of_m2m100s_codes_reaches_its_own_token(saved_model):
     saved = saved_model("m2m100")
     targets = tiny.loaded_from(saved.folder).card.prompts.targets
     theirs = saved.tokenizer.lang_code_to_id
-    assert {code: targets[fallbacks(code)[0]] for code in theirs} == theirs
+    assert {code: targets[next(fallbacks(code))] for code in theirs} == theirs

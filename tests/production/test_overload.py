@@ -1,7 +1,5 @@
 import asyncio
 from contextlib import ExitStack
-from types import SimpleNamespace
-from unittest import mock
 
 import grpc
 import pytest
@@ -14,6 +12,7 @@ from livebeam_server.service import requests
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.score.handler import ScoreHandler
 from livebeam_server.service.score.size import count_segments
+from tests.models.test_routing import with_pairs
 from tests.production.generated import send_generated
 from tests.production.operating import SERVICE, SMALL_WINDOW, health_at, operated
 from tests.production.traffic import GERMAN, SHORT, Tally, churn, health_checks, solo_results
@@ -241,14 +240,11 @@ def test_malformed_bytes_are_an_invalid_argument(small, method):
 
 
 async def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
-    card = SimpleNamespace(max_output_tokens=16)
-    model = SimpleNamespace(engine=SimpleNamespace(ready=SimpleNamespace(card=card)), defaults={})
+    model = with_pairs("small", "en>de")
 
     async def plan(target, previous):
         request = translate_template({"glossary": {"house": target}, "previous": previous})
-        with mock.patch.object(requests, "route", return_value=(model, ("en", "de"))):
-            asked = request.text_options, request.search, request.steering
-            return (await requests.plan_texts([model], Limits(), *asked, 0.0)).request
+        return (await requests.plan_texts([model], Limits(), request, 0.0)).request
 
     first, second = await plan("Haus", "a"), await plan("Haus", "b")
     other = await plan("Heim", "a")

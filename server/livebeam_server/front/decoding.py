@@ -7,24 +7,18 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.engine.messages import Progress
 from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.engines.mailbox import Mailbox
 from livebeam_server.front.inputs.document import Document
 from livebeam_server.front.inputs.parts import Part, audio_part
 from livebeam_server.front.inputs.prompting import is_slow_to_read
-from livebeam_server.front.outputs.results import Hypothesis, Result, copied_result, result_of
+from livebeam_server.front.outputs.results import Hypothesis, Result, awaited_result, copied_result
 from livebeam_server.front.outputs.showing import Display, ShownStep
-from livebeam_server.front.outputs.wording import Wording
 from livebeam_server.front.pivot import English, FirstLeg
 from livebeam_server.front.request import Request
 from livebeam_server.search.reports import Shown, StopReason
 from livebeam_server.text.splitting import Span, is_blank
 from livebeam_server.text.words import is_unspaced
-
-# A text has about this many rows in the engine, or done and unread. That bounds its memory, and a
-# client that stops reading stops only its own text.
-_WINDOW_ROWS = 128
 
 
 class Update(NamedTuple):
@@ -47,7 +41,7 @@ class Decoding:
             self._parts = iter([audio_part(request.audio, request)])
         elif not self._first_leg:
             self._parts = Document(text, request, lane.engine.ready, lane.engine.tokenizer).parts()
-        self._next: Part | None = None
+        self._next: Part | None = None  # with a pivot, it is still the first leg's
         self._window: deque[tuple[Part, Mailbox | None]] = deque()
         self._index = 0
         self._position = 0  # in the text: where the previous segment ended
@@ -55,42 +49,48 @@ class Decoding:
 
     async def updates(self) -> AsyncGenerator[Update, None]:
         """Closing it frees all that the text holds in the engine."""
-        await self._lane.pause()
-        if self._request.split or self._request.audio or not is_blank(self._text):
-            if is_slow_to_read(self._text, self._request):
-                self._next = await asyncio.to_thread(next, filter(None, self._parts))
-            else:
-                await self._read_on()
-        if not self._request.audio:
-            await self._pass_unwanted()
-        if not self._next:
-            if self._request.first_segment <= self._index:
-                yield self._blank()
-            return
         try:
+            await self._read_first()
+            if not self._next:
+                if self._request.first_segment <= self._index:
+                    yield self._blank()
+                return
             await self._pass_delivered()
             while await self._fill_window():
                 part, mailbox = self._window[0]
-                gap = self._gap_before(part)
-                if not mailbox:
-                    yield (update := await self._conclude(gap, None))
-                    self._check_strictly(update)
-                    continue
-                mailbox.merge()  # what it did while an earlier segment was streaming
-                display = Display(part, self._lane)
-                while progress := await mailbox.next():
-                    yield await self._step_update(progress, gap, display)
-                    gap = ""
-                    if self._request.update_interval:
-                        await self._let_merge(mailbox)
+                gap, display = self._gap_before(part), None
+                if mailbox:
+                    display, span = Display(part, self._lane), part.sentence.in_source
+                    while progress := await mailbox.next():
+                        step, beam = progress.step, progress.beam
+                        settled, tails = await display.advance(progress)
+                        trace = await display.trace(mailbox, step) if self._request.traced else []
+                        yield Update(self._index, span, step, gap + settled, beam, tails, trace)
+                        gap = ""
+                        if self._request.update_interval:
+                            await self._let_merge(mailbox)
                 yield (update := await self._conclude(gap, display))
                 self._check_strictly(update)
+                if self._window and (waiting := self._window[0][1]):
+                    waiting.merge()  # what it did while the earlier segments were streaming
         finally:
             for _, mailbox in self._window:
                 if mailbox:
                     self._lane.cancel(mailbox)
             if self._first_leg:
                 self._first_leg.close()
+
+    async def _read_first(self) -> None:
+        """Up to the first segment that is wanted, if there is one."""
+        request = self._request
+        await self._lane.pause()
+        if request.split or request.audio or not is_blank(self._text):
+            if is_slow_to_read(self._text, request):
+                self._next = await asyncio.to_thread(next, filter(None, self._parts))
+            else:
+                await self._read_on()
+        if not request.audio:
+            await self._pass_unwanted()
 
     async def _pass_unwanted(self) -> None:
         self._position = self._request.start_offset
@@ -119,37 +119,23 @@ class Decoding:
 
     async def _fill_window(self) -> bool:
         """Returns whether any segment is left."""
-        size = max(_WINDOW_ROWS // self._request.options.beam_width, 2)
-        while self._next and (
-            not self._window or (len(self._window) < size and self._lane.has_room())
-        ):
-            segment = self._next.segment
-            self._window.append((self._next, await self._lane.submit(segment) if segment else None))
+        first_leg = self._first_leg
+        while (part := self._next) and self._lane.has_room_after(len(self._window)):
+            if first_leg:
+                if self._window and not first_leg.is_ready:
+                    break  # what can be streamed must not wait for it
+                part = await first_leg.onward()
+            segment = part.segment
+            self._window.append((part, await self._lane.submit(segment) if segment else None))
             await self._read_on()
         return bool(self._window)
-
-    async def _step_update(self, progress: Progress, gap: str, display: Display) -> Update:
-        part, mailbox = self._window[0]
-        assert mailbox
-        settled, tails = await display.advance(progress)
-        return Update(
-            segment=self._index,
-            span=part.sentence.in_source,
-            step=progress.step,
-            settled=gap + settled,
-            beam=progress.beam,
-            tails=tails,
-            trace=await display.trace(mailbox.trace_up_to(progress.step)),
-        )
 
     async def _conclude(self, gap: str, display: Display | None) -> Update:
         part, mailbox = self._window.popleft()
         if mailbox and display:
-            if isinstance(outcome := await mailbox.closed(), RequestError):
-                raise Wording(part, self._lane.engine.tokenizer).explained(outcome)
-            result = await result_of(part, outcome, self._lane)
+            result = await awaited_result(part, mailbox, self._lane)
             rest = display.finish(result.hypotheses[0].text)
-            trace = await display.trace(mailbox.trace_up_to(result.steps))
+            trace = await display.trace(mailbox, result.steps)
         else:
             result = copied_result(part)
             rest, trace = result.hypotheses[0].text, []

@@ -4,13 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from livebeam_server.common.errors import RequestError
 from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.engines.mailbox import Mailbox
 from livebeam_server.front.inputs.document import Document
 from livebeam_server.front.inputs.parts import Part, PartMaker, Sentence
-from livebeam_server.front.outputs.results import Result, copied_result, result_of
-from livebeam_server.front.outputs.wording import Wording
+from livebeam_server.front.outputs.results import Result, awaited_result, copied_result
 from livebeam_server.front.request import NO_STEERING, Pivot, Request
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.formats import Laid, Link, Span
@@ -19,11 +17,9 @@ from livebeam_server.text.glossary import Glossary
 from livebeam_server.text.splitting import within
 from livebeam_server.text.words import STOPS, ends_sentence
 
-_WINDOW_ROWS = 128
-
 
 class FirstLeg:
-    """Gives a text's parts for the second model, as the first one's searches end."""
+    """Searches a text's parts into English, a window ahead of the one that its reader is at."""
 
     def __init__(self, text: str, request: Request, pivot: Pivot, lane: Lane) -> None:
         self._request, self._pivot, self._second = request, pivot, lane.engine
@@ -38,19 +34,24 @@ class FirstLeg:
         self._count = 0
 
     async def next(self) -> Part | None:
-        try:
-            await self._fill_window()
-            if not self._window:
-                return None
-            part, mailbox = self._window[0]
-            # Otherwise it is copied, or the caller will pass over it.
-            if mailbox or (part.steering.prefix and not part.segment):
-                part = self._onward(part, await self._english(part, mailbox))
-        except BaseException:
-            self.close()
-            raise
-        self._window.popleft()
-        return part
+        """Moves on to the next part of the source, without waiting for its search."""
+        if self._window and (passed := self._window.popleft()[1]):
+            self._lane.cancel(passed)
+        await self._fill_window()
+        return self._window[0][0] if self._window else None
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether that part's search has ended."""
+        mailbox = self._window[0][1]
+        return not mailbox or mailbox.is_closed
+
+    async def onward(self) -> Part:
+        """That part in English, for the second model."""
+        part, mailbox = self._window[0]
+        if mailbox or (part.steering.prefix and not part.segment):
+            return self._second_part(part, await self._english(part, mailbox))
+        return part  # which is copied
 
     def close(self) -> None:
         for _, mailbox in self._window:
@@ -58,8 +59,8 @@ class FirstLeg:
                 self._lane.cancel(mailbox)
 
     async def _fill_window(self) -> None:
-        request, size = self._request, max(_WINDOW_ROWS // self._pivot.options.beam_width, 2)
-        while not self._window or (len(self._window) < size and self._lane.has_room()):
+        request = self._request
+        while self._lane.has_room_after(len(self._window)):
             for part in self._parts:
                 await self._lane.pause()
                 if part:
@@ -82,11 +83,9 @@ class FirstLeg:
         )
         if not mailbox:
             return copied_result(plain)
-        if isinstance(outcome := await mailbox.closed(), RequestError):
-            raise Wording(plain, self._pivot.engine.tokenizer).explained(outcome)
-        return await result_of(plain, outcome, self._lane)
+        return await awaited_result(plain, mailbox, self._lane)
 
-    def _onward(self, first: Part, english: Result) -> Part:
+    def _second_part(self, first: Part, english: Result) -> Part:
         block = English(first.sentence, english)
         if first.steering.source_incomplete and not ends_sentence(first.sentence.text):
             block.text = block.text.rstrip(STOPS) or block.text

@@ -10,6 +10,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import grpc
+
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service.status import REQUEST_ID, CallContext, abort, set_failure
 
@@ -20,6 +22,10 @@ _is_usable_id = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII).fullmatch
 _DEADLINE_SLACK = 0.05
 LOGGED_CHARACTERS = 200
 _REFUSAL_BATCH_SECONDS = 0.25
+
+
+class _ClientGoneError(Exception):
+    pass
 
 
 class Call:
@@ -34,18 +40,34 @@ class Call:
         self.outcome = "OK"
         self.seconds = 0.0
         self.failed_items = 0
-        # A stream sets these three as it writes, and the sweep reads them.
         self.first_update_seconds: float | None = None
-        self.updates = 0
-        self.writing = False
-        # A live session sets these as it reads.
-        self.inputs = 0
-        self.reading = False
+        self.updates = self.inputs = 0
+        self.writing = self.reading = False
         self.is_waiting: Callable[[], bool] | None = None  # it has nothing to do until input comes
         self.interruption: RequestError | None = None
         self._task = asyncio.current_task()
         self._swept_updates, self._stalled_seconds = 0, 0.0
         self._swept_inputs, self._idle_seconds = 0, 0.0
+
+    async def write(self, update: object) -> None:
+        """Ends the call if its client has gone."""
+        self.updates += 1
+        self.writing = True
+        try:
+            await self.context.write(update)
+        except Exception:  # of several kinds
+            raise _ClientGoneError from None
+        self.writing = False
+
+    async def read(self) -> bytes | None:
+        """None at the end of the client's stream."""
+        self.reading = True
+        serialized: bytes = await self.context.read()
+        self.reading = False
+        if serialized is grpc.aio.EOF:
+            return None
+        self.inputs += 1
+        return serialized
 
     def interrupt(self, error: RequestError) -> None:
         """Frees all that the call holds, and ends it with this error."""
@@ -100,6 +122,9 @@ class Calls:
                 return await handler(request, call)
             except RequestError as raised:
                 error = raised.with_traceback(None)  # which would keep the call's work in a cycle
+            except _ClientGoneError:
+                call.abandon()
+                return None
             except asyncio.CancelledError:
                 if not (error := call.interruption):
                     call.abandon()

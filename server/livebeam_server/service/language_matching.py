@@ -1,26 +1,39 @@
 """Which of a model's languages would do for the one that a request names."""
 
-from langcodes import Language
+from collections.abc import Iterator
 
 from livebeam_server.models.languages import is_in_usual_script, language_tag, script_of
 
+MAX_TAG_LENGTH = 64
 _ANY_SCRIPT = "-*"
 _MAX_REMEMBERED_TAGS = 4096
 _TWINS = {"no": "nb", "nb": "no"}
 
 
-def fallbacks(code: str) -> list[str]:
+def fallbacks(code: str) -> Iterator[str]:
     """The tags that would do, best first: de-CH falls back to de, but sr-Latn not to sr.
 
     A bare language stands for its usual script, so a tag that names another one stops short of it.
     Chinese is the exception, since models that say zh read both of its scripts.
     """
-    _forget_old_tags()
-    tag = language_tag(code)
+    if len(code) > 2:  # there are few shorter ones
+        _forget_old_tags()
+    yield (tag := language_tag(code))  # which mostly does, and then langcodes is never imported
+    yield from (other for other in _wider(tag) if other != tag)
+
+
+def is_same_language(spoken: str, target: str) -> bool:
+    tags = list(fallbacks(spoken[:MAX_TAG_LENGTH]))
+    return any(matching(tags, tag) for tag in fallbacks(target))
+
+
+def _wider(tag: str) -> list[str]:
+    from langcodes import Language
+
     try:
         asked = Language.get(tag, normalize=False)
     except ValueError:
-        return [tag]  # a model of one's own may call its languages anything
+        return []  # a model of one's own may call its languages anything
     language, *subtags = tag.split("-")
     tags = ["-".join([language, *subtags[:count]]) for count in range(len(subtags), 0, -1)]
     in_script = f"{language}-{script_of(tag)}"
@@ -44,6 +57,8 @@ def matching(offered: list[str], fallback: str) -> list[str]:
 
 def _forget_old_tags() -> None:
     """langcodes keeps every tag that it has parsed, and clients can send any number."""
+    from langcodes import Language
+
     if len(Language._PARSE_CACHE) > _MAX_REMEMBERED_TAGS:
         Language._PARSE_CACHE.clear()
         Language._INSTANCES.clear()

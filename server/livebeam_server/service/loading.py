@@ -15,7 +15,7 @@ from livebeam_server.front.inputs.prompting import prompt_tokens
 from livebeam_server.front.request import Request
 from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import SearchOptions, resolve_options
-from livebeam_server.service.requests import check_options
+from livebeam_server.service.checks import check_options
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.settings import Settings
 

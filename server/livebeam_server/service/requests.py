@@ -1,27 +1,34 @@
-"""Checks requests, and turns them into the front's values."""
+"""Checks a Decode, Translate or Likelihood call, and makes it into the front's request."""
 
-import asyncio
 import math
-import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
-
-from google.protobuf.message import DecodeError, Message
+from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import AudioSource
 from livebeam_server.front.hearing import default_window, speech_segment
-from livebeam_server.front.request import NO_GLOSSARY, Request
-from livebeam_server.models.card import Pair
-from livebeam_server.search.options import OFF, check_range, resolve_options
+from livebeam_server.front.request import Request
+from livebeam_server.search.options import check_range
 from livebeam_server.search.steering import Steering
+from livebeam_server.service.checks import (
+    asked_options,
+    check_likely_words,
+    check_size,
+    checked_options,
+    checked_phrases,
+)
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel, route, route_speech, route_with_pivot
+from livebeam_server.service.routing import (
+    Route,
+    ServedModel,
+    route,
+    route_speech,
+    route_with_pivot,
+)
 from livebeam_server.text.formats import InputFormat
-from livebeam_server.text.glossary import Glossary
-from livebeam_server.text.splitting import Span, is_blank
+from livebeam_server.text.splitting import Span
 
 _MAX_TRACE_CELLS = 16384
 # Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
@@ -30,12 +37,8 @@ _ONLY_FOR_TEXT = {
     *("text", "start_offset", "target_language", "paragraphs", "alignments", "generate", "system"),
     *("source_incomplete", "glossary", "segment_prefixes"),
 }
-_ENTRIES_A_SLICE = 250
-_REMEMBERED_GLOSSARIES = 4
-# Each line of a file brings the same one, which is slow to check and index. The latest is last.
-_glossaries: dict[tuple[bytes, Limits], Glossary] = {}
 
-Parsed = TypeVar("Parsed", bound=Message)
+TextRequest = decoding_pb2.DecodeRequest | decoding_pb2.TranslateRequest
 
 
 @dataclass(frozen=True)
@@ -65,42 +68,11 @@ class Plan:
         self.check_text(pair.source, "source")
 
 
-def parsed(kind: type[Parsed], serialized: bytes) -> Parsed:
-    try:
-        return kind.FromString(serialized)
-    except DecodeError:
-        message = f"the message is not a {kind.DESCRIPTOR.name}, or has text that is not UTF-8"
-        raise RequestError(Reason.INVALID_FIELD, message) from None
-
-
-def check_size(field: str, size: int, most: int, unit: str) -> None:
-    if size > most:
-        message = f"{field} must have from 0 to {most} {unit}, not {size}"
-        raise RequestError(Reason.TOO_LARGE, message, field)
-
-
-def check_options(asked: Mapping[str, Any], limits: Limits) -> None:
-    """Against the limits that the operator has set below an option's own range."""
-    for option in ("beam_width", "exhaustive_budget"):
-        most = getattr(limits, f"max_{option}")
-        if most < getattr(Limits, f"max_{option}") and asked.get(option, 0) > most:
-            message = f"{option} must be from 1 to {most} on this server, not {asked[option]}"
-            raise RequestError(Reason.TOO_LARGE, message, option)
-
-
 async def plan_texts(
-    models: Sequence[ServedModel],
-    limits: Limits,
-    text_options: options_pb2.TextOptions,
-    search: options_pb2.SearchOptions,
-    steering: options_pb2.Steering,
-    deadline: float,
+    models: Sequence[ServedModel], limits: Limits, asked: TextRequest, deadline: float
 ) -> Plan:
-    width = {"beam_width": search.beam_width} if search.HasField("beam_width") else {}
-    check_options(width, limits)
-    model, languages, pivot = route_with_pivot(models, text_options, width)
-    plan = await _plan(model, languages, limits, text_options, search, steering, deadline)
-    return plan.asking(pivot=pivot) if pivot else plan
+    way = route_with_pivot(models, asked.text_options, asked_options(asked.search, limits))
+    return await _plan(way, limits, asked, deadline)
 
 
 async def _plan_audio(
@@ -116,7 +88,7 @@ async def _plan_audio(
             if field.name in _ONLY_FOR_TEXT and value:
                 why = f"{field.name} is for a text, and cannot be used with audio"
                 raise RequestError(Reason.INVALID_FIELD, why, field.name)
-    plan = await _plan(model, None, limits, text_options, asked.search, steering, deadline)
+    plan = await _plan(Route(model), limits, asked, deadline)
     check_likely_words(steering.likely_words, limits)
     as_trained = text_options.raw or (text_options.HasField("protect") and not text_options.protect)
     pcm = asked.audio
@@ -132,28 +104,11 @@ async def _plan_audio(
     return plan.asking(audio=audio, options=audio.options, languages=languages)
 
 
-def check_likely_words(words: Sequence[str], limits: Limits) -> None:
-    check_size("likely_words", len(words), limits.max_phrases, "phrases")
-    _check_phrases("likely_words", words, limits)
-
-
-async def _plan(
-    model: ServedModel,
-    languages: Pair | None,
-    limits: Limits,
-    text_options: options_pb2.TextOptions,
-    search: options_pb2.SearchOptions,
-    steering: options_pb2.Steering,
-    deadline: float,
-) -> Plan:
-    card = model.engine.ready.card
-    asked = {field.name: value for field, value in search.ListFields()}
-    check_options(asked, limits)
-    options = resolve_options(asked, model.defaults, card.max_output_tokens)
-    check_options({"beam_width": options.beam_width}, limits)  # samples and groups can raise it
-    if options.temperature and options.seed == OFF:
-        options = replace(options, seed=secrets.randbits(31))
-
+async def _plan(way: Route, limits: Limits, asked: TextRequest, deadline: float) -> Plan:
+    model, languages, pivot = way
+    card, text_options, steering = model.engine.ready.card, asked.text_options, asked.steering
+    options = checked_options(asked_options(asked.search, limits), model, limits)
+    generates = bool(card.language_model and not languages)
     split = bool(languages) and (text_options.split or not text_options.HasField("split"))
     most = card.max_output_tokens * _CHARACTERS_A_TOKEN
     check_size("prefix", len(steering.prefix), most, "characters")
@@ -163,7 +118,7 @@ async def _plan(
     request = Request(
         languages=languages,
         options=options,
-        generates=(generates := bool(card.language_model and not languages)),
+        generates=generates,
         chat=generates and _is_chat(model, text_options, limits),
         system=text_options.system,
         split=split,
@@ -183,6 +138,7 @@ async def _plan(
         glossary=await checked_phrases(steering, limits),
         max_phrases=limits.max_phrases,
         deadline=deadline,
+        pivot=pivot,
     )
     return Plan(model, request, limits)
 
@@ -196,9 +152,7 @@ async def plan_stream(
     if asked.HasField("audio"):
         plan = await _plan_audio(models, limits, asked, deadline)
     else:
-        plan = await plan_texts(
-            models, limits, asked.text_options, asked.search, asked.steering, deadline
-        )
+        plan = await plan_texts(models, limits, asked, deadline)
     if asked.detail not in (known := decoding_pb2.Detail.values()):
         message = f"detail must be from 0 to {max(known)}, not {asked.detail}"
         raise RequestError(Reason.INVALID_FIELD, message, "detail")
@@ -232,9 +186,9 @@ async def plan_likelihoods(
     deadline: float,
 ) -> Plan:
     search = options_pb2.SearchOptions(beam_width=1, exhaustive=False)
-    model, languages = route(models, text_options)  # two models' outputs have no one likelihood
-    steering = options_pb2.Steering()
-    plan = await _plan(model, languages, limits, text_options, search, steering, deadline)
+    asked = decoding_pb2.TranslateRequest(text_options=text_options, search=search)
+    # There is no pivot, since two models' outputs have no one likelihood.
+    plan = await _plan(route(models, text_options), limits, asked, deadline)
     return plan.asking(split=False, alignments=False)
 
 
@@ -276,40 +230,3 @@ def _segment_prefixes(steering: options_pb2.Steering, most: int, limits: Limits)
         message = "a segment can have only one prefix: give prefix, or one of these for each span"
         raise RequestError(Reason.INVALID_FIELD, f"{field}: {message}", field)
     return prefixes
-
-
-async def checked_phrases(steering: options_pb2.Steering, limits: Limits) -> Glossary:
-    """Checks the required and banned phrases and the glossary, and returns the glossary."""
-    check_size("glossary", len(steering.glossary), limits.max_glossary_entries, "entries")
-    for field in ("required_phrases", "banned_phrases"):
-        check_size(field, len(getattr(steering, field)), limits.max_phrases, "phrases")
-        _check_phrases(field, getattr(steering, field), limits)
-    if not steering.glossary:
-        return NO_GLOSSARY
-    # What changes from call to call must not be part of the key.
-    steering.prefix = steering.previous = ""
-    steering.source_incomplete = False
-    del steering.segment_prefixes[:]
-    steering.DiscardUnknownFields()
-    key = steering.SerializeToString(), limits
-    _glossaries[key] = glossary = _glossaries.pop(key, None) or await _checked(steering, limits)
-    if len(_glossaries) > _REMEMBERED_GLOSSARIES:
-        del _glossaries[next(iter(_glossaries))]
-    return glossary
-
-
-async def _checked(steering: options_pb2.Steering, limits: Limits) -> Glossary:
-    entries = []
-    for start in range(0, len(steering.glossary), _ENTRIES_A_SLICE):
-        await asyncio.sleep(0)
-        some = [(e.source, e.target) for e in steering.glossary[start : start + _ENTRIES_A_SLICE]]
-        _check_phrases("glossary", [term for entry in some for term in entry], limits)
-        entries += some
-    return Glossary(entries)
-
-
-def _check_phrases(field: str, phrases: Sequence[str], limits: Limits) -> None:
-    longest = max(map(len, phrases), default=0)
-    check_size(field, longest, limits.max_phrase_length, "characters in a phrase")
-    if any(map(is_blank, phrases)):
-        raise RequestError(Reason.INVALID_FIELD, f"{field} must have no blank phrase", field)

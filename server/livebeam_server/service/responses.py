@@ -10,7 +10,7 @@ from livebeam_server.front.decoding import Update
 from livebeam_server.front.engines.lane import Lane
 from livebeam_server.front.outputs.results import Hypothesis, Result
 from livebeam_server.front.outputs.showing import ShownStep
-from livebeam_server.search.options import SearchOptions, resolve_options
+from livebeam_server.search.options import SearchOptions
 from livebeam_server.service.requests import Plan
 from livebeam_server.service.routing import ServedModel
 
@@ -104,7 +104,7 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
             service_pb2.LanguagePairs(source_languages=froms, target_languages=tos)
             for froms, tos in card.language_groups
         ],
-        defaults=_options_message(resolve_options({}, model.defaults, card.max_output_tokens)),
+        defaults=_options_message(model.options({})),
         generates=bool(card.language_model),
         chat=bool(card.language_model and not isinstance(card.language_model.chat, str)),
         max_source_tokens=card.max_source_tokens,

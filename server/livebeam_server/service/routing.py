@@ -1,8 +1,9 @@
 """Finds the model, and the language pair, that a request means."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from livebeam.v1 import options_pb2
@@ -11,11 +12,10 @@ from livebeam_server.front.engines.handle import Engine
 from livebeam_server.front.request import Pivot
 from livebeam_server.models.card import Pair
 from livebeam_server.models.languages import ANY_LANGUAGE, language_tag
-from livebeam_server.search.options import resolve_options
-from livebeam_server.service.language_matching import fallbacks, matching
+from livebeam_server.search.options import SearchOptions, resolve_options
+from livebeam_server.service.language_matching import MAX_TAG_LENGTH, fallbacks, matching
 from livebeam_server.service.suggestions import likely_model
 
-_MAX_TAG_LENGTH = 64
 _MAX_LISTED = 24
 _PIVOT = "en"
 
@@ -26,6 +26,17 @@ class ServedModel:
     engine: Engine
     defaults: dict[str, Any]  # the operator's, over the model's own
 
+    def options(self, asked: Mapping[str, Any], own: Mapping[str, Any] = {}) -> SearchOptions:
+        """The caller's `own` defaults give way to the model's, and those to what was asked."""
+        most = self.engine.ready.card.max_output_tokens
+        return resolve_options(asked, {**own, **self.defaults}, most)
+
+
+class Route(NamedTuple):
+    model: ServedModel  # with a pivot, the one that writes the target
+    languages: Pair | None = None  # None for raw text
+    pivot: Pivot | None = None
+
 
 class _Offer(NamedTuple):
     model: ServedModel
@@ -33,20 +44,17 @@ class _Offer(NamedTuple):
     targets: list[str]
 
 
-def route(
-    models: Sequence[ServedModel], asked: options_pb2.TextOptions
-) -> tuple[ServedModel, Pair | None]:
-    """The pair is None for raw text."""
+def route(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> Route:
     named = _named(models, asked.model, speech=False)
     source, target = asked.source_language, asked.target_language
     if asked.generate or asked.system:
-        return _generator(named, asked), None
+        return Route(_generator(named, asked))
     unprompted = not (source or target or named[0].engine.ready.card.prompts)
     if asked.raw or (unprompted and not asked.HasField("raw")):
-        return named[0], None
-    source, target = source[:_MAX_TAG_LENGTH], target[:_MAX_TAG_LENGTH]
+        return Route(named[0])
+    source, target = source[:MAX_TAG_LENGTH], target[:MAX_TAG_LENGTH]
     try:
-        return _by_languages(named, source, target)
+        return Route(*_by_languages(named, source, target))
     except RequestError as error:
         if asked.model or not getattr(asked, error.field):  # then a loaded model may well do
             raise
@@ -56,16 +64,16 @@ def route(
 
 def route_with_pivot(
     models: Sequence[ServedModel], asked: options_pb2.TextOptions, search: Mapping[str, Any]
-) -> tuple[ServedModel, Pair | None, Pivot | None]:
-    """As `route`, or else through English. The model is then the one that writes the target.
+) -> Route:
+    """As `route`, or else through English.
 
     search: the options that were asked for. Of those, the first leg takes only the width.
     """
     try:
-        return *route(models, asked), None
+        return route(models, asked)
     except RequestError as error:
-        source = asked.source_language[:_MAX_TAG_LENGTH]
-        target = asked.target_language[:_MAX_TAG_LENGTH]
+        source = asked.source_language[:MAX_TAG_LENGTH]
+        target = asked.target_language[:MAX_TAG_LENGTH]
         if error.reason is not Reason.UNKNOWN_LANGUAGE or not (source and target):
             raise
         named = _named(models, asked.model, speech=False)
@@ -77,9 +85,8 @@ def route_with_pivot(
         if len({_base(source), _PIVOT, _base(target)}) < 3:
             raise
     own = {"temperature": 0.0} | {name: search[name] for name in ("beam_width",) if name in search}
-    options = resolve_options(own, first.defaults, first.engine.ready.card.max_output_tokens)
-    pivot = Pivot(first.name, first.engine, replace(options, n_best=1), into, out_of)
-    return second, (into[0], out_of[1]), pivot
+    pivot = Pivot(first.name, first.engine, replace(first.options(own), n_best=1), into, out_of)
+    return Route(second, (into[0], out_of[1]), pivot)
 
 
 def _base(tag: str) -> str:
@@ -113,7 +120,7 @@ def route_speech(
     models: Sequence[ServedModel], name: str, language: str
 ) -> tuple[ServedModel, str]:
     """The first speech model that has the language, and its tag. An empty one is to be detected."""
-    named, language = _named(models, name, speech=True), language[:_MAX_TAG_LENGTH]
+    named, language = _named(models, name, speech=True), language[:MAX_TAG_LENGTH]
     known = [list(speech.languages) for one in named if (speech := one.engine.ready.card.speech)]
     if not language:
         return named[0], ""
@@ -156,12 +163,14 @@ def _by_languages(
         message = f"{models[0].name} has no language pairs: name no language, and send raw text"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "target_language")
 
-    froms = [*fallbacks(source), ANY_LANGUAGE] if source else [""]
-    readers = [offer for offer in offers if any(matching(offer.sources, tag) for tag in froms)]
+    def froms() -> Iterable[str]:
+        return chain(fallbacks(source), [ANY_LANGUAGE]) if source else [""]
+
+    readers = [offer for offer in offers if any(matching(offer.sources, tag) for tag in froms())]
     if not readers:
         raise _refusal("source_language", [offer.sources for offer in offers], source)
     for to in fallbacks(target) if target else [""]:  # the closest target, then the closest source
-        for tag in froms:
+        for tag in froms():
             narrowed = [
                 _Offer(offer.model, matching(offer.sources, tag), matching(offer.targets, to))
                 for offer in readers

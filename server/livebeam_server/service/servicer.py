@@ -17,17 +17,18 @@ from livebeam_server.search.options import PRESETS
 from livebeam_server.service import requests, responses
 from livebeam_server.service.admission import Admission, BusyGate
 from livebeam_server.service.calls import Call, Calls
+from livebeam_server.service.checks import check_size, parsed
 from livebeam_server.service.limits import Limits
 from livebeam_server.service.replies import Overflow, Replies
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.score.handler import ScoreHandler
-from livebeam_server.service.sessions import SessionHandler
 from livebeam_server.service.status import error_message
 
 _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
 METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
 _QUEUED = ("Decode", "Translate", "Likelihood", "Live")
+_OF_WHOLE_CALL = (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED)
 
 
 class Servicer:
@@ -38,7 +39,6 @@ class Servicer:
         self._limits = limits
         self._admission = admission = Admission([model.engine for model in models], limits)
         self._scorer = ScoreHandler(limits.score_workers, limits.max_score_segments)
-        self._sessions = SessionHandler(models, limits, admission)
         self.calls = Calls(lambda: admission.retry_seconds, log_text=log_text)
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
@@ -47,7 +47,7 @@ class Servicer:
         # The others serialize their own replies, piece by piece or in a worker.
         answers: dict[str, Any] = {
             "Decode": (stream, self.decode, decoding_pb2.DecodeResponse.SerializeToString),
-            "Live": (both, self._sessions.live, live_pb2.LiveResponse.SerializeToString),
+            "Live": (both, self.live, live_pb2.LiveResponse.SerializeToString),
             "Translate": (unary, self.translate, None),
             "Likelihood": (unary, self.likelihood, None),
             "Describe": (unary, self.describe, service_pb2.DescribeResponse.SerializeToString),
@@ -66,28 +66,27 @@ class Servicer:
         await self._scorer.close()
 
     async def decode(self, serialized: bytes, call: Call) -> None:
-        asked = requests.parsed(decoding_pb2.DecodeRequest, serialized)
+        asked = parsed(decoding_pb2.DecodeRequest, serialized)
         call.text = asked.text
         plan = await requests.plan_stream(self._models, self._limits, asked, call.deadline)
-        write, with_beam = call.context.write, asked.detail != decoding_pb2.DETAIL_SETTLED
+        with_beam = asked.detail != decoding_pb2.DETAIL_SETTLED
         with self._lane(call, plan) as lane:
             async with aclosing(Decoding(call.text, plan.request, lane).updates()) as updates:
                 async for update in updates:
                     if not (with_beam or update.settled or update.result):
                         continue
+                    if not call.updates:
+                        call.first_update_seconds = time.monotonic() - call.started
                     message = await responses.update_message(
                         update, plan, lane, with_beam=with_beam
                     )
-                    if not call.updates:
-                        call.first_update_seconds = time.monotonic() - call.started
-                    call.updates += 1
-                    call.writing = True
-                    try:
-                        await write(message)
-                    except Exception:  # of several kinds, when the client has gone
-                        call.abandon()
-                        return
-                    call.writing = False
+                    await call.write(message)
+
+    async def live(self, _: object, call: Call) -> None:
+        # Imported only now, so that a server starts without it.
+        from livebeam_server.service.sessions import serve_session
+
+        await serve_session(call, self._models, self._limits, self._admission)
 
     async def translate(self, serialized: bytes, call: Call) -> bytes:
         async def translation_of(text: str) -> bytes:
@@ -107,17 +106,10 @@ class Servicer:
                 [replies.counted(decoding_pb2.Translation(text="".join(settled))), *results]
             )
 
-        asked = requests.parsed(decoding_pb2.TranslateRequest, serialized)
+        asked = parsed(decoding_pb2.TranslateRequest, serialized)
         self._check_items("texts", len(asked.texts), map(len, asked.texts))
         call.text = asked.texts[0] if asked.texts else ""
-        plan = await requests.plan_texts(
-            self._models,
-            self._limits,
-            asked.text_options,
-            asked.search,
-            asked.steering,
-            call.deadline,
-        )
+        plan = await requests.plan_texts(self._models, self._limits, asked, call.deadline)
         replies = Replies(self._limits.max_message_bytes)
         with self._lane(call, plan) as lane:
             return await replies.gather(translation_of, asked.texts)
@@ -134,7 +126,7 @@ class Servicer:
             await lane.pause()
             return replies.counted(responses.likelihood_message(result))
 
-        asked = requests.parsed(decoding_pb2.LikelihoodRequest, serialized)
+        asked = parsed(decoding_pb2.LikelihoodRequest, serialized)
         lengths = (len(pair.source) + len(pair.translation) for pair in asked.pairs)
         self._check_items("pairs", len(asked.pairs), lengths)
         call.text = asked.pairs[0].source if asked.pairs else ""
@@ -149,7 +141,7 @@ class Servicer:
         return await self._scorer.score(serialized)
 
     async def describe(self, serialized: bytes, call: Call) -> service_pb2.DescribeResponse:
-        requests.parsed(service_pb2.DescribeRequest, serialized)
+        parsed(service_pb2.DescribeRequest, serialized)
         names = service_pb2.Limits.DESCRIPTOR.fields_by_name
         return service_pb2.DescribeResponse(
             version=_version(),
@@ -159,8 +151,8 @@ class Servicer:
         )
 
     def _check_items(self, field: str, count: int, lengths: Iterable[int]) -> None:
-        requests.check_size(field, count, self._limits.max_texts, field)
-        requests.check_size(field, sum(lengths), self._limits.max_total_length, "characters in all")
+        check_size(field, count, self._limits.max_texts, field)
+        check_size(field, sum(lengths), self._limits.max_total_length, "characters in all")
 
     @contextmanager
     def _lane(self, call: Call, plan: requests.Plan) -> Iterator[Lane]:
@@ -180,9 +172,7 @@ def _version() -> str:
 
 
 def _of_one_item(error: RequestError, call: Call) -> errors_pb2.Error:
-    if error.reason in (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED) or isinstance(
-        error, Overflow
-    ):
-        raise error  # the whole call's
+    if error.reason in _OF_WHOLE_CALL or isinstance(error, Overflow):
+        raise error
     call.failed_items += 1
     return error_message(error)

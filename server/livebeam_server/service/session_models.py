@@ -12,22 +12,25 @@ from livebeam_server.front.live import state
 from livebeam_server.front.live.draft import GROWING_OPTIONS
 from livebeam_server.front.live.session import SessionPlan, Transcribing
 from livebeam_server.front.live.translator import Translator
-from livebeam_server.front.request import Pivot, Request
+from livebeam_server.front.request import Request
 from livebeam_server.front.speech.updates import SpeechMark, SpeechOptions
-from livebeam_server.models.card import Pair
 from livebeam_server.models.languages import language_tag
 from livebeam_server.search.declared_options import SESSION_DEFAULTS
 from livebeam_server.search.options import SearchOptions, check_range, resolve_options
 from livebeam_server.search.steering import Steering
-from livebeam_server.service import requests
+from livebeam_server.service import checks
 from livebeam_server.service.admission import Admission
-from livebeam_server.service.language_matching import fallbacks, matching
+from livebeam_server.service.language_matching import (
+    MAX_TAG_LENGTH,
+    fallbacks,
+    is_same_language,
+    matching,
+)
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel, route_speech, route_with_pivot
+from livebeam_server.service.routing import Route, ServedModel, route_speech, route_with_pivot
 from livebeam_server.text.glossary import Glossary
 
 _STEERING = ("glossary", "banned_phrases", "likely_words")
-_LONGEST_TAG = 64
 
 
 class SessionModels:
@@ -45,7 +48,7 @@ class SessionModels:
         self._limits, self._start, self._glossary = limits, start, glossary
         self._admission, self._held = admission, held
         self._models = _allowed(models, start.session.models)
-        self._asked = {field.name: value for field, value in start.search.ListFields()}
+        self._asked = checks.asked_options(start.search, limits)
         self._lanes: dict[ServedModel, Lane] = {}
         self.plan = _plan(start, limits)
 
@@ -63,10 +66,9 @@ class SessionModels:
             if field.name not in _STEERING:
                 message = f"a session takes no {field.name}, only {', '.join(_STEERING)}"
                 raise RequestError(Reason.INVALID_FIELD, message, field.name)
-        requests.check_likely_words(start.steering.likely_words, limits)
-        glossary = await requests.checked_phrases(start.steering, limits)
+        checks.check_likely_words(start.steering.likely_words, limits)
+        glossary = await checks.checked_phrases(start.steering, limits)
         self = cls(models, limits, start, glossary, admission, held)
-        requests.check_options(self._asked, limits)
         longest = max(model.engine.ready.card.max_output_tokens for model in self._models)
         resolve_options(self._asked, self._models[0].defaults | {"max_tokens": longest}, longest)
         for target in self.plan.targets:
@@ -87,7 +89,7 @@ class SessionModels:
             raise RequestError(Reason.INVALID_FIELD, "checkpoint is damaged", "checkpoint")
         if known := language or (len(speech.languages) == 1 and next(iter(speech.languages))):
             for target in self.plan.targets:
-                if not _is_same_language(known, target):
+                if not is_same_language(known, target):
                     self._route(asked or known, target)
 
         # It brings NumPy, which a server with no speech model does without.
@@ -95,7 +97,7 @@ class SessionModels:
 
         options = SpeechOptions(
             language=language,
-            search=self._options(model),
+            search=checks.checked_options(self._asked, model, self._limits),
             caution=self.plan.caution,
             realtime=self.plan.realtime,
             likely_words=tuple(steering.likely_words),
@@ -104,13 +106,14 @@ class SessionModels:
         return Transcriber(self._lane(model, options.search), options, mark)
 
     def translator(self, spoken: str, target: str) -> Translator | None:
-        if spoken and _is_same_language(spoken, target):
+        if spoken and is_same_language(spoken, target):
             return None
         session = self._start.session
         model, languages, pivot = self._route(session.source_language or spoken, target)
-        whole = growing = self._options(model)
-        if self.plan.realtime:
-            growing = replace(self._options(model, GROWING_OPTIONS), exhaustive=False)
+        whole = checks.checked_options(self._asked, model, self._limits)
+        # A growing sentence has the rows that were admitted, and the same samples.
+        fixed = {"beam_width": whole.beam_width, "seed": whole.seed}
+        growing = replace(model.options(self._asked | fixed, GROWING_OPTIONS), exhaustive=False)
         request = Request(
             languages=languages,
             options=whole,
@@ -127,39 +130,26 @@ class SessionModels:
 
     def _check_target(self, target: str) -> None:
         """Speech may turn out to be in the target language, or in any that a model translates."""
-        source, cards = (
-            self._start.session.source_language,
-            [m.engine.ready.card for m in self._models],
-        )
-        spoken = self._spoken_languages()
+        source = self._start.session.source_language
+        cards = [model.engine.ready.card for model in self._models]
+        spoken = [tag for card in cards if card.speech for tag in card.speech.languages]
         if source:
-            if not (spoken and _is_same_language(source, target)):
+            if not (spoken and is_same_language(source, target)):
                 self._route(source, target)
             return
         offered = [tag for card in cards for _, tags in card.language_groups for tag in tags]
         if not any(matching(offered + spoken, tag) for tag in fallbacks(target)):
             self._route("", target)
 
-    def _spoken_languages(self) -> list[str]:
-        models = (model.engine.ready.card.speech for model in self._models)
-        return [tag for speech in models if speech for tag in speech.languages]
-
-    def _route(self, source: str, target: str) -> tuple[ServedModel, Pair, Pivot | None]:
+    def _route(self, source: str, target: str) -> Route:
         asked = options_pb2.TextOptions(source_language=source, target_language=target)
         try:
-            model, languages, pivot = route_with_pivot(self._models, asked, self._asked)
+            return route_with_pivot(self._models, asked, self._asked)
         except RequestError as error:
             field = {"target_language": "target_languages", "model": "models"}.get(error.field)
             pair = f"from {quoted(source)} " * bool(source) + f"into {quoted(target)}"
             message = f"cannot translate {pair}: {error.message}"
             raise RequestError(error.reason, message, field or error.field) from None
-        assert languages
-        return model, languages, pivot
-
-    def _options(self, model: ServedModel, own: dict[str, Any] | None = None) -> SearchOptions:
-        """The session's `own` defaults give way to the operator's, and those to the request."""
-        most = model.engine.ready.card.max_output_tokens
-        return resolve_options(self._asked, (own or {}) | model.defaults, most)
 
     def _lane(self, model: ServedModel, options: SearchOptions) -> Lane:
         """Each track has a place of its own, and a model's tracks share a lane."""
@@ -171,9 +161,9 @@ class SessionModels:
 
 def _plan(start: live_pb2.SessionStart, limits: Limits) -> SessionPlan:
     field, session = "target_languages", start.session
-    requests.check_size(field, len(session.target_languages), limits.max_tracks, "languages")
+    checks.check_size(field, len(session.target_languages), limits.max_tracks, "languages")
     targets = list(session.target_languages)
-    if not all(0 < len(target.strip()) <= len(target) <= _LONGEST_TAG for target in targets):
+    if not all(0 < len(target.strip()) <= len(target) <= MAX_TAG_LENGTH for target in targets):
         message = f"each of {field} must be a language's tag, such as de"
         raise RequestError(Reason.INVALID_FIELD, message, field)
     if len(set(map(language_tag, targets))) < len(targets):
@@ -194,13 +184,9 @@ def _allowed(models: Sequence[ServedModel], names: Sequence[str]) -> list[Served
     by_name = {model.name: model for model in models}
     if not models:
         raise RequestError(Reason.UNKNOWN_MODEL, "no model is loaded", "models")
-    requests.check_size("models", len(names), 1024, "names")
+    checks.check_size("models", len(names), 1024, "names")
     for name in names:
         if name not in by_name:
             message = f"models must be among {', '.join(by_name)}, not {quoted(name)}"
             raise RequestError(Reason.UNKNOWN_MODEL, message, "models")
     return [by_name[name] for name in dict.fromkeys(names or by_name)]
-
-
-def _is_same_language(spoken: str, target: str) -> bool:
-    return any(matching(fallbacks(spoken[:_LONGEST_TAG]), tag) for tag in fallbacks(target))

@@ -3,8 +3,6 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack
 
-import grpc
-
 from livebeam.v1 import live_pb2
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.front.live.session import Session
@@ -12,74 +10,54 @@ from livebeam_server.front.live.state import Checkpoint
 from livebeam_server.front.live.updates import Flush, Input, TextInput, TrackUpdate
 from livebeam_server.service.admission import Admission
 from livebeam_server.service.calls import LOGGED_CHARACTERS, Call
+from livebeam_server.service.checks import check_size, parsed
 from livebeam_server.service.limits import Limits
-from livebeam_server.service.requests import check_size, parsed
 from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.session_models import SessionModels
 
 
-class _ClientGoneError(Exception):
-    pass
+async def serve_session(
+    call: Call, models: Sequence[ServedModel], limits: Limits, admission: Admission
+) -> None:
+    async def write(update: TrackUpdate, checkpoint: Checkpoint | None) -> None:
+        await call.write(_message(update, checkpoint))
+
+    with ExitStack() as held:
+        held.enter_context(admission.session())
+        call.is_waiting = lambda: True
+        first = await _read(call)
+        if not (first and first.HasField("start")):
+            message = "a session's first message must be its start"
+            raise RequestError(Reason.INVALID_FIELD, message, "start")
+        own = await SessionModels.checked(models, limits, first.start, admission, held)
+        session = Session(own.plan, own, write)
+        call.is_waiting = lambda: call.reading and session.has_caught_up
+        try:
+            await session.run(_inputs(call, limits))
+        finally:
+            call.model, call.is_waiting = own.names, None
 
 
-class SessionHandler:
-    def __init__(self, models: Sequence[ServedModel], limits: Limits, admission: Admission) -> None:
-        self._models, self._limits, self._admission = models, limits, admission
-
-    async def live(self, _: object, call: Call) -> None:
-        async def write(update: TrackUpdate, checkpoint: Checkpoint | None) -> None:
-            call.updates += 1
-            call.writing = True
-            try:
-                await call.context.write(_message(update, checkpoint))
-            except Exception:  # of several kinds, when the client has gone
-                raise _ClientGoneError from None
-            call.writing = False
-
-        with ExitStack() as held:
-            held.enter_context(self._admission.session())
-            call.is_waiting = lambda: True
-            first = await _read(call)
-            if not (first and first.HasField("start")):
-                message = "a session's first message must be its start"
+async def _inputs(call: Call, limits: Limits) -> AsyncIterator[Input]:
+    while (request := await _read(call)) is not None and not request.finish:
+        match request.WhichOneof("input"):
+            case "text":
+                text = request.text.text
+                check_size("text", len(text), limits.max_text_length, "characters")
+                call.text += text[: LOGGED_CHARACTERS - len(call.text)]
+                yield TextInput(text, request.text.replace)
+            case "audio":
+                yield request.audio
+            case "flush" if request.flush:
+                yield Flush()
+            case "start":
+                message = "a session has only one start, which is its first message"
                 raise RequestError(Reason.INVALID_FIELD, message, "start")
-            models = await SessionModels.checked(
-                self._models, self._limits, first.start, self._admission, held
-            )
-            session = Session(models.plan, models, write)
-            call.is_waiting = lambda: call.reading and session.has_caught_up
-            try:
-                await session.run(self._inputs(call))
-            except _ClientGoneError:
-                call.abandon()
-            finally:
-                call.model, call.is_waiting = models.names, None
-
-    async def _inputs(self, call: Call) -> AsyncIterator[Input]:
-        while (request := await _read(call)) is not None and not request.finish:
-            match request.WhichOneof("input"):
-                case "text":
-                    text = request.text.text
-                    check_size("text", len(text), self._limits.max_text_length, "characters")
-                    call.text += text[: LOGGED_CHARACTERS - len(call.text)]
-                    yield TextInput(text, request.text.replace)
-                case "audio":
-                    yield request.audio
-                case "flush" if request.flush:
-                    yield Flush()
-                case "start":
-                    message = "a session has only one start, which is its first message"
-                    raise RequestError(Reason.INVALID_FIELD, message, "start")
 
 
 async def _read(call: Call) -> live_pb2.LiveRequest | None:
-    call.reading = True
-    serialized = await call.context.read()
-    call.reading = False
-    if serialized is grpc.aio.EOF:
-        return None
-    call.inputs += 1
-    return parsed(live_pb2.LiveRequest, serialized)
+    serialized = await call.read()
+    return None if serialized is None else parsed(live_pb2.LiveRequest, serialized)
 
 
 def _message(update: TrackUpdate, checkpoint: Checkpoint | None) -> live_pb2.LiveResponse:

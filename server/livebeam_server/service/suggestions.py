@@ -1,7 +1,5 @@
 """Names a hub model that is likely to have a language pair, without asking the hub."""
 
-from langcodes import Language
-
 from livebeam_server.models.languages import language_tag
 from livebeam_server.text.tokenizer_sentencepiece import M2M100_LANGUAGES
 
@@ -33,6 +31,8 @@ def likely_model(source: str, target: str) -> str | None:
 
 
 def _language(tag: str) -> str:
+    from langcodes import Language  # slow to import
+
     language = language_tag(tag).partition("-")[0]
     is_code = len(language) in (2, 3) and language.isascii() and language.isalpha()
     return language if is_code and Language.make(language).is_valid() else ""

@@ -14,6 +14,14 @@ class Restorer:
         self._protected = protected
         self._language = language
         self._kept = kept if protected.capitals else ()
+        self._rewrites = bool(
+            protected.stand_ins.by_word or protected.capitals or protected.starts_with_capital
+        )
+
+    @property
+    def changes_starts(self) -> bool:
+        """Whether `start` can give anything but its input."""
+        return self._rewrites or bool(self._protected.lead)
 
     @property
     def settles_late(self) -> bool:
@@ -23,7 +31,7 @@ class Restorer:
     def start(self, output: str) -> str:
         """For an output that may go on. What it gives is the start of what `tokens` will give."""
         protected = self._protected
-        if protected.stand_ins.by_word or protected.capitals or protected.starts_with_capital:
+        if self._rewrites:
             changes = protected.stand_ins.restore(output, whole=False).changes
             output = "".join(self._characters(output, changes)).lstrip()
         return output and protected.lead + output

@@ -9,18 +9,22 @@ class Settler:
     def __init__(self, held_words: int = 0) -> None:
         """held_words: how many of the last words might yet be cut from the final text."""
         self._held_words = held_words
-        self._length = 0
-        self._shared = 0
+        self._length = 0  # of the settled text
+        self._shared = 0  # the characters after it that are known to be final, but end no word
 
     def advance(self, texts: list[str], certain: int) -> tuple[str, list[str]]:
         """Given all hypotheses on show, returns the newly settled text, and their tails.
 
         certain: how many characters at their start can no longer change.
         """
-        tails = [text[self._length :] for text in texts]
-        shared = commonprefix(tails)[: max(certain - self._length, 0)]  # noqa: RUF071
-        if len(shared) == self._shared:
+        length, shared_before = self._length, self._shared
+        tails = [text[length:] for text in texts]
+        if certain <= length + shared_before:
             return "", tails
+        extremes = [min(tails), max(tails)]  # what these two share, all do
+        if extremes[0][: shared_before + 1] != extremes[1][: shared_before + 1]:
+            return "", tails
+        shared = commonprefix(extremes)[: certain - length]  # noqa: RUF071
         ends = [word.end() for word in WORD.finditer(shared)]
         whole = len(ends) - self._held_words - (not ends_word(shared[-1:]))
         cut = ends[whole - 1] if whole > 0 else 0

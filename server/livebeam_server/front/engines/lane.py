@@ -10,6 +10,9 @@ from livebeam_server.front.engines.handle import Engine
 from livebeam_server.front.engines.mailbox import Mailbox
 
 _MOST_SEGMENTS = 64
+# A text has about this many rows in the engine, or done and unread. That bounds its memory, and a
+# client that stops reading stops only its own text.
+_WINDOW_ROWS = 128
 _SLICE_SECONDS = 0.003
 # Some work cannot be cut, such as tokenizing one long source. A call that passes its slice by this
 # much then rests, since another call needs several rounds of the loop to be answered.
@@ -51,6 +54,10 @@ class Lane:
         # Twice a step's rows, so that the next segments are there as others end.
         share = 2 * self.engine.max_rows // max(self.engine.busy_calls, 1) // self._width
         return len(self._open) < max(min(share, _MOST_SEGMENTS), 1)
+
+    def has_room_after(self, started: int) -> bool:
+        """Whether a text may start a segment, when it has started so many that are still unread."""
+        return not started or (started < max(_WINDOW_ROWS // self._width, 2) and self.has_room())
 
     async def submit(self, segment: Segment) -> Mailbox:
         """Waits for room."""

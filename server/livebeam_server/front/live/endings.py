@@ -12,7 +12,7 @@ from livebeam_server.text.splitting import sentences
 from livebeam_server.text.words import WORD, ends_sentence, is_unspaced
 
 LOOKBACK = 500  # the code points before a sentence that show whether the talk has punctuation
-LOOKAHEAD = 120  # those after a stop that can show it to be no end
+LOOKAHEAD = 120  # those from the word after a stop that can show it to be no end
 LONGEST = 1000
 
 _has_stop = re.compile(r"[.!?…。！？؟।۔።]").search
@@ -77,8 +77,10 @@ def sentence_end(
         if end >= least:
             if _has_stop(word[0]):
                 stops += 1
-                stop = end if stops > _MOST_STOPS else _stop_in(text, start, word.span(), language)
-                if stop:
+                if stops > _MOST_STOPS:
+                    return end
+                window = text[start : following.start() + LOOKAHEAD]
+                if stop := _stop_in(window, start, word.span(), language):
                     return stop
             kind = _break_between(word[0], following[0], language)
             is_bare = bare >= _BARE_WORDS + _PATIENCE * (kind == "any")
@@ -101,8 +103,9 @@ def looks_whole(sentence: str, language: str) -> bool:
     return sentence_end(probed(sentence), 0, language, least=len(sentence)) is not None
 
 
-def _stop_in(text: str, start: int, word: tuple[int, int], language: str) -> int | None:
-    ends = (start + end for end in _ends_in(text[start : word[1] + LOOKAHEAD], language))
+def _stop_in(window: str, start: int, word: tuple[int, int], language: str) -> int | None:
+    """window: the text from `start`."""
+    ends = (start + end for end in _ends_in(window, language))
     return next((end for end in ends if word[0] < end <= word[1] + _MOST_CLOSERS), None)
 
 

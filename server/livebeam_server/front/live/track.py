@@ -19,7 +19,6 @@ from livebeam_server.front.live.updates import Changes, Send, TrackUpdate
 from livebeam_server.front.outputs.warnings import ResultWarning, WarningKind
 from livebeam_server.text.words import is_unspaced
 
-_WINDOW_ROWS = 128  # of the sentences that are searched at once, or are done and wait their turn
 _LATE_REVISION = ResultWarning(
     WarningKind.LATE_REVISION,
     "a revision reached into text whose translation had settled, and that stays as it was",
@@ -117,15 +116,13 @@ class TranslationTrack:
         if not self._ended:
             self._skip_spaces()
             start, least = self._position, self._position + draft.basis
-        elif len(self._ended) * self._translator.request.options.beam_width < _WINDOW_ROWS:
+        elif lane.has_room_after(len(self._ended)):
             start = least = source.skip_spaces(self._ended[-1].end)
         else:
             return False
         if source.length < least and not source.finished:  # a resumed session's text is to come
             return False
-        if start >= source.length or (self._ended and not lane.has_room()):
-            return False
-        if (end := source.sentence_end(start, least)) is None:
+        if start >= source.length or (end := source.sentence_end(start, least)) is None:
             return False
         text = source.between(start, end)
         if self._ended:
@@ -173,11 +170,8 @@ class TranslationTrack:
         if steadiness:
             await self._redraft(steadiness)
         if steadiness and self._draft is draft and not self._foreseen:
-            start, reported, gap = (
-                self._position,
-                draft.reported,
-                "" if draft.settled else self._gap,
-            )
+            start, reported = self._position, draft.reported
+            gap = "" if draft.settled else self._gap
             if settled := draft.settle(source.between(start, source.length), steadiness):
                 settled, self._started = gap + settled, True
                 span = source.in_input(start + reported, start + draft.reported)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from livebeam_server.common.errors import RequestError
 from livebeam_server.engine.messages import Found
 from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.engines.mailbox import Mailbox
 from livebeam_server.front.hearing import HeardWord, detected_in, heard_words
 from livebeam_server.front.inputs.parts import Part
 from livebeam_server.front.outputs.filling import Filling
@@ -49,6 +51,13 @@ class Result:
     glossary_terms: list[str] = field(default_factory=list)
     detected: tuple[str, float, float] | None = None  # for audio: see detected_in
     english: str = ""  # the segment as a pivot's first model translated it
+
+
+async def awaited_result(part: Part, mailbox: Mailbox, lane: Lane) -> Result:
+    """Raises the error that its search ended with, if it did, in the user's own words."""
+    if isinstance(outcome := await mailbox.closed(), RequestError):
+        raise Wording(part, lane.engine.tokenizer).explained(outcome)
+    return await result_of(part, outcome, lane)
 
 
 async def result_of(part: Part, found: Found, lane: Lane) -> Result:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from livebeam_server.engine.messages import Progress
 from livebeam_server.front.engines.lane import Lane
+from livebeam_server.front.engines.mailbox import Mailbox
 from livebeam_server.front.inputs.parts import Part
 from livebeam_server.front.outputs.wording import Wording
-from livebeam_server.search.reports import Fate, Traced, TraceStep
+from livebeam_server.search.reports import Fate, Traced
 from livebeam_server.text.holding import MOST_HELD_WORDS
 from livebeam_server.text.settling import Settler
 
@@ -30,14 +31,18 @@ class Display:
 
     async def advance(self, progress: Progress) -> tuple[str, list[str]]:
         """The newly settled text, and each hypothesis's tail."""
-        texts, certain = [], []
-        for shown in progress.beam:
-            await self._lane.pause()
-            text, length = self._wording.start(shown.text)
-            texts.append(text)
-            certain.append(length)
-        settles = progress.settles and self._streams
-        settled, tails = self._settler.advance(texts, min(certain, default=0) * settles)
+        outputs = [shown.text for shown in progress.beam]
+        if (texts := self._wording.plain_starts(outputs)) is not None:
+            certain = list(map(len, texts))
+        else:
+            texts, certain = [], []
+            for output in outputs:
+                await self._lane.pause()
+                text, length = self._wording.start(output)
+                texts.append(text)
+                certain.append(length)
+        settles = progress.settles and self._streams and certain
+        settled, tails = self._settler.advance(texts, min(certain) if settles else 0)
         if settled:
             self._settled += settled
             laid = self._sentence.block.lay_back(self._sentence.span, self._settled).text
@@ -48,9 +53,9 @@ class Display:
         """The rest of the final text."""
         return text[self._laid_length :]
 
-    async def trace(self, steps: list[TraceStep]) -> list[ShownStep]:
+    async def trace(self, mailbox: Mailbox, last_step: int) -> list[ShownStep]:
         shown = []
-        for step, candidates in steps:
+        for step, candidates in mailbox.trace_up_to(last_step):
             outputs, added = [], []
             for one in candidates:
                 await self._lane.pause()

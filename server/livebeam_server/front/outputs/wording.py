@@ -11,6 +11,7 @@ from livebeam_server.text.restoring import Restorer
 from livebeam_server.text.tokenizer import GAP, UNKNOWN_PIECE, Tokenizer
 
 _UNFINISHED_GAP = re.compile(rf"{GAP}[^\W\d]{{0,24}}$")
+_has_gap = re.compile(re.escape(UNKNOWN_PIECE) + b"|" + re.escape(GAP.encode())).search
 
 
 class Wording:
@@ -23,6 +24,13 @@ class Wording:
         language = part.languages[1]
         self.restorer = Restorer(part.protected, language, part.steering.required_phrases)
         self.filler = GapFiller(part.protected.text, language, speller_of(tokenizer))
+        self._is_plain = not (self._verbatim or part.unfolding or self.restorer.changes_starts)
+
+    def plain_starts(self, outputs: list[bytes]) -> list[str] | None:
+        """Unfinished outputs that need only decoding, as most do. None if any needs `start`."""
+        if not self._is_plain or _has_gap(b"".join(outputs)):
+            return None
+        return [output.decode(errors="ignore").lstrip() for output in outputs]
 
     def start(self, output: bytes) -> tuple[str, int]:
         """An unfinished output, and how much of that will not change, however it goes on."""
