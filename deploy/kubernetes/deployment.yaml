@@ -34,6 +34,7 @@ spec:
           image: livebeam:0.1.0
           env:
             - {name: LIVEBEAM_LISTEN, value: "0.0.0.0:50051"}
+            - {name: LIVEBEAM_HTTP_LISTEN, value: "0.0.0.0:8050"}
             - {name: LIVEBEAM_ADMIN_LISTEN, value: "0.0.0.0:9090"}
             - {name: LIVEBEAM_TLS_CERT, value: /etc/livebeam/tls/tls.crt}
             - {name: LIVEBEAM_TLS_KEY, value: /etc/livebeam/tls/tls.key}
@@ -46,6 +47,7 @@ spec:
                 secretKeyRef: {name: livebeam-tokens, key: tokens}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: https, containerPort: 8050}
             - {name: admin, containerPort: 9090}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
@@ -58,7 +60,8 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           resources:
-            # The server runs as many threads as its CPU limit. The memory holds a full --cache-mb.
+            # The server runs as many threads as its CPU limit. The memory holds one model and its
+            # full --cache-mb: add about 2.5Gi for each further model in the image.
             requests: {cpu: "2", memory: 4Gi}
             limits: {cpu: "2", memory: 4Gi}
           securityContext:

@@ -10,3 +10,4 @@ spec:
     app.kubernetes.io/name: livebeam
   ports:
     - {name: grpc, port: 50051, targetPort: grpc}
+    - {name: https, port: 8050, targetPort: https}

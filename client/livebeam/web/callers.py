@@ -25,14 +25,14 @@ class Callers:
     """The server judges the token of every call. Here, a stranger is only kept from being read."""
 
     def __init__(self, calls: Calls, *, checks_tokens: bool) -> None:
-        self.checks_tokens = checks_tokens
+        self._checks_tokens = checks_tokens
         self._calls = calls
         self._accepted: set[str] = set()
 
     async def admit(self, connection: HTTPConnection, request_id: str) -> Metadata:
         """Gives the call's metadata, or raises AuthenticationError."""
         metadata = {REQUEST_ID: request_id}
-        if not self.checks_tokens:
+        if not self._checks_tokens:
             return metadata
         metadata["authorization"] = authorization = _authorization(connection)
         if authorization not in self._accepted:

@@ -22,13 +22,13 @@ from livebeam.errors import (
     AuthenticationError,
     InvalidRequestError,
     LivebeamError,
-    UnavailableError,
 )
 from livebeam.v1.live_pb2 import LiveRequest
 from livebeam.web.body import invalid_field, parse_object, too_large
 from livebeam.web.callers import REQUEST_ID, Callers, request_id_of
 from livebeam.web.calls import Calls
 from livebeam.web.connections import REQUEST_SECONDS
+from livebeam.web.racing import fail_when, first_to_end
 from livebeam.web.relay import json_of
 from livebeam.web.settings import Settings
 
@@ -52,18 +52,13 @@ class LiveRelay:
         with suppress(WebSocketDisconnect):
             await socket.accept(subprotocol, [(REQUEST_ID.encode(), request_id.encode())])
             try:
-                await self._run(socket, request_id)
+                await first_to_end(self._session(socket, request_id), fail_when(self.stopping))
             except LivebeamError as error:
                 await socket.send_text(json_error_line(error).rstrip())
                 to_blame = isinstance(error, InvalidRequestError | AuthenticationError)
                 await socket.close(_CALLERS_FAULT if to_blame else _OTHER_FAULT, error.reason)
             else:
                 await socket.close(_NORMAL)
-
-    async def _run(self, socket: WebSocket, request_id: str) -> None:
-        session = asyncio.create_task(self._session(socket, request_id))
-        if await _first_to_end(session, asyncio.create_task(self.stopping.wait())) is not session:
-            raise UnavailableError("the bridge is stopping", reason="UNAVAILABLE")
 
     async def _session(self, socket: WebSocket, request_id: str) -> None:
         metadata = await self.callers.admit(socket, request_id)
@@ -75,10 +70,8 @@ class LiveRelay:
             raise invalid_field(message, "start") from None
         call, attempts = await self.calls.live(metadata)
         try:
-            await _first_to_end(
-                asyncio.create_task(self._pass_input(socket, call, start)),
-                asyncio.create_task(_pass_updates(call, attempts, socket)),
-            )
+            inward = self._pass_input(socket, call, start)
+            await first_to_end(inward, _pass_updates(call, attempts, socket))
         finally:
             call.cancel()
 
@@ -123,16 +116,3 @@ async def _pass_updates(call: Any, attempts: Attempts, socket: WebSocket) -> Non
             await socket.send_text((await json_of(update)).rstrip())
     except grpc.RpcError as failure:
         raise call_error(failure, attempts.endpoint.address) from None
-
-
-async def _first_to_end(*tasks: asyncio.Task[Any]) -> asyncio.Task[Any]:
-    """Cancels the others, and raises what that one raised."""
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    first = next(task for task in tasks if task in done)
-    first.result()
-    return first

@@ -10,11 +10,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from livebeam.commands.reporting import json_error_line, json_line
-from livebeam.errors import LivebeamError, UnavailableError
+from livebeam.errors import LivebeamError
 from livebeam.web.body import read_object
 from livebeam.web.callers import REQUEST_ID, Callers, request_id_of
 from livebeam.web.calls import Body, Messages, Metadata
 from livebeam.web.failures import error_response
+from livebeam.web.racing import fail_when, first_to_end
 from livebeam.web.settings import Settings
 
 _SLOW_TO_WRITE_BYTES = 1 << 14  # as JSON, which would hold up the other requests
@@ -41,33 +42,19 @@ class Relay:
             metadata = await self.callers.admit(request, request_id)
             has_body = request.method == "POST"
             body = await read_object(request, self.settings) if has_body else {}
-            await self._run(self.call(body, metadata), reply, receive)
+            answering = reply.write_all(self.call(body, metadata))
+            # To cancel the answer is to cancel its search.
+            await first_to_end(answering, _fail_when_gone(receive), fail_when(self.stopping))
         except ClientDisconnect:
             return
         except LivebeamError as error:
             if not reply.started:
-                response = error_response(error, checks_tokens=self.callers.checks_tokens)
+                response = error_response(error, checks_tokens=self.settings.checks_tokens)
                 response.headers[REQUEST_ID] = request_id
                 await response(scope, receive, send)
                 return
             await reply.write(json_error_line(error))
         await reply.write("", last=True)
-
-    async def _run(self, messages: Messages, reply: "_Reply", receive: Receive) -> None:
-        answering = asyncio.create_task(reply.write_all(messages))
-        leaving = asyncio.create_task(_disconnection(receive))
-        tasks = (answering, leaving, asyncio.create_task(self.stopping.wait()))
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()  # which cancels the search
-            await asyncio.wait(tasks)
-        if answering in done:
-            return answering.result()
-        if leaving in done:
-            raise ClientDisconnect
-        raise UnavailableError("the bridge is stopping", reason="UNAVAILABLE")
 
 
 async def json_of(message: Message) -> str:
@@ -76,9 +63,10 @@ async def json_of(message: Message) -> str:
     return json_line(message)
 
 
-async def _disconnection(receive: Receive) -> None:
+async def _fail_when_gone(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
+    raise ClientDisconnect
 
 
 @dataclass

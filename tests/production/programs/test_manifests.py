@@ -39,7 +39,10 @@ def test_the_manifests_fit_the_server(manifests, running):
     assert 0 < settings.drain_delay < pod["terminationGracePeriodSeconds"] - settings.grace_period
     ports = {port["name"]: f":{port['containerPort']}" for port in container["ports"]}
     assert settings.listen.endswith(ports["grpc"])
+    assert settings.http_listen.endswith(ports["https"])
     assert settings.admin_listen.endswith(ports["admin"])
+    for port in manifests["Service"]["spec"]["ports"]:  # a headless service maps no port
+        assert ports[port["targetPort"]] == f":{port['port']}"
     for probe in ("readinessProbe", "livenessProbe"):
         assert running.get(container[probe]["httpGet"]["path"])[0] == 200
     (metric,) = manifests["HorizontalPodAutoscaler"]["spec"]["metrics"]
@@ -49,7 +52,12 @@ def test_the_manifests_fit_the_server(manifests, running):
 def test_the_dockerfile_lints_and_its_server_needs_authentication(capsys):
     subprocess.run([program("hadolint"), DOCKERFILE], check=True)
     variables = dict(re.findall(r"^(?:ENV)? +(LIVEBEAM_\w+)=(\S+)", DOCKERFILE.read_text(), re.M))
-    assert parse_settings([], variables | {"LIVEBEAM_TOKEN": "secret"}).log_format == "json"
+    models = ["openai/whisper-base", "google-t5/t5-small"]
+    variables["LIVEBEAM_MODEL"] = " ".join(models)
+    settings = parse_settings([], variables | {"LIVEBEAM_TOKEN": "secret"})
+    assert settings.log_format == "json" and list(settings.models) == models
+    addresses = settings.listen, settings.http_listen, settings.admin_listen
+    assert f"EXPOSE {' '.join(one.split(':')[1] for one in addresses)}\n" in DOCKERFILE.read_text()
     with pytest.raises(SystemExit):
         parse_settings([], variables)
     assert "--allow-unauthenticated" in capsys.readouterr().err

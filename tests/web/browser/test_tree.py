@@ -1,6 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from livebeam.v1.decoding_pb2 import FATE_DROPPED, FATE_FINISHED, FATE_KEPT
+from tests.servers import running_server
+from tests.web.bridges import running_bridge
+from tests.web.browser.actions import record_requests, translate
 
 TRAIN = "We missed the last train and walked home in the rain."
 BOXES = """(boxes) => boxes.map((box) => {
@@ -87,3 +91,33 @@ def test_the_penalty_is_in_view_with_a_ranking_whose_digits_show_its_order(page)
     page.locator("#canvas").evaluate("canvas => { canvas.scrollLeft = 0 }")
     page.locator("#finished button").last.click()
     expect(page.locator(".node.selected rect").last).to_be_in_viewport(ratio=0.9)
+
+
+def test_samples_are_drawn_as_a_tree_and_the_penalty_ranks_the_same_ones(page, client):
+    grow(page, TRAIN, 4)
+    requests = record_requests(page)
+    page.locator("#temperature").fill("1.5")
+    expect(page.locator("#beam-answer")).to_contain_text("4 samples")
+    expect(page.locator("#greedy-answer")).to_contain_text("score")
+    drawn = sorted(page.locator("#finished button").all_text_contents())
+
+    page.locator("#penalty").fill("0")
+    expect(page.locator("#tree")).not_to_have_class("outdated")
+    options = {"temperature": 1.5, "beam_width": 4, "length_penalty": 0}
+    best = client.translate(TRAIN, target_language="de", seed=requests[-1]["seed"], **options).text
+    greedy = client.translate(TRAIN, target_language="de", beam_width=1).text
+    assert sorted(page.locator("#finished button").all_text_contents()) == drawn
+    expect(page.locator(".answers h2")).to_have_text(["Best sample", "Greedy"])
+    expect(page.locator(".answers .text")).to_have_text([best, greedy])
+
+
+@pytest.mark.parametrize("default", ["temperature=50", "beam_groups=2"])
+def test_a_servers_default_of_samples_or_groups_leaves_the_pages_beam_a_beam(tab, default):
+    model = ["--model", "tests.web.browser.capitals:Capitals", "--default", default]
+    with running_server(*model) as server, running_bridge(server.address) as bridge:
+        tab.goto(bridge.url)
+        expect(tab.locator("#controls")).to_be_visible()
+        tab.locator("#width").fill("3")
+        assert translate(tab, "We go home.") == "WE GO HOME."
+        grow(tab, "We go home.", 3)
+        expect(tab.locator(".answers .text")).to_have_text(["WE GO HOME."] * 2)

@@ -1,6 +1,6 @@
 // Saves one track of the talk as text, SRT or WebVTT.
 
-import { byId, html, offer } from "../js/dom.js";
+import { byId, html, offer } from "../common/dom.js";
 import { cuesOf } from "./cues.js";
 import { talk, titleOf, TRANSCRIPT } from "./talk.js";
 

@@ -1,6 +1,6 @@
 // Opens the microphone, or says why it cannot.
 
-import { CallError } from "../js/api.js";
+import { failure, noAnswer } from "../common/api.js";
 import { SAMPLE_RATE } from "./pcm.js";
 
 // A browser's cleaning is made for calls, and swallows the words of a distant speaker.
@@ -12,8 +12,6 @@ const CAUSES = {
   ],
   NotFoundError: ["There is no microphone.", "Connect one, or choose a file."],
 };
-
-const failure = (title, message) => new CallError({ title, message });
 
 /** `onSound` gets each Int16Array, and `onLost` an error. Returns a function that closes it. */
 export async function openMicrophone(onSound, onLost) {
@@ -35,7 +33,7 @@ export async function openMicrophone(onSound, onLost) {
   };
   await context.audioWorklet.addModule(new URL("capture.js", import.meta.url)).catch(() => {
     close();
-    throw new CallError({ message: "there is no answer from `livebeam web`", reason: "UNAVAILABLE" });
+    throw noAnswer();
   });
   const mono = { channelCount: 1, channelCountMode: "explicit", numberOfOutputs: 0 };
   const capture = new AudioWorkletNode(context, "capture", mono);

@@ -1,9 +1,9 @@
 // The Captions view's controls: the speech model, the languages, the dial and the likely words.
 
-import { CallError } from "../js/api.js";
-import { byId, html, offer, showValue } from "../js/dom.js";
-import { load, remember, save } from "../js/saved.js";
-import { described, languageName, SERVE_BOTH, takesSpeech, targetsOf } from "../js/server.js";
+import { failure } from "../common/api.js";
+import { byId, html, offer, showValue } from "../common/dom.js";
+import { load, remember, save } from "../common/saved.js";
+import { described, languageName, SERVE_BOTH, takesSpeech, targetsOf } from "../common/server.js";
 
 const [form, model, spoken, adder] = ["caption-options", "listener", "spoken", "add-target"].map(
   byId,
@@ -23,7 +23,7 @@ export async function fill() {
   form.hidden = !names.length;
   if (form.hidden) {
     const message = `start it with one, and with a translator if you like: \`${SERVE_BOTH}\``;
-    throw new CallError({ title: "The server has no speech model.", message });
+    throw failure("The server has no speech model.", message);
   }
   offer(model, names, String, chosen.model);
   model.parentElement.hidden = names.length === 1;

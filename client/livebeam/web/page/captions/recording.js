@@ -1,7 +1,7 @@
 // Reads the sound of a file, with the browser's own decoders.
 
-import { CallError } from "../js/api.js";
-import { pause } from "../js/latest.js";
+import { failure } from "../common/api.js";
+import { pause } from "../common/latest.js";
 import { SAMPLE_RATE, toSample } from "./pcm.js";
 
 // The browser holds the file and all of its sound in memory.
@@ -11,16 +11,16 @@ const ADVICE = "`livebeam caption FILE` reads more formats, and files of any len
 
 /** Returns an Int16Array for each second. */
 export async function readSound(file, signal) {
-  const failure = (title, fault) => new CallError({ title, message: `"${file.name}" ${fault}` });
-  if (!file.size) throw failure("The file has no sound.", "is empty.");
+  const fileFailure = (title, fault) => failure(title, `"${file.name}" ${fault}`);
+  if (!file.size) throw fileFailure("The file has no sound.", "is empty.");
   if (file.size > MOST_MIB * 2 ** 20)
-    throw failure("The file is too large.", `has more than ${MOST_MIB} MiB. ${ADVICE}`);
+    throw fileFailure("The file is too large.", `has more than ${MOST_MIB} MiB. ${ADVICE}`);
   let sound;
   try {
     const context = new OfflineAudioContext(1, 1, SAMPLE_RATE);
     sound = await context.decodeAudioData(await file.arrayBuffer());
   } catch {
-    throw failure("The file has no sound.", `holds none that this browser can read. ${ADVICE}`);
+    throw fileFailure("The file has no sound.", `holds none that this browser can read. ${ADVICE}`);
   }
 
   const channels = Array.from({ length: sound.numberOfChannels }, (_, at) =>
@@ -32,7 +32,7 @@ export async function readSound(file, signal) {
     chunks.push(mixed(channels.map((levels) => levels.subarray(start, start + SAMPLE_RATE))));
   }
   if (!chunks.some((chunk) => chunk.some(Boolean)))
-    throw failure("The file has no sound.", "is silent from start to end.");
+    throw fileFailure("The file has no sound.", "is silent from start to end.");
   return chunks;
 }
 

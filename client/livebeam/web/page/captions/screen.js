@@ -1,8 +1,7 @@
 // The captions on show: a pane for each track, which follows its newest text.
 
-import { byId, html, showWarnings } from "../js/dom.js";
-import { remember } from "../js/saved.js";
-import { provisional } from "../js/segment.js";
+import { byId, html, provisional, showWarnings } from "../common/dom.js";
+import { remember } from "../common/saved.js";
 import { keyOf, talk, titleOf } from "./talk.js";
 
 // Older sentences leave the screen, so that a long talk costs no more to draw than a short one.

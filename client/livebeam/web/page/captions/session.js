@@ -1,6 +1,7 @@
 // One live session of audio. After a break, it goes on from the server's last checkpoint.
 
-import { CallError } from "../js/api.js";
+import { CallError, noAnswer } from "../common/api.js";
+import { pause } from "../common/latest.js";
 import { SAMPLE_RATE } from "./pcm.js";
 
 const PASSING = new Set([
@@ -66,8 +67,7 @@ export class Session {
         if (!PASSING.has(error.reason)) throw error;
         onBreak(error);
       }
-      await new Promise((resolve) => setTimeout(resolve, wait));
-      signal.throwIfAborted();
+      await pause(wait, signal);
     }
   }
 
@@ -91,8 +91,7 @@ export class Session {
     };
     socket.onclose = ({ code }) => {
       if (code === NORMAL_CLOSE && this.#call?.ended) return resolve();
-      const message = "there is no answer from `livebeam web`";
-      reject(new CallError({ message, reason: "UNAVAILABLE" }));
+      reject(noAnswer());
     };
     try {
       await promise;

@@ -1,6 +1,6 @@
 // What the Captions view is doing: its buttons, its status line and its meters.
 
-import { byId } from "../js/dom.js";
+import { byId } from "../common/dom.js";
 import { hasText } from "./talk.js";
 
 const BREAKS = {

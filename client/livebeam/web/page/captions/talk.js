@@ -1,7 +1,7 @@
 // All that has been captioned: each track's settled sentences, with their times.
 
-import { load, save } from "../js/saved.js";
-import { languageName } from "../js/server.js";
+import { load, save } from "../common/saved.js";
+import { languageName } from "../common/server.js";
 
 export const TRANSCRIPT = "transcript";
 

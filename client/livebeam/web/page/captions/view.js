@@ -1,7 +1,7 @@
 // The Captions view: runs a session on the microphone's sound, or on a file's.
 
-import { byId } from "../js/dom.js";
-import { clearFailure, showFailure } from "../js/notice.js";
+import { byId } from "../common/dom.js";
+import { clearFailure, showFailure } from "../common/notice.js";
 import { offerDownloads } from "./download.js";
 import { openMicrophone } from "./microphone.js";
 import * as options from "./options.js";

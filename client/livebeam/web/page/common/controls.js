@@ -1,6 +1,6 @@
 // The model, languages and dials. Their choices and first values all come from the server.
 
-import { CallError } from "./api.js";
+import { CallError, failure } from "./api.js";
 import { byId, offer, showValue } from "./dom.js";
 import { load, remember, save } from "./saved.js";
 import { described, languageName, SERVE_BOTH, sourcesOf, takesSpeech, targetsOf } from "./server.js";
@@ -8,7 +8,8 @@ import { described, languageName, SERVE_BOTH, sourcesOf, takesSpeech, targetsOf 
 // A language model may never end its text.
 const MOST_GENERATED_STEPS = 48;
 const [model, from, to] = ["model", "from", "to"].map(byId);
-const [width, lag, penalty] = ["width", "lag", "penalty"].map(byId);
+const dials = ["width", "lag", "penalty", "temperature"].map(byId);
+const [width, lag, penalty, temperature] = dials;
 let server;
 let loading;
 
@@ -40,7 +41,7 @@ export function translatorOptions() {
 function steadiness() {
   if (lagIsOff()) return PLAIN_SEARCH;
   const { maxLag = 0, marginTaper = 0 } = server.presets.live;
-  const options = { preset: "live", max_lag: lag.valueAsNumber };
+  const options = { ...ONE_BEAM, preset: "live", max_lag: lag.valueAsNumber };
   // The preset's taper would end each contest before a longer lag could matter.
   if (options.max_lag > maxLag) options.margin_taper = (marginTaper * maxLag) / options.max_lag;
   return options;
@@ -48,6 +49,7 @@ function steadiness() {
 
 export function treeOptions() {
   const search = { beam_width: width.valueAsNumber, length_penalty: penalty.valueAsNumber };
+  if (temperature.valueAsNumber) search.temperature = temperature.valueAsNumber;
   const { generates, defaults } = chosenModel();
   if (generates && !to.value) search.max_tokens = Math.min(defaults.maxTokens, MOST_GENERATED_STEPS);
   return { ...textOptions(), ...PLAIN_SEARCH, ...search };
@@ -56,8 +58,12 @@ export function treeOptions() {
 /** The widest beam that the page asks for. */
 export const widest = () => Number(width.max);
 
+// The operator's defaults, or a model's own, may ask for samples or for groups.
+const ONE_BEAM = { temperature: "off", top_k: "off", top_p: "off", beam_groups: "off" };
+
 /** Whatever the operator's settings, nothing is pruned. */
 export const PLAIN_SEARCH = {
+  ...ONE_BEAM,
   preset: "off",
   max_lag: "off",
   margin: "off",
@@ -76,7 +82,7 @@ async function fill() {
   const names = server.models.filter((each) => !takesSpeech(each)).map(({ name }) => name);
   if (!names.length) {
     const message = `use Captions, or start it with a translator too: \`${SERVE_BOTH}\``;
-    throw new CallError({ title: "The server has only a speech model.", message });
+    throw failure("The server has only a speech model.", message);
   }
   const chosen = load("choices", {});
   offer(model, names, String, chosen.model);
@@ -85,7 +91,7 @@ async function fill() {
   penalty.value = chosenModel().defaults.lengthPenalty;
   const live = server.presets.live.maxLag ?? -1;
   lag.value = live < 0 ? lag.max : live;
-  [width, lag, penalty].forEach(remember);
+  dials.forEach(remember);
   refresh(chosen);
   for (const element of [byId("controls"), penalty])
     element.addEventListener("input", () => refresh({}));
@@ -103,5 +109,6 @@ function refresh(chosen) {
   byId("translation").lang = byId("announcer").lang = to.value;
   showValue(width, width.value === "1" ? "1, greedy" : width.value);
   showValue(lag, lagIsOff() ? "off" : lag.value);
+  showValue(temperature, temperature.valueAsNumber ? temperature.valueAsNumber.toFixed(1) : "off");
   showValue(penalty, penalty.valueAsNumber.toFixed(1));
 }

@@ -1,10 +1,10 @@
 // The menu of other words that the model would put at one place.
 
-import { search } from "./api.js";
-import { PLAIN_SEARCH, textOptions, widest } from "./controls.js";
-import { bar, byId, html } from "./dom.js";
-import { percent } from "./format.js";
-import { Latest } from "./latest.js";
+import { search } from "../common/api.js";
+import { PLAIN_SEARCH, textOptions, widest } from "../common/controls.js";
+import { bar, byId, html } from "../common/dom.js";
+import { percent } from "../common/format.js";
+import { Latest } from "../common/latest.js";
 
 // Enough for a long word and a glimpse of what follows it.
 const LOOKAHEAD_TOKENS = 8;

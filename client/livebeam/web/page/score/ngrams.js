@@ -1,7 +1,7 @@
 // One scored segment, with its matched n-grams highlighted in the candidate and the references.
 
-import { html, withSpans } from "./dom.js";
-import { decimal } from "./format.js";
+import { html, withSpans } from "../common/dom.js";
+import { decimal } from "../common/format.js";
 
 /**
  * With `order` 0, each token is shaded by the longest match that it is part of. `setNumbers` says

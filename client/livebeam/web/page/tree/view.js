@@ -1,13 +1,13 @@
 // The tree view: runs a traced search and a greedy one, and plays the steps.
 
-import { decode, search } from "./api.js";
-import * as controls from "./controls.js";
-import { byId } from "./dom.js";
+import { decode, search } from "../common/api.js";
+import * as controls from "../common/controls.js";
+import { byId } from "../common/dom.js";
+import { Latest, pause } from "../common/latest.js";
+import { clearFailure } from "../common/notice.js";
+import { remember } from "../common/saved.js";
 import { Drawing } from "./drawing.js";
-import { Latest, pause } from "./latest.js";
-import { clearFailure } from "./notice.js";
 import { showAnswers, showBranch, showFinished } from "./outcomes.js";
-import { remember } from "./saved.js";
 import { ancestry, Trace } from "./trace.js";
 
 const STEP_MS = 220;
@@ -16,6 +16,7 @@ const [source, penalty] = ["tree-source", "penalty"].map(byId);
 const searching = new Latest();
 const playing = new Latest();
 let trace, drawing, selected;
+let seed; // of the samples on show
 let paths = { winner: [], greedy: [] };
 let growing = false;
 let upToDate = false;
@@ -48,10 +49,14 @@ function grow(replay = true) {
     await controls.ready();
     const request = { ...controls.treeOptions(), text: source.value, split: false };
     if (!request.text.trim()) return;
+    // The penalty is to rank the same samples anew.
+    if (request.temperature > 0 && !replay) request.seed = seed;
     const fresh = new Trace();
     const beam = await followSearch(request, fresh, replay, signal);
+    seed = beam.search.seed;
     if (replay) conclude(beam);
-    const greedy = await search({ ...request, beam_width: 1, n_best: 1 }, signal);
+    const likeliest = { beam_width: 1, n_best: 1, temperature: "off" };
+    const greedy = await search({ ...request, ...likeliest }, signal);
 
     const { top } = penalty.getBoundingClientRect();
     if (!replay) begin(fresh, fresh.steps.length);

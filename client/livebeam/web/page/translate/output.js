@@ -1,7 +1,6 @@
 // The pane that shows the translation: what is current in it, its scrolling, and Copy.
 
-import { byId, showWarnings } from "./dom.js";
-import { provisional } from "./segment.js";
+import { byId, provisional, showWarnings } from "../common/dom.js";
 
 const LABEL_MS = 2500;
 const [pane, source, copyButton] = ["translation", "source", "copy"].map(byId);

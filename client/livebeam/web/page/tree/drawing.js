@@ -1,8 +1,8 @@
 // Draws a trace: a column for each step, and in it a box for each candidate.
 // Candidates stand in the order of their parents, so no two branches cross.
 
-import { svg } from "./dom.js";
-import { decimal } from "./format.js";
+import { svg } from "../common/dom.js";
+import { decimal } from "../common/format.js";
 
 const [ROW, BOX, GAP, PADDING, MARGIN, TOP] = [29, 23, 34, 8, 18, 34];
 const ruler = document.createElement("canvas").getContext("2d");

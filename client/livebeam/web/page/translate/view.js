@@ -1,18 +1,18 @@
 // The translator: keeps the translation in step with what is typed.
 
+import { decode } from "../common/api.js";
+import * as controls from "../common/controls.js";
+import { byId } from "../common/dom.js";
+import { Latest, pause } from "../common/latest.js";
+import { clearFailure } from "../common/notice.js";
+import { paste, remember } from "../common/saved.js";
 import * as alternatives from "./alternatives.js";
-import { decode } from "./api.js";
 import { clearBeam, showBeam } from "./beam.js";
-import * as controls from "./controls.js";
-import { byId } from "./dom.js";
 import { looksUnfinished, offsetsIn, survivors, withoutOpenWord } from "./edits.js";
 import * as glossary from "./glossary.js";
-import { Latest, pause } from "./latest.js";
-import { clearFailure } from "./notice.js";
 import * as origin from "./origin.js";
 import * as output from "./output.js";
 import * as picks from "./picks.js";
-import { paste, remember } from "./saved.js";
 import { Segment } from "./segment.js";
 
 const KEYSTROKE_MS = 90;

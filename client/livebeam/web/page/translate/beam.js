@@ -1,8 +1,8 @@
 // The list of hypotheses under the translator.
 
-import { lagIsOff } from "./controls.js";
-import { bar, byId, html } from "./dom.js";
-import { count, decimal } from "./format.js";
+import { lagIsOff } from "../common/controls.js";
+import { bar, byId, html } from "../common/dom.js";
+import { count, decimal } from "../common/format.js";
 
 const CONTEXT_CHARACTERS = 80;
 

@@ -1,8 +1,8 @@
 // The words that the user has picked. A pick moves with its sentence, and ends when that changes.
 
-import { byId } from "./dom.js";
+import { byId } from "../common/dom.js";
+import { load, save } from "../common/saved.js";
 import { unchanged } from "./edits.js";
-import { load, save } from "./saved.js";
 
 let text = load("source", "");
 // Each is { source, start, prefix }: a sentence, its place in `text`, and how its translation starts.

@@ -8,6 +8,14 @@ export class CallError extends Error {
   }
 }
 
+/** A failure that the page has found itself. */
+export const failure = (title, message) => new CallError({ title, message });
+
+export function noAnswer() {
+  const message = "there is no answer from `livebeam web`; check that it is still running";
+  return new CallError({ message, reason: "UNAVAILABLE" });
+}
+
 export const describe = () => only(call("describe"));
 export const score = (request, signal) => only(call("score", request, signal));
 export const decode = (request, signal) => call("decode", request, signal);
@@ -42,8 +50,7 @@ async function* call(name, request, signal) {
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof CallError) throw error;
-    const message = "there is no answer from `livebeam web`; check that it is still running";
-    throw new CallError({ message, reason: "UNAVAILABLE" });
+    throw noAnswer();
   }
 }
 

@@ -1,7 +1,7 @@
 // A card for each metric: its score, and the parts that it is made of.
 
-import { bar, html } from "./dom.js";
-import { decimal } from "./format.js";
+import { bar, html } from "../common/dom.js";
+import { decimal } from "../common/format.js";
 
 // A part is [name, share from 0 to 1, figure].
 const precisionAndRecall = ({ precision, recall }) => [

@@ -28,6 +28,11 @@ export function bar(share) {
   return element;
 }
 
+/** Screen readers are not told of text that may be taken back. */
+export function provisional(text) {
+  return html("span", { class: "tail", "aria-hidden": true }, text);
+}
+
 /** The text as a list of nodes, with `wrap(piece, index)` in place of each span of it. */
 export function withSpans(text, spans, wrap) {
   const characters = [...text]; // the server's offsets count code points

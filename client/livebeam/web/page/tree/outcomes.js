@@ -1,13 +1,16 @@
 // What stands around the tree: the two answers, and the table of finished hypotheses.
 
-import { byId, html, showWarnings } from "./dom.js";
-import { count, decimal, digitsToTell } from "./format.js";
+import { byId, html, showWarnings } from "../common/dom.js";
+import { count, decimal, digitsToTell } from "../common/format.js";
 
 /** Each is a result, or undefined while it is awaited. `paths` has their nodes in the tree. */
 export function showAnswers(beam, greedy, paths) {
   const scores = [beam, greedy].filter(Boolean).map(({ hypotheses }) => hypotheses[0].score);
   const digits = digitsToTell(scores, 3);
-  const size = beam && `width ${beam.search.beamWidth}, ${count(beam.stepCount, "step")}`;
+  const { beamWidth, temperature } = beam?.search ?? {};
+  const width = temperature ? count(beamWidth, "sample") : `width ${beamWidth}`;
+  const size = beam && `${width}, ${count(beam.stepCount, "step")}`;
+  if (beam) byId("search-name").textContent = temperature ? "Best sample" : "Beam search";
   showAnswer("beam-answer", beam, size, digits);
   showAnswer("greedy-answer", greedy, greedy && greedyRemark(paths), digits);
 }

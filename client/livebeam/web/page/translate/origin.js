@@ -1,6 +1,6 @@
 // Marks, in the source, the words that a word of the translation came from.
 
-import { byId, html } from "./dom.js";
+import { byId, html } from "../common/dom.js";
 import { offsetsIn } from "./edits.js";
 
 const [source, mirror] = ["source", "mirror"].map(byId);

@@ -1,8 +1,8 @@
 // The scorer's sets of references, and how pasted texts pair up line by line.
 
-import { byId, html } from "./dom.js";
-import { count } from "./format.js";
-import { load, save } from "./saved.js";
+import { byId, html } from "../common/dom.js";
+import { count } from "../common/format.js";
+import { load, save } from "../common/saved.js";
 
 const sets = byId("references");
 

@@ -1,8 +1,8 @@
 // The glossary's editor. Each language pair has a glossary of its own.
 
-import { byId, html } from "./dom.js";
-import { count } from "./format.js";
-import { load, save } from "./saved.js";
+import { byId, html } from "../common/dom.js";
+import { count } from "../common/format.js";
+import { load, save } from "../common/saved.js";
 
 const rows = byId("glossary");
 const glossaries = load("glossaries", {});

@@ -1,7 +1,7 @@
 // One segment of the translation: what the server has said of it, and its element.
 
-import { html, withSpans } from "./dom.js";
-import { percent } from "./format.js";
+import { html, provisional, withSpans } from "../common/dom.js";
+import { percent } from "../common/format.js";
 import * as origin from "./origin.js";
 
 const DOUBTFUL = 0.5;
@@ -76,11 +76,6 @@ export class Segment {
     // What an unfinished source held back was just shown as a tail, and would blink if it went.
     if (heldBack.trim()) this.element.append(provisional(heldBack));
   }
-}
-
-/** Screen readers are not told of text that may be taken back. */
-export function provisional(text) {
-  return html("span", { class: "tail", "aria-hidden": true }, text);
 }
 
 // Tab stops once in a sentence, and the arrow keys go from word to word.

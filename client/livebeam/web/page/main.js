@@ -1,11 +1,11 @@
 // Shows the view that the address names. Each view has `enter` and `leave`.
 
-import * as captions from "../captions/view.js";
-import { clearFailure } from "./notice.js";
-import * as score from "./scorer.js";
-import { described, takesSpeech } from "./server.js";
-import * as translate from "./translator.js";
-import * as tree from "./tree.js";
+import * as captions from "./captions/view.js";
+import { clearFailure } from "./common/notice.js";
+import { described, takesSpeech } from "./common/server.js";
+import * as score from "./score/view.js";
+import * as translate from "./translate/view.js";
+import * as tree from "./tree/view.js";
 
 const VIEWS = new Map(Object.entries({ translate, captions, tree, score }));
 let current;
