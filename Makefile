@@ -10,7 +10,8 @@ GENERATE = mkdir -p $(1)/client && \
 	$(PROTOC) --grpc_python_out=$(1)/client protos/livebeam/v1/service.proto && \
 	$(BIN)/python -P protos/remove_version_checks.py $(1)/client/livebeam/v1 && \
 	$(BIN)/python -P protos/generate_options.py $(1) && \
-	$(BIN)/python -P protos/generate_openapi.py $(1)
+	$(BIN)/python -P protos/generate_openapi.py $(1) && \
+	$(BIN)/python -P docs/scripts/generate_settings.py $(1)
 RELEASED := tests/compatibility/released.binpb
 # These need Chromium, HAProxy, curl, grpcurl, Node, espeak-ng, an Arm compiler and QEMU: .ci/run
 # installs them.
@@ -53,7 +54,7 @@ lint: $(VENV)/.lint
 	{ echo "protos/ has additions: run 'make surface'."; exit 1; }
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call GENERATE,$$fresh) && \
 	(cd "$$fresh" && find . -type f) | xargs -I{} diff "$$fresh/{}" {} || \
-	{ echo "Generated files differ from protos/: run 'make stubs'."; exit 1; }
+	{ echo "Generated files are out of date: run 'make stubs'."; exit 1; }
 
 stubs: $(VENV)/.lint
 	$(call GENERATE,.)

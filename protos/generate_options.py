@@ -44,6 +44,11 @@ class Option:
         return self.field.name
 
     @property
+    def summary(self) -> str:
+        """The comment's first sentence, without its full stop."""
+        return self.comment.split(". ")[0].removesuffix(".")
+
+    @property
     def declared(self) -> Declaration:
         return self.field.GetOptions().Extensions[declared]
 
@@ -171,9 +176,8 @@ def flags(name: str, options: list[Option]) -> Iterator[str]:
     yield f"{name} = {{"
     for option in options:
         is_list = option.field.is_repeated and option.declared.metavar != "FILE"
-        sentence = option.comment.split(". ")[0].removesuffix(".")
         parts = [repr(option.flag), repr(option.group), "list" if is_list else option.kind.__name__]
-        parts.append(repr(sentence[0].lower() + sentence[1:]))
+        parts.append(repr(option.summary[0].lower() + option.summary[1:]))
         parts += [f"metavar={option.declared.metavar!r}"] * bool(option.declared.metavar)
         parts += [f"choices={tuple(option.choices)}"] * bool(option.choices)
         yield f"{option.name!r}: Flag({', '.join(parts)}),"
@@ -196,25 +200,28 @@ def manual_page(options: list[Option]) -> Iterator[str]:
     yield f"""<!-- {NOTICE} -->
 # Options
 
-Each option is a field of a request, a keyword of [the SDK](sdk.md#options) and a flag of
-[the commands](commands.md#search-and-steering). [The search](search.md) says how they combine.
-"off" overrides a preset or an operator's `--default`. Over gRPC, send the value in brackets.
-A switch such as `--exhaustive` also has the form `--no-exhaustive`."""
+To set an option, use its name as a flag, an SDK keyword or a JSON key:
+
+```sh
+livebeam translate --to de --beam-width 4 --preset live --max-lag off "The house is small."
+```
+
+A flag has hyphens for underscores, and the tables give those that are spelt otherwise. An unset
+search option comes from the preset, else the server's `--default`, else the model, else these tables.
+`off` overrides all of them. [The search](search.md) explains how the options work, and
+[options.proto](../protos/livebeam/v1/options.proto) describes each in full."""
     for group, title in (TITLES | {"session": "Live sessions"}).items():
         yield f"\n## {title}\n"
-        yield "| option | flag | values | default | meaning |\n|---|---|---|---|---|"
-        for option in (option for option in options if option.group == group):
-            declared = option.declared
-            values = [f"`{choice}`" for choice in option.choices]
-            values += [f"{declared.min} to {declared.max}"] * bool(declared.max)
-            values = values or [
-                "a list"
-                if option.field.is_repeated
-                else {bool: "true, false", str: "text"}.get(option.kind, "a number")
-            ]
-            values += [f"off ({declared.off})".replace(" (off)", "")] * bool(declared.off)
-            cells = f"`{option.name}`", f"`{option.flag}`", ", ".join(values), declared.default
-            yield f"| {' | '.join(cells)} | {option.comment} |"
+        yield "| option | default (range) | meaning |\n|---|---|---|"
+        yield from (manual_row(option) for option in options if option.group == group)
+
+
+def manual_row(option: Option) -> str:
+    declared = option.declared
+    names = f"`{option.name}`" + f", `{declared.flag}`" * bool(declared.flag)
+    allowed = f"{declared.min} to {declared.max}" if declared.max else ", ".join(option.choices)
+    values = declared.default + f" ({allowed})" * bool(allowed)
+    return f"| {names} | {values} | {option.summary}. |"
 
 
 def write(path: Path, lines: Iterator[str]) -> None:

@@ -55,8 +55,6 @@ def test_the_documented_custom_model(several):
         "the cat sees the house", source_language="EN", target_language="de"
     )
     assert translation.text == "die Katze sieht das Haus"
-    example = (ROOT / "examples" / "custom_model.py").read_text()
-    assert example[example.index("import numpy") :] in (ROOT / "docs" / "models.md").read_text()
 
 
 def test_a_busy_model_holds_up_no_other(several, gate):

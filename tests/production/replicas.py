@@ -20,7 +20,7 @@ _FLAGS = ("--threads=1", "--drain-delay=1")
 def program(name):
     # pip puts its programs beside Python, which need not be on PATH.
     path = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
-    assert path, f"{name} must be on PATH: see docs/deployment.md"
+    assert path, f"{name} must be on PATH: see docs/development.md"
     return path
 
 

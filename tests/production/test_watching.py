@@ -195,9 +195,8 @@ def test_every_flag_is_documented(capsys):
     with pytest.raises(SystemExit):
         parse_settings(["--help"], {})
     flags = re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)
-    assert (
-        len(flags) > 30 and [flag for flag in flags if f"`{flag}" not in MANUAL.read_text()] == []
-    )
+    page = MANUAL.with_name("settings.md").read_text()
+    assert len(flags) > 30 and [flag for flag in flags if f"`{flag}" not in page] == []
 
 
 def test_a_text_that_fails_in_a_good_call_is_counted(running):

@@ -1,4 +1,4 @@
-"""Reads a file of next-word probabilities. docs/textbook.md describes it."""
+"""Reads a file of next-word probabilities. docs/models.md describes it."""
 
 import csv
 import io

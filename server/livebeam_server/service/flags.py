@@ -71,8 +71,14 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
         metavar="OPTION=VALUE",
         help="a search option for the requests that leave it unset; may be repeated",
     )
+    add(
+        "--threads",
+        type=_count(),
+        default=usable_cores(),
+        metavar="N",
+        help="threads for each model (default: the usable cores, within any CPU quota)",
+    )
     for flag, default, meaning in (
-        ("--threads", usable_cores(), "threads for each model"),
         ("--max-rows", 256, "live hypotheses in one step of a model"),
         ("--cache-mb", 2048, "the most memory for each model's keys and values"),
     ):
@@ -176,7 +182,7 @@ def _add_watching_flags(add: Add) -> None:
         metavar="HOST:PORT",
         help="serve /livez, /readyz and /metrics here, in plain HTTP",
     )
-    add("--log-format", choices=["text", "json"], help="(default: text)")
+    add("--log-format", choices=["text", "json"], help="name=value pairs, or a JSON object, on each line (default: text)")
     add(
         "--log-level",
         choices=["info", "warning", "error"],
