@@ -22,27 +22,31 @@ def fetched(marian, tmp_path, monkeypatch):
     names = []
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
 
-    def snapshot_download(hub_id, *, revision, allow_patterns):
+    def download(hub_id, name, *, revision):
         repository = tmp_path / "cache" / f"models--{hub_id.replace('/', '--')}"
-        snapshot = repository / "snapshots" / COMMITS[revision]
+        snapshot = repository / "snapshots" / COMMITS.get(revision, revision)
         for folder in (snapshot, repository / "refs"):
             folder.mkdir(parents=True, exist_ok=True)
-        (repository / "refs" / revision).write_text(snapshot.name)
-        for name in allow_patterns:
-            if (marian / name).exists() and not (snapshot / name).exists():
-                shutil.copy(marian / name, snapshot)
-                names.append(name)
-        return str(snapshot)
+        if revision in COMMITS:
+            (repository / "refs" / revision).write_text(snapshot.name)
+        if not (marian / name).exists():  # as from a mirror, which gives no error code
+            cause = OSError()
+            cause.response = SimpleNamespace(status_code=404)
+            raise FileNotFoundError from cause
+        if not (snapshot / name).exists():
+            shutil.copy(marian / name, snapshot)
+            names.append(name)
+        return str(snapshot / name)
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     return names
 
 
-def test_each_revision_is_fetched_once(fetched):
+def test_each_revision_is_fetched_once(fetched, monkeypatch):
     assert find_checkpoint("some/model").revision == COMMITS["main"]
     assert find_checkpoint("some/model@v1").revision == COMMITS["v1"]
     assert fetched.count("model.safetensors") == 2
-    # The stand-in knows no commit by its hash, so this one can only come from the cache.
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
     assert find_checkpoint(f"some/model@{COMMITS['v1']}").revision == COMMITS["v1"]
 
 
@@ -75,28 +79,25 @@ def test_a_cached_model_without_its_languages_gets_them(fetched, marian, monkeyp
 
     path = find_checkpoint("some/model").folder / "tokenizer_config.json"
     path.unlink()
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
-    assert not find_checkpoint("some/model").tokenizer_config
-    assert "cached without tokenizer_config.json" in caplog.text
-
-    def download(hub_id, name, *, revision):
-        shutil.copy(marian / name, path.parents[1] / revision)
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with monkeypatch.context() as offline:
+        offline.setattr(huggingface_hub, "hf_hub_download", unreachable)
+        assert not find_checkpoint("some/model").tokenizer_config
+    assert "cached without tokenizer_config.json" in caplog.text and "no route" in caplog.text
     assert find_checkpoint("some/model").tokenizer_config["target_lang"] == "de"
 
 
-def test_a_file_that_the_hub_lacks_is_asked_for_once(fetched, marian, monkeypatch, caplog):
-    def not_found(*_, **__):
-        fetched.append("asked")
-        cause = OSError()
-        cause.response = SimpleNamespace(status_code=404)
-        raise FileNotFoundError from cause
-
+def test_a_file_that_the_hub_lacks_is_not_asked_for_again(fetched, marian, monkeypatch, caplog):
     (marian / "generation_config.json").unlink()
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", not_found)
-    find_checkpoint("some/model"), find_checkpoint("some/model")
-    assert fetched.count("asked") == 1 and not caplog.text
+    find_checkpoint("some/model")
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)  # a call would log a warning
+    find_checkpoint("some/model")
+    assert not caplog.text
+
+
+def test_a_name_without_a_config_is_no_model(fetched, marian):
+    (marian / "config.json").unlink()
+    with pytest.raises(StartupError, match="the hub has no such model"):
+        find_checkpoint("some/model")
 
 
 def run_python(*arguments, **variables):

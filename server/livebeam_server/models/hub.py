@@ -4,7 +4,9 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
@@ -64,17 +66,25 @@ def _cached(hub_id: str, revision: str) -> Path | None:
 
 
 def _download(hub_id: str, revision: str) -> Path:
-    """The weights come last: they are wasted on a model that cannot run, and once they are there,
-    the cached folder is known to be whole."""
+    """Files are asked for by name, as transformers does, since not every mirror can list them.
+
+    The weights come last: they are wasted on a model that cannot run, and once they are there,
+    the cached folder is known to be whole.
+    """
     with _no_progress_bars():
-        folder = _fetch(hub_id, revision, [*SMALL_FILES, index_of(SAFETENSORS), index_of(PICKLED)])
+        if not (config := _fetch(hub_id, revision, "config.json")):
+            raise StartupError(f"{hub_id} is not a folder, and the hub has no such model")
+        folder = config.parent
+        fetch = partial(_fetch, hub_id, folder.name)  # all from one commit
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(fetch, [*SMALL_FILES, index_of(SAFETENSORS), index_of(PICKLED)]))
     architecture_of(checkpoint := Checkpoint(folder))
     checkpoint.tokenizer_kind()
     for name in (SAFETENSORS, PICKLED):
         if name == PICKLED:
             require_unpickler(hub_id)
-        shards = [path.name for path in weight_files(folder, name)]
-        folder = _fetch(hub_id, revision, shards or [name])
+        for shard in [path.name for path in weight_files(folder, name)] or [name]:
+            fetch(shard)
         if weight_files(folder, name):
             break
     return folder
@@ -86,17 +96,16 @@ def _complete(hub_id: str, folder: Path) -> None:
     for name in _SETTINGS_FILES:
         if (folder / name).exists() or (absent / name).exists():
             continue
-        from huggingface_hub import hf_hub_download
-
         try:
             with _no_progress_bars():
-                hf_hub_download(hub_id, name, revision=folder.name)
-        except Exception as error:  # of many unrelated kinds
-            cause = error if hasattr(error, "response") else error.__cause__ or error
-            if getattr(getattr(cause, "response", None), "status_code", 0) != 404:
-                message = "%s is cached without %s, and the hub cannot be asked: %s"
-                log.warning(message, hub_id, name, first_line(cause))
-                continue
+                found = _fetch(hub_id, folder.name, name)
+        except StartupError as error:
+            cause = first_line(error.__cause__ or error)
+            log.warning(
+                "%s is cached without %s, and the hub cannot be asked: %s", hub_id, name, cause
+            )
+            continue
+        if not found:
             with suppress(OSError):  # the client does not note a mirror's 404
                 absent.mkdir(parents=True, exist_ok=True)
                 (absent / name).touch()
@@ -116,17 +125,22 @@ def _no_progress_bars() -> Iterator[None]:
             enable_progress_bars()
 
 
-def _fetch(hub_id: str, revision: str, names: list[str]) -> Path:
-    from huggingface_hub import errors, snapshot_download
+def _fetch(hub_id: str, revision: str, name: str) -> Path | None:
+    """None if the model has no such file."""
+    from huggingface_hub import errors, hf_hub_download
 
     try:
-        return Path(snapshot_download(hub_id, revision=revision, allow_patterns=names))
+        return Path(hf_hub_download(hub_id, name, revision=revision))
     except errors.RevisionNotFoundError:
         raise StartupError(f"{hub_id} has no revision {revision}") from None
-    except errors.RepositoryNotFoundError:
-        cause = "the hub has no such model, or it is private or gated (set HF_TOKEN)"
-    except errors.LocalEntryNotFoundError as error:
-        cause = f"is neither cached nor within reach: {first_line(error.__cause__ or error)}"
     except Exception as error:  # the hub's client raises errors of many unrelated kinds
-        cause = f"it cannot be fetched: {first_line(error)}"
-    raise StartupError(f"{hub_id} is not a folder, and {cause}")
+        cause = error if hasattr(error, "response") else error.__cause__ or error
+        if isinstance(error, errors.RepositoryNotFoundError):
+            problem = "the hub has no such model, or it is private or gated (set HF_TOKEN)"
+        elif getattr(getattr(cause, "response", None), "status_code", 0) == 404:
+            return None
+        elif isinstance(error, errors.LocalEntryNotFoundError):
+            problem = f"is neither cached nor within reach: {first_line(cause)}"
+        else:
+            problem = f"it cannot be fetched: {first_line(cause)}"
+        raise StartupError(f"{hub_id} is not a folder, and {problem}") from cause
