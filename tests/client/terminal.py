@@ -7,8 +7,10 @@ import struct
 import subprocess
 import sys
 import termios
+import time
 from collections.abc import Callable
 
+import psutil
 import pyte
 
 from tests.client.scripted import PATIENCE
@@ -69,6 +71,13 @@ class Terminal:
 
     def wait_for(self, text: str) -> None:
         self.wait_until(lambda lines: any(text in line for line in lines))
+
+    def wait_until_idle(self) -> None:
+        """Python's line editor misses a signal that comes between an echo and its next wait."""
+        process, deadline = psutil.Process(self.process.pid), time.monotonic() + PATIENCE
+        while process.status() != psutil.STATUS_SLEEPING:
+            assert time.monotonic() < deadline
+            os.sched_yield()
 
     def wait_for_exit(self) -> int:
         for _ in range(_FRAMES):

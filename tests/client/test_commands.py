@@ -109,8 +109,12 @@ def test_exhaustive_search_says_whether_its_result_is_proven(translate):
 
 
 def test_every_option_has_a_flag(command):
-    words = command("translate", "--help").out.replace(",", " ").split()
-    assert {flag_for(name) for name in livebeam.StreamOptions.__optional_keys__} <= set(words)
+    # The command's own name stands for `generate`.
+    elsewhere = {"system": "generate", "likely_words": "caption", "generate": None}
+    assert elsewhere.keys() <= livebeam.StreamOptions.__optional_keys__
+    for name in livebeam.StreamOptions.__optional_keys__:
+        if owner := elsewhere.get(name, "translate"):
+            assert flag_for(name) in command(owner, "--help").out.replace(",", " ").split()
 
 
 def test_only_the_flags_given_are_sent(command, scripted):

@@ -111,6 +111,7 @@ def test_the_prompts_own_server_survives_ctrl_c_and_a_refusal(terminal):
     screen.wait_until(lambda lines: lines[-1] == ">")
     screen.type("unfinished")
     screen.wait_for("unfinished")
+    screen.wait_until_idle()
     screen.type(CTRL_C)
     screen.wait_until(lambda lines: lines[-1] == ">")
     screen.type("a " * 900 + "\n")
