@@ -29,7 +29,7 @@ def attend_exactly(heads, entries, queries, context, bias):
     return cache.attend(queries, REFERENCE.context(context), bias)
 
 
-@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 6, 7, 13, 50])
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 6, 7, 13, 16, 17, 50])
 @pytest.mark.parametrize(("outputs", "inputs"), [(1, 3), (15, 63), (16, 64), (41, 65), (200, 333)])
 def test_products(native, normal, rows, outputs, inputs):
     weight, bias, x = normal(outputs, inputs), normal(outputs), normal(rows, inputs)

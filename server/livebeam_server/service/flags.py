@@ -55,7 +55,7 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
     )
     add(
         "--kernels",
-        choices=["avx512-vnni", "avx512", "avx2", "arm-dot", "portable"],
+        choices=["avx512-amx", "avx512-vnni", "avx512", "avx2", "arm-dot", "portable"],
         help="int8's instruction set (default: the fastest that this processor runs)",
     )
     add(
@@ -182,7 +182,11 @@ def _add_watching_flags(add: Add) -> None:
         metavar="HOST:PORT",
         help="serve /livez, /readyz and /metrics here, in plain HTTP",
     )
-    add("--log-format", choices=["text", "json"], help="name=value pairs, or a JSON object, on each line (default: text)")
+    add(
+        "--log-format",
+        choices=["text", "json"],
+        help="name=value pairs, or a JSON object, on each line (default: text)",
+    )
     add(
         "--log-level",
         choices=["info", "warning", "error"],

@@ -37,7 +37,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
         }
         for (int r = 0; r < count; r++) {
             int32_t four;
-            memcpy(&four, rows[r].values + i, 4);
+            memcpy(&four, rows->values[r] + i, 4);
             int8x16_t activations = vreinterpretq_s8_s32(vdupq_n_s32(four));
             for (int part = 0; part < 4; part++)
                 totals[r][part] = add_products(totals[r][part], parts[part], activations);
@@ -48,7 +48,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
         for (int part = 0; part < 4; part++)
             vst1q_f32(outputs + 4 * part, vcvtq_f32_s32(totals[r][part]));
         for (int side = 0; side < 2; side++)
-            sums[r][side] += load(outputs + 8 * side) * rows[r].scale;
+            sums[r][side] += load(outputs + 8 * side) * rows->scale[r];
     }
 }
 

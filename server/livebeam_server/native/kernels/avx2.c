@@ -20,20 +20,20 @@ INLINE __m256i add_products(__m256i total, __m256i weights, __m256i activations)
 INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]) {
     __m256i totals[TILE_ROWS][2];
     for (int r = 0; r < count; r++)
-        totals[r][0] = totals[r][1] = broadcast_four_bytes(rows[r].offsets);
+        totals[r][0] = totals[r][1] = broadcast_four_bytes(rows->offsets[r]);
 #pragma GCC unroll 16
     for (int i = 0; i < BLOCK; i += 4) {
         __m256i low = _mm256_loadu_si256((const __m256i *)(weights + i * PANEL));
         __m256i high = _mm256_loadu_si256((const __m256i *)(weights + i * PANEL + 32));
         for (int r = 0; r < count; r++) {
-            __m256i activations = broadcast_four_bytes(rows[r].values + i);
+            __m256i activations = broadcast_four_bytes(rows->values[r] + i);
             totals[r][0] = add_products(totals[r][0], low, activations);
             totals[r][1] = add_products(totals[r][1], high, activations);
         }
     }
     const __m256i ones = _mm256_set1_epi16(1);
     for (int r = 0; r < count; r++) {
-        floats scale = splat(rows[r].scale);
+        floats scale = splat(rows->scale[r]);
         for (int side = 0; side < 2; side++) {
             floats total = _mm256_cvtepi32_ps(_mm256_madd_epi16(totals[r][side], ones));
             sums[r][side] = multiply_add(total, scale, sums[r][side]);

@@ -7,7 +7,7 @@
 #define TILE_PANELS 2
 #include "avx512.h"
 
-INLINE __m512i start_total(const Quantized *row) { return broadcast_four(row->offsets); }
+INLINE __m512i start_total(const Quantized *rows, int r) { return broadcast_four(rows->offsets[r]); }
 
 /* In assembly, since compilers regroup these sums and then run out of registers. */
 INLINE __m512i add_products(__m512i total, __m512i weights, __m512i activations) {

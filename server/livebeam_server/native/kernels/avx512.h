@@ -5,7 +5,7 @@
  */
 #include "x86_vectors.h"
 
-INLINE __m512i start_total(const Quantized *row);
+INLINE __m512i start_total(const Quantized *rows, int r);
 INLINE __m512i add_products(__m512i total, __m512i weights, __m512i activations);
 /* One 32-bit sum for each output. */
 INLINE __m512i widen(__m512i total);
@@ -75,32 +75,32 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
             sums[r][p] = wide_splat(0);
             prefetch_outputs(to, row + r, column + (TILE_PANELS + p) * PANEL);
         }
-    for (int b = integer_blocks(layer); b > 0; b--, weights += BLOCK * PANEL, rows += TILE_ROWS) {
+    for (int b = integer_blocks(layer); b > 0; b--, weights += BLOCK * PANEL, rows++) {
         for (int i = 0; i < lines; i++, ahead += 64)
             for (int p = 0; p < TILE_PANELS; p++)
                 __builtin_prefetch((const void *)(ahead + p * panel_bytes), 0, 2);
         __m512i totals[TILE_ROWS][TILE_PANELS];
         for (int r = 0; r < count; r++)
-            for (int p = 0; p < TILE_PANELS; p++) totals[r][p] = start_total(rows + r);
+            for (int p = 0; p < TILE_PANELS; p++) totals[r][p] = start_total(rows, r);
 #pragma GCC unroll 16
         for (int i = 0; i < BLOCK; i += 4) {
             __m512i parts[TILE_PANELS];
             for (int p = 0; p < TILE_PANELS; p++)
                 parts[p] = _mm512_loadu_si512(weights + p * panel_bytes + i * PANEL);
             for (int r = 0; r < count; r++) {
-                __m512i activations = broadcast_four(rows[r].values + i);
+                __m512i activations = broadcast_four(rows->values[r] + i);
                 for (int p = 0; p < TILE_PANELS; p++)
                     totals[r][p] = add_products(totals[r][p], parts[p], activations);
             }
         }
         for (int r = 0; r < count; r++) {
-            wide scale = wide_splat(rows[r].scale);
+            wide scale = wide_splat(rows->scale[r]);
             for (int p = 0; p < TILE_PANELS; p++)
                 sums[r][p] =
                     wide_multiply_add(_mm512_cvtepi32_ps(widen(totals[r][p])), scale, sums[r][p]);
         }
     }
-    for (int b = layer->outlier_blocks; b > 0; b--, weights += BLOCK * PANEL, rows += TILE_ROWS) {
+    for (int b = layer->outlier_blocks; b > 0; b--, weights += BLOCK * PANEL, rows++) {
         for (int i = 0; i < lines; i++, ahead += 64)
             for (int p = 0; p < TILE_PANELS; p++)
                 __builtin_prefetch((const void *)(ahead + p * panel_bytes), 0, 2);
@@ -108,7 +108,7 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
             for (int p = 0; p < TILE_PANELS; p++) {
                 const wide part = wide_load((const float *)(weights + p * panel_bytes) + i * PANEL);
                 for (int r = 0; r < count; r++)
-                    sums[r][p] = wide_multiply_add(part, wide_splat(rows[r].outliers[i]), sums[r][p]);
+                    sums[r][p] = wide_multiply_add(part, wide_splat(rows->outliers[r][i]), sums[r][p]);
             }
     }
     for (int p = 0, at = column; p < TILE_PANELS; p++, at += PANEL) {

@@ -3,7 +3,7 @@
  *
  *   INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]);
  *
- * which adds one block of one panel, times rows[r], to sums[r] for each r below `count`.
+ * which adds one block of one panel, times row r, to sums[r] for each r below `count`.
  * A file with wider vectors defines TILE_PANELS and a whole multiply_tile instead.
  */
 #include "wide.h"
@@ -150,31 +150,37 @@ INLINE floats round_block(const float *block, float scale, int8_t out[BLOCK]) {
 }
 
 /* Centres a row, and moves its outliers to their blocks. */
-INLINE void take_outliers(const Linear *layer, float *prepared, Quantized *out) {
+INLINE void take_outliers(const Linear *layer, float *prepared, Quantized *out, int r) {
     for (int i = 0; i < layer->inputs; i += 8)
         store(prepared + i, load(prepared + i) - load_up_to(layer->mean + i, layer->inputs - i, 0));
     for (int i = 0; i < layer->outlier_blocks * OUTLIERS; i++) {
-        out[i / OUTLIERS * TILE_ROWS].outliers[i % OUTLIERS] = prepared[layer->outliers[i]];
+        out[i / OUTLIERS].outliers[r][i % OUTLIERS] = prepared[layer->outliers[i]];
         prepared[layer->outliers[i]] = 0;
     }
 }
 
 /* Every scale is found before any is used, so that no block waits for a square root. */
-KERNEL void quantize(const Linear *layer, const float *row, Quantized *out, float *prepared) {
+KERNEL void quantize(const Linear *layer, const float *row, int index, int count, void *quantized,
+                     float *prepared) {
+    const Tiles tiles = tiles_of(count);
     const int blocks = integer_blocks(layer);
+    const bool in_larger = index < tiles.larger * (tiles.least + 1);
+    const int place = in_larger ? index : index - tiles.larger, size = tiles.least + in_larger;
+    const int r = place % size;
+    Quantized *out = (Quantized *)quantized + (size_t)(place / size) * layer->blocks;
     prepare(layer, row, prepared);
-    if (layer->mean) take_outliers(layer, prepared, out + blocks * TILE_ROWS);
+    if (layer->mean) take_outliers(layer, prepared, out + blocks, r);
     const float *balance = layer->balance;
     for (int b = 0; b < blocks; b++) {
         for (int at = b * BLOCK, i = 0; i < BLOCK / WIDE; i++, at += WIDE)
             wide_store(prepared + at, wide_load(prepared + at) * wide_load(balance + at));
-        out[b * TILE_ROWS].scale = block_scale(prepared + b * BLOCK, ACTIVATION_NORM, true);
+        out[b].scale[r] = block_scale(prepared + b * BLOCK, ACTIVATION_NORM, true);
     }
-    for (int b = 0; b < blocks; b++, out += TILE_ROWS) {
-        ints sums = nearest(round_block(prepared + b * BLOCK, out->scale, out->values));
-        out->offsets[0] = (int16_t)(-128u * (uint32_t)sums[0]);
-        out->offsets[1] = (int16_t)(-128u * (uint32_t)sums[2]);
-        out->offset = (int32_t)(-128u * ((uint32_t)sums[0] + (uint32_t)sums[2]));
+    for (int b = 0; b < blocks; b++, out++) {
+        ints sums = nearest(round_block(prepared + b * BLOCK, out->scale[r], out->values[r]));
+        out->offsets[r][0] = (int16_t)(-128u * (uint32_t)sums[0]);
+        out->offsets[r][1] = (int16_t)(-128u * (uint32_t)sums[2]);
+        out->offset[r] = (int32_t)(-128u * ((uint32_t)sums[0] + (uint32_t)sums[2]));
     }
 }
 
@@ -230,8 +236,13 @@ KERNEL void pack(const Linear *layer, const float *weights, int panel, float *sc
 #include "blocked_attention.h"
 #include "estimates.h"
 
+#ifndef MULTIPLY
+#define MULTIPLY multiply
+#endif
+
 static const Kernels kernels = {
-    KERNELS_NAME, to_half, from_half, normalize, pack, quantize, multiply, multiply_sparse, attend,
+    KERNELS_NAME, TILE_ROWS, sizeof(Quantized), to_half, from_half, normalize, pack, quantize,
+    MULTIPLY, multiply_sparse, attend,
     find_maxima, find_floor, take_from, sum_strips, dot_rows, largest, log_sum_exp,
     .gelu = gelu, .attend_blocked = attend_blocked,
 };

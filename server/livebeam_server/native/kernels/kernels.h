@@ -20,10 +20,13 @@
 enum {
     BLOCK = 64,    /* input columns that share an activation scale */
     PANEL = 16,    /* outputs that are packed, and computed, together */
-    TILE_ROWS = 6, /* rows that are computed together */
     STRIP = 64,    /* outputs are padded to a multiple of this, and shared out in such strips */
     OUTLIERS = 16, /* float32 columns that take the room of one block */
 };
+
+#ifndef TILE_ROWS
+#define TILE_ROWS 6 /* rows that are computed together. An instruction set may have more. */
+#endif
 
 enum {
     ATTENDING_ROWS = 4, /* rows that attend together */
@@ -59,15 +62,15 @@ typedef struct {
     bool centered; /* layer norm, not RMS norm */
 } Norm;
 
-/* One block of one row of activations. */
+/* One block of a tile's activations. Its size depends on the instruction set. */
 typedef struct {
     union {
-        int8_t values[BLOCK];
-        float outliers[OUTLIERS];
+        _Alignas(64) int8_t values[TILE_ROWS][BLOCK];
+        float outliers[TILE_ROWS][OUTLIERS];
     };
-    int16_t offsets[2]; /* -128 * each half's sum, mod 2^16: undoes the weights' 128 */
-    int32_t offset;     /* the same for the whole block, where sums have 32 bits */
-    float scale;
+    int16_t offsets[TILE_ROWS][2]; /* -128 * each half's sum, mod 2^16: undoes the weights' 128 */
+    int32_t offset[TILE_ROWS];     /* the same for the whole block, where sums have 32 bits */
+    float scale[TILE_ROWS];
 } Quantized;
 
 typedef struct {
@@ -96,15 +99,14 @@ static inline size_t padded_outputs(size_t outputs) {
     return (outputs + STRIP - 1) / STRIP * STRIP;
 }
 
-/* Rows are multiplied in tiles of nearly equal size, the larger first. Their quantised blocks are
- * kept as [tiles, blocks, TILE_ROWS], so that a tile reads them in order. */
-static inline int count_tiles(int rows) { return (rows + TILE_ROWS - 1) / TILE_ROWS; }
+/* Rows are multiplied in tiles of nearly equal size, the larger first. */
+typedef struct {
+    int count, least, larger;
+} Tiles;
 
-/* Of a row's first block. */
-static inline size_t quantized_place(int row, int rows, int blocks) {
-    const int tiles = count_tiles(rows), least = rows / tiles, more = rows % tiles;
-    const int tile = row < more * (least + 1) ? row / (least + 1) : (row - more) / least;
-    return (size_t)tile * blocks * TILE_ROWS + row - tile * least - (tile < more ? tile : more);
+static inline Tiles tiles_of(int rows) {
+    const int count = (rows + TILE_ROWS - 1) / TILE_ROWS;
+    return (Tiles){count, rows / count, rows % count};
 }
 
 /* Where a product goes. Rows have room for the padded outputs. */
@@ -178,15 +180,18 @@ static inline size_t blocked_floats(int length, int size) {
 
 typedef struct {
     const char *name;
+    int tile_rows, quantized_bytes; /* this set's TILE_ROWS and sizeof(Quantized) */
     void (*to_half)(const float *values, half *out, size_t count);
     /* out = values * scale, or that much more */
     void (*from_half)(const half *values, float scale, bool accumulate, float *out, int count);
     void (*normalize)(const Norm *norm, const float *row, float *out, int width);
     /* weights: [up to PANEL, inputs], the panel's own; scratch: [blocks * BLOCK] */
     void (*pack)(const Linear *layer, const float *weights, int panel, float *scratch);
-    /* Activation, norm, then rounding. out: the row's place; scratch: [blocks * BLOCK] */
-    void (*quantize)(const Linear *layer, const float *row, Quantized *out, float *scratch);
-    void (*multiply)(const Linear *layer, const Quantized *rows, int count, int first_strip,
+    /* Activation, norm, then rounding, for the row that is number `index` of `count`.
+     * quantized: [tiles, blocks] of this set's Quantized; scratch: [blocks * BLOCK] */
+    void (*quantize)(const Linear *layer, const float *row, int index, int count, void *quantized,
+                     float *scratch);
+    void (*multiply)(const Linear *layer, const void *quantized, int count, int first_strip,
                      int end_strip, Destination to);
     /* One row through a sparse layer. Returns the columns read. scratch: [2 * inputs] */
     int (*multiply_sparse)(const Linear *layer, const float *row, Destination to, float *scratch);
@@ -217,6 +222,7 @@ typedef struct {
 } Kernels;
 
 /* Each is NULL where this processor cannot run it. */
+const Kernels *avx512_amx_kernels(void);
 const Kernels *avx512_vnni_kernels(void);
 const Kernels *avx512_kernels(void);
 const Kernels *avx2_kernels(void);

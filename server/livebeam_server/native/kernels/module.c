@@ -16,7 +16,7 @@
 #define LAYER_NAME "livebeam.Linear"
 #define PROGRAM_NAME "livebeam.Program"
 
-static const Kernels *available[5], *kernels;
+static const Kernels *available[6], *kernels;
 static pthread_mutex_t one_caller = PTHREAD_MUTEX_INITIALIZER;
 
 /* Runs a statement without the GIL, unless a check has failed. */
@@ -332,10 +332,11 @@ static PyMethodDef methods[] = {
 
 PyMODINIT_FUNC PyInit__kernels(void) {
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = methods};
-    available[0] = avx512_vnni_kernels();
-    available[1] = avx512_kernels();
-    available[2] = avx2_kernels();
-    available[3] = arm_dot_kernels();
-    available[4] = kernels = portable_kernels();
+    available[0] = avx512_amx_kernels();
+    available[1] = avx512_vnni_kernels();
+    available[2] = avx512_kernels();
+    available[3] = avx2_kernels();
+    available[4] = arm_dot_kernels();
+    available[5] = kernels = portable_kernels();
     return PyModule_Create(&module);
 }

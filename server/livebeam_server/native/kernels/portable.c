@@ -8,11 +8,11 @@ typedef uint16_t shorts __attribute__((vector_size(16)));
 
 INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]) {
     for (int r = 0; r < count; r++) {
-        const Quantized *row = rows + r;
+        const int8_t *values = rows->values[r];
         shorts totals[4] = {{0}};
         for (int i = 0; i < BLOCK; i += 4) {
-            const uint16_t a = row->values[i], b = row->values[i + 1];
-            const uint16_t c = row->values[i + 2], d = row->values[i + 3];
+            const uint16_t a = values[i], b = values[i + 1];
+            const uint16_t c = values[i + 2], d = values[i + 3];
             const shorts even = {a, c, a, c, a, c, a, c}, odd = {b, d, b, d, b, d, b, d};
             for (int part = 0; part < 4; part++) {
                 shorts pairs; /* little-endian: the even column is the low byte */
@@ -24,9 +24,10 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
         float outputs[PANEL];
         memcpy(lanes, totals, sizeof lanes);
         for (int o = 0; o < PANEL; o++)
-            outputs[o] = (float)((int16_t)(lanes[o][0] + row->offsets[0]) +
-                                 (int16_t)(lanes[o][1] + row->offsets[1]));
-        for (int side = 0; side < 2; side++) sums[r][side] += load(outputs + 8 * side) * row->scale;
+            outputs[o] = (float)((int16_t)(lanes[o][0] + rows->offsets[r][0]) +
+                                 (int16_t)(lanes[o][1] + rows->offsets[r][1]));
+        for (int side = 0; side < 2; side++)
+            sums[r][side] += load(outputs + 8 * side) * rows->scale[r];
     }
 }
 

@@ -8,7 +8,7 @@ INLINE void add_outliers(int count, const float *weights, const Quantized *rows,
         for (int r = 0; r < count; r++)
             for (int side = 0; side < 2; side++)
                 sums[r][side] = multiply_add(load(weights + i * PANEL + 8 * side),
-                                             splat(rows[r].outliers[i]), sums[r][side]);
+                                             splat(rows->outliers[r][i]), sums[r][side]);
 }
 
 /* While it works, a tile fetches `lines` cache lines a block of the weights from `ahead`. */
@@ -22,8 +22,8 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
     for (int b = 0; b < blocks; b++) {
         for (int i = 0; i < lines; i++, ahead += 64) __builtin_prefetch((const void *)ahead, 0, 2);
         const uint8_t *block = weights + b * BLOCK * PANEL;
-        if (b < integers) add_block(count, block, rows + b * TILE_ROWS, sums);
-        else add_outliers(count, (const float *)block, rows + b * TILE_ROWS, sums);
+        if (b < integers) add_block(count, block, rows + b, sums);
+        else add_outliers(count, (const float *)block, rows + b, sums);
     }
     for (int side = 0, at = column; side < 2; side++, at += 8) {
         const floats scales = load(layer->scales + at), bias = load(layer->bias + at);
@@ -33,23 +33,23 @@ INLINE void multiply_tile(const Linear *layer, int count, const Quantized *rows,
 }
 #endif
 
-KERNEL void multiply(const Linear *layer, const Quantized *rows, int count, int first_strip,
+KERNEL void multiply(const Linear *layer, const void *quantized, int count, int first_strip,
                      int end_strip, Destination to) {
     const size_t panel_bytes = (size_t)layer->blocks * BLOCK * PANEL;
-    const int tiles = count_tiles(count), least = count / tiles, more = count % tiles;
-    const int share = (BLOCK * PANEL / 64 + tiles - 1) / tiles;
+    const Tiles tiles = tiles_of(count);
+    const int share = (BLOCK * PANEL / 64 + tiles.count - 1) / tiles.count;
     for (int panel = first_strip * (STRIP / PANEL); panel < end_strip * (STRIP / PANEL);
          panel += TILE_PANELS) {
         /* Many rows fetch the next panel between them. A lone tile only looks a little ahead. */
         uintptr_t ahead = (uintptr_t)layer->weights + panel * panel_bytes;
-        ahead += tiles > 1 || TILE_PANELS > 1 ? TILE_PANELS * panel_bytes : 2048;
-        for (int tile = 0, row = 0; tile < tiles; tile++) {
-            const int size = least + (tile < more);
-            const Quantized *own = rows + (size_t)tile * layer->blocks * TILE_ROWS;
+        ahead += tiles.count > 1 || TILE_PANELS > 1 ? TILE_PANELS * panel_bytes : 2048;
+        for (int tile = 0, row = 0; tile < tiles.count; tile++) {
+            const int size = tiles.least + (tile < tiles.larger);
+            const Quantized *own = (const Quantized *)quantized + (size_t)tile * layer->blocks;
             const int lines = tile * share < BLOCK * PANEL / 64 ? share : 0;
 #define TILE(SIZE)                                                                                 \
     case SIZE:                                                                                     \
-        multiply_tile(layer, SIZE, own, panel, to, row, ahead, lines); \
+        multiply_tile(layer, SIZE, own, panel, to, row, ahead, lines);                             \
         break;
             switch (size) { TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) }
 #undef TILE

@@ -37,7 +37,7 @@ typedef struct {
     float *buffers[BUFFERS]; /* [rows, strides[b]] */
     size_t strides[BUFFERS];
     float *angles;        /* [rows, head size]: the latest rotation's cosines, then its sines */
-    Quantized *quantized; /* for each lane, its rows and one tile more */
+    char *quantized;      /* for each lane, its whole tiles and one more */
     Estimate *estimates;  /* [lanes, estimate_rows, estimate_stride] */
     char *scratch;        /* [threads, scratch_bytes] */
     size_t blocks, estimate_rows, estimate_stride, scratch_bytes;
@@ -90,8 +90,10 @@ static int advance(void *data, int lane) {
         at->instruction = in, at->end = run->edges[lane];
     }
     const int left = end - at->end;
-    int most =
-        is_dense(in) ? TILE_ROWS + BAND_BYTES / (in->layer->blocks * (int)sizeof(Quantized)) : left;
+    const Kernels *kernels = run->kernels;
+    int most = left;
+    if (is_dense(in))
+        most = kernels->tile_rows * (1 + BAND_BYTES / (in->layer->blocks * kernels->quantized_bytes));
     if (in->kind == SELECT) most = smaller(most, (int)run->estimate_rows);
     at->first = at->end, at->end += divide_up(left, divide_up(left, most));
     at->phase = is_dense(in) ? QUANTIZING : BY_ROWS;
@@ -212,10 +214,16 @@ static int work_row(const Run *run, int lane, int row, void *scratch) {
     }
 }
 
-static void quantize_row(const Run *run, const Instruction *in, int row, Quantized *out,
-                         float *prepared) {
+/* Of the quantised rows of the lanes before this one, which starts at `row`. */
+static size_t quantized_bytes(const Run *run, int lane, int row) {
+    return (row / run->kernels->tile_rows + lane) * run->blocks * run->kernels->quantized_bytes;
+}
+
+static void quantize_row(const Run *run, const Cursor *at, int row, void *out, float *prepared) {
+    const Instruction *in = at->instruction;
     const Batch *batch = run->batch;
-    run->kernels->quantize(in->layer, row_of(run, in->from, row), out, prepared);
+    run->kernels->quantize(in->layer, row_of(run, in->from, row), row - at->first,
+                           at->end - at->first, out, prepared);
     if (batch->observed && in->kind == MULTIPLY)
         memcpy(batch->observed + row * batch->observed_width + in->column, prepared,
                in->layer->inputs * sizeof(float));
@@ -232,7 +240,7 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
     const Cursor *at = &run->cursors[lane];
     const Instruction *in = at->instruction;
     const int rows = at->end - at->first;
-    Quantized *quantized = run->quantized + (run->edges[lane] + lane * TILE_ROWS) * run->blocks;
+    void *quantized = run->quantized + quantized_bytes(run, lane, run->edges[lane]);
     void *scratch = run->scratch + thread * run->scratch_bytes;
     const double started = run->batch->tally ? seconds() : 0;
     int counted = 0;
@@ -247,9 +255,7 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
     } else {
         for (int r = rows * task / tasks; r < rows * (task + 1) / tasks; r++)
             if (at->phase == BY_ROWS) counted += work_row(run, lane, at->first + r, scratch);
-            else
-                quantize_row(run, in, at->first + r,
-                             quantized + quantized_place(r, rows, in->layer->blocks), scratch);
+            else quantize_row(run, at, at->first + r, quantized, scratch);
     }
     if (!run->batch->tally) return;
     double *tally =
@@ -306,7 +312,7 @@ static uintptr_t lay_out(Run *run, uintptr_t next, int32_t **cutting) {
     for (int b = 0; b < BUFFERS; b++)
         run->buffers[b] = take(&next, rows * run->strides[b] * sizeof(float));
     run->angles = take(&next, rows * run->program->heads.size * sizeof(float));
-    run->quantized = take(&next, (rows + run->lanes * TILE_ROWS) * run->blocks * sizeof(Quantized));
+    run->quantized = take(&next, quantized_bytes(run, run->lanes, rows));
     run->estimates =
         take(&next, run->lanes * run->estimate_rows * run->estimate_stride * sizeof(Estimate));
     return next;
