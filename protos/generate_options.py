@@ -207,8 +207,8 @@ livebeam translate --to de --beam-width 4 --preset live --max-lag off "The house
 ```
 
 A flag has hyphens for underscores, and the tables give those that are spelt otherwise. An unset
-search option comes from the preset, else the server's `--default`, else the model, else these tables.
-`off` overrides all of them. [The search](search.md) explains how the options work, and
+search option comes from the preset, else the server's `--default`, else the model, else these
+tables. `off` overrides all of them. [The search](search.md) explains how the options work, and
 [options.proto](../protos/livebeam/v1/options.proto) describes each in full."""
     for group, title in (TITLES | {"session": "Live sessions"}).items():
         yield f"\n## {title}\n"

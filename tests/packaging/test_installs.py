@@ -1,5 +1,6 @@
 """The full package in new environments, with only the base dependencies."""
 
+import subprocess
 import sys
 import urllib.request
 
@@ -30,16 +31,33 @@ def translate(environment, *flags):
     return done.stderr
 
 
-def test_it_translates_scores_and_serves_its_page(environment, wheel):
-    environment.install(wheel)
-    assert environment.versions().keys().isdisjoint({"torch", "transformers", "livebeam-client"})
-    assert "slow path" not in translate(environment)
+def check_the_commands(environment):
+    """Returns what `translate` says on standard error."""
+    messages = translate(environment)
     (environment.folder / "de.txt").write_text(HAUS)
     assert environment.run("livebeam", "score", "de.txt", "-i", "de.txt", "-b").stdout == "100.0\n"
+    speech = environment.folder / "speech.wav"
+    subprocess.run(
+        ["espeak-ng", "-v", "en-us", "-s", "140", "-w", speech, "Good morning."], check=True
+    )
+    heard = environment.run(
+        "livebeam", "caption", "--model=openai/whisper-tiny", "--from=en", speech
+    )
+    assert "morning" in heard.stdout.lower()
+    prompt = "--model=openai-community/gpt2", "--max-tokens=2", "One, two, three,"
+    assert "four" in environment.run("livebeam", "generate", *prompt).stdout
     with environment.web("--threads=1") as url:
-        for path, words in (("", b"<title>livebeam"), ("openapi.json", b"/v1/translate")):
+        paths = {"": b"<title>livebeam", "captions/view.js": b"enter", "openapi.json": b"/v1/score"}
+        for path, words in paths.items():
             with urllib.request.urlopen(url + path) as answer:
                 assert words in answer.read()
+    return messages
+
+
+def test_the_base_install_runs_every_kind_of_command(environment, wheel):
+    environment.install(wheel)
+    assert environment.versions().keys().isdisjoint({"torch", "transformers", "livebeam-client"})
+    assert "slow path" not in check_the_commands(environment)
 
 
 def test_at_its_floors_and_beside_transformers_4(environment, wheel, clone):
@@ -48,7 +66,7 @@ def test_at_its_floors_and_beside_transformers_4(environment, wheel, clone):
     assert versions["protobuf"].startswith("4.") and versions["huggingface-hub"].startswith("0.")
     assert translate(environment, "--glossary", write_glossary(environment)) == ""
     translate(environment, "--precision=float32")
-    (environment.folder / "de.txt").write_text(HAUS)
+    check_the_commands(environment)
     scored = environment.run("livebeam", "score", "de.txt", "-i", "de.txt", "-b", "-m", "chrf")
     assert scored.stdout == "100.0\n"
     # What loads only when it is needed must load too.
@@ -77,4 +95,4 @@ def test_pip_installs_it_from_git_without_a_compiler_and_it_says_that_it_is_slow
     environment.install(*requirements(clone))
     pip = [sys.executable, "-m", "pip", "--python", environment.python]
     checked(*pip, "install", f"git+file://{ROOT}", CC="false")
-    assert "slow path" in translate(environment)
+    assert "slow path" in check_the_commands(environment)

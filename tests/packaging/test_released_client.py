@@ -1,6 +1,7 @@
 """The first release's SDK and commands, installed apart from git's history, use today's server."""
 
 import json
+import sys
 import urllib.request
 from pathlib import Path
 
@@ -90,3 +91,22 @@ def test_web(released, server_address):
         body = json.dumps({"text": HOUSE, "target_language": "de"}).encode()
         with urllib.request.urlopen(f"{url}v1/decode", body) as lines:
             assert "".join(json.loads(line)["settled"] for line in lines) == HAUS
+
+
+def today(folder, *words):
+    return checked(sys.executable, "-m", "livebeam", *words, cwd=folder).stdout
+
+
+def test_a_folder_that_it_exported_is_served(released):
+    released.run("livebeam", "export", "google-t5/t5-small", "exported")
+    assert today(released.folder, "translate", "--model=exported", "--to=de", HOUSE) == f"{HAUS}\n"
+
+
+def test_a_file_that_it_half_translated_is_resumed(released, command, server_address):
+    """It was stopped within its third line. Its first is marked, to show that it is kept."""
+    command("translate", "--to=de", "-i", "en", "-o", "half")
+    half = released.folder / "half"
+    half.write_bytes(b"!" + half.read_bytes()[:-9])
+    flags = "--to=de", "-i", "en", "-o", "half", "--resume", "--server", server_address
+    today(released.folder, "translate", *flags)
+    assert half.read_text() == f"!{HAUS}\n\n{HAUS}\n"

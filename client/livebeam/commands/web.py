@@ -14,6 +14,7 @@ from livebeam.web.settings import Settings, parse_address, parse_host_name, pars
 _EXAMPLES = """\
 examples:
   livebeam web
+  livebeam web --model openai/whisper-base --model google-t5/t5-small    # with captions
   livebeam web --server localhost:50051 --listen 127.0.0.1:9000
   livebeam web --allow-origin http://localhost:5173
   curl localhost:8050/v1/translate -d '{"texts": ["Hello."], "target_language": "de"}'"""
@@ -62,7 +63,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         metavar="N",
         help="refuse a request of more MiB (default: %(default)s)",
     )
-    add_connection_arguments(parser)
+    add_connection_arguments(parser, several_models=True)
     parser.set_defaults(run=run)
 
 
@@ -75,8 +76,8 @@ def run(args: argparse.Namespace) -> int:
         hosts=frozenset([host, *args.allow_host]),
         origins=frozenset(args.allow_origin),
         max_body_bytes=args.max_body_mb << 20,
-        # Without --server, --model says what the private server loads, which then has only that.
-        model=args.model if args.server else None,
+        # Without --server, --model says what the private server loads, which then has only those.
+        model=args.models[-1] if args.server and args.models else None,
     )
     # The port comes first, so that a taken one is reported before a model is downloaded.
     with serving.listen(host, port) as listener, ExitStack() as stack:
