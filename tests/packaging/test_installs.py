@@ -47,7 +47,11 @@ def check_the_commands(environment):
     prompt = "--model=openai-community/gpt2", "--max-tokens=2", "One, two, three,"
     assert "four" in environment.run("livebeam", "generate", *prompt).stdout
     with environment.web("--threads=1") as url:
-        paths = {"": b"<title>livebeam", "captions/view.js": b"enter", "openapi.json": b"/v1/score"}
+        paths = {
+            "": b"<title>livebeam",
+            "page/captions/view.js": b"enter",
+            "openapi.json": b"/v1/score",
+        }
         for path, words in paths.items():
             with urllib.request.urlopen(url + path) as answer:
                 assert words in answer.read()

@@ -115,6 +115,13 @@ def test_a_better_system_has_a_lower_interval_and_the_worst_segment_the_most_edi
     assert second[metric].p_value == 1 / 1001 and first.segments[0].index == 39
 
 
+@pytest.mark.parametrize("space", ["\t", "\u00a0", "\u202f"])
+def test_a_space_that_wer_does_not_part_words_at_gets_a_warning(space):
+    texts = [f"it costs 5{space}euros", "yes"], [["it costs 5 euros"], ["yes"]]
+    assert reasons(score(*texts, metrics=["wer"])) == ["OTHER_SPACES"]
+    assert reasons(score(*texts, metrics=["ter"])) == []
+
+
 def test_text_without_spaces_gets_a_warning():
     texts = ["我们今天去公园散步。"], [["我们今天去公园。"]]
     assert reasons(score(*texts, metrics=["ter", "wer"])) == ["UNSPACED_TEXT"]

@@ -13,6 +13,7 @@ _SAMPLED_TEXTS = 500
 _MIN_RESAMPLED_SEGMENTS = 30
 _HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
 _KANA = re.compile("[\u3041-\u30fa\uff66-\uff9f]")
+_OTHER_SPACE = re.compile(r"\S[^\S ]\S")
 _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]")
 
 
@@ -37,6 +38,8 @@ def find_warnings(
         "ter" in figures and not (options.ter_normalized and options.ter_asian_support)
     ):
         yield from _unspaced_text(corpus)
+    if "wer" in figures:
+        yield from _other_spaces(corpus)
     if not options.normalize:
         yield from _mixed_normal_forms(corpus)
     yield from _several_columns(corpus)
@@ -80,6 +83,15 @@ def _unspaced_text(corpus: Corpus) -> Iterator[ScoreWarning]:
             "UNSPACED_TEXT",
             f"The references look {found[0]}, but TER and WER find words by spaces. Put spaces in, "
             "or give TER both its normalizing and its Asian support.",
+        )
+
+
+def _other_spaces(corpus: Corpus) -> Iterator[ScoreWarning]:
+    if any(map(_OTHER_SPACE.search, [*corpus.candidates.texts, *corpus.references.texts])):
+        yield ScoreWarning(
+            "OTHER_SPACES",
+            "A tab or a no-break space stands between two words. As in jiwer, WER counts those as "
+            "one word. Replace it with a plain space.",
         )
 
 

@@ -10,12 +10,13 @@ from playwright.sync_api import expect
 from tests.web.bridges import running_bridge
 from tests.web.browser.captioning import choose, download, expect_status
 
+# Whisper itself mishears many of the synthesiser's words, but is sure of these.
 SENTENCES = [
     "Good morning, and welcome.",
-    "The weather is very cold today.",
+    "I like music and history.",
     "Thank you very much.",
 ]
-KEY_WORDS = ["morning", "welcome", "weather", "today", "thank"]
+KEY_WORDS = ["morning", "welcome", "music", "history", "thank"]
 INSECURE_HOST = "talk.test"
 
 
@@ -89,7 +90,7 @@ def test_speech_is_captioned_and_translated_across_a_broken_connection(tab, brid
     expect_status(tab, "Stopped")
 
     assert key_words(transcript.text_content()) == KEY_WORDS
-    expect(german).to_contain_text(re.compile("Morgen.*Wetter.*[Dd]ank"))
+    expect(german).to_contain_text(re.compile("[Ww]illkommen.*Musik.*[Dd]ank"))
     assert ["checkpoint" in start for start in starts] == [False, True]
     assert any(tails)
     assert download(tab, "Text")[1].split() == transcript.text_content().split()
