@@ -70,9 +70,10 @@ def saved(tmp_path_factory):
             **FAMILIES[name] | {"vocab_size": len(tokenizer), "bos_token_id": 1, "eos_token_id": 2},
         )
         model = transformers.AutoModelForCausalLM.from_config(config).eval()
+        spread = 0.8 / config.hidden_size**0.5  # so that one tolerance suits every width
         for key, values in model.named_parameters():  # biases and gains start out idle
             is_gain = values.ndim == 1 and key.endswith("weight")
-            torch.nn.init.normal_(values, is_gain, 0.1)
+            torch.nn.init.normal_(values, is_gain, spread)
         model.save_pretrained(folder), tokenizer.save_pretrained(folder)
         # Only the test of tokens needs a template, which takes a process to read.
         if name != "llama":
