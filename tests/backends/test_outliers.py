@@ -50,6 +50,20 @@ def test_fits_lessen_the_error_with_every_instruction_set(network):
     assert len({one.tobytes() for name, one in results.items() if name.startswith("avx")}) <= 1
 
 
+def test_huge_constant_columns_in_the_last_state_leave_the_softmax_whole(network):
+    """GPT-2 has them. They would swamp the estimates that complete the softmax's denominator."""
+    output, huge = network.output, np.arange(136) % 50 == 0
+    weight = np.where(huge, 0.02, output.weight()).astype("f")
+    norm = output.norm._replace(bias=np.where(huge, 300, 0).astype("f"))
+    network = network._replace(output=output._replace(weight=weight.copy, norm=norm))
+    fitted = NativeBackend(1).compile(network, CACHE_BYTES)
+    plain = NativeNetwork(network, CACHE_BYTES, False, NO_CUES)
+    expected = log_probs(ReferenceBackend().compile(network, CACHE_BYTES))
+    # What all of a row's tokens are off by is its denominator's error.
+    errors = [np.abs((log_probs(one) - expected).mean(axis=1)).mean() for one in (fitted, plain)]
+    assert errors[0] < errors[1] / 3
+
+
 def test_fits_are_kept_and_made_again_when_damaged(network, monkeypatch):
     first = log_probs(NativeBackend(1).compile(network, CACHE_BYTES))
     (path,) = screens_folder().iterdir()

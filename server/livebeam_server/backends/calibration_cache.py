@@ -16,7 +16,7 @@ from livebeam_server.backends.screen import Screen
 
 log = logging.getLogger(__name__)
 
-_VERSION = 2  # of the format and of the calibration
+_VERSION = 3  # of the format and of the calibration
 
 Arrays = dict[str, NDArray[Any]]
 Kept = TypeVar("Kept")

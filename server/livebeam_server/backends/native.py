@@ -44,9 +44,10 @@ class NativeNetwork:
         cues: Cues,
         fits: Sequence[Fit] = (),
     ) -> None:
-        self._network, self._recorder = network, Recorder(network.heads, fits)
+        """fits: for its products in order, and then for its output layer."""
+        self._network, self._recorder = network, Recorder(network.heads, fits[:-1])
         table = self._recorder.table(network.output.weight())
-        self._output = Output(table.halves, network.output.bias)
+        self._output = Output(table.halves, network.output.bias, fits[-1] if fits else None)
         layers = range(len(network.decoder.layers))
         caches = [Cache(self._recorder, layer) for layer in layers]
         self._forward = Forward(self._recorder, network, caches, table)
@@ -109,16 +110,21 @@ class NativeNetwork:
             for one in self.decoder.instructions
         ]
         (sequences, length), moments = _OBSERVED, Moments(width)
-        Rehearsal(self._network, None, sequences, length).sample(
+        table = self._output.table
+        states = Rehearsal(self._network, None, sequences, length).sample(
             Program(self._network.heads, observing),
             [*islice(cycle(cues), sequences)],
-            self._output.table.shape[1],
+            table.shape[1],
             moments,
         )
-        return [
+        last = Moments(table.shape[1])
+        for position in range(length):
+            last.add(states[position::length], position)
+        fits = [
             moments.fit(slice(start, start + product.inputs), product.linear.weight())
             for product, start in zip(products, starts, strict=True)
         ]
+        return [*fits, last.fit(slice(None), table)]
 
     def _predict(self, states: Floats, query: Query) -> Prediction:
         return self._output.answer(self.output, states, query)

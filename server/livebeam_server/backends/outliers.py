@@ -6,16 +6,18 @@ Each layer's inputs are centred, and balanced against its weights as in SmoothQu
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from livebeam_server.backends.network import Activation, Linear, Network
 from livebeam_server.common.model import Floats, Ints
 
 _OUTLIERS = 16  # columns, which take the room of one block of 64 in int8
 _LEAST_WIDTH = 128  # of a model that is fitted
+_CHUNK = 2048  # outputs whose weights are widened at a time
 
 
 class Fit(NamedTuple):
@@ -45,11 +47,12 @@ class Moments:
         self._sums += inputs.sum(axis=0)
         self._squares += np.square(inputs).sum(axis=0)
 
-    def fit(self, columns: slice, weight: Floats) -> Fit:
+    def fit(self, columns: slice, weight: NDArray[np.floating]) -> Fit:
         mean = self._sums[columns] / self._count
         variance = np.maximum(self._squares[columns] / self._count - mean**2, 0)
         first = np.square(self._first[:, columns] - mean).sum(axis=0) / self._count
-        sizes = np.sqrt(np.square(weight).mean(axis=0, dtype=np.float64))  # [inputs]
+        squares = sum(np.square(part).sum(axis=0, dtype=np.float64) for part in _chunks(weight))
+        sizes = np.sqrt(squares / len(weight))  # [inputs]
         # Rounding costs a column in proportion to the size of its inputs times that of its weights.
         outliers = np.argsort(-(variance + first) * sizes**2, kind="stable")[:_OUTLIERS]
         # The floors allow for a column that is quiet only in the samples.
@@ -57,9 +60,18 @@ class Moments:
         spread += 0.1 * np.median(spread) + 1e-12
         balance = np.sqrt((sizes + 0.03 * sizes.mean() + 1e-12) / spread)
         centre = mean.astype(np.float32)
-        # Without BLAS, whose last bits depend on the processor.
-        shift = (weight * centre).sum(axis=1)
+        shift = shift_of(weight, centre)
         return Fit(centre, balance.astype(np.float32), outliers.astype(np.int32), shift)
+
+
+def shift_of(weight: NDArray[np.floating], mean: Floats) -> Floats:
+    """weight @ mean, without BLAS, whose last bits depend on the processor."""
+    return np.concatenate([(part * mean).sum(axis=1) for part in _chunks(weight)])
+
+
+def _chunks(weight: NDArray[np.floating]) -> Iterator[Floats]:
+    for start in range(0, len(weight), _CHUNK):
+        yield weight[start : start + _CHUNK].astype(np.float32)
 
 
 def needs_fits(network: Network) -> bool:

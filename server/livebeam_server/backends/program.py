@@ -88,19 +88,25 @@ def pack(
     weight = np.ascontiguousarray(linear.weight())
     if storage is None:
         storage = aligned(_packed_size(weight, fit))
-    if fit:
-        linear = linear._replace(bias=fit.shift if linear.bias is None else fit.shift + linear.bias)
+    linear = linear._replace(bias=_shifted(linear.bias, fit))
     return _kernels.pack(storage, weight, False, *linear[1:], sparse, fit and fit[:3])
 
 
-def _packed_size(weight: Floats, fit: Fit | None) -> int:
+def pack_halves(weight: Halves, bias: Floats | None, fit: Fit | None = None) -> object:
+    storage, bias = aligned(_packed_size(weight, fit)), _shifted(bias, fit)
+    plain = None, Activation.NONE, False, False
+    return _kernels.pack(storage, weight, True, bias, *plain, fit and fit[:3])
+
+
+def _packed_size(weight: Floats | Halves, fit: Fit | None) -> int:
     outputs, inputs = weight.shape
     return _kernels.packed_size(outputs, inputs, len(fit.outliers) if fit else 0)
 
 
-def pack_halves(weight: Halves, bias: Floats | None) -> object:
-    storage = aligned(_packed_size(weight, None))
-    return _kernels.pack(storage, weight, True, bias, None, Activation.NONE, False, False, None)
+def _shifted(bias: Floats | None, fit: Fit | None) -> Floats | None:
+    if not fit:
+        return bias
+    return fit.shift if bias is None else fit.shift + bias
 
 
 class Product:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.backends.network import Heads
+from livebeam_server.backends.outliers import Fit, shift_of
 from livebeam_server.backends.program import (
     ENTERED,
     STREAM,
@@ -48,6 +49,7 @@ class Screen(NamedTuple):
 class Output(NamedTuple):
     table: Halves  # [vocabulary, model]
     bias: Floats | None  # [vocabulary]
+    fit: Fit | None = None  # GPT-2's states have columns that would swamp the estimates
 
     @property
     def ranks(self) -> list[int]:
@@ -58,11 +60,12 @@ class Output(NamedTuple):
 
     def whole(self) -> list[Instruction]:
         """Answers a query for the normalised states in the stream."""
-        return [self._select(STREAM, pack_halves(self.table, self.bias))]
+        return [self._select(STREAM, pack_halves(self.table, self.bias, self.fit))]
 
     def screened(self, screen: Screen) -> list[Instruction]:
         """The same, through a screen."""
-        reduce = pack_halves(screen.reduce, screen.reduce_bias.astype(np.float32))
+        fit = self.fit and self.fit._replace(shift=shift_of(screen.reduce, self.fit.mean))
+        reduce = pack_halves(screen.reduce, screen.reduce_bias.astype(np.float32), fit)
         expand = pack_halves(screen.expand, screen.expand_bias.astype(np.float32))
         select = self._select(ENTERED, expand)._replace(mean_row=screen.mean_row)
         return [Instruction(Kind.MULTIPLY, STREAM, ENTERED, layer=reduce), select]

@@ -52,7 +52,7 @@ class Encoder:
             if len(entries) == 1:
                 return {entries[0]: error}
             # Again, one by one, so that only the source to blame fails.
-            failures = {}
+            failures: dict[Entry, Exception] = {}
             for entry in entries:
                 self._cache.free(entry.root)
                 entry.root = -1

@@ -10,8 +10,6 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import grpc
-
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.service.status import REQUEST_ID, CallContext, abort, set_failure
 
@@ -62,9 +60,9 @@ class Call:
     async def read(self) -> bytes | None:
         """None at the end of the client's stream."""
         self.reading = True
-        serialized: bytes = await self.context.read()
+        serialized = await self.context.read()
         self.reading = False
-        if serialized is grpc.aio.EOF:
+        if not isinstance(serialized, bytes):  # grpc.aio.EOF
             return None
         self.inputs += 1
         return serialized
