@@ -34,6 +34,7 @@ _EXAMPLES = """\
 examples:
   livebeam translate --to de "The house is small."
   livebeam translate --to de -i article.txt > article.de.txt
+  livebeam caption talk.mp3 --to de -o talk.srt
   livebeam generate "What is beam search?"
   livebeam score reference.de.txt -i article.de.txt
   livebeam serve --listen 127.0.0.1:50051
@@ -97,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: list[str]) -> int:
     parser = _Parser(
         prog="livebeam",
-        description="Translate with beam search that streams as it runs, and score the result.",
+        description="Translate, caption and generate with beam search that streams as it runs.",
         epilog=_EXAMPLES,
     )
     parser.add_argument("-V", "--version", action="store_true", help="show the version and exit")
