@@ -67,3 +67,13 @@ async def test_speech_goes_on_from_every_checkpoint(toy, realtime, size):
                 joined = sent[:count] + await rig.run([], checkpoint=again, **how)
                 assert texts_of(joined) == {"": TALK, "en": TALK, "it": translated(TALK)}
                 assert sum(update.sentence_ended for update, _ in joined) == 9
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Он ушёл.", "वह चला गया।", "هل ذهب؟", "وہ چلا گیا۔", "እሱ ሄደ።"]
+)
+async def test_a_stop_of_any_script_ends_its_sentence_at_once(toy, sentence):
+    async with rig_of(toy, [heard(sentence), heard(" He left", start=3)]) as rig:
+        sent = await rig.run([b""], targets=("en",))
+    first = next(update for update, _ in sent if update.transcript and update.settled)
+    assert (first.settled, first.sentence_ended) == (sentence, True)

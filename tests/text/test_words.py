@@ -5,7 +5,7 @@ import pytest
 from livebeam_server.text.annotation import Word, token_texts, words_of
 from livebeam_server.text.holding import shown_length
 from livebeam_server.text.settling import Settler
-from livebeam_server.text.words import WORD, WholeWords
+from livebeam_server.text.words import WORD, WholeWords, ends_sentence
 
 
 def advance(settler, *texts):
@@ -89,3 +89,12 @@ def test_what_a_growing_source_holds_back():
     assert shown("a.") == ""
     assert shown("a b.", previous="a b.") == "a b"
     assert shown("a b.", source="It is.", previous="a b.") == "a b."
+
+
+@pytest.mark.parametrize(
+    "text", ["(Go.) ", "यह घर है।", "لماذا؟", "یہ گھر ہے۔", "ቤት ነው።", "「家だ。」"]
+)
+def test_a_sentence_ends_with_its_own_scripts_stop(text):
+    assert ends_sentence(text)
+    assert not ends_sentence(f"{text} and")
+    assert shown("a b.", source=text, previous="a b.") == "a b."

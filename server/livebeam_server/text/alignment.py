@@ -43,10 +43,9 @@ def word_sources(
     words: Sequence[Span], links: Iterable[Link], source: str, sentence: Span
 ) -> list[Span | None]:
     """For each word of a translation, a run of whole words within the sentence."""
-    origins = [_bare(source, found.span()) for found in WORD.finditer(source, *sentence)]
-    origin_starts, origin_ends = _edges(
-        [found.span() for found in WORD.finditer(source, *sentence)]
-    )
+    spans = [found.span() for found in WORD.finditer(source, *sentence)]
+    origins = [_bare(source, span) for span in spans]
+    origin_starts, origin_ends = _edges(spans)
     starts, ends = _edges(words)
     weights: list[dict[int, float]] = [defaultdict(float) for _ in words]
     for target, (start, end), weight in links:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from sentencex import get_sentence_boundaries
 
 from livebeam_server.text.verbatim import Kind, find_verbatim, masked
+from livebeam_server.text.words import STOPS
 
 _MARKS = '"“”„«»‹›‘‚()[]「」『』（）《》'
 _HIDDEN = dict.fromkeys(map(ord, _MARKS), " ")
 _SINGLE_QUOTE = re.compile(r"(?<!\w)['’]|['’](?!\w)")
-_STOP = re.compile(r"[.!?…。！？؟।۔።]")
+_STOP = re.compile(f"[{STOPS}]")
 # What still belongs to a sentence after its stop. French sets a space before the closing mark.
 _CLOSERS = re.compile(r"(?:[\"”’'»›)\]」』）》]|[“‘«‹](?!\w)|\s[»›](?!\w))*+")
 # A short aside or title within a sentence: The film "Stop! Or My Mom Will Shoot" was a flop.

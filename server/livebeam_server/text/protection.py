@@ -20,11 +20,10 @@ from livebeam_server.text.letters import (
     respelled,
 )
 from livebeam_server.text.numbers import find_numbers, localised
+from livebeam_server.text.splitting import Span
 from livebeam_server.text.stand_ins import LETTER, StandIns
 from livebeam_server.text.verbatim import Kind, Verbatim, find_verbatim, joined, masked
 from livebeam_server.text.words import is_unspaced
-
-Span = tuple[int, int]
 
 _LONGEST_WORD = 64
 # Joiners are a part of the spelling in Persian and in India's scripts.

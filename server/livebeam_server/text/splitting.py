@@ -8,6 +8,7 @@ from itertools import pairwise
 from livebeam_server.text.boundaries import library_ends, sentence_ends
 from livebeam_server.text.letters import base_language
 from livebeam_server.text.verbatim import find_verbatim, masked
+from livebeam_server.text.words import STOPS
 
 Span = tuple[int, int]
 
@@ -21,7 +22,11 @@ _inside_a_name = re.compile(r"[!-~]\S").match
 # The splitter sees this much at a time. A longer sentence is too long for any model.
 _WINDOW = 4000
 # Where to divide a sentence, best first.
-_BREAKS = [re.compile(p) for p in (r"[.!?;:…][\"'”’»)]*\s|[。！？；]", r"[,–—]\s|[，、]", r"\s")]
+_BREAKS = [
+    re.compile(rf"[{STOPS};:؛][\"'”’»)]*\s|[。！？；]"),
+    re.compile(r"[,،–—]\s|[，、]"),
+    re.compile(r"\s"),
+]
 
 
 def is_blank(text: str) -> bool:

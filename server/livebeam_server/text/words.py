@@ -20,8 +20,8 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\p{{Variation_Selector}}\p{{Me
 # Characters that stand in for one another, by the one that they fold to.
 _LOOK_ALIKES = {"'": "’‘ʼ", "-": "\u2010\u2011", "ș": "ş", "ț": "ţ", "σ": "ς"}
 _FOLDED = {ord(other): plain for plain, others in _LOOK_ALIKES.items() for other in others}
-STOPS = ".!?…。！？"
-_CLOSERS = "\"'”“’»«)] "
+STOPS = ".!?…。！？؟।۔።"
+_CLOSERS = "\"'”“’»«›)]」』）》 "
 
 WORD = regex.compile(f"(?V1)[{UNSPACED}][{_MARKS}]*|[^{_SPACE}{UNSPACED}]+")
 is_unspaced = regex.compile(f"(?V1)[{UNSPACED}]").match

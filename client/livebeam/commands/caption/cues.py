@@ -20,7 +20,7 @@ _LONG_PAUSE = 1.5
 # Speech with no end of a sentence is cut when it has this many words.
 _MAX_PENDING = 120
 
-_SENTENCE_MARKS = tuple(".?!…。？！؟।")
+_SENTENCE_MARKS = tuple(".?!…。？！؟।۔።")
 _CLAUSE_MARKS = tuple(",;:—–、，；：،")
 _ENCLOSING = "\"'()[]«»„“”‘’「」『』（） "
 

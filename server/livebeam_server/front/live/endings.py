@@ -9,13 +9,13 @@ from itertools import pairwise
 
 from livebeam_server.text.letters import base_language
 from livebeam_server.text.splitting import sentences
-from livebeam_server.text.words import WORD, ends_sentence, is_unspaced
+from livebeam_server.text.words import STOPS, WORD, ends_sentence, is_unspaced
 
 LOOKBACK = 500  # the code points before a sentence that show whether the talk has punctuation
 LOOKAHEAD = 120  # those from the word after a stop that can show it to be no end
 LONGEST = 1000
 
-_has_stop = re.compile(r"[.!?…。！？؟।۔።]").search
+_has_stop = re.compile(f"[{STOPS}]").search
 _has_pause_mark = re.compile(r"(?:[.!?…,;:؟।۔።،–—]\W*$|[。！？，、；：])").search
 _MOST_CLOSERS = 4
 _MOST_STOPS = 12  # that end nothing, in one sentence. Each takes a while to judge.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from livebeam_server.text.formats.block import Link, Span
-from livebeam_server.text.words import WORD
+from livebeam_server.text.words import STOPS, WORD
 
-PAUSES = ",;:.!?…，、；：。！？"
+PAUSES = STOPS + ",;:，、；：،؛"
 _QUOTES = "\"'„“”«»‘’「」"
 _has_letter = re.compile(r"[^\W_]").search
 

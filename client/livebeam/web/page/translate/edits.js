@@ -1,6 +1,6 @@
 // What an edit of the source leaves standing of its translation.
 
-const SENTENCE_END = /([.!?…。！？؟।]["'”’»)\]]*|\n)\s*$/u;
+const SENTENCE_END = /([.!?…。！？؟।۔።]["'”’»)\]」』）]*|\n)\s*$/u;
 
 // Only in scripts that put spaces between words can the last one be told from the rest.
 const OPEN_WORD = /[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}\p{Mark}]+$/u;
