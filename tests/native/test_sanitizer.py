@@ -30,6 +30,7 @@ def test_the_kernels_under_the_address_and_undefined_behaviour_sanitizers(tmp_pa
         "DYLD_INSERT_LIBRARIES" if is_mac else "LD_PRELOAD": preload,
         "ASAN_OPTIONS": "detect_leaks=0",
         "PYTHONMALLOC": "malloc",  # Python's own pools would hide overruns
+        "PYTEST_ADDOPTS": "",  # the outer run's may need the conftest
     }
     names = "test_kernels.py", "test_tokens.py", "test_blocked_attention.py"
     tests = [Path(__file__).with_name(name) for name in names]
