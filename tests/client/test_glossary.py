@@ -79,6 +79,8 @@ def test_a_glossary_with_no_terms_is_reported(read, capsys):
     ("content", "languages"),
     [
         ("German,English\nGebäude,house", {"target_language": "de"}),
+        ("sv,English\nGebäude,house", {"target_language": "sv"}),
+        ("hi,fi-FI,sv\nx,house,Gebäude", {"source_language": "fi", "target_language": "sv-SE"}),
         ("Englisch;Deutsch;Anmerkung\nhouse;Gebäude;neu", {}),
         (
             "de,fr,en-GB\nGebäude,maison,house",

@@ -29,9 +29,10 @@ def _heading(words: str) -> re.Pattern[str]:
     return re.compile(rf"#? ?({words})([ _-]?(term|text|phrase|word|language))?s?( ?\(.*\))?:?")
 
 
+_REGION = "([_-][a-z]{2})?"
 _SOURCE_HEADING = _heading("source|src|original|term|from|quelle|begriff")
 _TARGET_HEADING = _heading("target|tgt|trg|translation|translated|to|ziel|übersetzung|traduction")
-_LANGUAGE_HEADING = _heading(rf"(?P<name>{'|'.join(_LANGUAGES)})([_-][a-z]{{2}})?")
+_LANGUAGE_HEADING = _heading(rf"(?P<name>{'|'.join(_LANGUAGES)}){_REGION}")
 
 _Languages = tuple[str | None, str | None]  # those of --from and --to
 
@@ -143,9 +144,11 @@ def _header_columns(path: str, row: _Row, asked: _Languages) -> tuple[int, int] 
     def matching(heading: re.Pattern[str]) -> list[int]:
         return [column for column in row.filled if heading.fullmatch(row.cells[column].lower())]
 
-    sources, targets, languages = map(
-        matching, (_SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING)
-    )
+    # The flags may name languages that the list above lacks.
+    tags = "|".join(re.escape(_language(tag)) for tag in asked if tag) or "en"
+    headings = _SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING, _heading(rf"({tags}){_REGION}")
+    sources, targets, known, named = map(matching, headings)
+    languages = sorted({*known, *named})
     if len(languages) > 1 and not (sources and targets):
         return _language_columns(path, row, languages, asked)
     columns = [*sources[:1], *([] if sources and targets else languages), *targets[:1]]
@@ -175,7 +178,7 @@ def _language_columns(
 def _language(heading_or_tag: str) -> str:
     text = heading_or_tag.lower()
     found = _LANGUAGE_HEADING.fullmatch(text)
-    name = found["name"] if found else re.split("[-_]", text)[0]
+    name = found["name"] if found else re.split("[-_ (:]", text.lstrip("# "))[0]
     return _LANGUAGES.get(name, name)
 
 
