@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.models.card import Prompt
 from livebeam_server.search.reports import Fate
-from tests.markov import END, START, job, run, search, toy
+from tests.markov import END, PIECES, START, job, run, search, toy
 from tests.search.strategies import seeds, steered_options
 
 
@@ -67,6 +67,14 @@ def test_a_prefix_counts_in_neither_sum_nor_length(seed):
     assert answer.score == pytest.approx(sum(answer.token_log_probs[2:]) / 3)
 
 
+def test_a_prefix_keeps_its_run_of_spaces_where_the_vocabulary_has_one():
+    assert search(toy(), prefix="b   a ").hypotheses[0].text.startswith("b   a ")
+    both = search(toy(), prefix="b   a b", required_phrases=("b a",), max_tokens=1)
+    assert both.hypotheses[0].text.startswith("b   a b")
+    unspaced = toy(pieces=[piece for piece in PIECES if piece != b" "])
+    assert search(unspaced, prefix="b   a ").hypotheses[0].text.startswith("b a ")
+
+
 def test_a_prefix_that_ends_inside_a_word_can_take_a_longer_token():
     firsts = {search(toy(seed), prefix="a").hypotheses[0].tokens[0] for seed in range(20)}
     assert firsts == {2, 6}  # " a" and " ab"
@@ -122,6 +130,7 @@ def test_a_strong_bias_follows_previous_and_none_ignores_it(seed):
         ({"required_phrases": ("a ab",), "banned_phrases": ("AB",)}, ["'AB'", "'a ab'"]),
         ({"prefix": "a b", "banned_phrases": ("b",)}, ["'b'", "prefix"]),
         ({"required_phrases": ("az",)}, ["cannot spell 'az'"]),
+        ({"prefix": "a  b", "banned_phrases": ("a b",)}, ["'a b' is banned", "prefix"]),
         ({"prefix": "q"}, ["cannot spell 'q'"]),
         ({"required_phrases": ("ba", "ä"), "max_tokens": 3}, ["max_tokens", "'ba'", "'ä'"]),
         ({"required_phrases": ("b b",), "no_repeat_ngram_size": 1}, ["'b b'", "no_repeat_ngram"]),

@@ -1,5 +1,6 @@
 """All that a constraint may read as it checks and builds itself."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +33,15 @@ class Specification:
 
     @cached_property
     def prefix(self) -> str:
-        return "" if self.steering.verbatim else tidy(self.steering.prefix)
+        """A run of spaces within it is kept, unless the vocabulary can only write one."""
+        if self.steering.verbatim:
+            return ""
+        spaced = re.sub(r"\s", " ", unicodedata.normalize("NFC", self.steering.prefix)).strip()
+        if "  " in spaced:
+            phrase = Phrase(self.tokens_of(spaced, first=True), self.vocabulary)
+            if phrase.text == spaced.encode():
+                return spaced
+        return tidy(spaced)
 
     @cached_property
     def required(self) -> dict[str, str]:

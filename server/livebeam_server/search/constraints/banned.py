@@ -33,7 +33,7 @@ class BannedPhrases(Constraint):
         bans = _compiled(spec.steering.banned_phrases, spec.vocabulary)
         spared: set[int] = set()
         for role, text in [
-            ("the prefix", spec.prefix),
+            ("the prefix", tidy(spec.prefix)),
             *(("the required", r) for r in spec.required),
         ]:
             folded = fold(text)

@@ -14,7 +14,7 @@ from livebeam_server.common.model import NO_TOKENS
 from livebeam_server.search.constraint import Constraint, Doubles, Indices, NextTokens, Row
 from livebeam_server.search.options import group_width
 from livebeam_server.search.phrase import Phrase, word_continuations
-from livebeam_server.search.specification import Specification
+from livebeam_server.search.specification import Specification, tidy
 from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.words import WholeWords, joins
 
@@ -40,9 +40,9 @@ class RequiredPhrases(Constraint):
     def build(cls, spec: Specification) -> Self | None:
         options, steering, required = spec.options, spec.steering, spec.required
         # Leave out those that another one, or the prefix's whole words, already bring.
-        texts = []
+        texts, whole_words = [], tidy(spec.prefix).rpartition(" ")[0]
         for text in required:
-            holders = [spec.prefix.rpartition(" ")[0], *(one for one in required if one != text)]
+            holders = [whole_words, *(one for one in required if one != text)]
             if not any(text in holder and WholeWords(text).find(holder) for holder in holders):
                 texts.append(text)
         if not texts:
