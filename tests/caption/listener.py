@@ -60,6 +60,8 @@ class Listener(service_pb2_grpc.LivebeamServiceServicer):
         """Each one's text, start and end, and whether it was spoken."""
         script, sound, position = cycle(self.words), b"", 0
         for request in requests:
+            if request.finish:
+                return
             if text := request.text.text:
                 received.append(text)
                 yield text, position, (position := position + len(text)), False

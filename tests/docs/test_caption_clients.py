@@ -18,7 +18,8 @@ from tests.web.bridges import running_bridge
     ("kind", "program"), [("python", [sys.executable, "-c"]), ("js", ["node", "-e"])]
 )
 def test_a_caption_client(kind, program, listener):  # noqa: F811
-    (code,) = [code for page, _, code in blocks(kind) if page == "captions.md"]
+    codes = [code for page, _, code in blocks(kind) if page == "captions.md"]
+    (code,) = [code for code in codes if "localhost" in code]
     with running_bridge(listener.address) as bridge:
         code = code.replace("localhost:50051", listener.address)
         done = subprocess.run(
