@@ -17,6 +17,12 @@ INLINE __m256i add_products(__m256i total, __m256i weights, __m256i activations)
     return total;
 }
 
+/* A full tile's integer sums need every register. Left to choose, compilers keep the float sums
+ * there instead, which halves the speed. */
+INLINE void keep_in_memory(floats sums[][2]) {
+    __asm__ volatile("" : "+m"(*(floats(*)[TILE_ROWS][2])sums));
+}
+
 INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, floats sums[][2]) {
     __m256i totals[TILE_ROWS][2];
     for (int r = 0; r < count; r++)
@@ -31,6 +37,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
             totals[r][1] = add_products(totals[r][1], high, activations);
         }
     }
+    keep_in_memory(sums);
     const __m256i ones = _mm256_set1_epi16(1);
     for (int r = 0; r < count; r++) {
         floats scale = splat(rows->scale[r]);
@@ -39,6 +46,7 @@ INLINE void add_block(int count, const uint8_t *weights, const Quantized *rows, 
             sums[r][side] = multiply_add(total, scale, sums[r][side]);
         }
     }
+    keep_in_memory(sums);
 }
 
 #include "generic.h"
