@@ -119,6 +119,15 @@ async def test_a_loop_in_a_recording_is_searched_again_with_the_whole_window(mod
     assert not any(update.warnings for update in updates)
 
 
+@pytest.mark.parametrize("times_said", [1, 2])
+async def test_the_whole_window_decides_whether_a_phrase_was_said_twice(model, times_said):
+    model.fault = lambda search, words: words if search.window_seconds == 30 else words[:5] * 2
+    said = [1, 2, 3, 4, 5] * times_said
+    updates = await run(model.transcriber(realtime=False), say(said))
+    assert settled(updates) == text_of(said)
+    assert not any(update.warnings for update in updates)
+
+
 @BOTH
 async def test_a_loop_that_stays_is_cut_with_a_warning(model, realtime):
     model.fault = lambda search, words: looping(words) if not search.prefix else words

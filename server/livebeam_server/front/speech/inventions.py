@@ -11,6 +11,7 @@ _NOT_SPOKEN = regex.compile(r"[\p{P}\s]+")
 # do say "no, no, no", or a phrase twice.
 _LOOP_TURNS, _LOOP_TOKENS = 4, 16
 _LONGEST_TURN = 48  # tokens
+_ECHO_WORDS = 4
 # Whisper's own test for silence.
 _NO_SPEECH_PROBABILITY, _DOUBTFUL_LOG_PROBABILITY = 0.6, -1.0
 _LATEST_START = 0.1  # seconds after the last voice
@@ -32,6 +33,13 @@ def before_loop(words: Sequence[HeardWord]) -> int | None:
         if start >= 0:
             ends.append(owners[start + turn])
     return min(ends, default=None)
+
+
+def has_echo(words: Sequence[HeardWord]) -> bool:
+    """Whether a phrase comes twice in a row. The speaker may really have said it twice."""
+    sounds = list(map(sound_of, words))
+    turns = range(_ECHO_WORDS, len(sounds) // 2 + 1)
+    return any(b"\1" * turn in bytes(map(str.__eq__, sounds, sounds[turn:])) for turn in turns)
 
 
 def before_silence(words: Sequence[HeardWord], voice_end: float) -> int:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from livebeam_server.front.speech.clip import Clip, samples, seconds
+from livebeam_server.front.speech.inventions import has_echo
 from livebeam_server.front.speech.listener import LONGEST_CLIP, Listener, Reading
 from livebeam_server.front.speech.script import Script, loop_warning
 from livebeam_server.front.speech.tape import MARGIN, Tape
@@ -109,7 +110,7 @@ class Recording:
         if not clip.pcm:
             return Reading(language, 0.0, [], [], [], looped=False)
         reading = await self._listener.read(clip, language)
-        if reading.looped:
+        if reading.looped or has_echo(reading.words):  # a short window brings both on
             reading = await self._listener.read(clip, reading.language, full_window=True)
         if reading.stops_early(clip):
             rest = await self._read(clip.after(reading.explained(clip)), reading.language)
