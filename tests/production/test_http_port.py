@@ -1,5 +1,6 @@
 """`serve --http-listen`: the same tokens, TLS, log and draining as the gRPC port."""
 
+import asyncio
 import base64
 import json
 import signal
@@ -15,7 +16,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 import trustme
-from websockets.sync.client import connect
+from websockets.asyncio.client import connect
 
 from livebeam_server.service.settings import parse_settings
 from tests.models import tiny
@@ -88,15 +89,16 @@ def test_health_and_the_description_need_no_token(locked):
 
 
 @pytest.mark.parametrize(("token", "is_known"), [(TOKEN, True), ("wrong", False), (None, False)])
-def test_a_browser_gives_its_token_as_a_subprotocol(locked, token, is_known):
+async def test_a_browser_gives_its_token_as_a_subprotocol(locked, token, is_known):
+    # Over TLS, websockets' threaded client now and then hangs in its handshake, with any server.
     offered = ["livebeam"]
     if token:
         offered.append("bearer." + base64.urlsafe_b64encode(token.encode()).decode().rstrip("="))
     url = f"wss://{locked.address}/v1/live"
-    with connect(url, ssl=locked.context, subprotocols=offered, proxy=None) as live:
+    async with connect(url, ssl=locked.context, subprotocols=offered, proxy=None) as live:
         if is_known:
-            live.send("{")
-        reason = json.loads(live.recv(PATIENCE))["error"]["reason"]
+            await live.send("{")
+        reason = json.loads(await asyncio.wait_for(live.recv(), PATIENCE))["error"]["reason"]
     assert reason == ("INVALID_BODY" if is_known else "UNAUTHENTICATED")
     assert live.subprotocol == "livebeam"
 
