@@ -93,7 +93,8 @@ def measure(
         *sorted(watch(loaded, segments), key=lambda one: one[0]), strict=True
     )
     tokens = sum(len(result.hypotheses[0].tokens) for result in results)
-    texts = [loaded.vocabulary.text(r.hypotheses[0].tokens).decode().strip() for r in results]
+    written = (loaded.vocabulary.text(result.hypotheses[0].tokens) for result in results)
+    texts = [text.decode(errors="ignore").strip() for text in written]  # drops UNKNOWN_PIECE
     return Figures(
         sacrebleu.corpus_bleu(texts, [references]).score,
         sum(watcher.erased for watcher in watchers) / tokens,

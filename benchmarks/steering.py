@@ -11,10 +11,10 @@ from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
-
 import livebeam
 from benchmarks.data import MODEL, benchmark_set, bleu, parser_for, print_table, private_client
+from livebeam_server.engine.loading import load
+from livebeam_server.service.settings import parse_settings
 
 OPTIONS = {"target_language": "de", "beam_width": 4, "split": False, "protect": False}
 
@@ -61,7 +61,7 @@ def phrases(client: livebeam.Client, data: Path) -> None:
 
 def growing(client: livebeam.Client, data: Path) -> None:
     sources, references = benchmark_set(data)[::2], benchmark_set(data, "de")[::2]
-    tokenizer = Tokenizer.from_pretrained(MODEL)
+    tokenizer = load(parse_settings([]).models[MODEL]).tokenizer
 
     def feed(source: str, steady: bool) -> list[str]:
         words, shown = source.split(), [""]
@@ -76,7 +76,7 @@ def growing(client: livebeam.Client, data: Path) -> None:
             displays = list(speakers.map(feed, sources, [steady] * len(sources)))
         erased = final = share = 0
         for shown in displays:
-            tokens = [tokenizer.encode(text, add_special_tokens=False).ids for text in shown]
+            tokens = [tokenizer.encode_target(text) for text in shown]
             erased += sum(len(a) - len(commonprefix([a, b])) for a, b in pairwise(tokens))  # noqa: RUF071
             final += len(tokens[-1])
             share += sum(map(len, tokens[1:])) / (len(tokens) - 1)
