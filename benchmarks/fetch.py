@@ -14,6 +14,8 @@ from pathlib import Path
 from benchmarks.public_sets import FOLDER, SETS, Origin, PublicSet, has_set
 
 GITHUB = "https://github.com"
+# Git would repack in the background, and so write to a clone while it is being removed.
+_NO_UPKEEP = ("--config=maintenance.auto=false", "--config=gc.auto=0")
 
 
 class FetchError(Exception):
@@ -43,7 +45,8 @@ def digest_of(public: PublicSet, folder: Path) -> str:
 def _read(origin: Origin, url: str) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as clone:
         # Only the history comes at first, and then each file as it is read.
-        _git(url, "clone", "--quiet", "--bare", "--filter=blob:none", "--", url, clone)
+        options = ("--quiet", "--bare", "--filter=blob:none", *_NO_UPKEEP)
+        _git(url, "clone", *options, "--", url, clone)
         files = {}
         for name, place in origin.files.items():
             blob = place[5:] if place.startswith("blob:") else f"{origin.commit}:{place}"

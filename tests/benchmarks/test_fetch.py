@@ -1,5 +1,6 @@
 """The command that fetches the public data, against repositories on this machine."""
 
+import re
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ from benchmarks.public_sets import SETS, has_set
 
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
 GIT += ["-c", "core.autocrlf=false", "-c", "commit.gpgsign=false", "-c", "tag.gpgsign=false"]
+GIT += ["-c", "maintenance.auto=false"]
 (NTREX,) = SETS["ntrex"].origins
 LINES = "".join(f"Line\xa0{number}.\r\n" for number in range(12)).encode()
 
@@ -68,6 +70,14 @@ def test_what_is_missing_is_named_and_leaves_no_part_of_its_set(run, mirror, dat
     assert code == 1 and not data.exists()
     assert "ntrex: cannot get 8561f6a:NTREX-128/newstest2019-ref.kor.txt" in errors
     assert f"markup: cannot get {mirror.as_uri()}/amazon-science/mt-markup-tags" in errors
+
+
+def test_git_starts_no_upkeep_that_could_outlive_the_clone(run, mirror, tmp_path, monkeypatch):
+    publish(mirror, NTREX, dict.fromkeys(NTREX.files.values(), LINES))
+    monkeypatch.setenv("GIT_TRACE", str(trace := tmp_path / "trace"))
+    run("ntrex")
+    commands = set(re.findall(r"built-in: git (\S+)", trace.read_text()))
+    assert "fetch" in commands and not commands & {"gc", "maintenance"}
 
 
 def test_a_benchmark_that_lacks_its_data_names_the_command(data, capsys):
