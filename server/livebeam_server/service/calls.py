@@ -44,6 +44,7 @@ class Call:
         self.is_waiting: Callable[[], bool] | None = None  # it has nothing to do until input comes
         self.interruption: RequestError | None = None
         self._task = asyncio.current_task()
+        self._first_write: asyncio.Task[bool] | None = None
         self._swept_updates, self._stalled_seconds = 0, 0.0
         self._swept_inputs, self._idle_seconds = 0, 0.0
 
@@ -51,11 +52,23 @@ class Call:
         """Ends the call if its client has gone."""
         self.updates += 1
         self.writing = True
-        try:
-            await self.context.write(update)
-        except Exception:  # of several kinds
-            raise _ClientGoneError from None
+        if self._first_write:
+            is_sent = await self._send(update)
+        else:
+            self._first_write = asyncio.create_task(self._send(update))
+            is_sent = await asyncio.shield(self._first_write)
+        if not is_sent:
+            raise _ClientGoneError
         self.writing = False
+
+    async def finish_first_write(self) -> None:
+        """It carries the headers, and gRPC notes that only when it ends.
+
+        After one that was cut off, gRPC would send them again with the status. That fails, and
+        the client then waits for ever.
+        """
+        if self._first_write:
+            await self._first_write
 
     async def read(self) -> bytes | None:
         """None at the end of the client's stream."""
@@ -91,6 +104,13 @@ class Call:
         """The client has gone."""
         expired = time.monotonic() > self.deadline - _DEADLINE_SLACK
         self.outcome = "DEADLINE_EXCEEDED" if expired else "CANCELLED"
+
+    async def _send(self, update: object) -> bool:
+        try:
+            await self.context.write(update)
+        except Exception:  # of several kinds
+            return False
+        return True
 
 
 Handler = Callable[[Any, Call], Awaitable[Any]]
@@ -131,6 +151,7 @@ class Calls:
                 error = _unexpected(raised, call.request_id)
             finally:
                 self._end(call, error)
+            await call.finish_first_write()
             return await abort(context, error, call.request_id, self._retry_seconds())
 
         return handle
