@@ -22,7 +22,8 @@ SAVED = {
     "utf-16-le": codecs.BOM_UTF16_LE + TEXT.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be": codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
     "utf-32": TEXT.encode("utf-32"),
-    "gzip": gzip.compress(TEXT.encode()),
+    # With no time in it: tests are named by these bytes, and parallel jobs must agree on names.
+    "gzip": gzip.compress(TEXT.encode(), mtime=0),
     "gzip of utf-16": gzip.compress(TEXT.encode("utf-16")),
     "joined gzips": gzip.compress(TEXT.encode()[:3]) + gzip.compress(TEXT.encode()[3:]) + bytes(9),
     "no final newline": TEXT.rstrip().encode(),
@@ -64,7 +65,7 @@ def test_only_a_line_end_ends_a_line(save, inner):
     assert read_lines(save(f"a{inner}b\nc{inner}d".encode())) == [f"a{inner}b", f"c{inner}d"]
 
 
-@pytest.mark.parametrize("data", [b"", b"\n\n", codecs.BOM_UTF8, gzip.compress(b"")])
+@pytest.mark.parametrize("data", [b"", b"\n\n", codecs.BOM_UTF8, gzip.compress(b"", mtime=0)])
 def test_an_empty_file_has_no_lines(save, data):
     assert read_lines(save(data)) == []
 
