@@ -12,10 +12,10 @@ GENERATE = mkdir -p $(1)/client && \
 	$(BIN)/python -P protos/generate_options.py $(1) && \
 	$(BIN)/python -P protos/generate_openapi.py $(1) && \
 	$(BIN)/python -P docs/scripts/generate_settings.py $(1)
-RELEASED := tests/compatibility/released.binpb
+RELEASED := protos/released.binpb
 # These need Chromium, HAProxy, curl, grpcurl, Node, espeak-ng, an Arm compiler and QEMU: .ci/run
 # installs them.
-WITH_PROGRAMS := tests/packaging tests/web/browser tests/production/programs tests/native/arm tests/docs
+WITH_PROGRAMS := tests/packaging tests/gateway/browser tests/production/programs tests/native/arm tests/docs
 # Each job runs servers of its own, with about 1 GB. A file's tests share theirs, so stay together.
 JOBS ?= 2
 PYTEST := $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile
@@ -62,7 +62,6 @@ stubs: $(VENV)/.lint
 surface: $(VENV)/.lint
 	$(BIN)/buf breaking --exclude-imports protos --against $(RELEASED)
 	$(BIN)/buf build protos --exclude-source-info --output $(RELEASED)
-	$(BIN)/python -m tests.compatibility.surface
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

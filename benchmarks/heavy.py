@@ -10,7 +10,7 @@ from livebeam.v1.decoding_pb2 import DecodeRequest, LikelihoodRequest, Translate
 from livebeam.v1.options_pb2 import TextOptions
 from livebeam.v1.scoring_pb2 import ScoreRequest
 from livebeam.v1.service_pb2 import DescribeRequest
-from livebeam_server.service.limits import Limits
+from livebeam_server.planning.limits import Limits
 
 GERMAN = {"target_language": "de"}
 SENTENCE = "The old house by the river is small. "

@@ -4,8 +4,8 @@ from typing import Any
 
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Segment
-from livebeam_server.front.inputs.document import Document
-from livebeam_server.front.request import Request
+from livebeam_server.pipelines.inputs.document import Document
+from livebeam_server.pipelines.request import Request
 from livebeam_server.search.options import resolve_options
 
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.data import benchmark_set, parser_for, print_table
 from benchmarks.segments import segments_of
-from livebeam_server.backends.program import Kind
+from livebeam_server.backends.int8.program import Kind
 from livebeam_server.common.channel import frame
 from livebeam_server.engine.loading import LoadedModel, load
 from livebeam_server.engine.messages import Submit

@@ -16,8 +16,8 @@ from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescript
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from livebeam import __version__
-from livebeam.options import LikelihoodOptions, StreamOptions, TranslateOptions
-from livebeam.scoring import ScoreOptions
+from livebeam.sdk.options import LikelihoodOptions, StreamOptions, TranslateOptions
+from livebeam.sdk.scoring import ScoreOptions
 from livebeam.v1 import options_pb2, scoring_pb2, service_pb2
 
 Schema = dict[str, Any]
@@ -222,6 +222,6 @@ def description() -> Schema:
 
 
 if __name__ == "__main__":
-    path = Path(sys.argv[1]) / "client/livebeam/web/openapi.json"
+    path = Path(sys.argv[1]) / "client/livebeam/gateway/openapi.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(description(), indent=1, ensure_ascii=False) + "\n", "utf-8")

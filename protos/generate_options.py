@@ -236,5 +236,5 @@ def write(path: Path, lines: Iterator[str]) -> None:
 if __name__ == "__main__":
     root, options = Path(sys.argv[1]), list(read_options())
     write(root / "server/livebeam_server/search/declared_options.py", server_module(options))
-    write(root / "client/livebeam/options.py", client_module(options))
+    write(root / "client/livebeam/sdk/options.py", client_module(options))
     write(root / "docs/options.md", manual_page(options))

@@ -11,10 +11,10 @@ from livebeam_server.common.channel import Unframer, frame
 from livebeam_server.common.errors import RequestError
 from livebeam_server.engine.messages import EngineSettings, Submit, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.front.engines.handle import Engine
-from livebeam_server.front.inputs.document import Document
-from livebeam_server.front.outputs.results import result_of
-from livebeam_server.front.request import Request
+from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.pipelines.inputs.document import Document
+from livebeam_server.pipelines.outputs.results import result_of
+from livebeam_server.pipelines.request import Request
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
 

@@ -8,16 +8,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+_BELOW_PIPELINES = {"engine", "search", "text", "speech", "tokenizers", "models"}
 LAYERS = {
-    "service": {"front", "engine", "scoring", "search", "text", "audio", "models"},
-    "front": {"engine", "search", "text", "audio", "models"},
-    "engine": {"search", "text", "audio", "models", "backends"},
-    "models": {"backends"},
+    "service": {"planning", "pipelines", "scoring", *_BELOW_PIPELINES},
+    "planning": {"pipelines", *_BELOW_PIPELINES},
+    "pipelines": _BELOW_PIPELINES,
+    "engine": {"search", "text", "speech", "tokenizers", "models", "backends"},
+    "models": {"backends", "text", "tokenizers"},
     "backends": {"native"},
     "scoring": {"native"},
-    "search": {"text"},
-    "text": set(),
-    "audio": set(),
+    "search": {"text", "tokenizers"},
+    "speech": {"text"},
+    "text": {"tokenizers"},
+    "tokenizers": set(),
     "native": set(),
     "common": set(),
 }
@@ -42,7 +45,7 @@ def test_the_servers_layers(layer):
         assert not (package == "livebeam_server" and names[0] in forbidden), (path, names)
         assert layer == "service" or not package.startswith("grpc"), path
         assert layer == "service" or package != "livebeam", path
-        assert layer in ("service", "front") or package != "asyncio", path
+        assert layer in ("service", "planning", "pipelines") or package != "asyncio", path
 
 
 def test_every_module_is_in_a_layer():

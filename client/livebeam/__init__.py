@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from livebeam.async_client import AsyncClient
-    from livebeam.client import Client
-    from livebeam.errors import (
+    from livebeam.sdk.async_client import AsyncClient
+    from livebeam.sdk.client import Client
+    from livebeam.sdk.errors import (
         AuthenticationError,
         BusyError,
         DeadlineExceededError,
@@ -29,11 +29,11 @@ if TYPE_CHECKING:
         UnknownModelError,
         UnsatisfiableError,
     )
-    from livebeam.live_update import LiveUpdate
-    from livebeam.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
-    from livebeam.private_server import PrivateServer
-    from livebeam.results import Translation
-    from livebeam.scoring import (
+    from livebeam.sdk.live_update import LiveUpdate
+    from livebeam.sdk.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
+    from livebeam.sdk.private_server import PrivateServer
+    from livebeam.sdk.results import Translation
+    from livebeam.sdk.scoring import (
         MetricNotRequestedError,
         MetricScore,
         ScoreOptions,
@@ -41,9 +41,9 @@ if TYPE_CHECKING:
         ScoreWarning,
         SegmentScores,
     )
-    from livebeam.sessions import AsyncSession, Session
-    from livebeam.streams import AsyncStream, Stream, Update
-    from livebeam.tls import TLS
+    from livebeam.sdk.sessions import AsyncSession, Session
+    from livebeam.sdk.streams import AsyncStream, Stream, Update
+    from livebeam.sdk.tls import TLS
 
 __version__ = "0.1.0"
 
@@ -110,7 +110,7 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attr
     def __getattr__(name: str) -> object:
         if name in __all__:
             for module in _MODULES:
-                if value := getattr(import_module(f"livebeam.{module}"), name, None):
+                if value := getattr(import_module(f"livebeam.sdk.{module}"), name, None):
                     globals()[name] = value
                     return value
         raise AttributeError(f"module 'livebeam' has no attribute {name!r}")

@@ -11,9 +11,9 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 import livebeam
-from livebeam import errors
 from livebeam.commands.reporting import ExitCode, report, report_error
 from livebeam.files import FileError
+from livebeam.sdk import errors
 
 # Each is a module of livebeam.commands.
 COMMANDS = (

@@ -12,8 +12,8 @@ from importlib.util import find_spec
 from io import FileIO
 from typing import TYPE_CHECKING, Self
 
-from livebeam.errors import MissingExtraError
 from livebeam.files import FileError, display_name
+from livebeam.sdk.errors import MissingExtraError
 
 if TYPE_CHECKING:
     import av

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import configure_logging, tell_owner
-from livebeam_server.front.engines.launch import launch
+from livebeam_server.pipelines.engines.launch import launch
 from livebeam_server.service.settings import parse_settings
 
 

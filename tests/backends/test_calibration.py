@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from livebeam_server.backends import native
-from livebeam_server.backends.calibration_cache import screens_folder
-from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.int8 import backend as native
+from livebeam_server.backends.int8.backend import NativeBackend
+from livebeam_server.backends.int8.calibration_cache import screens_folder
 from livebeam_server.backends.network import (
     NO_CUES,
     Cue,

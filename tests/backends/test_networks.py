@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from livebeam_server.backends.native import NativeBackend
-from livebeam_server.backends.program import Kind
+from livebeam_server.backends.int8.backend import NativeBackend
+from livebeam_server.backends.int8.program import Kind
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Query

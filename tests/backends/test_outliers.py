@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from livebeam_server.backends.calibration_cache import screens_folder
-from livebeam_server.backends.native import NativeBackend, NativeNetwork
+from livebeam_server.backends.int8.backend import NativeBackend, NativeNetwork
+from livebeam_server.backends.int8.calibration_cache import screens_folder
 from livebeam_server.backends.network import NO_CUES
 from livebeam_server.backends.reference import ReferenceBackend
-from livebeam_server.models.architectures import network_of
-from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.families import network_of
 from livebeam_server.native import _kernels
 from tests.backends.driving import CACHE_BYTES, Sequences
 from tests.models.tiny_language import save_llama

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from livebeam.commands.caption.formats import SubtitleWriter
 from livebeam.commands.caption.words import width_of
-from livebeam.live_update import LiveUpdate
-from livebeam.streams import SettledText
+from livebeam.sdk.live_update import LiveUpdate
+from livebeam.sdk.streams import SettledText
 from livebeam.v1.live_pb2 import LiveResponse
 
 

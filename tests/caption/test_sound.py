@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from livebeam.errors import MissingExtraError
 from livebeam.files import FileError
+from livebeam.sdk.errors import MissingExtraError
 from livebeam.sound import BYTES_PER_SECOND, Sound
 from tests.caption.sounds import loudness, save, streaming_wav_header, tone
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import livebeam
-from livebeam._requests import decode_request
-from livebeam.options import OFF_VALUES
+from livebeam.sdk.options import OFF_VALUES
+from livebeam.sdk.requests import decode_request
 from livebeam.v1 import decoding_pb2, options_pb2
 
 

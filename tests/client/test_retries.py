@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 import livebeam
-from livebeam import _retrying
+from livebeam.sdk import retrying as _retrying
 from livebeam.v1 import decoding_pb2, service_pb2_grpc
 from tests.client.scripted import PATIENCE
 

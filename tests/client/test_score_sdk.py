@@ -1,7 +1,7 @@
 import pytest
 
 import livebeam
-from livebeam.scoring import ScoreWarning
+from livebeam.sdk.scoring import ScoreWarning
 from livebeam.v1.scoring_pb2 import MetricScore
 
 CAT = "the cat sat on the mat"

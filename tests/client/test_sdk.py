@@ -54,7 +54,7 @@ def test_likelihood_takes_text_or_token_ids(client):
 
 
 def test_the_server_takes_every_off_value(client):
-    off = dict.fromkeys(livebeam.options.OFF_VALUES, "off") | {"preset": "live"}
+    off = dict.fromkeys(livebeam.sdk.options.OFF_VALUES, "off") | {"preset": "live"}
     with client.stream(HOUSE, target_language="de", **off) as stream:
         search = list(stream)[-1].result.search
     assert (search.max_lag, search.margin, search.length_penalty) == (-1, -1, 0)

@@ -11,14 +11,14 @@ from tests.caption.conftest import listener  # noqa: F401
 from tests.caption.sounds import tone
 from tests.client.scripted import PATIENCE
 from tests.docs.test_examples import blocks
-from tests.web.bridges import running_bridge
+from tests.gateway.bridges import running_bridge
 
 
 @pytest.mark.parametrize(
     ("kind", "program"), [("python", [sys.executable, "-c"]), ("js", ["node", "-e"])]
 )
 def test_a_caption_client(kind, program, listener):  # noqa: F811
-    codes = [code for page, _, code in blocks(kind) if page == "captions.md"]
+    codes = [code for page, _, code in blocks(kind) if page == "live.md"]
     (code,) = [code for code in codes if "localhost" in code]
     with running_bridge(listener.address) as bridge:
         code = code.replace("localhost:50051", listener.address)

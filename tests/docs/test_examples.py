@@ -1,5 +1,6 @@
 """The manual's examples run as they stand, and its links lead somewhere."""
 
+import argparse
 import asyncio
 import os
 import re
@@ -7,14 +8,17 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import trustme
 
 import livebeam
-from tests.compatibility.surface import parsers
-from tests.web.bridges import running_bridge
+from livebeam.cli import COMMANDS
+from livebeam_server.models import export
+from livebeam_server.service.flags import add_flags
+from tests.gateway.bridges import running_bridge
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,6 +30,16 @@ ONLY_PARSED = re.compile(
     r"--model (?!custom_model|next_words)|--from ko|--token-file|--server (dns|ipv4):|--fail-"
     r"|--sessions"
 )
+
+
+def parsers():
+    """Each command's, by its name."""
+    commands = argparse.ArgumentParser().add_subparsers()
+    for name in COMMANDS:
+        import_module(f"livebeam.commands.{name}").add_parser(commands)
+    # These two hand their arguments on to the server's package.
+    add_flags(commands.choices["serve"])
+    return commands.choices | {"export": export.new_parser()}
 
 
 def blocks(*kinds):
@@ -105,7 +119,7 @@ def test_command(command, output, server_address, bridge):
 @pytest.mark.filterwarnings("ignore::livebeam.ScoreWarning")
 @pytest.mark.parametrize(
     "code",  # test_caption_clients.py runs the one that needs sound
-    [pytest.param(code, id=page) for page, _, code in blocks("python") if page != "captions.md"],
+    [pytest.param(code, id=page) for page, _, code in blocks("python") if page != "live.md"],
 )
 def test_python(code, client, server_address):
     names = {"livebeam": livebeam, "client": client, "token": "secret"}

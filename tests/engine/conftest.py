@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from livebeam_server.front.engines import lane
+from livebeam_server.pipelines.engines import lane
 
 
 @pytest.fixture(autouse=True)

@@ -8,11 +8,11 @@ import pytest
 
 from livebeam.v1.decoding_pb2 import TranslateRequest, TranslateResponse
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front.engines import lane
+from livebeam_server.pipelines.engines import lane
+from livebeam_server.planning import checks
+from livebeam_server.planning.limits import Limits
+from livebeam_server.planning.routing import ServedModel
 from livebeam_server.search.constraints import banned
-from livebeam_server.service import checks
-from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.servicer import Servicer
 from tests.engines import engine_of, turns
 from tests.markov import job, run, toy

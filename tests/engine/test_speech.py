@@ -5,13 +5,13 @@ from functools import cache
 
 import pytest
 
-from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.common.errors import RequestError
 from livebeam_server.engine import audio_encoding
 from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.front.hearing import heard
 from livebeam_server.native import _kernels
+from livebeam_server.pipelines.transcribe.hearing import heard
 from tests.models.tiny import loaded_from
 from tests.models.tiny_whisper import outcomes_of, save_whisper, segment_of, sound, token_of
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.front.decoding import Decoding
-from livebeam_server.front.engines.lane import Lane
+from livebeam_server.pipelines.decoding import Decoding
+from livebeam_server.pipelines.engines.lane import Lane
 from tests.engines import engine_of, turns
 from tests.markov import job, toy
 from tests.search.strategies import any_options, plain_options, seeds

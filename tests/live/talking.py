@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.front.engines.lane import Lane
-from livebeam_server.front.live.session import Session, SessionPlan
-from livebeam_server.front.live.translator import Translator
-from livebeam_server.front.request import Request
-from livebeam_server.front.speech.updates import SpeechMark, SpokenWord, TranscriptUpdate
+from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.live.session import Session, SessionPlan
+from livebeam_server.pipelines.live.translator import Translator
+from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpokenWord, TranscriptUpdate
 from livebeam_server.search.options import SearchOptions
 from tests.engines import engine_of
 

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import livebeam
-from livebeam._session_input import SessionInput
+from livebeam.sdk.session_input import SessionInput
 from livebeam.v1 import live_pb2 as pb
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 from livebeam_server.common.errors import RequestError
-from livebeam_server.front.live.state import decoded
-from livebeam_server.front.live.updates import TextInput
+from livebeam_server.pipelines.live.state import decoded
+from livebeam_server.pipelines.live.updates import TextInput
 from tests.live.talking import LONG, TALK, TOYS, rig_of, say, texts_of, words_of
 from tests.live.toy import translated
 from tests.production.operating import SMALL_WINDOW, operated

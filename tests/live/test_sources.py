@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.front.live.endings import LONGEST
-from livebeam_server.front.live.source import WrittenSource
+from livebeam_server.pipelines.live.endings import LONGEST
+from livebeam_server.pipelines.live.source import WrittenSource
 
 BARE = (
     "the council met on monday to discuss the plans for a new bridge over the river but nobody"

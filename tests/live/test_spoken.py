@@ -2,7 +2,7 @@
 
 import pytest
 
-from livebeam_server.front.live.state import decoded
+from livebeam_server.pipelines.live.state import decoded
 from tests.live.talking import LONG, TALK, heard, rig_of, texts_of, words_of
 from tests.live.toy import translated
 

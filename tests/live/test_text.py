@@ -7,7 +7,7 @@ import pytest
 
 import livebeam
 from livebeam.v1.decoding_pb2 import WARNING_KIND_LATE_REVISION
-from livebeam_server.front.live.updates import TextInput
+from livebeam_server.pipelines.live.updates import TextInput
 from tests.live.talking import LONG, TALK, rig_of, say, texts_of, until_covered, words_of
 from tests.live.toy import translated
 

@@ -10,7 +10,7 @@ import huggingface_hub
 import pytest
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.models.hub import find_checkpoint
+from livebeam_server.models.checkpoint.hub import find_checkpoint
 from tests.models import tiny
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
@@ -110,7 +110,7 @@ def run_python(*arguments, **variables):
 @pytest.mark.parametrize("variable", ["XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE"])
 def test_the_cache_is_where_the_hubs_client_keeps_it(variable):
     script = (
-        "import sys, livebeam_server.engine.loading, livebeam_server.models.hub as hub;"
+        "import sys, livebeam_server.engine.loading, livebeam_server.models.checkpoint.hub as hub;"
         "assert not {'huggingface_hub', 'torch'} & set(sys.modules);"
         "from huggingface_hub.constants import HF_HUB_CACHE;"
         "assert str(hub.cache_folder()) == HF_HUB_CACHE"

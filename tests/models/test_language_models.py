@@ -5,11 +5,11 @@ import time
 import pytest
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.front.inputs.prompting import prompt_tokens
-from livebeam_server.models.chat import read_chats
+from livebeam_server.models.chat.rendering import read_chats
+from livebeam_server.models.chat.templates import Blank, LanguageModel, filled
+from livebeam_server.models.chat.translation_prompt import TranslationPrompt
 from livebeam_server.models.export import export
-from livebeam_server.models.templates import Blank, LanguageModel, filled
-from livebeam_server.models.translation_prompt import TranslationPrompt
+from livebeam_server.pipelines.inputs.prompting import prompt_tokens
 from livebeam_server.service.settings import parse_settings
 from tests.models import tiny
 from tests.models.tiny_language import CHAT, save_llama

@@ -9,9 +9,9 @@ from langcodes import Language
 from livebeam.v1.options_pb2 import TextOptions
 from livebeam_server.common.errors import RequestError
 from livebeam_server.models.card import Card, Prompt, PromptGrid
-from livebeam_server.models.languages import tokens_by_tag
-from livebeam_server.service import language_matching
-from livebeam_server.service.routing import ServedModel, route
+from livebeam_server.planning.routing import ServedModel, route
+from livebeam_server.text.languages import matching as language_matching
+from livebeam_server.text.languages.tags import tokens_by_tag
 from tests.models import tiny
 
 CODES = ["eng_Latn", "kor_Hang", "zho_Hans", "zho_Hant", "nob_Latn", "ace_Arab", "ace_Latn"]

@@ -12,7 +12,7 @@ from livebeam_server.common.source import TokenSource
 from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.front.request import Request
+from livebeam_server.pipelines.request import Request
 from livebeam_server.search.options import resolve_options
 from tests.engines import Text, run
 

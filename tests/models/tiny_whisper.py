@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.front.hearing import speech_segment
+from livebeam_server.pipelines.transcribe.hearing import speech_segment
 from livebeam_server.search.options import resolve_options
 from tests.models.tiny import (
     WIDTH,

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from livebeam_server.backends.native import NativeBackend
-from livebeam_server.backends.network import Activation, Heads, Linear
-from livebeam_server.backends.program import (
+from livebeam_server.backends.int8.backend import NativeBackend
+from livebeam_server.backends.int8.program import (
     ATTENDED,
     ENTERED,
     STREAM,
@@ -15,7 +14,8 @@ from livebeam_server.backends.program import (
     Recorder,
     pack,
 )
-from livebeam_server.backends.screen import Output
+from livebeam_server.backends.int8.screen import Output
+from livebeam_server.backends.network import Activation, Heads, Linear
 from livebeam_server.native import _kernels
 
 ONE_HEAD = Heads(1, 1, 1)

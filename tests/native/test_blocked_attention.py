@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.int8.backend import NativeBackend
+from livebeam_server.backends.int8.program import ATTENDED, ENTERED, Instruction, Kind
 from livebeam_server.backends.network import Heads
-from livebeam_server.backends.program import ATTENDED, ENTERED, Instruction, Kind
 from livebeam_server.common.model import Context
 from livebeam_server.common.source import Padding
 from livebeam_server.native import _kernels

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.int8.backend import NativeBackend
+from livebeam_server.backends.int8.program import TOKENS, Instruction, Kind, Program, Recorder, pack
 from livebeam_server.backends.network import Activation, Heads, Linear, Norm
-from livebeam_server.backends.program import TOKENS, Instruction, Kind, Program, Recorder, pack
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.common.model import Context, Query, TokenLists
 from tests.native import operations

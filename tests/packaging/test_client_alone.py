@@ -33,7 +33,7 @@ for module, names in {
         delattr(module, name)
 import livebeam
 for found in pkgutil.walk_packages(livebeam.__path__, "livebeam."):
-    if not found.name.startswith(("livebeam.__main__", "livebeam.web.")):
+    if not found.name.startswith(("livebeam.__main__", "livebeam.gateway.")):
         __import__(found.name)
 sys.exit(livebeam.cli.main())
 """

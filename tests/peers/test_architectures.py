@@ -5,11 +5,11 @@ import pytest
 import torch
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
-from livebeam_server.backends.native import NativeBackend
+from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.backends.pytorch import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.engine import loading
-from livebeam_server.service.language_matching import fallbacks
+from livebeam_server.text.languages.matching import fallbacks
 from tests.models import tiny
 from tests.peers.checkpoints import MAKERS, SOURCES
 

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 from livebeam_server.common.model import Context, Query, TokenLists
 from livebeam_server.engine import loading
-from livebeam_server.front.request import Request
+from livebeam_server.pipelines.request import Request
 from livebeam_server.search.options import SearchOptions
 from tests.engines import Text, run
 from tests.models import tiny

@@ -6,13 +6,13 @@ import torch
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
 from livebeam.sound import Sound
-from livebeam_server.audio.features import log_mel, samples_of
 from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.common.source import AudioSource
 from livebeam_server.engine import loading
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.front.hearing import heard
-from livebeam_server.models.checkpoint import Checkpoint
+from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.pipelines.transcribe.hearing import heard
+from livebeam_server.speech.features import log_mel, samples_of
 from tests.models import tiny
 from tests.models.tiny_whisper import outcomes_of, save_whisper, segment_of, sound
 from tests.peers.test_architectures import BACKENDS

@@ -11,9 +11,9 @@ import pytest
 
 import livebeam
 from livebeam_server.common.errors import RequestError
+from livebeam_server.planning.limits import Limits
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.service.admission import Admission
-from livebeam_server.service.limits import Limits
 from tests.production.operating import PATIENCE, SERVICE, health_at, operated
 from tests.production.traffic import GERMAN
 

@@ -19,10 +19,10 @@ import trustme
 from websockets.asyncio.client import connect
 
 from livebeam_server.service.settings import parse_settings
+from tests.gateway.bridges import Bridge
 from tests.models import tiny
 from tests.production.operating import PATIENCE, operated, starting
 from tests.servers import wait_until
-from tests.web.bridges import Bridge
 
 TOKEN = "tok-3f9a/1c77=="
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

@@ -5,11 +5,11 @@ import grpc
 import pytest
 
 import livebeam
-from livebeam._requests import translate_template
+from livebeam.sdk.requests import translate_template
 from livebeam.v1 import decoding_pb2, scoring_pb2, service_pb2_grpc
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.planning.limits import Limits
 from livebeam_server.service import requests
-from livebeam_server.service.limits import Limits
 from livebeam_server.service.score.handler import ScoreHandler
 from livebeam_server.service.score.size import count_segments
 from tests.models.test_routing import with_pairs

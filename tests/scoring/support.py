@@ -3,7 +3,7 @@
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from livebeam.scoring import Scores
+from livebeam.sdk.scoring import Scores
 from livebeam.v1 import scoring_pb2
 from livebeam_server.service.score.messages import respond
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 from livebeam_server.backends.forward import predict_where_asked
-from livebeam_server.backends.native import NativeBackend
-from livebeam_server.backends.screen import fit_screens
+from livebeam_server.backends.int8.backend import NativeBackend
+from livebeam_server.backends.int8.screen import fit_screens
 from livebeam_server.common.model import Query
 from livebeam_server.search.reports import Fate
 from tests.engines import run

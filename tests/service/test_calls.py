@@ -13,8 +13,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from livebeam.v1 import decoding_pb2 as pb
 from livebeam.v1 import errors_pb2, options_pb2, service_pb2, service_pb2_grpc
-from livebeam_server.common.errors import Reason
-from livebeam_server.front.outputs.warnings import WarningKind
+from livebeam_server.common.errors import Reason, WarningKind
 from livebeam_server.search.options import SearchOptions, StopRule
 from livebeam_server.search.reports import Fate, StopReason
 from livebeam_server.service.cores import usable_cores

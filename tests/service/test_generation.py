@@ -4,7 +4,7 @@ import pytest
 
 import livebeam
 from livebeam.cli import main
-from livebeam.errors import InvalidRequestError
+from livebeam.sdk.errors import InvalidRequestError
 from tests.models import tiny
 from tests.models.tiny_language import CONTEXT, save_llama
 from tests.servers import running_server

@@ -2,7 +2,7 @@
 
 import pytest
 
-from livebeam._requests import decode_request
+from livebeam.sdk.requests import decode_request
 from livebeam_server.common.errors import RequestError
 from livebeam_server.search.declared_options import OFF_VALUES, RANGES
 from livebeam_server.search.options import SearchOptions, StopRule, resolve_options

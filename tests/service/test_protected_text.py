@@ -7,7 +7,7 @@ import pytest
 
 import livebeam
 from livebeam.v1 import decoding_pb2
-from livebeam_server.text.numbers import localised
+from livebeam_server.text.protection.numbers import localised
 from tests.text.pieces import PIECES
 
 STAND_IN = re.compile(r"\bX\d?\b|450|750|Munoz|\ufdd0")

@@ -6,10 +6,10 @@ from array import array
 from itertools import groupby
 from types import SimpleNamespace
 
-from livebeam_server.front.hearing import Heard, HeardHypothesis, HeardWord
-from livebeam_server.front.speech import listener, tape
-from livebeam_server.front.speech.transcriber import Transcriber
-from livebeam_server.front.speech.updates import SpeechOptions
+from livebeam_server.pipelines.transcribe import listener, tape
+from livebeam_server.pipelines.transcribe.hearing import Heard, HeardHypothesis, HeardWord
+from livebeam_server.pipelines.transcribe.transcriber import Transcriber
+from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.search.options import SearchOptions
 
 RATE, WORD, GAP = 16000, 0.3, 0.05

@@ -6,9 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front.outputs.warnings import WarningKind
-from livebeam_server.front.speech.inventions import before_loop
+from livebeam_server.common.errors import Reason, RequestError, WarningKind
+from livebeam_server.pipelines.transcribe.inventions import before_loop
 from tests.speech.talking import GAP, RATE, WORD, quiet, run, say, settled, text_of, word_at
 
 BOTH = pytest.mark.parametrize("realtime", [True, False])

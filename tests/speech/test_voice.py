@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from livebeam_server.audio.voice import FRAME, VoiceDetector
+from livebeam_server.speech.voice import FRAME, VoiceDetector
 
 TIMES = np.arange(4 * 16000) / 16000
 _LIBRARY = """

@@ -4,9 +4,9 @@ from contextlib import aclosing
 
 import pytest
 
-from livebeam_server.front.decoding import Decoding
-from livebeam_server.front.engines.lane import Lane
-from livebeam_server.text.glossary import Glossary
+from livebeam_server.pipelines.decoding import Decoding
+from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.text.protection.glossary import Glossary
 from tests.engines import engine_of, text_with
 from tests.models import tiny
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.text.glossary import Glossary
+from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.words import WholeWords
 
 
@@ -30,7 +30,7 @@ def test_a_term_is_found_just_where_it_stands_as_whole_words(term, text):
     assert bool(found([(term, "x")], text)) == bool(WholeWords(term).find(text))
 
 
-def test_a_large_glossary_is_read_in_slices_and_never_scanned():
+def test_a_large_glossary_is_never_scanned():
     class Counting(dict):
         looks = 0
 
@@ -39,7 +39,6 @@ def test_a_large_glossary_is_read_in_slices_and_never_scanned():
             return super().get(key)
 
     glossary = Glossary((f"term{number}", "x") for number in range(20_000))
-    assert sum(1 for _ in iter(glossary.read_some, False)) >= 100
     glossary._entries = entries = Counting(glossary._entries)
     assert [term.source for term in glossary.terms_in("A term77 is no term.")] == ["term77"]
     assert entries.looks < 10

@@ -6,20 +6,11 @@ from livebeam_server.text import pairing
 from livebeam_server.text.pairing import GivenTranslation, Pairing
 
 
-def finished(steps):
-    try:
-        while True:
-            next(steps)
-    except StopIteration as stop:
-        return stop.value
-
-
 def shares(given, *sources):
     """A source that ends with a line break ends its line."""
     own = Pairing(given if isinstance(given, GivenTranslation) else GivenTranslation(given, "de"))
     places = [{"ends_line": one.endswith("\n"), "last": one is sources[-1]} for one in sources]
-    taken = [own.take(one.strip(), **place) for one, place in zip(sources, places, strict=True)]
-    return [finished(steps) for steps in taken]
+    return [own.take(one.strip(), **place) for one, place in zip(sources, places, strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -49,10 +40,9 @@ def test_each_segment_gets_its_own_share(given, sources, expected):
     assert shares(given, *sources) == expected
 
 
-def test_a_translation_is_split_once_for_all_texts_and_in_slices():
+def test_a_translation_is_split_once_for_all_texts():
     with mock.patch.object(pairing, "sentences", wraps=pairing.sentences) as split:
         given = GivenTranslation(" " * 400_000 + "Ja. Nein.", "de")
-        first, second = (list(given.sentence(0)) for _ in range(2))
+        for _ in range(2):
+            assert [share.text for share in shares(given, "Yes.", "No.")] == ["Ja.", "Nein."]
     assert split.call_count == 1
-    assert len(first) >= 100 and not second
-    assert [share.text for share in shares(given, "Yes.", "No.")] == ["Ja.", "Nein."]

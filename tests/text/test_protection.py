@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.text.checking import find_faults, find_misplaced
-from livebeam_server.text.disguising import as_output
-from livebeam_server.text.gaps import GapFiller
-from livebeam_server.text.glossary import Glossary
-from livebeam_server.text.letters import Speller
-from livebeam_server.text.numbers import localised
-from livebeam_server.text.protection import protect
-from livebeam_server.text.restoring import Restorer
-from livebeam_server.text.tokenizer import GAP
+from livebeam_server.text.languages.letters import Speller
+from livebeam_server.text.protection.checking import find_faults, find_misplaced
+from livebeam_server.text.protection.disguising import as_output
+from livebeam_server.text.protection.gaps import GapFiller
+from livebeam_server.text.protection.glossary import Glossary
+from livebeam_server.text.protection.numbers import localised
+from livebeam_server.text.protection.protect import protect
+from livebeam_server.text.protection.restoring import Restorer
+from livebeam_server.tokenizers import GAP
 from tests.text.pieces import PIECES
 
 KNOWN = sorted({*map(chr, range(32, 127)), *"äöüßéàâêî£€°“”’"} - set("<{}\\^~`"))

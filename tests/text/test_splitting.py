@@ -19,7 +19,7 @@ def pieces(text, spans):
 
 
 def spans_of(text, language="en", **options):
-    return list(filter(None, sentences(text, language, **options)))
+    return list(sentences(text, language, **options))
 
 
 def assert_nothing_lost(text, spans):
@@ -99,9 +99,3 @@ def test_no_cut_falls_within_a_link_or_a_given_span():
     assert spans_of("Say Hi. Go now.", protect=True, verbatim=[(4, 10)]) == [(0, 15)]
     text = f"Read https://example.org/{'a' * 60} now"
     assert pieces(text, divide(text, (0, len(text)), 2, protect=True)) == ["Read", text[5:]]
-
-
-@pytest.mark.parametrize("unit", [" ", "\u0301", '"', ".", "日"])
-def test_the_caller_can_pause_after_each_window(protect, unit):
-    pauses = sum(span is None for span in sentences(f"a{unit * 40_000}b", "en", protect=protect))
-    assert pauses >= 10

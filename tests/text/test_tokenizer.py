@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.models.hub import find_checkpoint
-from livebeam_server.text.tokenizer_json import read_byte_level, read_tokenizer_json
-from livebeam_server.text.tokenizer_sentencepiece import read_marian, read_spiece
+from livebeam_server.models.checkpoint.hub import find_checkpoint
+from livebeam_server.tokenizers.sentencepiece import read_marian, read_spiece
+from livebeam_server.tokenizers.tokenizer_json import read_byte_level, read_tokenizer_json
 from tests.models import tiny
 
 

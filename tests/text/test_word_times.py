@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies
 
-from livebeam_server.audio.timing import Timer, warp
 from livebeam_server.common.source import AudioSource
-from livebeam_server.text.spoken_words import spoken_words
+from livebeam_server.speech.spoken_words import spoken_words
+from livebeam_server.speech.word_times import Timer, warp
 from tests.models.tiny_whisper import sound
 
 

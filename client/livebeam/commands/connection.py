@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import livebeam
-from livebeam.errors import InvalidRequestError
 from livebeam.files import FileError, display_name, read_lines
-from livebeam.private_server import PrivateServer
+from livebeam.sdk.errors import InvalidRequestError
+from livebeam.sdk.private_server import PrivateServer
 
 if TYPE_CHECKING:
     from collections.abc import Callable

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from livebeam._installed import require_server
+from livebeam.installed import require_server
 
 _COMMAND = (sys.executable, "-P", "-m", "livebeam_server.models.export")
 

@@ -13,8 +13,8 @@ from livebeam.commands.options import (
 )
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_error_line, json_line, report_warning, table_row, write
-from livebeam.errors import InvalidRequestError, LivebeamError
 from livebeam.files import read_aligned
+from livebeam.sdk.errors import InvalidRequestError, LivebeamError
 
 if TYPE_CHECKING:
     from livebeam.v1.decoding_pb2 import PairLikelihood

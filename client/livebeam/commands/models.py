@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.reporting import ExitCode, flag_for, json_line, report, write
-from livebeam.options import OFF_VALUES
+from livebeam.sdk.options import OFF_VALUES
 
 if TYPE_CHECKING:
     from livebeam.v1.options_pb2 import SearchOptions

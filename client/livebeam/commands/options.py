@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from livebeam.commands.glossary import read_glossary
 from livebeam.commands.reporting import with_flags
-from livebeam.options import FLAGS, OFF_VALUES, LikelihoodOptions, TranslateOptions
+from livebeam.sdk.options import FLAGS, OFF_VALUES, LikelihoodOptions, TranslateOptions
 
 _TITLES = {
     "text_options": "text",

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from livebeam.commands.reporting import ExitCode, report, report_error
-from livebeam.errors import AuthenticationError, BusyError, LivebeamError, UnavailableError
+from livebeam.sdk.errors import AuthenticationError, BusyError, LivebeamError, UnavailableError
 
 
 class LineTally:

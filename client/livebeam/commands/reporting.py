@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-from livebeam.errors import LivebeamError
-from livebeam.options import FLAGS
+from livebeam.sdk.errors import LivebeamError
+from livebeam.sdk.options import FLAGS
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -81,7 +81,7 @@ def table_row(*cells: object) -> str:
 
 
 def json_line(message: Message) -> str:
-    from livebeam._protobuf import to_json
+    from livebeam.sdk.protobuf import to_json
 
     text = to_json(message)
     # JSON allows these unescaped, but terminals obey some and line readers split at others.

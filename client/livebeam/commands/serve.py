@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 
-from livebeam._installed import require_server
-from livebeam.private_server import SERVER_COMMAND
+from livebeam.installed import require_server
+from livebeam.sdk.private_server import SERVER_COMMAND
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from livebeam.commands.glossary import read_glossary
 from livebeam.commands.options import add_option
-from livebeam.errors import InvalidRequestError
-from livebeam.options import FLAGS, SESSION_FLAGS, LiveOptions
+from livebeam.sdk.errors import InvalidRequestError
+from livebeam.sdk.options import FLAGS, SESSION_FLAGS, LiveOptions
 
 SPEECH_MODEL = "openai/whisper-base"
 TRANSLATION_MODEL = "google-t5/t5-small"

@@ -5,11 +5,17 @@ from __future__ import annotations
 import argparse
 from contextlib import ExitStack
 
-from livebeam._installed import require_extra
 from livebeam.commands.connection import add_connection_arguments, connect_async_with_server
 from livebeam.commands.reporting import ExitCode
-from livebeam.errors import InvalidRequestError
-from livebeam.web.settings import Settings, parse_address, parse_host_name, parse_origin, parse_size
+from livebeam.gateway.settings import (
+    Settings,
+    parse_address,
+    parse_host_name,
+    parse_origin,
+    parse_size,
+)
+from livebeam.installed import require_extra
+from livebeam.sdk.errors import InvalidRequestError
 
 _EXAMPLES = """\
 examples:
@@ -69,7 +75,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 def run(args: argparse.Namespace) -> int:
     require_extra("web", "web", "starlette", "uvicorn", "websockets")
-    from livebeam.web import serving
+    from livebeam.gateway import serving
 
     host, port = args.listen
     settings = Settings(

@@ -10,10 +10,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from livebeam.errors import InvalidRequestError
 from livebeam.files import FileError, display_name
 from livebeam.load.statistics import PERCENTILES, BaseSummary
 from livebeam.load.workload import Concurrency, Rate, Sessions, size_of
+from livebeam.sdk.errors import InvalidRequestError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

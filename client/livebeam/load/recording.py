@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from livebeam.errors import LivebeamError
 from livebeam.load.workload import Load
+from livebeam.sdk.errors import LivebeamError
 
 
 class Failure(NamedTuple):

@@ -9,7 +9,6 @@ from contextlib import suppress
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from livebeam.errors import BusyError, DeadlineExceededError, LivebeamError
 from livebeam.load.delays import (
     Reached,
     TimedUpdate,
@@ -21,6 +20,7 @@ from livebeam.load.recording import Recording
 from livebeam.load.talk import Talk, Utterance
 from livebeam.load.timing import sleep_until, timed_run
 from livebeam.load.workload import size_of
+from livebeam.sdk.errors import BusyError, DeadlineExceededError, LivebeamError
 
 if TYPE_CHECKING:
     from livebeam import AsyncClient, AsyncSession, LiveUpdate

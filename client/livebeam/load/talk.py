@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from livebeam.options import LiveOptions
+from livebeam.sdk.options import LiveOptions
 from livebeam.sound import BYTES_PER_SECOND
 
 # As a microphone delivers it.

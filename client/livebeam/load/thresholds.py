@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Literal, Self
 
-from livebeam.errors import InvalidRequestError
 from livebeam.load.statistics import BaseSummary, Distribution
+from livebeam.sdk.errors import InvalidRequestError
 
 Side = Literal["above", "below"]
 

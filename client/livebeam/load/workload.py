@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import count, cycle, islice
 from typing import NamedTuple, Self
 
-from livebeam.options import StreamOptions
+from livebeam.sdk.options import StreamOptions
 
 
 @dataclass(frozen=True)

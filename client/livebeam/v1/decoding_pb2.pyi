@@ -40,6 +40,8 @@ class WarningKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WARNING_KIND_REPETITION: _ClassVar[WarningKind]
     WARNING_KIND_UNTRANSLATED: _ClassVar[WarningKind]
     WARNING_KIND_LATE_REVISION: _ClassVar[WarningKind]
+    WARNING_KIND_OTHER_LANGUAGE: _ClassVar[WarningKind]
+    WARNING_KIND_SPEECH_LOST: _ClassVar[WarningKind]
 
 class Fate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -70,6 +72,8 @@ WARNING_KIND_TEXT_LOST: WarningKind
 WARNING_KIND_REPETITION: WarningKind
 WARNING_KIND_UNTRANSLATED: WarningKind
 WARNING_KIND_LATE_REVISION: WarningKind
+WARNING_KIND_OTHER_LANGUAGE: WarningKind
+WARNING_KIND_SPEECH_LOST: WarningKind
 FATE_UNSPECIFIED: Fate
 FATE_KEPT: Fate
 FATE_FINISHED: Fate

@@ -20,7 +20,7 @@ def choose_backend(
     if precision == "float32":
         return ReferenceBackend()
     try:
-        from livebeam_server.backends.native import NativeBackend
+        from livebeam_server.backends.int8.backend import NativeBackend
     except ImportError:
         log.warning(
             "on the slow path (NumPy, float32), since the C extension was not built. Install a C"

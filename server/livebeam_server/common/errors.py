@@ -1,6 +1,7 @@
-"""The one exception whose message a client may see."""
+"""The errors and warnings whose messages a client may see."""
 
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
 
 
 class Reason(Enum):
@@ -38,6 +39,28 @@ class RequestError(Exception):
 
 class StartupError(Exception):
     """The server cannot start. The message is one line, for its operator."""
+
+
+class WarningKind(IntEnum):
+    """Numbered as in the proto."""
+
+    TRUNCATED = 1
+    UNREADABLE_CHARACTERS = 2
+    DIVIDED = 3
+    UNKNOWN_OUTPUT = 4
+    NUMBER_CHANGED = 5
+    PLACEHOLDER_MISPLACED = 6
+    TEXT_LOST = 7
+    REPETITION = 8
+    UNTRANSLATED = 9
+    LATE_REVISION = 10
+    OTHER_LANGUAGE = 11
+    SPEECH_LOST = 12
+
+
+class ResultWarning(NamedTuple):
+    kind: WarningKind
+    message: str
 
 
 def quoted(text: str, limit: int = 60) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
-from livebeam_server.audio.features import log_mel
 from livebeam_server.common.model import SpeechModel
 from livebeam_server.common.source import AudioSource
 from livebeam_server.engine.cache import Allocation
 from livebeam_server.engine.entry import Entry
 from livebeam_server.engine.loading import LoadedModel
+from livebeam_server.speech.features import log_mel
 
 SECONDS_A_STEP = 0.02  # after which no further slice starts
 

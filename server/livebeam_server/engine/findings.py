@@ -3,7 +3,6 @@
 import time
 from bisect import bisect_left
 
-from livebeam_server.audio.timing import Timer
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import AudioSource
 from livebeam_server.engine.entry import Entry
@@ -11,6 +10,7 @@ from livebeam_server.engine.messages import Found
 from livebeam_server.search.constraint import Constraints
 from livebeam_server.search.reports import Finished
 from livebeam_server.search.task import Task
+from livebeam_server.speech.word_times import Timer
 from livebeam_server.text.words import STOPS, WORD
 
 

@@ -14,29 +14,29 @@ from livebeam_server.common.model import Model
 from livebeam_server.common.model_files import first_line
 from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.messages import EngineSettings, Ready
-from livebeam_server.models.architectures import architecture_of, network_of
 from livebeam_server.models.card import Card
+from livebeam_server.models.checkpoint.hub import find_checkpoint
 from livebeam_server.models.cues import cues_of
-from livebeam_server.models.custom import (
+from livebeam_server.models.custom.adapter import (
     CharacterTokenizer,
     CustomAdapter,
     make_custom_model,
     names_a_factory,
 )
-from livebeam_server.models.embeddings import vocabulary_sizes
-from livebeam_server.models.hub import find_checkpoint
-from livebeam_server.models.table import load_table
-from livebeam_server.models.table_file import names_a_table
+from livebeam_server.models.custom.table import load_table
+from livebeam_server.models.custom.table_file import names_a_table
+from livebeam_server.models.families import architecture_of, network_of
+from livebeam_server.models.families.embeddings import vocabulary_sizes
 from livebeam_server.search.options import resolve_options
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.text.tokenizer import UNKNOWN_PIECE, SavedTokenizer, Tokenizer
-from livebeam_server.text.tokenizer_json import read_byte_level, read_tokenizer_json
-from livebeam_server.text.tokenizer_sentencepiece import (
+from livebeam_server.tokenizers import UNKNOWN_PIECE, SavedTokenizer, Tokenizer
+from livebeam_server.tokenizers.sentencepiece import (
     read_llama,
     read_m2m100,
     read_marian,
     read_spiece,
 )
+from livebeam_server.tokenizers.tokenizer_json import read_byte_level, read_tokenizer_json
 
 # By Checkpoint.tokenizer_kind.
 _TOKENIZERS: dict[str, Callable[[Path], SavedTokenizer]] = {

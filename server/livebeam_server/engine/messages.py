@@ -12,7 +12,7 @@ from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.alignment import Attention
-from livebeam_server.text.tokenizer import Tokenizer
+from livebeam_server.tokenizers import Tokenizer
 
 
 @dataclass(frozen=True)

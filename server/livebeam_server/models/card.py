@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from livebeam_server.common.source import Padding
-from livebeam_server.models.templates import LanguageModel, Template
+from livebeam_server.models.chat.templates import LanguageModel, Template
 
 Pair = tuple[str, str]  # BCP 47 tags: the source language, and the target language
 

@@ -7,16 +7,16 @@ import tempfile
 from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.models.architectures import architecture_of
-from livebeam_server.models.checkpoint import SMALL_FILES, Checkpoint
-from livebeam_server.models.hub import find_checkpoint
-from livebeam_server.models.weights import (
+from livebeam_server.models.checkpoint.folder import SMALL_FILES, Checkpoint
+from livebeam_server.models.checkpoint.hub import find_checkpoint
+from livebeam_server.models.checkpoint.weights import (
     SAFETENSORS,
     index_of,
     open_weights,
     unpickle,
     weight_files,
 )
+from livebeam_server.models.families import architecture_of
 
 _EXAMPLES = """examples:
   livebeam export Helsinki-NLP/opus-mt-ko-en ./opus-mt-ko-en

@@ -48,7 +48,7 @@ def score_all(states: _Floats, table: _Halves, logits: _Floats, /) -> None:
     """logits [rows, tokens] = states [rows, width] @ table.T, as a candidate is scored in full."""
 
 def compile(heads: tuple[int, int, int], instructions: tuple[tuple[object, ...], ...], /) -> object:
-    """Returns a program. backends/program.py names an instruction's fields."""
+    """Returns a program. backends/int8/program.py names an instruction's fields."""
 
 def run(
     program: object,

@@ -12,8 +12,8 @@ from livebeam_server.search.phrase import Phrase
 from livebeam_server.search.spelling import continuation_of, spelled_after
 from livebeam_server.search.steering import Steering
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.text.tokenizer import GAP, UNKNOWN_PIECE, Tokenizer
 from livebeam_server.text.words import is_unspaced
+from livebeam_server.tokenizers import GAP, UNKNOWN_PIECE, Tokenizer
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.text.tokenizer import SavedTokenizer, Tokenizer
+from livebeam_server.tokenizers import SavedTokenizer, Tokenizer
 
 
 def continuation_of(text: str, tokenizer: Tokenizer, vocabulary: Vocabulary) -> list[int]:

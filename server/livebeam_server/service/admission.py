@@ -13,11 +13,11 @@ from typing import Any
 import grpc
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front.engines.handle import Engine
+from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.planning.limits import Limits
 from livebeam_server.search.demand import demand_of
 from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions
 from livebeam_server.service.calls import Calls
-from livebeam_server.service.limits import Limits
 
 
 class Admission:

@@ -8,9 +8,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from livebeam_server.planning.limits import Limits
 from livebeam_server.search.options import parse_option
 from livebeam_server.service.cores import usable_cores
-from livebeam_server.service.limits import Limits
 
 DEFAULT_MODEL = "google-t5/t5-small"
 

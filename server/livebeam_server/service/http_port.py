@@ -38,7 +38,7 @@ class HttpPort:
 
     async def open(self) -> None:
         self._process = process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "livebeam.web.attached", self._described()),
+            *(sys.executable, "-P", "-m", "livebeam.gateway.attached", self._described()),
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,

@@ -8,25 +8,25 @@ from typing import Any
 from livebeam.v1 import decoding_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import AudioSource
-from livebeam_server.front.hearing import default_window, speech_segment
-from livebeam_server.front.request import Request
-from livebeam_server.search.options import check_range
-from livebeam_server.search.steering import Steering
-from livebeam_server.service.checks import (
+from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.transcribe.hearing import default_window, speech_segment
+from livebeam_server.planning.checks import (
     asked_options,
     check_likely_words,
     check_size,
     checked_options,
     checked_phrases,
 )
-from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import (
+from livebeam_server.planning.limits import Limits
+from livebeam_server.planning.routing import (
     Route,
     ServedModel,
     route,
     route_speech,
     route_with_pivot,
 )
+from livebeam_server.search.options import check_range
+from livebeam_server.search.steering import Steering
 from livebeam_server.text.formats import InputFormat
 from livebeam_server.text.splitting import Span
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
 from livebeam_server.common.source import ROW_SECONDS
-from livebeam_server.front.decoding import Update
-from livebeam_server.front.engines.lane import Lane
-from livebeam_server.front.outputs.results import Hypothesis, Result
-from livebeam_server.front.outputs.showing import ShownStep
+from livebeam_server.pipelines.decoding import Update
+from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.outputs.results import Hypothesis, Result
+from livebeam_server.pipelines.outputs.showing import ShownStep
+from livebeam_server.planning.routing import ServedModel
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.service.requests import Plan
-from livebeam_server.service.routing import ServedModel
 
 
 async def update_message(

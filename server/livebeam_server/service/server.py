@@ -19,11 +19,11 @@ from grpc_reflection.v1alpha import reflection
 from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.logs import tell_owner
-from livebeam_server.front.engines.handle import Engine
+from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.planning.registry import load_models
+from livebeam_server.planning.routing import ServedModel
 from livebeam_server.service.access import Access, TokenGate
 from livebeam_server.service.listening import listen
-from livebeam_server.service.loading import load_models
-from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.servicer import METHODS, SERVICE, Servicer
 from livebeam_server.service.settings import Settings
 

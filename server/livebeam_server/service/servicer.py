@@ -10,17 +10,17 @@ import grpc
 
 from livebeam.v1 import decoding_pb2, errors_pb2, live_pb2, options_pb2, service_pb2
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front.decoding import Decoding
-from livebeam_server.front.engines.lane import Lane
-from livebeam_server.front.likelihood import likelihood_of
+from livebeam_server.pipelines.decoding import Decoding
+from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.likelihood import likelihood_of
+from livebeam_server.planning.checks import check_size, parsed
+from livebeam_server.planning.limits import Limits
+from livebeam_server.planning.routing import ServedModel
 from livebeam_server.search.options import PRESETS
 from livebeam_server.service import requests, responses
 from livebeam_server.service.admission import Admission, BusyGate
 from livebeam_server.service.calls import Call, Calls
-from livebeam_server.service.checks import check_size, parsed
-from livebeam_server.service.limits import Limits
 from livebeam_server.service.replies import Overflow, Replies
-from livebeam_server.service.routing import ServedModel
 from livebeam_server.service.score.handler import ScoreHandler
 from livebeam_server.service.status import error_message
 

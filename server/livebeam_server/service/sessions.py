@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 from livebeam.v1 import live_pb2
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.front.live.session import Session
-from livebeam_server.front.live.state import Checkpoint
-from livebeam_server.front.live.updates import Flush, Input, TextInput, TrackUpdate
+from livebeam_server.pipelines.live.session import Session
+from livebeam_server.pipelines.live.state import Checkpoint
+from livebeam_server.pipelines.live.updates import Flush, Input, TextInput, TrackUpdate
+from livebeam_server.planning.checks import check_size, parsed
+from livebeam_server.planning.limits import Limits
+from livebeam_server.planning.routing import ServedModel
+from livebeam_server.planning.sessions import SessionModels
 from livebeam_server.service.admission import Admission
 from livebeam_server.service.calls import LOGGED_CHARACTERS, Call
-from livebeam_server.service.checks import check_size, parsed
-from livebeam_server.service.limits import Limits
-from livebeam_server.service.routing import ServedModel
-from livebeam_server.service.session_models import SessionModels
 
 
 async def serve_session(

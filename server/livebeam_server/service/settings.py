@@ -16,9 +16,9 @@ from configargparse import ArgumentParser
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.models.translation_prompt import TranslationPrompt
+from livebeam_server.models.chat.translation_prompt import TranslationPrompt
+from livebeam_server.planning.limits import Limits
 from livebeam_server.service.flags import DEFAULT_MODEL, add_flags
-from livebeam_server.service.limits import Limits
 from livebeam_server.service.translation_flags import translation_prompts
 
 _EPILOG = """\

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from livebeam_server.models.card import Pair
-from livebeam_server.models.translation_prompt import TranslationPrompt
+from livebeam_server.models.chat.translation_prompt import TranslationPrompt
 
 _TAGS = r"[A-Za-z][\w-]*(?:,[A-Za-z][\w-]*)*"
 

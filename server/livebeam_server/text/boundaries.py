@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from sentencex import get_sentence_boundaries
 
-from livebeam_server.text.verbatim import Kind, find_verbatim, masked
+from livebeam_server.text.protection.verbatim import Kind, find_verbatim, masked
 from livebeam_server.text.words import STOPS
 
 _MARKS = '"“”„«»‹›‘‚()[]「」『』（）《》'

@@ -1,9 +1,8 @@
 """Shares a translation that the user gave for a whole text out among the text's segments."""
 
-from collections.abc import Generator
 from typing import NamedTuple
 
-from livebeam_server.text.letters import weighted_length
+from livebeam_server.text.languages.letters import weighted_length
 from livebeam_server.text.splitting import BREAK, Span, sentences
 
 # A sentence that falls this far short of its source is taken for a part of its translation.
@@ -25,23 +24,14 @@ class Share(NamedTuple):
 
 
 class GivenTranslation:
-    """It is split only once, and only as far as is needed, however many texts it serves."""
+    """It is split only once, however many texts it serves."""
 
     def __init__(self, text: str = "", language: str = "") -> None:
         self.text = text
-        self._unread = sentences(text, language, protect=True)
-        self._spans: list[Span] = []
+        self._spans = list(sentences(text, language, protect=True))
 
-    def sentence(self, index: int) -> Generator[None, None, Span | None]:
-        """Yields wherever the caller may pause."""
-        while index >= len(self._spans):
-            span = next(self._unread, False)
-            if span is False:
-                return None
-            if isinstance(span, tuple):
-                self._spans.append(span)
-            yield None
-        return self._spans[index]
+    def sentence(self, index: int) -> Span | None:
+        return self._spans[index] if index < len(self._spans) else None
 
 
 class Pairing:
@@ -52,13 +42,13 @@ class Pairing:
         self._index = 0
         self._position = 0
 
-    def take(self, source: str, *, ends_line: bool, last: bool) -> Generator[None, None, Share]:
+    def take(self, source: str, *, ends_line: bool, last: bool) -> Share:
         """The next segment's share. It never takes text from beyond a line break.
 
         Nor is it ever left for a later line: a line's last segment gets all the rest of that line.
         """
         text = self._given.text
-        if not (span := (yield from self._given.sentence(self._index))):
+        if not (span := self._given.sentence(self._index)):
             return Share()
         start, expected = span[0], weighted_length(source)
         gap = text[max(self._position, start - _LONGEST_SHARE) : start]
@@ -67,7 +57,7 @@ class Pairing:
         while True:
             self._index, self._position = self._index + 1, span[1]
             own = text[start : min(span[1], start + _LONGEST_SHARE)]
-            following = yield from self._given.sentence(self._index)
+            following = self._given.sentence(self._index)
             after = text[
                 span[1] : min(following[0] if following else len(text), span[1] + _LONGEST_SHARE)
             ]
@@ -79,7 +69,6 @@ class Pairing:
             if not (ends_line or _fits_better(longer, own, expected)):
                 return Share(own, gap, whole=True)
             span = following
-            yield None
 
 
 def _fits_better(longer: str, shorter: str, expected: int) -> bool:

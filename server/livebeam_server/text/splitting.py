@@ -1,4 +1,4 @@
-"""Cuts a text into segments, lazily, so that a long one never holds up the event loop."""
+"""Cuts a text into segments, lazily."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from livebeam_server.text.boundaries import library_ends, sentence_ends
-from livebeam_server.text.letters import base_language
-from livebeam_server.text.verbatim import find_verbatim, masked
+from livebeam_server.text.languages.letters import base_language
+from livebeam_server.text.protection.verbatim import find_verbatim, masked
 from livebeam_server.text.words import STOPS
 
 Span = tuple[int, int]
@@ -35,8 +35,8 @@ def is_blank(text: str) -> bool:
 
 def sentences(
     text: str, language: str, *, protect: bool = False, verbatim: Sequence[Span] = ()
-) -> Iterator[Span | None]:
-    """Spans without their outer spaces, and a None wherever the caller may pause.
+) -> Iterator[Span]:
+    """Spans without their outer spaces.
 
     A line break always ends one. With `protect` a tab does too, quotations are split, and no cut
     falls within a link, code or a span of `verbatim`.
@@ -45,7 +45,6 @@ def sentences(
     line_end, first = (BREAK, _NOT_A_SPACE) if protect else (_LINE_END, _VISIBLE)
     start, starts_line = 0, True
     while start < len(text):
-        yield None
         if starts_line:
             found = first.search(text, start, start + _WINDOW)
             start, starts_line = (found.start(), False) if found else (start + _WINDOW, True)

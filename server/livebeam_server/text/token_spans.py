@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from livebeam_server.text.annotation import token_texts
 from livebeam_server.text.formats import Span
-from livebeam_server.text.tokenizer import Tokenizer
+from livebeam_server.tokenizers import Tokenizer
 
 # A tokenizer may drop a character or two that `_plain` keeps.
 _SLACK = 2

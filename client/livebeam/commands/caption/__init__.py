@@ -23,7 +23,7 @@ from livebeam.commands.session_options import (
     private_models,
     session_options,
 )
-from livebeam.errors import InvalidRequestError
+from livebeam.sdk.errors import InvalidRequestError
 
 if TYPE_CHECKING:
     from livebeam import Session

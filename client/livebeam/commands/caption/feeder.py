@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from livebeam.commands.caption.sources import Source
 from livebeam.commands.reporting import report
-from livebeam.errors import LivebeamError
+from livebeam.sdk.errors import LivebeamError
 
 if TYPE_CHECKING:
     from livebeam import Session

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from livebeam.commands.reporting import report
-from livebeam.errors import InvalidRequestError, LivebeamError, MissingExtraError
+from livebeam.sdk.errors import InvalidRequestError, LivebeamError, MissingExtraError
 from livebeam.sound import Resampler, require_pyav
 
 _BLOCK_SECONDS = 0.05

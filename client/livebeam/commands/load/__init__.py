@@ -9,13 +9,13 @@ from livebeam.commands.load.arguments import add_arguments
 from livebeam.commands.load.inputs import read_talk, read_workload
 from livebeam.commands.load.verdict import faults, warn, warn_of_few_samples
 from livebeam.commands.reporting import ExitCode, report, write
-from livebeam.errors import InvalidRequestError
 from livebeam.load.plot import check_plottable, save_plot
 from livebeam.load.recording import Recording
 from livebeam.load.report import as_json, as_tables
 from livebeam.load.statistics import SessionSummary, Summary, summarize
 from livebeam.load.thresholds import Threshold
 from livebeam.load.workload import Concurrency, Load, Rate, Sessions, size_of
+from livebeam.sdk.errors import InvalidRequestError
 
 _DESCRIPTION = """\
 Stream translations of a file's lines, or play it in live sessions, and report throughput, errors

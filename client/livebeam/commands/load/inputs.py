@@ -7,11 +7,11 @@ from livebeam.commands.load.arguments import REQUEST_SECONDS, SESSION_SECONDS
 from livebeam.commands.options import translation_options
 from livebeam.commands.reporting import flag_for, report_warning
 from livebeam.commands.session_options import private_models, session_options
-from livebeam.errors import InvalidRequestError
 from livebeam.files import FileError, display_name, read_lines
 from livebeam.load.talk import Talk, whole_chunks, words_of
 from livebeam.load.workload import Workload
-from livebeam.options import LiveOptions, StreamOptions
+from livebeam.sdk.errors import InvalidRequestError
+from livebeam.sdk.options import LiveOptions, StreamOptions
 from livebeam.sound import BYTES_PER_SECOND, Sound
 
 _ONLY_FOR_SESSIONS = ("audio", "words_per_minute", "caution")

@@ -20,8 +20,8 @@ from livebeam.commands.translate.formats import format_of
 from livebeam.commands.translate.output import Form, wants_table
 from livebeam.commands.translate.prompt import run_prompt
 from livebeam.commands.translate.text import translate_text
-from livebeam.errors import InvalidRequestError
-from livebeam.options import StreamOptions
+from livebeam.sdk.errors import InvalidRequestError
+from livebeam.sdk.options import StreamOptions
 
 _DESCRIPTION = """\
 Translate a text, or a file line for line. A terminal shows the search as it runs.

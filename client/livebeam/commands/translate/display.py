@@ -16,7 +16,7 @@ from rich.text import Text
 
 from livebeam.commands.reporting import one_line, printable
 from livebeam.commands.terminal import StdoutConsole, no_echo
-from livebeam.streams import Update
+from livebeam.sdk.streams import Update
 from livebeam.v1.decoding_pb2 import Hypothesis, Result
 
 _FRAMES_PER_SECOND = 30

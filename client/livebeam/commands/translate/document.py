@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from livebeam._blank import for_blank
 from livebeam.commands.connection import connect
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import json_line, report, write
 from livebeam.commands.translate.destination import Destination
 from livebeam.commands.translate.output import Findings, Form, Source, report_seed, table_rows
 from livebeam.commands.translate.unmatched import GlossaryWatch
-from livebeam.errors import InvalidRequestError, LivebeamError
 from livebeam.files import read_document
+from livebeam.sdk.blank import for_blank
+from livebeam.sdk.errors import InvalidRequestError, LivebeamError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

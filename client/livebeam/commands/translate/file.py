@@ -9,15 +9,15 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from livebeam._blank import for_blank, refuses_blank
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import as_line, json_error_line, json_line, write
 from livebeam.commands.translate.destination import Destination
 from livebeam.commands.translate.output import Findings, Form, Source, table_rows
 from livebeam.commands.translate.unmatched import GlossaryWatch
-from livebeam.errors import LivebeamError
 from livebeam.files import every_line
+from livebeam.sdk.blank import for_blank, refuses_blank
+from livebeam.sdk.errors import LivebeamError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -114,7 +114,7 @@ class _Job:
         tally: LineTally,
         destination: Destination,
     ) -> None:
-        from livebeam._ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
+        from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
 
         concurrency = DEFAULT_CONCURRENCY if concurrency is None else concurrency
         check_concurrency(concurrency)

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from livebeam.commands.reporting import report_warning
 from livebeam.files import display_name
-from livebeam.options import InputFormat, TranslateOptions
+from livebeam.sdk.options import InputFormat, TranslateOptions
 
 _XLIFF = (".xlf", ".xliff")
 _EXTENSIONS: dict[InputFormat, tuple[str, ...]] = {

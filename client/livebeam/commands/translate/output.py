@@ -12,7 +12,7 @@ from livebeam.commands.n_best import NBestFormat, Shortfalls, moses_rows, segmen
 from livebeam.commands.reporting import report, report_warning, table_row
 
 if TYPE_CHECKING:
-    from livebeam.options import TranslateOptions
+    from livebeam.sdk.options import TranslateOptions
     from livebeam.v1.decoding_pb2 import Result
 
 

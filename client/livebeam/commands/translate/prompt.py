@@ -6,10 +6,10 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from livebeam._blank import for_blank
 from livebeam.commands.reporting import report, report_error
 from livebeam.commands.translate.text import translate_text
-from livebeam.errors import LivebeamError, UnavailableError
+from livebeam.sdk.blank import for_blank
+from livebeam.sdk.errors import LivebeamError, UnavailableError
 
 if TYPE_CHECKING:
     from livebeam import Client, StreamOptions

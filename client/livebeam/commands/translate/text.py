@@ -15,7 +15,7 @@ from livebeam.commands.translate.output import (
     table_rows,
     wants_n_best,
 )
-from livebeam.errors import LivebeamError
+from livebeam.sdk.errors import LivebeamError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from livebeam.commands.reporting import printable, write
 from livebeam.commands.terminal import StdoutConsole
-from livebeam.streams import Update
+from livebeam.sdk.streams import Update
 from livebeam.v1.decoding_pb2 import FATE_DROPPED, FATE_FINISHED, FATE_KEPT, TraceCandidate
 
 _FATES = {

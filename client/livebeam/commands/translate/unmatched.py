@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from livebeam.commands.reporting import report_warning
 
 if TYPE_CHECKING:
-    from livebeam.options import TranslateOptions
+    from livebeam.sdk.options import TranslateOptions
     from livebeam.v1.decoding_pb2 import Result
 
 _WORD = re.compile(r"\w+")

@@ -85,7 +85,7 @@ typedef struct {
     /* After a ReLU, most models' activations are some 95% zeros. A sparse layer reads only the
      * other columns, in float32. Its weights are signed, and [inputs, padded_outputs]. */
     bool sparse;
-    /* A language model's layer is fitted to its inputs: see backends/outliers.py. The mean is taken
+    /* A language model's layer is fitted to its inputs: see backends/int8/outliers.py. The mean is taken
      * off them, and the outlying columns move to the last `outlier_blocks` of the blocks. Those
      * hold floats, with the weights as [OUTLIERS, PANEL]. */
     const float *mean;       /* [inputs], or NULL */

@@ -6,7 +6,7 @@
 
 typedef enum { OK, NO_MEMORY, BAD_INDEX } Outcome;
 
-/* Numbered as in backends/program.py. */
+/* Numbered as in backends/int8/program.py. */
 typedef enum {
     LOAD,      /* to = the batch's `loaded` */
     SAVE,      /* the batch's `saved`, if it has any, = from */

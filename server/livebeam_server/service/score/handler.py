@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from livebeam_server.common.channel import Channel, Child
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.service.limits import Limits
+from livebeam_server.planning.limits import Limits
 from livebeam_server.service.score.size import check_segments, count_segments
 
 MAX_WORKERS = Limits.score_workers

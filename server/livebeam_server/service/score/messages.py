@@ -7,11 +7,11 @@ from google.protobuf.message import DecodeError
 
 from livebeam.v1 import scoring_pb2
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.planning.limits import Limits
 from livebeam_server.scoring.explanation import Explanation, TokenizedText
 from livebeam_server.scoring.options import ScoreOptions
 from livebeam_server.scoring.request import ScoringRequest
 from livebeam_server.scoring.scorer import MetricScore, SystemScores, score
-from livebeam_server.service.limits import Limits
 from livebeam_server.service.score.size import check_segments
 
 # The default limit on a message.

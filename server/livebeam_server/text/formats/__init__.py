@@ -1,6 +1,6 @@
 """Reads a document as blocks of plain text, and lays their translations back into it."""
 
-from collections.abc import Generator
+from collections.abc import Iterator
 from enum import IntEnum
 
 from livebeam_server.text.formats import plain
@@ -27,8 +27,13 @@ class InputFormat(IntEnum):
     SUBTITLES = 4
 
 
-def read_blocks(text: str, input_format: InputFormat, *, paragraphs: bool = False) -> Blocks:
-    """The blocks in order, with a None wherever the caller may pause."""
+def read_blocks(
+    text: str, input_format: InputFormat, *, paragraphs: bool = False
+) -> Iterator[Block]:
+    return filter(None, _read(text, input_format, paragraphs))
+
+
+def _read(text: str, input_format: InputFormat, paragraphs: bool) -> Blocks:
     # Each reader takes a while to compile its patterns, so it is imported when it is first needed.
     if input_format is InputFormat.HTML:
         from livebeam_server.text.formats.html import HtmlReader
@@ -45,11 +50,8 @@ def read_blocks(text: str, input_format: InputFormat, *, paragraphs: bool = Fals
     return plain.read_paragraphs(text) if paragraphs else plain.read_cells(text)
 
 
-def without_markup(text: str, input_format: InputFormat) -> Generator[None, None, str]:
-    """The words of a piece of a document. Yields wherever the caller may pause."""
+def without_markup(text: str, input_format: InputFormat) -> str:
+    """The words of a piece of a document."""
     is_cue = input_format is InputFormat.SUBTITLES  # whose text has HTML's tags
-    texts = []
-    for block in read_blocks(text, InputFormat.HTML if is_cue else input_format):
-        texts += [block.text] if block else []
-        yield None
-    return " ".join(texts) or text
+    blocks = read_blocks(text, InputFormat.HTML if is_cue else input_format)
+    return " ".join(block.text for block in blocks) or text

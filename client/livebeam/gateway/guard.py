@@ -1,0 +1,61 @@
+"""Keeps other sites' pages away from the bridge, and foreign code out of its page."""
+
+import ipaddress
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from livebeam.gateway.failures import refusal
+from livebeam.gateway.settings import ANY, Settings
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    # After an upgrade, a browser must not mix cached modules with new ones.
+    "Cache-Control": "no-cache",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        app = self._objection(Headers(scope=scope)) or self._app
+        await app(scope, receive, send_with_headers)
+
+    def _objection(self, headers: Headers) -> Response | None:
+        host, allow = headers.get("host", "").lower(), f"{self._settings.flag_prefix}allow"
+        name = re.sub(r":\d+$", "", host).strip("[]")
+        if not _is_unforgeable(name) and self._settings.hosts.isdisjoint({name, ANY}):
+            message = f"the bridge does not answer to {name!r:.100}: start it with {allow}-host"
+            return refusal(403, "HOST_NOT_ALLOWED", message)
+
+        # Programs send no Origin. Browsers send one with every POST and every WebSocket.
+        origin = headers.get("origin")
+        own = (None, f"http://{host}", f"https://{host}")
+        if origin not in own and self._settings.origins.isdisjoint({origin, ANY}):
+            message = f"pages at {origin!r:.100} may not call this: start it with {allow}-origin"
+            return refusal(403, "ORIGIN_NOT_ALLOWED", message)
+        return None
+
+
+def _is_unforgeable(name: str) -> bool:
+    """A site can point its own name at this machine, but it cannot own these."""
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost"
+    return True

@@ -1,0 +1,1 @@
+"""The back end that runs on the native kernels, and its calibration."""

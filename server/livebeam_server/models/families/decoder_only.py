@@ -1,0 +1,63 @@
+"""What the families without an encoder share: their card, and their token tables."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+from livebeam_server.backends.network import Reader
+from livebeam_server.common.model_files import read_json
+from livebeam_server.models.card import Card, Prompt
+from livebeam_server.models.chat.rendering import chat_source, read_chats, special_tokens
+from livebeam_server.models.chat.templates import LanguageModel
+from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.generation import Generation
+
+log = logging.getLogger(__name__)
+
+_NO_CHAT = "it has no chat template"
+
+
+def language_model_card(
+    checkpoint: Checkpoint, controls: Mapping[str, int], context: int, *, end: int
+) -> Card:
+    """end: the family's usual end token."""
+    older = read_json(checkpoint.folder / "special_tokens_map.json", required=False)
+    tokens, source = special_tokens(older | checkpoint.tokenizer_config), chat_source(checkpoint)
+    start = _raw_start(checkpoint, controls.get(tokens.get("bos_token", "<s>")))
+    model = LanguageModel(context, controls, start, _NO_CHAT, _NO_CHAT, is_chatty=bool(source))
+    if source:
+        chat, with_system = read_chats(source, tokens, model.parsed)
+        model = replace(model, chat=chat, chat_with_system=with_system)
+        if isinstance(chat, str):
+            log.warning("%s takes only raw text, as %s", checkpoint.folder, chat)
+    generation = Generation(checkpoint, start=end, end=end, has_prompt=True)
+    card = generation.card(
+        Prompt(), {}, max_source_tokens=context - 1, max_output_tokens=context - 1
+    )
+    return replace(card, language_model=model)
+
+
+def tables(checkpoint: Checkpoint, name: str, width: int, *, tied: bool) -> tuple[Reader, Reader]:
+    """The embedding's and the output layer's. tied: the family's default."""
+    shape, head = (checkpoint.config["vocab_size"], width), "lm_head.weight"
+    if not checkpoint.config.get("tie_word_embeddings", tied):
+        return checkpoint.reader([name], *shape), checkpoint.reader([head], *shape)
+    is_under_head = name not in checkpoint.readers and head in checkpoint.readers
+    both = checkpoint.reader([head if is_under_head else name], *shape)
+    return both, both
+
+
+def _raw_start(checkpoint: Checkpoint, begin: int | None) -> tuple[int, ...]:
+    """The tokens that the model's tokenizer puts before a text."""
+    kind = checkpoint.tokenizer_kind()
+    if kind != "json":
+        adds = checkpoint.tokenizer_config.get("add_bos_token", kind == "llama")
+        return (begin,) if adds and begin is not None else ()
+    processor = read_json(checkpoint.folder / "tokenizer.json").get("post_processor", {})
+    start: list[int] = []
+    for step in processor.get("processors", [processor]):
+        for part in step.get("single", []):
+            if "SpecialToken" not in part:
+                break
+            start += step["special_tokens"][part["SpecialToken"]["id"]]["ids"]
+    return tuple(start)

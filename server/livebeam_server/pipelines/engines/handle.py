@@ -1,0 +1,116 @@
+"""The front's end of an engine: sends it segments, and sorts its reports into mailboxes."""
+
+import asyncio
+import itertools
+import socket
+from collections.abc import Callable
+from typing import Self
+
+from livebeam_server.common.channel import Unframer, frame
+from livebeam_server.common.errors import Reason, RequestError, StartupError
+from livebeam_server.engine.messages import (
+    Activity,
+    Cancel,
+    EngineSettings,
+    Ready,
+    Segment,
+    StepReport,
+    Submit,
+    TokenizerRead,
+)
+from livebeam_server.pipelines.engines.mailbox import Mailbox
+from livebeam_server.tokenizers import Tokenizer
+
+
+class Engine(asyncio.Protocol):
+    ready: Ready
+    tokenizer: Tokenizer
+    _transport: asyncio.Transport
+
+    def __init__(self, settings: EngineSettings) -> None:
+        self.max_rows, self.cache_bytes = settings.max_rows, settings.cache_bytes
+        self.activity = Activity()
+        self.busy_calls = 0  # those with a segment in it
+        self.gone = asyncio.Event()
+        self._started: asyncio.Future[Ready] = asyncio.get_running_loop().create_future()
+        self._mailboxes: dict[int, Mailbox] = {}
+        self._ids = itertools.count()
+        self._unframer = Unframer()
+        self._owes_report = False
+        self._silent_seconds = 0.0
+
+    @classmethod
+    async def connect(cls, connection: socket.socket, settings: EngineSettings) -> Self:
+        """Returns once its model is loaded."""
+        engine = cls(settings)
+        loop = asyncio.get_running_loop()
+        engine._transport, _ = await loop.create_unix_connection(lambda: engine, sock=connection)
+        engine.ready = await engine._started
+        return engine
+
+    def new_call(self) -> int:
+        return next(self._ids)
+
+    def submit(self, call: int, segment: Segment, on_close: Callable[[Mailbox], None]) -> Mailbox:
+        if self.gone.is_set():
+            raise _unavailable()
+        mailbox = Mailbox(next(self._ids), on_close)
+        self._mailboxes[mailbox.segment_id] = mailbox
+        self._owes_report = True
+        self._transport.write(frame(Submit(mailbox.segment_id, call, segment)))
+        return mailbox
+
+    def cancel(self, mailbox: Mailbox) -> None:
+        """Does nothing if the segment has ended."""
+        if self._mailboxes.pop(mailbox.segment_id, None) and not self._transport.is_closing():
+            self._transport.write(frame(Cancel(mailbox.segment_id)))
+
+    def silent_after(self, seconds: float) -> float:
+        """How long it has had work and made no step, given the time since this was last asked."""
+        self._silent_seconds = self._silent_seconds + seconds if self._owes_report else 0.0
+        return self._silent_seconds
+
+    def abandon(self) -> None:
+        """Treats it as dead."""
+        self._transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        for message in self._unframer.feed(data):
+            if isinstance(message, StepReport):
+                self._deliver(message)
+            elif not self._started.done():  # or the server has given up waiting
+                try:
+                    self._start_up(message)
+                except StartupError as error:
+                    self._started.set_exception(error)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.gone.set()
+        self._owes_report = False
+        if not self._started.done():
+            self._started.set_exception(StartupError("the engine died while it loaded its model"))
+        while self._mailboxes:
+            self._mailboxes.popitem()[1].close(_unavailable())
+
+    def _start_up(self, message: TokenizerRead | Ready | StartupError) -> None:
+        if isinstance(message, StartupError):
+            raise message
+        if isinstance(message, Ready):
+            self._started.set_result(message)
+        else:
+            self.tokenizer = message.tokenizer
+            self.tokenizer.encode_source("")  # which builds it
+
+    def _deliver(self, report: StepReport) -> None:
+        self.activity = report.activity
+        for progress in report.progress:
+            if mailbox := self._mailboxes.get(progress.id):
+                mailbox.post(progress)
+        for segment_id, outcome in report.outcomes.items():
+            if mailbox := self._mailboxes.pop(segment_id, None):
+                mailbox.close(outcome)
+        self._owes_report, self._silent_seconds = bool(self._mailboxes), 0.0
+
+
+def _unavailable() -> RequestError:
+    return RequestError(Reason.UNAVAILABLE, "the model's engine has stopped")

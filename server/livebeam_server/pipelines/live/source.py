@@ -1,0 +1,213 @@
+"""The text that a session's tracks work from: the user's own, or the transcript of their speech.
+
+Positions are code points from the start of the session. Only the recent text is held.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
+from operator import attrgetter, itemgetter
+
+from livebeam_server.pipelines.live.endings import (
+    LONGEST,
+    LOOKAHEAD,
+    LOOKBACK,
+    probed,
+    sentence_end,
+)
+from livebeam_server.pipelines.live.revision import Revision
+from livebeam_server.pipelines.transcribe.updates import SpokenWord, TranscriptUpdate
+from livebeam_server.text.splitting import BREAK
+from livebeam_server.text.words import STOPS
+
+HISTORY = 1000  # what is held before the slowest track, to compare a revision with
+_VISIBLE = re.compile(r"\S")
+
+
+class Source(ABC):
+    def __init__(self, offset: int) -> None:
+        self.language = ""
+        self.version = 0  # rises with each change
+        self.finished = False
+        self.tail = ""  # provisional words after the text
+        self.offset, self._text = offset, ""
+        self.ends: list[int] = []  # where a sentence is known to end, in order
+
+    @property
+    def length(self) -> int:
+        return self.offset + len(self._text)
+
+    @property
+    @abstractmethod
+    def covered(self) -> float:
+        """How much input has come, in its own unit."""
+
+    @abstractmethod
+    def in_input(self, start: int, end: int) -> tuple[float, float]:
+        """The same span, in the input's unit."""
+
+    @abstractmethod
+    def sentence_end(self, start: int, least: int) -> int | None:
+        """None while it may go on. It does not end before `least` unless a pause ends it."""
+
+    def between(self, start: int, end: int) -> str:
+        return self._text[start - self.offset : end - self.offset]
+
+    def skip_spaces(self, position: int) -> int:
+        found = _VISIBLE.search(self._text, position - self.offset)
+        return self.offset + found.start() if found else max(self.length, position)
+
+    def flush(self) -> None:
+        if self.ends[-1:] != [self.length]:
+            self.ends.append(self.length)
+        self.version += 1
+
+    def finish(self) -> None:
+        self.flush()
+        self.finished = True
+
+    def forget_before(self, position: int) -> None:
+        position = min(max(position, self.offset), self.length)
+        self._text, self.offset = self._text[position - self.offset :], position
+        del self.ends[: bisect_left(self.ends, position)]
+
+    def _known_end(self, start: int) -> int | None:
+        index = bisect_right(self.ends, start)
+        return self.ends[index] if index < len(self.ends) else None
+
+
+class WrittenSource(Source):
+    def __init__(self, offset: int, *, realtime: bool) -> None:
+        super().__init__(offset)
+        # A recording's sentences must not depend on how much of it has come.
+        self._lookahead = 0 if realtime else LOOKAHEAD
+
+    @property
+    def covered(self) -> float:
+        return self.length
+
+    def in_input(self, start: int, end: int) -> tuple[float, float]:
+        return start, end
+
+    def append(self, text: str) -> None:
+        self._text += text
+        self.version += 1
+
+    def revise(self, replace: int, text: str) -> Revision:
+        cut = self.length - replace
+        forgotten = min(max(self.offset - cut, 0), len(text))
+        cut, text = cut + forgotten, text[forgotten:]
+        reaches_further = replace > len(self._text)
+        self.offset = min(self.offset, cut)
+        kept, old = self._text[: cut - self.offset], self._text[cut - self.offset :]
+        self._text = kept + text
+        revision = Revision(cut, old, text, reaches_further=reaches_further)
+        first = bisect_right(self.ends, revision.start)
+        self.ends[first:] = sorted(
+            {min(revision.moved(at), self.length) for at in self.ends[first:]}
+        )
+        self.version += 1
+        return revision
+
+    def sentence_end(self, start: int, least: int) -> int | None:
+        reach = start + LONGEST + LOOKAHEAD
+        end = self._known_end(start)
+        line_end = BREAK.search(self._text, start - self.offset, reach - self.offset)
+        if line_end and (end is None or self.offset + line_end.start() < end):
+            end = self.offset + line_end.start()
+        if end is not None and end >= reach:
+            end = None
+        first = max(start - LOOKBACK, self.offset)
+        found = sentence_end(
+            self.between(first, reach if end is None else end),
+            start - first,
+            self.language,
+            least=least - first,
+            lookahead=self._lookahead * (end is None),
+        )
+        end = end if found is None else first + found
+        return None if end is None else start + len(self.between(start, end).rstrip())
+
+
+class SpokenSource(Source):
+    """Its text is the transcript's settled words, which are never revised."""
+
+    def __init__(self, offset: int) -> None:
+        super().__init__(offset)
+        self.other_tails: list[str] = []
+        self.open_from = offset  # where the last sentence ended
+        self._covered = 0.0
+        self._words: list[tuple[int, SpokenWord]] = []  # each with its position
+
+    @property
+    def covered(self) -> float:
+        return self._covered
+
+    def in_input(self, start: int, end: int) -> tuple[float, float]:
+        first = max(bisect_right(self._words, start, key=itemgetter(0)) - 1, 0)
+        last = bisect_left(self._words, end, key=itemgetter(0))
+        words = [word for _, word in self._words[first : max(last, first + 1)]]
+        if not words:
+            return self._covered, self._covered
+        stop = max(map(attrgetter("end"), words))
+        return min(words[0].start, stop) if start < end else stop, stop
+
+    def words_between(self, start: int, end: int) -> list[SpokenWord]:
+        first, last = (bisect_left(self._words, at, key=itemgetter(0)) for at in (start, end))
+        return [word for _, word in self._words[first:last]]
+
+    def restore(self, words: list[SpokenWord], ends: list[int]) -> None:
+        for word in words:
+            self._append(word)
+        self.ends, self.open_from = ends, max([self.offset, *ends])
+
+    def hear(self, update: TranscriptUpdate) -> None:
+        self.language = self.language or update.language
+        for word in update.settled:
+            self._append(word._replace(text=self._spaced(word.text)))
+            self._find_end()
+        self.tail = self._spaced("".join(word.text for word in update.tail))
+        self.other_tails = list(map(self._spaced, update.other_tails))
+        self._covered = update.covered
+        self.version += 1
+        if update.paused:
+            self.flush()
+
+    def flush(self) -> None:
+        self.tail, self.other_tails = "", []
+        self.version += 1
+        if self.open_from < self.length:
+            self._end_at(self.length)
+
+    def sentence_end(self, start: int, least: int) -> int | None:
+        return self._known_end(start)
+
+    def forget_before(self, position: int) -> None:
+        position = min(position, self.open_from)
+        if kept := bisect_right(self._words, position, key=itemgetter(0)):
+            start, word = self._words[kept - 1]
+            is_passed = position >= start + len(word.text)
+            del self._words[: kept - (not is_passed)]
+            super().forget_before(position if is_passed else start)
+
+    def _spaced(self, text: str) -> str:
+        return text if self.length else text.lstrip()
+
+    def _append(self, word: SpokenWord) -> None:
+        if word.text:
+            self._words.append((self.length, word))
+            self._text += word.text
+
+    def _find_end(self) -> None:
+        """A sentence ends with a word, and as a rule before the next has come."""
+        sentence = self.between(self.open_from, self.length)
+        spaces = len(sentence) - len(sentence.lstrip())
+        if sentence.endswith(tuple(STOPS)):  # after a quotation, "he said" may follow
+            sentence = probed(sentence)
+        if end := sentence_end(sentence, spaces, self.language):
+            index = bisect_left(self._words, self.open_from + end, key=itemgetter(0))
+            self._end_at(self._words[index][0] if index < len(self._words) else self.length)
+
+    def _end_at(self, position: int) -> None:
+        self.ends.append(position)
+        self.open_from = position

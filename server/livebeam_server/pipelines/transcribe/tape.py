@@ -1,0 +1,121 @@
+"""A session's audio that is still needed, and where it has a voice. Positions count samples."""
+
+import asyncio
+import re
+from collections import deque
+
+from livebeam_server.pipelines.transcribe.clip import Clip, samples
+from livebeam_server.speech.voice import FRAME, VoiceDetector
+
+# A voice starts above the first probability, and goes on until it falls below the second.
+_VOICE_STARTS, _VOICE_ENDS = 0.5, 0.35
+_QUIET, _VOICED = b"\0", b"\1"
+_SHORTEST_VOICE = _VOICED * 3  # less is a click or a breath
+# The detector is a little late, and misses soft sounds at a word's edges.
+MARGIN = samples(0.4)
+
+
+class Tape:
+    """It ends at the next flush, until its reader has passed that. So what is done about the audio
+    before a flush does not depend on whether more has arrived."""
+
+    def __init__(self, start: int, block_frames: int) -> None:
+        """The detector takes whole blocks, since its last bits depend on their size."""
+        self.start = start
+        self.finished = False
+        self._block_bytes = 2 * FRAME * block_frames
+        self._detector = VoiceDetector()
+        self._pcm = bytearray()
+        self._voiced = bytearray()  # for each frame
+        self._levels = bytearray()  # for each frame, its probability in 255ths
+        self._is_voiced = False
+        self._flushes: deque[int] = deque()
+        self._changed = asyncio.Event()
+
+    @property
+    def written(self) -> int:
+        return self.start + len(self._pcm) // 2
+
+    @property
+    def end(self) -> int:
+        return self._flushes[0] if self._flushes else self.start + FRAME * len(self._voiced)
+
+    @property
+    def is_flushed(self) -> bool:
+        """Nothing more will come before `end`."""
+        return bool(self._flushes)
+
+    def write(self, pcm: bytes) -> None:
+        self._pcm += pcm
+        while len(self._pcm) - 2 * FRAME * len(self._voiced) >= self._block_bytes:
+            self._detect(self._block_bytes)
+
+    def flush(self) -> None:
+        if frames := len(self._pcm) // (2 * FRAME) - len(self._voiced):
+            self._detect(2 * FRAME * frames)
+        if not self._flushes or self._flushes[-1] < self.written:
+            self._flushes.append(self.written)
+        self.wake()
+
+    def finish(self) -> None:
+        self.finished = True
+        self.flush()
+
+    def pass_flush(self) -> bool:
+        """Returns whether more can come."""
+        self.drop_before(self._flushes.popleft())
+        return bool(self._flushes) or not self.finished
+
+    async def change(self) -> None:
+        await self._changed.wait()
+
+    def wake(self) -> None:
+        """Ends every wait for a change."""
+        self._changed.set()
+        self._changed.clear()
+
+    def clip(self, start: int, end: int) -> Clip:
+        pcm = bytes(self._pcm[2 * (start - self.start) : 2 * (end - self.start)])
+        runs = re.compile(_VOICED + b"+").finditer(
+            self._voiced, self._frame(start), self._frame(end)
+        )
+        return Clip(start, end, pcm, tuple(range(*map(self._position, run.span())) for run in runs))
+
+    def drop_before(self, position: int) -> None:
+        if frames := min(self._frame(position), len(self._voiced)):
+            del self._pcm[: 2 * FRAME * frames], self._voiced[:frames], self._levels[:frames]
+            self.start += FRAME * frames
+            self.wake()
+
+    def first_voice(self, start: int) -> int | None:
+        first, last = self._frame(start + FRAME - 1), self._frame(self.end)
+        frame = self._voiced.find(_SHORTEST_VOICE, first, last)
+        return None if frame < 0 else self._position(frame)
+
+    def first_pause(self, start: int, length: int) -> int | None:
+        """Where the first quiet of at least this length begins."""
+        quiet = _QUIET * (length // FRAME)
+        frame = self._voiced.find(quiet, self._frame(start), self._frame(self.end))
+        return None if frame < 0 else self._position(frame)
+
+    def best_cut(self, start: int, end: int) -> int:
+        """The middle of the longest quiet between these, or else the least likely voice."""
+        first, last = self._frame(start), self._frame(end)
+        voiced, levels = self._voiced[first:last], self._levels[first:last]
+        if quiet := max(voiced.split(_VOICED), key=len):
+            return self._position(first + voiced.rindex(quiet) + len(quiet) // 2)
+        return self._position(first + levels.rindex(min(levels)))
+
+    def _detect(self, size: int) -> None:
+        at = 2 * FRAME * len(self._voiced)
+        for probability in self._detector.probabilities(bytes(self._pcm[at : at + size])):
+            self._is_voiced = probability >= (_VOICE_ENDS if self._is_voiced else _VOICE_STARTS)
+            self._voiced.append(self._is_voiced)
+            self._levels.append(round(255 * probability))
+        self.wake()
+
+    def _frame(self, position: int) -> int:
+        return max(position - self.start, 0) // FRAME
+
+    def _position(self, frame: int) -> int:
+        return self.start + FRAME * frame

@@ -1,0 +1,67 @@
+"""A speech session's transcript: takes its audio, and gives its updates."""
+
+from collections.abc import AsyncIterator
+
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.transcribe.clip import samples
+from livebeam_server.pipelines.transcribe.hearing import HeardWord
+from livebeam_server.pipelines.transcribe.listener import Listener
+from livebeam_server.pipelines.transcribe.realtime import Realtime
+from livebeam_server.pipelines.transcribe.recording import Recording
+from livebeam_server.pipelines.transcribe.settling import SettlingRule
+from livebeam_server.pipelines.transcribe.tape import Tape
+from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions, TranscriptUpdate
+from livebeam_server.speech.voice import FRAME
+
+BACKLOG_SECONDS = 90
+# The frames that the voice detector takes at once. More are cheaper, and fewer are sooner.
+_REALTIME_BLOCK, _RECORDING_BLOCK = 3, 16
+_SLICE_BYTES = 2 * FRAME * _RECORDING_BLOCK
+
+
+class Transcriber:
+    def __init__(self, lane: Lane, options: SpeechOptions, mark: SpeechMark | None = None) -> None:
+        self._lane, self._options = lane, options
+        self._mark = mark or SpeechMark(0, "", "")
+        block = _REALTIME_BLOCK if options.realtime else _RECORDING_BLOCK
+        self._tape = Tape(self._mark.sample, block)
+
+    async def write(self, pcm: bytes) -> None:
+        """A recording waits for room. Live speech cannot, so it fails past the backlog."""
+        tape = self._tape
+        for at in range(0, len(pcm), _SLICE_BYTES):
+            while tape.written - tape.start > samples(BACKLOG_SECONDS):
+                if self._options.realtime:
+                    message = (
+                        f"the transcript is more than {BACKLOG_SECONDS} s behind the audio. Send a"
+                        " recording with realtime off. For live speech, use a smaller model or"
+                        " fewer sessions."
+                    )
+                    raise RequestError(Reason.SESSION_BEHIND, message)
+                await tape.change()
+            await self._lane.pause()
+            tape.write(pcm[at : at + _SLICE_BYTES])
+
+    def flush(self) -> None:
+        self._tape.flush()
+
+    def finish(self) -> None:
+        self._tape.finish()
+
+    def updates(self) -> AsyncIterator[TranscriptUpdate]:
+        """Does the work as it is read, and ends after `finish`."""
+        options, mark = self._options, self._mark
+        listener, language = Listener(self._lane, options), mark.language or options.language
+        if not options.realtime:
+            return Recording(self._tape, listener, language).updates()
+        rule = SettlingRule(options.caution)
+        settled, covered = self._settled_before(), max(mark.sample, mark.covered)
+        return Realtime(self._tape, listener, rule, language, settled, covered).updates()
+
+    def _settled_before(self) -> list[HeardWord]:
+        """As one word, which the first search parts and times."""
+        if not (text := self._mark.settled):
+            return []
+        tokens = tuple(self._lane.engine.tokenizer.encode_target(text))
+        return [HeardWord(text, tokens, 0.0, 0.0, 1.0, 0.0)]

@@ -1,0 +1,48 @@
+"""What passes between a session and its transcriber. Times are seconds from the audio's start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from livebeam_server.common.errors import ResultWarning
+from livebeam_server.search.options import SearchOptions
+
+SAMPLE_RATE = 16000
+
+
+@dataclass(frozen=True)
+class SpeechOptions:
+    language: str  # empty: detect it
+    search: SearchOptions
+    caution: float
+    realtime: bool
+    likely_words: tuple[str, ...] = ()
+    banned_phrases: tuple[str, ...] = ()
+
+
+class SpokenWord(NamedTuple):
+    text: str  # with the space before it: joined, they are the transcript
+    start: float
+    end: float
+    probability: float
+
+
+class SpeechMark(NamedTuple):
+    """All that a new transcriber needs to go on from an update."""
+
+    sample: int  # the audio is sent again from here
+    settled: str  # what had settled from there on
+    language: str
+    covered: int = 0  # the samples that had been heard when it settled
+
+
+@dataclass(frozen=True)
+class TranscriptUpdate:
+    language: str
+    settled: list[SpokenWord]
+    tail: list[SpokenWord]
+    other_tails: list[str]
+    covered: float
+    paused: bool  # for long, or by a flush: nothing is provisional, so the sentence ends
+    mark: SpeechMark
+    warnings: Sequence[ResultWarning] = ()

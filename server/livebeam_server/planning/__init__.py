@@ -1,0 +1,1 @@
+"""Which model, which languages and which limits a call gets."""

@@ -1,0 +1,203 @@
+"""Finds the model, and the language pair, that a request means."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any, NamedTuple
+
+from livebeam.v1 import options_pb2
+from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.models.card import Pair
+from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.pipelines.request import Pivot
+from livebeam_server.planning.suggestions import likely_model
+from livebeam_server.search.options import SearchOptions, resolve_options
+from livebeam_server.text.languages.matching import MAX_TAG_LENGTH, fallbacks, matching
+from livebeam_server.text.languages.tags import ANY_LANGUAGE, language_tag
+
+_MAX_LISTED = 24
+_PIVOT = "en"
+
+
+@dataclass(eq=False)
+class ServedModel:
+    name: str
+    engine: Engine
+    defaults: dict[str, Any]  # the operator's, over the model's own
+
+    def options(self, asked: Mapping[str, Any], own: Mapping[str, Any] = {}) -> SearchOptions:
+        """The caller's `own` defaults give way to the model's, and those to what was asked."""
+        most = self.engine.ready.card.max_output_tokens
+        return resolve_options(asked, {**own, **self.defaults}, most)
+
+
+class Route(NamedTuple):
+    model: ServedModel  # with a pivot, the one that writes the target
+    languages: Pair | None = None  # None for raw text
+    pivot: Pivot | None = None
+
+
+class _Offer(NamedTuple):
+    model: ServedModel
+    sources: list[str]
+    targets: list[str]
+
+
+def route(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> Route:
+    named = _named(models, asked.model, speech=False)
+    source, target = asked.source_language, asked.target_language
+    if asked.generate or asked.system:
+        return Route(_generator(named, asked))
+    unprompted = not (source or target or named[0].engine.ready.card.prompts)
+    if asked.raw or (unprompted and not asked.HasField("raw")):
+        return Route(named[0])
+    source, target = source[:MAX_TAG_LENGTH], target[:MAX_TAG_LENGTH]
+    try:
+        return Route(*_by_languages(named, source, target))
+    except RequestError as error:
+        if asked.model or not getattr(asked, error.field):  # then a loaded model may well do
+            raise
+        message = error.message + _suggestion(source, target)
+        raise RequestError(error.reason, message, error.field) from None
+
+
+def route_with_pivot(
+    models: Sequence[ServedModel], asked: options_pb2.TextOptions, search: Mapping[str, Any]
+) -> Route:
+    """As `route`, or else through English.
+
+    search: the options that were asked for. Of those, the first leg takes only the width.
+    """
+    try:
+        return route(models, asked)
+    except RequestError as error:
+        source = asked.source_language[:MAX_TAG_LENGTH]
+        target = asked.target_language[:MAX_TAG_LENGTH]
+        if error.reason is not Reason.UNKNOWN_LANGUAGE or not (source and target):
+            raise
+        named = _named(models, asked.model, speech=False)
+        try:
+            first, into = _by_languages(named, source, _PIVOT)
+            second, out_of = _by_languages(named, _PIVOT, target)
+        except RequestError:
+            raise error from None
+        if len({_base(source), _PIVOT, _base(target)}) < 3:
+            raise
+    own = {"temperature": 0.0} | {name: search[name] for name in ("beam_width",) if name in search}
+    pivot = Pivot(first.name, first.engine, replace(first.options(own), n_best=1), into, out_of)
+    return Route(second, (into[0], out_of[1]), pivot)
+
+
+def _base(tag: str) -> str:
+    return language_tag(tag).partition("-")[0]
+
+
+def _suggestion(source: str, target: str) -> str:
+    """A language that was left out is taken to be English."""
+    source, target = source or _PIVOT, target or _PIVOT
+    if not (model := likely_model(source, target)):
+        return ""
+    pair = f"{_base(source)} to {_base(target)}"
+    return f". {model} is likely to translate {pair}: `livebeam serve --model {model}`"
+
+
+def _generator(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> ServedModel:
+    field = "system" if asked.system else "generate"
+    if (asked.source_language or asked.target_language) and not asked.raw:
+        message = f"{field} is for generating text, so name no language with it"
+        raise RequestError(Reason.INVALID_FIELD, message, field)
+    if found := next((one for one in models if one.engine.ready.card.language_model), None):
+        return found
+    message = (
+        f"{models[0].name} is not a language model, so it cannot generate text. To give it a text"
+        " as it stands, translate with raw."
+    )
+    raise RequestError(Reason.UNKNOWN_MODEL, message, "model")
+
+
+def route_speech(
+    models: Sequence[ServedModel], name: str, language: str
+) -> tuple[ServedModel, str]:
+    """The first speech model that has the language, and its tag. An empty one is to be detected."""
+    named, language = _named(models, name, speech=True), language[:MAX_TAG_LENGTH]
+    known = [list(speech.languages) for one in named if (speech := one.engine.ready.card.speech)]
+    if not language:
+        return named[0], ""
+    for tag in fallbacks(language):
+        for model, tags in zip(named, known, strict=True):
+            if tag in tags:
+                return model, tag
+    raise _refusal("source_language", known, language)
+
+
+def _named(models: Sequence[ServedModel], name: str, *, speech: bool) -> tuple[ServedModel, ...]:
+    """Those that go by this name, if one is given, and take this kind of source."""
+    named = [model for model in models if name in ("", model.name)]
+    if fitting := tuple(one for one in named if bool(one.engine.ready.card.speech) == speech):
+        return fitting
+    if not models:
+        message = "no model is loaded"
+    elif not named:
+        names = ", ".join(model.name for model in models)
+        message = f"model must be one of {names}, not {quoted(name)}"
+    else:
+        takes, given = ("text", "audio") if speech else ("audio", "text")
+        message = f"{named[0].name} takes {takes}, not {given}"
+        if not name:
+            example = "openai/whisper-base" if speech else "google-t5/t5-small"
+            message += f", and no other model does: serve one such as {example}"
+    raise RequestError(Reason.UNKNOWN_MODEL, message, "model")
+
+
+@lru_cache(maxsize=1024)
+def _by_languages(
+    models: tuple[ServedModel, ...], source: str, target: str
+) -> tuple[ServedModel, Pair]:
+    offers = [
+        _Offer(model, *group)
+        for model in models
+        for group in model.engine.ready.card.language_groups
+    ]
+    if not offers:
+        message = f"{models[0].name} has no language pairs: name no language, and send raw text"
+        raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "target_language")
+
+    def froms() -> Iterable[str]:
+        return chain(fallbacks(source), [ANY_LANGUAGE]) if source else [""]
+
+    readers = [offer for offer in offers if any(matching(offer.sources, tag) for tag in froms())]
+    if not readers:
+        raise _refusal("source_language", [offer.sources for offer in offers], source)
+    for to in fallbacks(target) if target else [""]:  # the closest target, then the closest source
+        for tag in froms():
+            narrowed = [
+                _Offer(offer.model, matching(offer.sources, tag), matching(offer.targets, to))
+                for offer in readers
+            ]
+            if fitting := [offer for offer in narrowed if offer.sources and offer.targets]:
+                only_target = _only("target_language", [offer.targets for offer in fitting])
+                only_source = _only("source_language", [offer.sources for offer in fitting])
+                return fitting[0].model, (only_source, only_target)
+    raise _refusal("target_language", [offer.targets for offer in readers], target)
+
+
+def _only(field: str, choices: list[list[str]]) -> str:
+    if len(set().union(*choices)) > 1:
+        raise _refusal(field, choices, "")
+    return choices[0][0]
+
+
+def _refusal(field: str, choices: list[list[str]], asked: str) -> RequestError:
+    known = sorted(set().union(*choices))
+    listed = ", ".join(known)
+    if len(known) > _MAX_LISTED:
+        listed = f"the {len(known)} that `livebeam models` lists"
+        language = language_tag(asked).partition("-")[0]
+        if close := [tag for tag in known if tag.partition("-")[0] == language]:
+            listed += f", such as {' or '.join(close)}"
+    if asked:
+        message = f"{field} must be one of {listed}, not {quoted(asked)}"
+    else:
+        message = f"{field} is needed: one of {listed}"
+    return RequestError(Reason.UNKNOWN_LANGUAGE, message, field)
