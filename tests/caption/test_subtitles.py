@@ -7,10 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livebeam.commands.caption.formats import SubtitleWriter
-from livebeam.commands.caption.words import width_of
-from livebeam.sdk.live_update import LiveUpdate
-from livebeam.sdk.streams import SettledText
+from livebeam.subtitles import SubtitleWriter, render, width_of
 from livebeam.v1.live_pb2 import LiveResponse
 
 
@@ -28,14 +25,8 @@ def translated(text, start, end):
     return [LiveResponse(settled=text, start=start, end=end, sentence_ended=True)]
 
 
-def written(messages, webvtt=False):
-    writer = SubtitleWriter(webvtt=webvtt)
-    parts = [writer.add(LiveUpdate(message, SettledText())) for message in messages]
-    return "".join(parts) + writer.finish()
-
-
 def cues(messages):
-    parsed = pysubs2.SSAFile.from_string(written(messages), "srt")
+    parsed = pysubs2.SSAFile.from_string(render(messages, "srt"), "srt")
     return [(cue.start / 1000, cue.end / 1000, cue.plaintext) for cue in parsed]
 
 
@@ -43,17 +34,18 @@ def texts(messages):
     return [text for *_, text in cues(messages)]
 
 
-def test_the_two_formats():
+def test_the_three_formats():
     messages = [*spoken("Is a < b & c --> d?", 3599.0), *spoken("Yes.", 3610.0)]
-    assert written(messages) == (
+    assert render(messages, "srt") == (
         "1\n00:59:59,000 --> 01:00:01,900\nIs a < b & c → d?\n\n"
         "2\n01:00:10,000 --> 01:00:11,000\nYes.\n\n"
     )
-    assert written(messages, webvtt=True) == (
+    assert render(messages, "vtt") == (
         "WEBVTT\n\n00:59:59.000 --> 01:00:01.900\nIs a &lt; b &amp; c --&gt; d?\n\n"
         "01:00:10.000 --> 01:00:11.000\nYes.\n\n"
     )
-    assert (written([]), written([], webvtt=True)) == ("", "WEBVTT\n\n")
+    assert render(messages, "text") == "Is a < b & c --> d? Yes.\n"
+    assert (render([], "srt"), render([], "vtt")) == ("", "WEBVTT\n\n")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +101,7 @@ def test_french_marks_stay_with_their_words():
 
 def test_speech_that_never_ends_a_sentence_is_not_held_back():
     writer = SubtitleWriter(webvtt=False)
-    updates = [LiveUpdate(each, SettledText()) for each in spoken(" ".join(["and"] * 300))]
+    updates = spoken(" ".join(["and"] * 300))
     assert "".join(map(writer.add, updates)).count("and") > 180
 
 
