@@ -110,7 +110,7 @@ def test_a_caller_needs_a_certificate(locked):
 
 
 def test_unfinished_handshakes_cannot_use_up_the_file_descriptors(locked):
-    (child,) = locked.server.children("web.attached")
+    (child,) = locked.server.children("gateway.attached")
     child.rlimit(psutil.RLIMIT_NOFILE, (256, 256))
     host, port = locked.address.split(":")
     with ExitStack() as stack:
@@ -146,7 +146,7 @@ def test_running_calls_finish_while_the_server_drains(tmp_path):
     flags = ["--model", tiny.save_marian(tmp_path), "--threads=1", "--http-listen=127.0.0.1:0"]
     with operated(*flags) as server, ThreadPoolExecutor(1) as pool:
         bridge = Bridge(f"http://{address_of(server)}", server.process)
-        (child,) = server.children("web.attached")
+        (child,) = server.children("gateway.attached")
         folder = Path(json.loads(child.cmdline()[-1])["socket"]).parent
         assert folder.stat().st_mode & 0o777 == 0o700
         refused = bridge.call("GET", "/", headers={"Host": "other.example"})
@@ -165,7 +165,7 @@ def test_running_calls_finish_while_the_server_drains(tmp_path):
 
 def test_the_server_stops_when_the_port_has_died():
     with operated("--no-model", "--http-listen=127.0.0.1:0") as server:
-        server.children("web.attached")[0].kill()
+        server.children("gateway.attached")[0].kill()
         assert server.process.wait(PATIENCE) == 1
         assert server.events("the HTTP port has died, so the server stops")
 

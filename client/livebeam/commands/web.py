@@ -47,6 +47,11 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="listen beyond loopback, though the bridge asks its callers for no login",
     )
     group.add_argument(
+        "--share-prompt-cache",
+        action="store_true",
+        help="let callers from elsewhere share cached prompts, and so test guesses at each other's",
+    )
+    group.add_argument(
         "--allow-host",
         type=parse_host_name,
         action="append",
@@ -78,13 +83,6 @@ def run(args: argparse.Namespace) -> int:
     from livebeam.gateway import serving
 
     host, port = args.listen
-    settings = Settings(
-        hosts=frozenset([host, *args.allow_host]),
-        origins=frozenset(args.allow_origin),
-        max_body_bytes=args.max_body_mb << 20,
-        # Without --server, --model says what the private server loads, which then has only those.
-        model=args.models[-1] if args.server and args.models else None,
-    )
     # The port comes first, so that a taken one is reported before a model is downloaded.
     with serving.listen(host, port) as listener, ExitStack() as stack:
         if not (args.allow_unauthenticated or serving.is_loopback(listener)):
@@ -92,6 +90,15 @@ def run(args: argparse.Namespace) -> int:
                 f"anybody who can reach {host} could use the server through the bridge, with its "
                 "token: keep --listen on loopback, or give --allow-unauthenticated"
             )
+        is_shared = args.allow_host or args.allow_origin or not serving.is_loopback(listener)
+        settings = Settings(
+            hosts=frozenset([host, *args.allow_host]),
+            origins=frozenset(args.allow_origin),
+            max_body_bytes=args.max_body_mb << 20,
+            # Without --server, --model says what the private server loads, which has only those.
+            model=args.models[-1] if args.server and args.models else None,
+            anonymous=bool(is_shared) and not args.share_prompt_cache,
+        )
         client, server = stack.enter_context(connect_async_with_server(args))
         serving.serve(
             listener, client, server, settings, lambda: print(serving.url_of(listener), flush=True)

@@ -35,7 +35,7 @@ def create_app(
 ) -> ASGIApp:
     """Setting `stopping` ends the calls in progress."""
     calls = Calls(client, settings.model, supervisor)
-    callers = Callers(calls, checks_tokens=settings.checks_tokens)
+    callers = Callers(calls, settings)
     relay = partial(Relay, callers=callers, settings=settings, stopping=stopping)
     routes: list[BaseRoute] = [
         Route("/v1/translate", relay(calls.translate, _JSON), methods=["POST"]),

@@ -1,6 +1,7 @@
-"""What of a request's headers goes on to the server: its id, and its token."""
+"""What of a request goes on to the server: its id, and who has sent it."""
 
 import base64
+import hashlib
 import os
 import re
 from contextlib import aclosing
@@ -8,6 +9,7 @@ from contextlib import aclosing
 from starlette.requests import HTTPConnection
 
 from livebeam.gateway.calls import Calls, Metadata
+from livebeam.gateway.settings import Settings
 
 REQUEST_ID = "x-request-id"
 # A browser cannot give a WebSocket headers, but it can offer subprotocols. Unlike a URL's query,
@@ -24,15 +26,20 @@ def request_id_of(connection: HTTPConnection) -> str:
 class Callers:
     """The server judges the token of every call. Here, a stranger is only kept from being read."""
 
-    def __init__(self, calls: Calls, *, checks_tokens: bool) -> None:
-        self._checks_tokens = checks_tokens
+    def __init__(self, calls: Calls, settings: Settings) -> None:
+        self._settings = settings
         self._calls = calls
         self._accepted: set[str] = set()
 
     async def admit(self, connection: HTTPConnection, request_id: str) -> Metadata:
         """Gives the call's metadata, or raises AuthenticationError."""
         metadata = {REQUEST_ID: request_id}
-        if not self._checks_tokens:
+        # By these and the token, the server decides whose cached prompts the call may share.
+        if self._settings.anonymous:
+            metadata["x-anonymous-caller"] = "true"
+        if certificate := connection.scope.get("state", {}).get("certificate"):
+            metadata["x-client-certificate-sha256"] = hashlib.sha256(certificate).hexdigest()
+        if not self._settings.checks_tokens:
             return metadata
         metadata["authorization"] = authorization = _authorization(connection)
         if authorization not in self._accepted:

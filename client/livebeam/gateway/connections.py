@@ -133,6 +133,8 @@ class Handshake(asyncio.Protocol, Watched):
         finally:
             self.connections.discard(self)
         if secure and not (secure.is_closing() or self.transport.is_closing()):
+            certificate = secure.get_extra_info("ssl_object").getpeercert(binary_form=True)
+            self._next.app_state = {"certificate": certificate}  # each request's scope["state"]
             secure.set_protocol(self._next)
             self._next.connection_made(secure)
             if self._early:

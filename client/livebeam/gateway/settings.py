@@ -15,6 +15,7 @@ class Settings:
     max_body_bytes: int
     model: str | None  # for requests that name none
     checks_tokens: bool = False  # each caller brings a token of the server's
+    anonymous: bool = False  # callers may be strangers to each other, with no token to tell them by
     flag_prefix: str = "--"  # for the messages that name a flag
 
 

@@ -1,10 +1,10 @@
-"""Who may call: TLS, client certificates and bearer tokens."""
+"""Who may call, by TLS, client certificates and bearer tokens, and who shares a prompt cache."""
 
 import hashlib
 import hmac
 import logging
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,12 @@ import grpc
 from livebeam_server.common.errors import Reason, StartupError
 from livebeam_server.service.calls import Calls
 from livebeam_server.service.settings import Settings, read_tokens
+from livebeam_server.service.status import CallContext
 
 log = logging.getLogger(__name__)
+
+# The gateway's headers: its caller's certificate, and that it cannot tell its callers apart.
+_CERTIFICATE, _ANONYMOUS = "x-client-certificate-sha256", "x-anonymous-caller"
 
 
 class Access:
@@ -35,11 +39,35 @@ class Access:
             require_client_authentication=self._settings.tls_client_ca is not None,
         )
 
-    def accepts(self, authorization: str) -> bool:
-        scheme, _, token = authorization.partition(" ")
-        (offered,) = _digests([token.strip()])
-        matches = [hmac.compare_digest(offered, known) for known in self._digests]
-        return scheme.lower() == "bearer" and any(matches)
+    def accepted_token(self, metadata: Iterable[Any]) -> bytes | None:
+        """The digest of a call's token, if it has a valid one."""
+        for authorization in (str(value) for key, value in metadata if key == "authorization"):
+            scheme, _, token = authorization.partition(" ")
+            (offered,) = _digests([token.strip()])
+            matches = [hmac.compare_digest(offered, known) for known in self._digests]
+            if scheme.lower() == "bearer" and any(matches):
+                return offered
+        return None
+
+    def cache_scope(self, context: CallContext) -> bytes | None:
+        """Equal for the calls that may share cached prompts. None shares with no other call.
+
+        A cached prompt is answered sooner, so whoever shares it can test a guess at it.
+        """
+        settings, metadata = self._settings, context.invocation_metadata() or ()
+        if any(key == _ANONYMOUS for key, _ in metadata):
+            return None
+        proofs = []
+        if settings.tokens:
+            proofs.append(self.accepted_token(metadata))
+        if settings.tls_client_ca:
+            proofs.append(_certificate_digest(context))
+        if proofs:
+            return b"".join(filter(None, proofs)) if all(proofs) else None
+        is_private = settings.is_local and not (
+            settings.http_allow_host or settings.http_allow_origin
+        )
+        return b"everyone" if is_private or settings.share_prompt_cache else None
 
     def reload(self) -> bool:
         """Reads the files again, and changes nothing unless all of them are good."""
@@ -105,10 +133,19 @@ class TokenGate(grpc.GenericRpcHandler):
         }
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        for key, value in handler_call_details.invocation_metadata:
-            if key == "authorization" and self._access.accepts(str(value)):
-                return None
+        if self._access.accepted_token(handler_call_details.invocation_metadata):
+            return None
         return self._refusals.get(handler_call_details.method)
+
+
+def _certificate_digest(context: CallContext) -> bytes | None:
+    peer = {name: [*values] for name, values in context.auth_context().items()}
+    if peer.get("transport_security_type") == [b"ssl"]:
+        pems = peer.get("x509_pem_cert")
+        return hashlib.sha256(ssl.PEM_cert_to_DER_cert(pems[0].decode())).digest() if pems else None
+    # Only the gateway's socket lacks TLS, so nobody else's word is taken for a certificate.
+    told = (value for key, value in context.invocation_metadata() or () if key == _CERTIFICATE)
+    return bytes.fromhex(str(next(told, "")))
 
 
 def _digests(tokens: Sequence[str]) -> list[bytes]:

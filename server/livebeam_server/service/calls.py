@@ -34,6 +34,7 @@ class Call:
         self.started = time.monotonic()
         remaining = context.time_remaining()
         self.deadline = math.inf if remaining is None else self.started + remaining
+        self.cache_scope: bytes | None = None  # see Access.cache_scope
         self.model = self.text = ""
         self.outcome = "OK"
         self.seconds = 0.0
@@ -120,6 +121,7 @@ class Calls:
     def __init__(self, retry_seconds: Callable[[], float], *, log_text: bool) -> None:
         self.active: set[Call] = set()
         self.observe: Callable[[Call], None] | None = None  # is given each call as it ends
+        self.cache_scope_of: Callable[[CallContext], bytes | None] = lambda _: None
         self._retry_seconds = retry_seconds
         self._log_text = log_text
         self._refused: list[tuple[Call, RequestError]] = []
@@ -137,6 +139,7 @@ class Calls:
             try:
                 if call.deadline <= call.started:
                     raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has already passed")
+                call.cache_scope = self.cache_scope_of(context)
                 return await handler(request, call)
             except RequestError as raised:
                 error = raised.with_traceback(None)  # which would keep the call's work in a cycle

@@ -124,6 +124,11 @@ def _add_access_flags(add: Add) -> None:
         action="store_true",
         help="listen beyond loopback with neither tokens nor client certificates",
     )
+    add(
+        "--share-prompt-cache",
+        action="store_true",
+        help="let such callers share cached prompts, and so test guesses at each other's",
+    )
 
 
 def _add_http_flags(add: Add) -> None:

@@ -6,7 +6,7 @@ import socket
 import grpc
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.service.settings import Settings, is_loopback
+from livebeam_server.service.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,7 @@ def listen(
             port = server.add_insecure_port(address)
     except RuntimeError:
         raise failure from None
-    is_local = all(map(is_loopback, filter(None, (address, settings.http_listen))))
-    if settings.tokens and not settings.tls_cert and not is_local:
+    if settings.tokens and not settings.tls_cert and not settings.is_local:
         log.warning("without --tls-cert, anybody on the network between can read the tokens")
     if not address.startswith("unix:"):
         address = f"{address.rpartition(':')[0]}:{port}"

@@ -91,6 +91,7 @@ class _Server:
     async def _start(self, models: Sequence[ServedModel]) -> Servicer:
         settings, server = self._settings, self._server
         self._servicer = servicer = Servicer(models, settings.limits, log_text=settings.log_text)
+        servicer.calls.cache_scope_of = self._access.cache_scope
         if settings.tokens:
             server.add_generic_rpc_handlers([TokenGate(self._access, servicer.calls, METHODS)])
         server.add_generic_rpc_handlers(servicer.handlers())

@@ -47,6 +47,7 @@ class Settings:
     tls_key: Path | None
     tls_client_ca: Path | None
     token_file: Path | None
+    share_prompt_cache: bool
     http_listen: str | None
     http_allow_host: list[str]
     http_allow_origin: list[str]
@@ -63,6 +64,10 @@ class Settings:
     log_level: str
     log_text: bool
     private: bool
+
+    @property
+    def is_local(self) -> bool:
+        return all(map(is_loopback, filter(None, (self.listen, self.http_listen))))
 
 
 class _Parser(ArgumentParser):
