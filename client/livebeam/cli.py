@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 import livebeam
+from livebeam.commands.output_file import WriteError, check_standard_output
 from livebeam.commands.reporting import ExitCode, report, report_error
 from livebeam.files import FileError
 from livebeam.sdk import errors
@@ -84,7 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _exit_code(error)
     except FileError as error:
         report(f"error: {error}")
-        return ExitCode.BAD_INPUT
+        return ExitCode.FAILED if isinstance(error, WriteError) else ExitCode.BAD_INPUT
     except OSError as error:  # such as a full disk under stdout
         closed = error.errno == errno.EBADF
         report("error: standard output is closed" if closed else f"error: {error}")
@@ -119,6 +120,7 @@ def _run(arguments: list[str]) -> int:
     if "run" not in args:
         parser.print_help(sys.stderr)
         return ExitCode.BAD_INPUT
+    check_standard_output(args)
     code: int = args.run(args)
     return code
 

@@ -121,6 +121,23 @@ def test_success_replaces_an_earlier_file(caption, folder):
     assert (folder / "real").stat().st_mode & 0o777 == 0o600
 
 
+def test_only_the_languages_that_a_flag_names_are_replaced(caption, folder):
+    for language in ("de", "en"):
+        (folder / f"a.{language}.srt").write_text("earlier")
+    ran = caption("talk.wav --to de fr -o a.srt")
+    assert (ran.code, "a.en.srt stays as it is" in ran.err) == (0, True)
+    translations = dict.fromkeys(("a.de.srt", "a.fr.srt"), SRT.upper())
+    assert outputs(folder) == {"a.en.srt": "earlier", "a.en.new.srt": SRT, **translations}
+    assert caption("talk.wav --from en --to en de -o a.srt").code == 0
+    assert outputs(folder)["a.en.srt"] == SRT
+
+
+def test_a_recording_is_not_replaced_whatever_its_name(caption, folder):
+    (folder / "take.2").write_bytes(recording := (folder / "talk.wav").read_bytes())
+    assert caption("talk.wav -o take.2").code == 2
+    assert (folder / "take.2").read_bytes() == recording
+
+
 def test_a_failure_keeps_an_earlier_file_and_what_had_settled(caption, listener, folder):
     (folder / "a.txt").write_text("earlier")
     listener.fails_after = 4
@@ -157,7 +174,8 @@ def test_silence_is_no_failure_and_replaces_nothing(caption, folder):
     ("flags", "message"),
     [
         ("none.wav -o a.srt", "cannot read none.wav"),
-        ("talk.wav -o talk.wav", "cannot be both the input and the output"),
+        ("talk.wav -o talk.wav", "talk.wav is a name for a recording"),
+        ("talk.wav -o other.wav", "other.wav is a name for a recording"),
         ("talk.wav -o no/a.srt", "cannot write no/a.srt"),
         ("talk.wav -o .", "cannot write ."),
         ("talk.wav --to de fr --format srt", "need a file each"),

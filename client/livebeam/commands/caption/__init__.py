@@ -84,7 +84,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
-    path = _input_path(args)
+    path = args.file = _input_path(args)
     output = None if args.output in ("-", "/dev/stdout") else args.output
     languages, spoken = list(dict.fromkeys(args.target_languages)), args.source_language
     caption_format = _format(args, output, languages)
@@ -98,9 +98,7 @@ def run(args: argparse.Namespace) -> int:
     )
     options["realtime"] = source.realtime
     is_live = source.realtime and sys.stdout.isatty() and bool(output or caption_format == "text")
-    with Outputs(
-        output, caption_format, languages, spoken=spoken, source=path, to_stdout=not is_live
-    ) as outputs:
+    with Outputs(output, caption_format, languages, args, to_stdout=not is_live) as outputs:
         with (
             connect(args) as client,
             client.live(**options) as session,

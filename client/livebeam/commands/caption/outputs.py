@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from livebeam.commands.caption.formats import JsonWriter, SubtitleWriter, TextWriter, Writer
-from livebeam.commands.caption.output_file import OutputFile
+from livebeam.commands.output_file import OutputFile
 from livebeam.commands.reporting import report, write
-from livebeam.files import display_name
+from livebeam.files import FileError
 
 if TYPE_CHECKING:
     from livebeam import LiveUpdate
@@ -22,8 +23,7 @@ _TRANSCRIPT = ""
 class Outputs:
     """Unless `commit` is called, files that were there before stay as they were.
 
-    `languages` are those of --to, and `spoken` is that of --from. With `to_stdout` false, a live
-    display has the terminal.
+    `languages` are those of --to. With `to_stdout` false, a live display has the terminal.
     """
 
     def __init__(
@@ -31,19 +31,20 @@ class Outputs:
         path: str | None,
         caption_format: str,
         languages: list[str],
+        args: argparse.Namespace,
         *,
-        spoken: str | None,
-        source: str | None,
         to_stdout: bool,
     ) -> None:
         self._path = None if path is None else Path(path)
-        self._format, self._source, self._to_stdout = caption_format, source, to_stdout
+        self._format, self._args, self._to_stdout = caption_format, args, to_stdout
+        spoken = args.source_language
         self._tracks = [_TRANSCRIPT if one == spoken else one for one in languages] or [_TRANSCRIPT]
         self._languages = languages
         self._is_shared = caption_format == "json"  # by all tracks
         self._is_several = len(languages) > 1 and not self._is_shared
         self._writers: dict[str | None, Writer] = {}
         self._files: dict[str | None, OutputFile] = {}
+        self._closing = ExitStack()
         self._spoken_in: set[str | None] = set()  # the tracks that have had text
 
     def __enter__(self) -> Self:
@@ -61,15 +62,11 @@ class Outputs:
 
     def __exit__(self, *exception: object) -> None:
         """What had settled before a failure is kept too."""
-        with suppress(OSError):  # that is the failure, then
+        with suppress(OSError, FileError):  # that is the failure, then
             self._finish()
         for track, file in self._files.items():
-            if track in self._spoken_in:
-                file.close()
-                unchanged = f"; {file.name} is as it was" * file.replaces
-                report(f"the captions so far are in {display_name(str(file.path))}{unchanged}")
-            else:
-                file.discard()
+            file.has_content &= track in self._spoken_in  # and not only a header
+        self._closing.close()
 
     @property
     def has_text(self) -> bool:
@@ -82,27 +79,24 @@ class Outputs:
             # Among several languages the transcript has a place too, once its own is known.
             is_new = update.language not in self._languages and track not in self._writers
             if self._is_several and is_new and update.language.replace("-", "").isalnum():
-                self._open(track, update.language)
+                self._open(track, update.language, is_named=False)
         if track in self._writers:
             self._write(track, self._writers[track].add(update))
 
     def commit(self) -> None:
         self._finish()
-        for track, file in list(self._files.items()):
-            if file.replaces and track not in self._spoken_in:
-                report(f"{file.name} is as it was, since there are no captions to replace it with")
-                file.discard()
-            else:
-                file.commit()
-                if self._is_several:
-                    report(f"wrote {file.name}")
-            del self._files[track]
+        for track, file in self._files.items():
+            file.has_content &= track in self._spoken_in
+            file.commit()
+            if self._is_several and file.has_content:
+                report(f"wrote {file.name}")
 
-    def _open(self, track: str | None, language: str) -> None:
+    def _open(self, track: str | None, language: str, *, is_named: bool = True) -> None:
         if path := self._path:
             if self._is_several:
                 path = path.parent / f"{path.stem}.{language}{path.suffix}"
-            self._files[track] = OutputFile(path, self._source)
+            file = OutputFile(path, self._args, is_named=is_named)
+            self._files[track] = self._closing.enter_context(file)
         elif not self._to_stdout:
             return
         if self._format == "json":
