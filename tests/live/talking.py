@@ -10,8 +10,9 @@ from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.live.session import Session, SessionPlan
 from livebeam_server.pipelines.live.translator import Translator
 from livebeam_server.pipelines.request import Request
-from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpokenWord, TranscriptUpdate
+from livebeam_server.pipelines.transcribe.updates import SpeechMark, TranscriptUpdate
 from livebeam_server.search.options import SearchOptions
+from livebeam_server.speech.spoken_words import SpokenWord
 from tests.engines import engine_of
 
 TOYS = ("--model=tests.live.toy:Italian", "--model=tests.live.toy:Romanian", "--threads=1")

@@ -6,11 +6,13 @@ from array import array
 from itertools import groupby
 from types import SimpleNamespace
 
-from livebeam_server.pipelines.transcribe import listener, tape
-from livebeam_server.pipelines.transcribe.hearing import Heard, HeardHypothesis, HeardWord
+from livebeam_server.pipelines.transcribe import listener
+from livebeam_server.pipelines.transcribe.hearing import Heard, HeardHypothesis
 from livebeam_server.pipelines.transcribe.transcriber import Transcriber
 from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.search.options import SearchOptions
+from livebeam_server.speech import passages
+from livebeam_server.speech.spoken_words import HeardWord
 
 RATE, WORD, GAP = 16000, 0.3, 0.05
 MISHEARD = 10_000  # added to a word that is cut off
@@ -38,7 +40,7 @@ class Detector:
 
 
 class Model:
-    """Stands for the lane, the engine and front/hearing.py. `fault` may change what it hears."""
+    """Stands for the lane, the engine and hearing.py. `fault` may change what it hears."""
 
     def __init__(self, monkeypatch):
         self.engine = self.tokenizer = self
@@ -46,8 +48,8 @@ class Model:
         self.fault = lambda search, words: words
         self.language_of = lambda words: ("en", 1.0)
         self.spoken = "en"  # in any other language, it writes capitals
-        self.random = random.Random(0)
-        monkeypatch.setattr(tape, "VoiceDetector", Detector)
+        self.random, self.slowness = random.Random(0), 1
+        monkeypatch.setattr(passages, "VoiceDetector", Detector)
         monkeypatch.setattr(
             listener, "speech_segment", lambda _, pcm, **asked: SimpleNamespace(pcm=pcm, **asked)
         )
@@ -59,9 +61,6 @@ class Model:
     def encode_target(self, text):
         return [int(word[1:]) for word in text.split()]
 
-    async def pause(self):
-        pass
-
     async def submit(self, search):
         self.searches.append(search)
         return self
@@ -69,7 +68,7 @@ class Model:
     async def found(self):
         self.running += 1
         self.most_running = max(self.most_running, self.running)
-        await turns(self.random.randrange(1, 6))
+        await turns(self.slowness * self.random.randrange(1, 6))
         self.running -= 1
 
     def _hear(self, search):

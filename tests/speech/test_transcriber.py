@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from livebeam_server.common.errors import Reason, RequestError, WarningKind
-from livebeam_server.pipelines.transcribe.inventions import before_loop
+from livebeam_server.speech.hallucinations import before_loop
 from tests.speech.talking import GAP, RATE, WORD, quiet, run, say, settled, text_of, word_at
 
 BOTH = pytest.mark.parametrize("realtime", [True, False])
@@ -168,6 +168,7 @@ async def test_a_recording_is_cut_alike_however_it_arrives(model, seed):
 
 async def test_a_recordings_passages_go_side_by_side_within_a_bound(model):
     pcm = b"".join(say([n]) + quiet(2.5) for n in range(1, 100))
+    model.slowness = 20  # a search takes longer than finding the next passages
     updates = await run(model.transcriber(realtime=False), pcm, piece=len(pcm))
     assert settled(updates) == text_of(range(1, 100))
     assert 4 < model.most_running <= 8

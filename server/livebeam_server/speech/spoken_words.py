@@ -1,16 +1,71 @@
-"""Groups a transcript's tokens into words, so that each word can be given its tokens' times."""
+"""A transcript's words: as they are made from the model's tokens, and as they are given out."""
 
 import codecs
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import regex
+
 from livebeam_server.text.words import is_unspaced
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
+_NOT_SPOKEN = regex.compile(r"[\p{P}\s]+")
+
+
+class HeardWord(NamedTuple):
+    text: str  # with its leading space, if it has one, and its punctuation
+    tokens: tuple[int, ...]
+    start: float  # seconds from the start of the audio, and within it
+    end: float
+    probability: float
+    attended: float  # the latest time at which a token's attention peaked, maybe in the padding
+
+    @property
+    def sound(self) -> str:
+        """Its text without what cannot be heard: letter case, spaces and punctuation."""
+        return _NOT_SPOKEN.sub("", self.text).casefold()
+
+
+def text_of(words: Sequence[HeardWord]) -> str:
+    return "".join(word.text for word in words)
+
+
+def tokens_of(words: Sequence[HeardWord]) -> tuple[int, ...]:
+    return tuple(token for word in words for token in word.tokens)
 
 
 class SpokenWord(NamedTuple):
+    text: str  # with the space before it: joined, they are the transcript
+    start: float
+    end: float
+    probability: float
+
+
+class Script:
+    """Turns the model's words into the transcript's: spaced, and with times that never go back."""
+
+    def __init__(self, start: float) -> None:
+        self.end = start  # of the last settled word
+        self._last = ""  # character of the settled text
+
+    def show(self, words: Sequence[HeardWord]) -> list[SpokenWord]:
+        spoken, end, last = [], self.end, self._last
+        for word in words:
+            unspaced = is_unspaced(last) and is_unspaced(word.text.lstrip())
+            text = word.text.lstrip() if unspaced else word.text
+            start = max(word.start, end)
+            end, last = max(word.end, start), text[-1:]
+            spoken.append(SpokenWord(text, round(start, 3), round(end, 3), word.probability))
+        return spoken
+
+    def settle(self, words: Sequence[HeardWord]) -> list[SpokenWord]:
+        if spoken := self.show(words):
+            self.end, self._last = spoken[-1].end, spoken[-1].text[-1:]
+        return spoken
+
+
+class WordTokens(NamedTuple):
     text: str
     tokens: slice
     said: slice  # its tokens but for the punctuation around it, which takes no time
@@ -28,7 +83,7 @@ class _Unit(NamedTuple):
         return any(unicodedata.category(character)[0] in "LMNS" for character in self.text)
 
 
-def spoken_words(pieces: Sequence[bytes]) -> list[SpokenWord]:
+def spoken_words(pieces: Sequence[bytes]) -> list[WordTokens]:
     """Every token is in one word. A word keeps the space before it, and its punctuation.
 
     In a script without spaces, a word is one character, or all those that share a token.
@@ -68,9 +123,9 @@ def _starts_word(word: list[_Unit], unit: _Unit) -> bool:
     return category in ("Ps", "Pi") or (first.isspace() and visible[0] not in "?!:;»%.,…")
 
 
-def _word(units: list[_Unit]) -> SpokenWord:
+def _word(units: list[_Unit]) -> WordTokens:
     said = [unit for unit in units if unit.is_said] or units
     text = "".join(unit.text for unit in units)
-    return SpokenWord(
+    return WordTokens(
         text, slice(units[0].start, units[-1].end), slice(said[0].start, said[-1].end)
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
-from livebeam_server.pipelines.live.revision import shared_length
+from livebeam_server.pipelines.live.source import shared_length
 from livebeam_server.text.words import STOPS, WORD, ends_sentence, is_unspaced
 
 # For the searches of a growing sentence. A stronger bias is steadier, but keeps early guesses.

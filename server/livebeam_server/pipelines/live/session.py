@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.source import SAMPLE_RATE
 from livebeam_server.pipelines.live.draft import Steadiness
-from livebeam_server.pipelines.live.repeating import RepeatingTrack
 from livebeam_server.pipelines.live.source import HISTORY, SpokenSource, WrittenSource
 from livebeam_server.pipelines.live.state import Checkpoint, TrackState
-from livebeam_server.pipelines.live.track import TranslationTrack
+from livebeam_server.pipelines.live.track import RepeatingTrack, TranslationTrack
 from livebeam_server.pipelines.live.translator import Translator
 from livebeam_server.pipelines.live.updates import Changes, Flush, Input, TextInput, TrackUpdate
-from livebeam_server.pipelines.transcribe.updates import SAMPLE_RATE, SpeechMark, TranscriptUpdate
+from livebeam_server.pipelines.transcribe.updates import SpeechMark, TranscriptUpdate
 
 # A recording is read this many code points ahead of its slowest track. A transcript's are in every
 # checkpoint, so it has fewer.

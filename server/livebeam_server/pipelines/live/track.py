@@ -1,4 +1,4 @@
-"""One language's translation of a growing source.
+"""A session's tracks: a translation of its growing source, or the spoken words as they are.
 
 Sentences that have ended are translated side by side, and settle in order. Once none is left, the
 open sentence is translated again whenever it has changed, and its draft decides what to show.
@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from livebeam_server.common.errors import Reason, RequestError, ResultWarning, WarningKind
 from livebeam_server.pipelines.live.draft import Draft, Steadiness
 from livebeam_server.pipelines.live.endings import looks_whole
-from livebeam_server.pipelines.live.revision import Revision
-from livebeam_server.pipelines.live.source import Source
+from livebeam_server.pipelines.live.source import GrowingSource, Revision, SpokenSource
 from livebeam_server.pipelines.live.state import TrackState
 from livebeam_server.pipelines.live.translator import Translation, Translator
 from livebeam_server.pipelines.live.updates import Changes, Send, TrackUpdate
@@ -41,7 +40,7 @@ class TranslationTrack:
     def __init__(
         self,
         language: str,
-        source: Source,
+        source: GrowingSource,
         translator: Translator,
         steadiness: Steadiness | None,
         changes: Changes,
@@ -90,7 +89,7 @@ class TranslationTrack:
         try:
             while not (source.finished and self.has_caught_up):
                 version = source.version
-                await self._translator.lane.pause()
+                await asyncio.sleep(0)
                 if self._start_next_sentence():
                     continue
                 if self._ended:
@@ -233,3 +232,38 @@ class TranslationTrack:
                 self._language, self._covered, tails=self._tails(), warnings=warnings, **fields
             )
         )
+
+
+class RepeatingTrack:
+    """The transcript's track, and that of a target language that is the one being spoken."""
+
+    def __init__(self, name: str, source: SpokenSource, send: Send, state: TrackState) -> None:
+        """name: its language, or empty for the transcript."""
+        self.state = state
+        self._name, self._source, self._send = name, source, send
+
+    async def catch_up(self, warnings: list[ResultWarning]) -> None:
+        """Sends an update for each sentence, and at least one."""
+        source, is_last = self._source, False
+        while not is_last:
+            # While `started`, the sentence that the position is in has not been said to end.
+            start, is_open = self.state.position, self.state.started
+            known_end = source.sentence_end(start - is_open, start)
+            end = source.length if known_end is None else known_end
+            is_last, words = end == source.length, source.words_between(start, end)
+            self.state = TrackState(end, started=known_end is None and (is_open or bool(words)))
+            span = source.in_input(start, end) if words else (0, 0)
+            tails = [source.tail, *source.other_tails] if source.tail or source.other_tails else []
+            await self._send(
+                TrackUpdate(
+                    self._name or source.language,
+                    source.covered,
+                    transcript=not self._name,
+                    settled=source.between(start, end),
+                    tails=tails if is_last else (),
+                    span=span,
+                    words=words,
+                    sentence_ended=known_end is not None,
+                    warnings=warnings if is_last else (),
+                )
+            )

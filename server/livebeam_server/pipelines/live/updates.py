@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from livebeam_server.common.errors import ResultWarning
-from livebeam_server.pipelines.transcribe.updates import SpokenWord
+from livebeam_server.speech.spoken_words import SpokenWord
 
 
 class TextInput(NamedTuple):

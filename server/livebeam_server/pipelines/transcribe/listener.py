@@ -6,21 +6,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.transcribe.clip import Clip, samples, seconds
-from livebeam_server.pipelines.transcribe.hearing import (
-    PADDING,
-    HeardWord,
-    default_window,
-    heard,
-    speech_segment,
-)
-from livebeam_server.pipelines.transcribe.inventions import before_loop, before_silence, is_noise
-from livebeam_server.pipelines.transcribe.tape import MARGIN
+from livebeam_server.pipelines.transcribe import hearing
+from livebeam_server.pipelines.transcribe.hearing import default_window, heard, speech_segment
 from livebeam_server.pipelines.transcribe.updates import SpeechOptions
+from livebeam_server.speech.hallucinations import before_loop, before_silence, is_noise
+from livebeam_server.speech.passages import MARGIN, Clip, samples, seconds
+from livebeam_server.speech.spoken_words import HeardWord, text_of, tokens_of
 
 FULL_WINDOW = 30.0  # seconds, as the model was trained
-LONGEST_CLIP = samples(FULL_WINDOW - PADDING)
-FREE_CLIP = samples(7.5)  # a shorter one saves too little to be worth its lost context
 _MISSED_VOICE = 0.8  # seconds after the last word
 _LONGEST_WORD = 0.5  # seconds after the model last looked at it
 
@@ -78,7 +71,6 @@ class Listener:
             banned_phrases=self._options.banned_phrases,
         )
         found = await (await self._lane.submit(segment)).found()
-        await self._lane.pause()
         result = heard(engine, segment, found)
         best, *others = result.hypotheses
         given, words = _after_prefix(_moved(best.words, seconds(clip.start)), prefix)
@@ -89,23 +81,15 @@ class Listener:
         if loop is not None:
             words = words[: max(loop - len(given), 0)]
         words = words[: before_silence(words, seconds(clip.voice_end))]
-        rivals = [text_of(one.words)[len(text_of(given)) :] for one in others]
+        rivals = [text_of(_moved(one.words, 0))[len(text_of(given)) :] for one in others]
         language, probability = result.language, result.language_probability
         return Reading(language, probability, given, words, rivals, loop is not None)
 
 
-def text_of(words: Sequence[HeardWord]) -> str:
-    return "".join(word.text for word in words)
-
-
-def tokens_of(words: Sequence[HeardWord]) -> tuple[int, ...]:
-    return tuple(token for word in words for token in word.tokens)
-
-
-def _moved(words: Sequence[HeardWord], by: float) -> list[HeardWord]:
+def _moved(words: Sequence[hearing.HeardWord], by: float) -> list[HeardWord]:
     return [
-        word._replace(start=word.start + by, end=word.end + by, attended=word.attended + by)
-        for word in words
+        HeardWord(text, tokens, start + by, end + by, probability, attended + by)
+        for text, tokens, start, end, probability, attended in words
     ]
 
 

@@ -4,24 +4,24 @@ Each search reads a window of the newest audio, and is forced to start with the 
 words. The window moves on through settled words, and starts afresh after a pause.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from itertools import pairwise
 
-from livebeam_server.pipelines.transcribe.clip import Clip, samples, seconds
-from livebeam_server.pipelines.transcribe.hearing import HeardWord
-from livebeam_server.pipelines.transcribe.listener import (
-    FREE_CLIP,
-    LONGEST_CLIP,
-    Listener,
-    Reading,
-    text_of,
-    tokens_of,
-)
-from livebeam_server.pipelines.transcribe.script import Script, loop_warning
-from livebeam_server.pipelines.transcribe.settling import SettlingRule
-from livebeam_server.pipelines.transcribe.tape import MARGIN, Tape
+from livebeam_server.pipelines.transcribe.listener import Listener, Reading
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, TranscriptUpdate
+from livebeam_server.speech.hallucinations import loop_warning
+from livebeam_server.speech.passages import (
+    LONGEST_CLIP,
+    MARGIN,
+    AudioBuffer,
+    Clip,
+    samples,
+    seconds,
+)
+from livebeam_server.speech.spoken_words import HeardWord, Script, text_of, tokens_of
 
+_FREE_CLIP = samples(7.5)  # a shorter one saves too little to be worth its lost context
 _NEW_AUDIO = samples(0.5)  # at least, between two searches
 _SILENCE_REPORTS = samples(1)
 _CONTEXT = samples(2)  # of settled audio, which a window keeps when it moves on
@@ -32,59 +32,66 @@ _TOKENS_A_SECOND, _SPARE_TOKENS = 20, 8  # bounds what a loop costs
 # Until the language is known, nothing settles, and a short pause ends nothing.
 _SURE_LANGUAGE, _LANGUAGE_VOICE, _MOST_LANGUAGE_VOICE = 0.8, 1.0, 5.0
 _FIRST_PAUSE = samples(3)
+_SURE_WORD = 0.6  # its probability
+# Shares of the wait, for a word with none, one or both of the two signs that it is right.
+_SHARES = (2.0, 1.0, 0.6)
 
 
 class Realtime:
     def __init__(
         self,
-        tape: Tape,
+        audio: AudioBuffer,
+        changed: asyncio.Event,
         listener: Listener,
-        rule: SettlingRule,
+        caution: float,
         language: str,
         settled: Sequence[HeardWord],
         covered: int,
     ) -> None:
         """settled, covered: of the session that this one goes on from."""
-        self._tape, self._listener, self._rule, self._language = tape, listener, rule, language
-        self._script = Script(seconds(tape.start))
-        self._start = tape.start  # of the window
+        self._audio, self._changed = audio, changed
+        self._listener, self._language = listener, language
+        self._wait = 0.4 * 6.25**caution  # seconds: from 0.4 to 2.5, and 1 by default
+        self._pause = samples(0.6 + 0.8 * caution)  # of quiet, which settles everything
+        self._script = Script(seconds(audio.start))
+        self._start = audio.start  # of the window
         self._covered = covered
         self._settled = list(settled)  # in the window
         self._before = ""  # the text before the window
         self._last: tuple[Clip, Reading] | None = None  # the last search, less what has settled
 
     async def updates(self) -> AsyncIterator[TranscriptUpdate]:
-        tape = self._tape
-        while tape.end < self._covered and not tape.is_flushed:
-            await tape.change()
+        audio = self._audio
+        while audio.end < self._covered and not audio.is_flushed:
+            await self._changed.wait()
         while True:
-            voice = tape.first_voice(self._start)
+            voice = audio.first_voice(self._start)
             if voice is None:
-                self._restart(max(tape.end - 2 * MARGIN, self._start))
-                if tape.is_flushed:
-                    self._restart(tape.end)
-                    goes_on = tape.pass_flush()
+                self._restart(max(audio.end - 2 * MARGIN, self._start))
+                if audio.is_flushed:
+                    self._restart(audio.end)
+                    goes_on = audio.pass_flush()
                     yield self._update(self._start, paused=True)
                     if not goes_on:
                         return
-                elif tape.end >= self._covered + _SILENCE_REPORTS:
-                    yield self._update(tape.end)
+                elif audio.end >= self._covered + _SILENCE_REPORTS:
+                    yield self._update(audio.end)
                 else:
-                    await tape.change()
+                    await self._changed.wait()
                 continue
             if not (self._settled or self._last):
                 self._restart(max(voice - MARGIN, self._start))
-            quiet = samples(self._rule.pause) if self._language else _FIRST_PAUSE
-            pause = tape.first_pause(max(voice, self._covered - quiet), quiet)
-            end = tape.end if pause is None else pause + MARGIN
+            quiet = self._pause if self._language else _FIRST_PAUSE
+            pause = audio.first_pause(max(voice, self._covered - quiet), quiet)
+            end = audio.end if pause is None else pause + MARGIN
             if end > (limit := self._start + LONGEST_CLIP):
-                yield await self._go_on(tape.clip(self._start, limit))
-            elif pause is not None or tape.is_flushed:
-                yield await self._close(tape.clip(self._start, end))
-            elif end < self._covered + _NEW_AUDIO or self._has_read(tape.clip(self._start, end)):
-                await tape.change()
+                yield await self._go_on(audio.clip(self._start, limit))
+            elif pause is not None or audio.is_flushed:
+                yield await self._close(audio.clip(self._start, end))
+            elif end < self._covered + _NEW_AUDIO or self._has_read(audio.clip(self._start, end)):
+                await self._changed.wait()
             else:
-                yield await self._go_on(tape.clip(self._start, end))
+                yield await self._go_on(audio.clip(self._start, end))
 
     def _has_read(self, clip: Clip) -> bool:
         """Whether the last search had all the voice that this clip has."""
@@ -110,8 +117,7 @@ class Realtime:
         if reading.words and (is_sure or voice >= _MOST_LANGUAGE_VOICE):
             self._language = self._language or reading.language
         if self._language:
-            before = self._last[1].words if self._last else []
-            count = self._rule.count(reading.words, before, seconds(clip.end))
+            count = self._count_final(reading.words, seconds(clip.end))
         settled, tail = reading.words[:count], reading.words[count:]
         self._settled += settled
         self._last = clip, reading._replace(given=list(self._settled), words=tail)
@@ -119,18 +125,32 @@ class Realtime:
         if clip.end - clip.start == LONGEST_CLIP and not settled:
             # No more audio fits, so this reading is the best that there will be.
             settled, tail = tail, []
-            self._restart(max(reached, clip.end - FREE_CLIP), settled)
+            self._restart(max(reached, clip.end - _FREE_CLIP), settled)
         elif (
             reading.looped
             or clip.voice_seconds(reached) > _STUCK_VOICE
             or len(tokens_of(self._settled)) > _LONGEST_PREFIX
         ):
             self._drop_context(clip)
-        elif clip.end + _NEW_AUDIO > clip.start + FREE_CLIP:
+        elif clip.end + _NEW_AUDIO > clip.start + _FREE_CLIP:
             self._move_on()
         rivals = [text for text in reading.rivals if text.startswith(text_of(settled))]
         others = [text.removeprefix(text_of(settled)) for text in rivals]
         return self._update(clip.end, settled, tail, others)
+
+    def _count_final(self, words: Sequence[HeardWord], heard: float) -> int:
+        """How many of the words settle, with audio up to `heard`.
+
+        A word is mostly wrong for want of the sound after it, which all hypotheses of one beam lack
+        alike. So it waits until some of that has been heard: less if the model is sure of it, and
+        less if the search before had it too. The last word's ending and punctuation are still open.
+        """
+        earlier = {word.sound for word in self._last[1].words[:-1]} if self._last else set()
+        for index, word in enumerate(words[:-1]):
+            signs = (word.probability >= _SURE_WORD) + (word.sound in earlier)
+            if heard - word.end < self._wait * _SHARES[signs]:
+                return index
+        return max(len(words) - 1, 0)
 
     async def _close(self, clip: Clip) -> TranscriptUpdate:
         """When the speaker has paused."""
@@ -161,10 +181,9 @@ class Realtime:
         """The model is stuck on what the window starts with."""
         if self._settled:
             self._move_to(min(samples(self._settled[-1].end), clip.end), len(self._settled))
-        elif (
-            self._last and not self._last[1].words
-        ):  # a sound that only the detector takes for a voice
-            self._move_to(clip.end - FREE_CLIP + _CONTEXT, 0)
+        elif self._last and not self._last[1].words:
+            # It is a sound that only the detector takes for a voice.
+            self._move_to(clip.end - _FREE_CLIP + _CONTEXT, 0)
         self._before = ""
 
     def _restart(self, start: int, settling: Sequence[HeardWord] = ()) -> None:
@@ -176,7 +195,7 @@ class Realtime:
         self._start = max(start, self._start)
         self._before = (self._before + text_of(self._settled[:words]))[-_PREVIOUS_TEXT:]
         del self._settled[:words]
-        self._tape.drop_before(self._start)
+        self._audio.drop_before(self._start)
 
     def _update(
         self,

@@ -1,17 +1,16 @@
 """A speech session's transcript: takes its audio, and gives its updates."""
 
+import asyncio
 from collections.abc import AsyncIterator
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.transcribe.clip import samples
-from livebeam_server.pipelines.transcribe.hearing import HeardWord
 from livebeam_server.pipelines.transcribe.listener import Listener
 from livebeam_server.pipelines.transcribe.realtime import Realtime
 from livebeam_server.pipelines.transcribe.recording import Recording
-from livebeam_server.pipelines.transcribe.settling import SettlingRule
-from livebeam_server.pipelines.transcribe.tape import Tape
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions, TranscriptUpdate
+from livebeam_server.speech.passages import AudioBuffer, samples
+from livebeam_server.speech.spoken_words import HeardWord
 from livebeam_server.speech.voice import FRAME
 
 BACKLOG_SECONDS = 90
@@ -25,13 +24,14 @@ class Transcriber:
         self._lane, self._options = lane, options
         self._mark = mark or SpeechMark(0, "", "")
         block = _REALTIME_BLOCK if options.realtime else _RECORDING_BLOCK
-        self._tape = Tape(self._mark.sample, block)
+        self._changed = asyncio.Event()
+        self._audio = AudioBuffer(self._mark.sample, block, self._wake)
 
     async def write(self, pcm: bytes) -> None:
         """A recording waits for room. Live speech cannot, so it fails past the backlog."""
-        tape = self._tape
+        audio = self._audio
         for at in range(0, len(pcm), _SLICE_BYTES):
-            while tape.written - tape.start > samples(BACKLOG_SECONDS):
+            while audio.written - audio.start > samples(BACKLOG_SECONDS):
                 if self._options.realtime:
                     message = (
                         f"the transcript is more than {BACKLOG_SECONDS} s behind the audio. Send a"
@@ -39,25 +39,32 @@ class Transcriber:
                         " fewer sessions."
                     )
                     raise RequestError(Reason.SESSION_BEHIND, message)
-                await tape.change()
-            await self._lane.pause()
-            tape.write(pcm[at : at + _SLICE_BYTES])
+                await self._changed.wait()
+            if at:  # the detector must not hold the loop for all of a long message
+                await asyncio.sleep(0)
+            audio.write(pcm[at : at + _SLICE_BYTES])
 
     def flush(self) -> None:
-        self._tape.flush()
+        self._audio.flush()
 
     def finish(self) -> None:
-        self._tape.finish()
+        self._audio.finish()
 
     def updates(self) -> AsyncIterator[TranscriptUpdate]:
         """Does the work as it is read, and ends after `finish`."""
         options, mark = self._options, self._mark
         listener, language = Listener(self._lane, options), mark.language or options.language
         if not options.realtime:
-            return Recording(self._tape, listener, language).updates()
-        rule = SettlingRule(options.caution)
+            return Recording(self._audio, self._changed, listener, language).updates()
         settled, covered = self._settled_before(), max(mark.sample, mark.covered)
-        return Realtime(self._tape, listener, rule, language, settled, covered).updates()
+        return Realtime(
+            self._audio, self._changed, listener, options.caution, language, settled, covered
+        ).updates()
+
+    def _wake(self) -> None:
+        """Ends every wait for a change."""
+        self._changed.set()
+        self._changed.clear()
 
     def _settled_before(self) -> list[HeardWord]:
         """As one word, which the first search parts and times."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from livebeam_server.common.errors import ResultWarning
+from livebeam_server.common.source import SAMPLE_RATE as SAMPLE_RATE
 from livebeam_server.search.options import SearchOptions
-
-SAMPLE_RATE = 16000
+from livebeam_server.speech.spoken_words import SpokenWord as SpokenWord
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,6 @@ class SpeechOptions:
     realtime: bool
     likely_words: tuple[str, ...] = ()
     banned_phrases: tuple[str, ...] = ()
-
-
-class SpokenWord(NamedTuple):
-    text: str  # with the space before it: joined, they are the transcript
-    start: float
-    end: float
-    probability: float
 
 
 class SpeechMark(NamedTuple):

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-import regex
+from livebeam_server.common.errors import ResultWarning, WarningKind
+from livebeam_server.speech.spoken_words import HeardWord
 
-from livebeam_server.pipelines.transcribe.hearing import HeardWord
-
-_NOT_SPOKEN = regex.compile(r"[\p{P}\s]+")
 # A loop is a run of tokens that comes so many times in a row, and has so many tokens in all. People
 # do say "no, no, no", or a phrase twice.
 _LOOP_TURNS, _LOOP_TOKENS = 4, 16
@@ -15,11 +13,6 @@ _ECHO_WORDS = 4
 # Whisper's own test for silence.
 _NO_SPEECH_PROBABILITY, _DOUBTFUL_LOG_PROBABILITY = 0.6, -1.0
 _LATEST_START = 0.1  # seconds after the last voice
-
-
-def sound_of(word: HeardWord) -> str:
-    """Its text without what cannot be heard: letter case, spaces and punctuation."""
-    return _NOT_SPOKEN.sub("", word.text).casefold()
 
 
 def before_loop(words: Sequence[HeardWord]) -> int | None:
@@ -35,9 +28,14 @@ def before_loop(words: Sequence[HeardWord]) -> int | None:
     return min(ends, default=None)
 
 
+def loop_warning(at: float) -> ResultWarning:
+    message = f"the model repeated itself after {at:.1f} s, and the repeats were left out"
+    return ResultWarning(WarningKind.REPETITION, message)
+
+
 def has_echo(words: Sequence[HeardWord]) -> bool:
     """Whether a phrase comes twice in a row. The speaker may really have said it twice."""
-    sounds = list(map(sound_of, words))
+    sounds = [word.sound for word in words]
     turns = range(_ECHO_WORDS, len(sounds) // 2 + 1)
     return any(b"\1" * turn in bytes(map(str.__eq__, sounds, sounds[turn:])) for turn in turns)
 

@@ -1,10 +1,15 @@
-"""A session's audio that is still needed, and where it has a voice. Positions count samples."""
+"""Holds a session's audio, knows where it has a voice, and cuts it into passages at its pauses.
 
-import asyncio
+Positions count samples from the session's start.
+"""
+
 import re
 from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
-from livebeam_server.pipelines.transcribe.clip import Clip, samples
+from livebeam_server.common.source import SAMPLE_RATE
 from livebeam_server.speech.voice import FRAME, VoiceDetector
 
 # A voice starts above the first probability, and goes on until it falls below the second.
@@ -12,14 +17,44 @@ _VOICE_STARTS, _VOICE_ENDS = 0.5, 0.35
 _QUIET, _VOICED = b"\0", b"\1"
 _SHORTEST_VOICE = _VOICED * 3  # less is a click or a breath
 # The detector is a little late, and misses soft sounds at a word's edges.
-MARGIN = samples(0.4)
+MARGIN = round(0.4 * SAMPLE_RATE)
+LONGEST_CLIP = 28 * SAMPLE_RATE  # which leaves some silence in Whisper's window
+_PAUSE = 2 * SAMPLE_RATE  # always ends a passage, so the model hears no long silence
+_LOOKAHEAD = LONGEST_CLIP + _PAUSE
 
 
-class Tape:
+def samples(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
+def seconds(position: int) -> float:
+    return position / SAMPLE_RATE
+
+
+@dataclass(frozen=True)
+class Clip:
+    start: int
+    end: int
+    pcm: bytes = b""  # empty for a silence that is skipped
+    voices: tuple[range, ...] = ()  # where the detector hears one
+
+    @property
+    def voice_end(self) -> int:
+        return self.voices[-1].stop if self.voices else self.start
+
+    def voice_seconds(self, since: int = 0) -> float:
+        since = max(since, self.start)
+        return seconds(sum(max(voice.stop - max(voice.start, since), 0) for voice in self.voices))
+
+    def after(self, position: int) -> Self:
+        return replace(self, start=position, pcm=self.pcm[2 * (position - self.start) :])
+
+
+class AudioBuffer:
     """It ends at the next flush, until its reader has passed that. So what is done about the audio
     before a flush does not depend on whether more has arrived."""
 
-    def __init__(self, start: int, block_frames: int) -> None:
+    def __init__(self, start: int, block_frames: int, on_change: Callable[[], None]) -> None:
         """The detector takes whole blocks, since its last bits depend on their size."""
         self.start = start
         self.finished = False
@@ -30,7 +65,7 @@ class Tape:
         self._levels = bytearray()  # for each frame, its probability in 255ths
         self._is_voiced = False
         self._flushes: deque[int] = deque()
-        self._changed = asyncio.Event()
+        self.on_change = on_change
 
     @property
     def written(self) -> int:
@@ -55,7 +90,7 @@ class Tape:
             self._detect(2 * FRAME * frames)
         if not self._flushes or self._flushes[-1] < self.written:
             self._flushes.append(self.written)
-        self.wake()
+        self.on_change()
 
     def finish(self) -> None:
         self.finished = True
@@ -65,14 +100,6 @@ class Tape:
         """Returns whether more can come."""
         self.drop_before(self._flushes.popleft())
         return bool(self._flushes) or not self.finished
-
-    async def change(self) -> None:
-        await self._changed.wait()
-
-    def wake(self) -> None:
-        """Ends every wait for a change."""
-        self._changed.set()
-        self._changed.clear()
 
     def clip(self, start: int, end: int) -> Clip:
         pcm = bytes(self._pcm[2 * (start - self.start) : 2 * (end - self.start)])
@@ -85,7 +112,7 @@ class Tape:
         if frames := min(self._frame(position), len(self._voiced)):
             del self._pcm[: 2 * FRAME * frames], self._voiced[:frames], self._levels[:frames]
             self.start += FRAME * frames
-            self.wake()
+            self.on_change()
 
     def first_voice(self, start: int) -> int | None:
         first, last = self._frame(start + FRAME - 1), self._frame(self.end)
@@ -112,10 +139,53 @@ class Tape:
             self._is_voiced = probability >= (_VOICE_ENDS if self._is_voiced else _VOICE_STARTS)
             self._voiced.append(self._is_voiced)
             self._levels.append(round(255 * probability))
-        self.wake()
+        self.on_change()
 
     def _frame(self, position: int) -> int:
         return max(position - self.start, 0) // FRAME
 
     def _position(self, frame: int) -> int:
         return self.start + FRAME * frame
+
+
+class Passage(NamedTuple):
+    clip: Clip
+    paused: bool  # the speaker stops here
+    flushed: bool = False
+
+
+class Cutter:
+    def __init__(self, audio: AudioBuffer) -> None:
+        self._audio, self._at = audio, audio.start
+        self.done = False
+
+    def next(self) -> Passage | None:
+        """None if it needs more audio. Silence makes passages too, so that progress shows."""
+        audio, at = self._audio, self._at
+        voice = audio.first_voice(at)
+        quiet_until = audio.end - MARGIN if voice is None else voice
+        if quiet_until >= at + _LOOKAHEAD:
+            return self._take(Clip(at, at + LONGEST_CLIP), paused=True)
+        if voice is None:
+            return self._take_flushed(Clip(at, audio.end))
+        start = max(voice - MARGIN, at)
+        limit, pause = start + LONGEST_CLIP, audio.first_pause(voice, _PAUSE)
+        if pause is not None and pause + MARGIN <= limit:
+            return self._take(audio.clip(start, pause + MARGIN), paused=True)
+        if audio.end <= limit:
+            return self._take_flushed(audio.clip(start, audio.end)) if audio.is_flushed else None
+        if audio.is_flushed or audio.end >= start + _LOOKAHEAD:
+            cut = audio.best_cut(start + LONGEST_CLIP // 2, limit)
+            return self._take(audio.clip(start, cut), paused=False)
+        return None
+
+    def _take(self, clip: Clip, *, paused: bool) -> Passage:
+        self._at = clip.end
+        self._audio.drop_before(clip.end)
+        return Passage(clip, paused)
+
+    def _take_flushed(self, clip: Clip) -> Passage | None:
+        if not self._audio.is_flushed:
+            return None
+        self.done = not self._audio.pass_flush()
+        return self._take(clip, paused=True)._replace(flushed=True)
