@@ -38,6 +38,14 @@ class Checkpoint:
     mark: SpeechMark | None = None
     words: list[SpokenWord] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)
+    # A text from `offset` on. The client sends it again, so it is not encoded.
+    text: str = ""
+
+    @property
+    def used_text(self) -> str:
+        """What a resumed session would skip, or has settled words from."""
+        ends = (track.position + track.basis for track in self.tracks.values())
+        return self.text[: max(ends, default=self.offset) - self.offset]
 
     @property
     def position(self) -> float:
