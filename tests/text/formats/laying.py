@@ -16,7 +16,7 @@ def _spans(block):
 
 
 def blocks_of(text, name="text", **options):
-    return [block for block in read_blocks(text, InputFormat[name.upper()], **options) if block]
+    return list(read_blocks(text, InputFormat[name.upper()], **options))
 
 
 def sentences_of(text, name="text", **options):

@@ -6,7 +6,7 @@ import pytest
 
 from livebeam_server.common.errors import RequestError
 from livebeam_server.text.formats import Link
-from livebeam_server.text.formats.marks import MAX_NESTING
+from livebeam_server.text.formats.builder import MAX_NESTING
 from tests.text.formats.laying import blocks_of, saying, scrambling, sentences_of, translate
 
 PAGE = """<!DOCTYPE html>

@@ -1,9 +1,12 @@
-"""What every format's reader gives."""
+"""What every format's reader gives, and the spans of text that it works with."""
 
-from collections.abc import Callable, Generator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 Span = tuple[int, int]  # in code points
+
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Link(NamedTuple):
@@ -52,5 +55,17 @@ class Block(Protocol):
     def lay_back(self, sentence: Span, translation: str, links: Sequence[Link] = ()) -> Laid: ...
 
 
-# Readers run on the event loop. Each yields None at short intervals, so that its caller can pause.
-Blocks = Generator[Block | None, None, None]
+def split(text: str, span: Span, separator: re.Pattern[str] = _LINE_END) -> Iterator[Span]:
+    """The lines of the span without their ends, or its parts between other separators."""
+    start, end = span
+    for found in separator.finditer(text, start, end):
+        yield start, found.start()
+        start = found.end()
+    if start < end:
+        yield start, end
+
+
+def stripped(text: str, span: Span) -> Span:
+    """Without its outer white space."""
+    piece = text[span[0] : span[1]].rstrip()
+    return span[0] + len(piece) - len(piece.lstrip()), span[0] + len(piece)

@@ -1,14 +1,15 @@
 """Gathers a reader's text and marks, from left to right, into blocks."""
 
-from collections import Counter
 from collections.abc import Hashable
 
-from livebeam_server.text.formats.block import Span
-from livebeam_server.text.formats.marked import FLAT, MarkedBlock, Syntax
-from livebeam_server.text.formats.marks import SPACES, Mark, Role, check_nesting
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.text.formats.block import Block, Span
+from livebeam_server.text.formats.marked import FLAT, MarkedBlock, Piece, Syntax
+from livebeam_server.text.formats.placing import SPACES, Mark, Role
 from livebeam_server.text.words import ends_sentence, is_unspaced
 
-# Work on a block must be brief, so a long one ends early: after a sentence, if one ends in time.
+MAX_NESTING = 256
+# Laying a sentence back must be brief, so a long block ends early: after a sentence, if it can.
 _MANY_PIECES, _MOST_PIECES = 400, 800
 _LONGEST_VERBATIM = 1000
 
@@ -16,34 +17,35 @@ _LONGEST_VERBATIM = 1000
 class Builder:
     def __init__(self, source: str, syntax: Syntax) -> None:
         self.source = source
-        self._syntax = syntax
-        self._begin()
+        self.blocks: list[Block] = []
+        self.begin(syntax)
 
-    def _begin(self) -> None:
-        self._block = MarkedBlock(self.source, self._syntax)
+    def begin(self, syntax: Syntax) -> None:
+        self._block = MarkedBlock(self.source, syntax)
+        self._length = 0
         self._open: list[tuple[Hashable, Mark]] = []
-        self._escaped: Counter[str] = Counter()
+        self._escaped: list[str] = []
         self.has_text = False
 
-    def finish(self) -> MarkedBlock | None:
-        """The block so far, if it has anything to translate. What is added next starts another."""
-        block = self._block if self.has_text else None
-        if block:
-            block.text = "".join(block.extract.pieces)
-            for character, count in self._escaped.items():
-                if block.text.count(character) > count:  # it also stands bare, so it may again
-                    del block.spellings[character]
-        self._begin()
-        return block
+    def finish(self) -> None:
+        """Keeps the block so far if it has anything to translate, and begins another."""
+        block = self._block
+        if self.has_text:
+            block.text = "".join(piece.text for piece in block.pieces)
+            for character in set(self._escaped):
+                if block.text.count(character) > self._escaped.count(character):
+                    del block.spellings[character]  # it also stands bare, so it may again
+            self.blocks.append(block)
+        self.begin(block.syntax)
 
-    def finish_if_full(self) -> MarkedBlock | None:
-        size = len(self._block.marks) + len(self._block.extract.pieces)
-        is_full = size >= _MOST_PIECES or (size >= _MANY_PIECES and ends_sentence(self._last()))
-        return self.finish() if is_full else None
+    def finish_if_full(self) -> None:
+        size = len(self._block.marks) + len(self._block.pieces)
+        if size >= _MOST_PIECES or (size >= _MANY_PIECES and ends_sentence(self._last())):
+            self.finish()
 
     def text(self, span: Span) -> None:
         piece = self.source[span[0] : span[1]].translate(FLAT)
-        self._block.extract.add(piece, span)
+        self._add(piece, span)
         self.has_text = self.has_text or bool(piece.strip())
 
     def character(self, character: str, span: Span) -> None:
@@ -51,9 +53,9 @@ class Builder:
         if character.isspace():
             self.mark(Role.SPACE, span)
         else:
-            self._block.extract.add(character, span)
+            self._add(character, span)
             self._block.spellings[character] = self.source[span[0] : span[1]]
-            self._escaped.update(character * (self.source[span[0]] == "\\"))
+            self._escaped.extend(character * (self.source[span[0]] == "\\"))
             self.has_text = True
 
     def verbatim(self, span: Span) -> None:
@@ -61,16 +63,15 @@ class Builder:
         if span[1] - span[0] > _LONGEST_VERBATIM:
             self.mark(Role.POINT, span)
             return
-        extract = self._block.extract
-        self._block.verbatim.append((extract.length, extract.length + span[1] - span[0]))
-        extract.add(self.source[span[0] : span[1]].translate(FLAT), span)
+        self._block.verbatim.append((self._length, self._length + span[1] - span[0]))
+        self._add(self.source[span[0] : span[1]].translate(FLAT), span)
 
     def mark(self, role: Role, span: Span) -> Mark:
-        mark = Mark(role, span, self._block.extract.length, self.source[span[0] : span[1]])
+        mark = Mark(role, span, self._length, self.source[span[0] : span[1]])
         self._block.marks.append(mark)
         if role in SPACES:
             is_nothing = role is not Role.SPACE and self._parts_no_words(span)
-            self._block.extract.add("" if is_nothing else " ", span)
+            self._add("" if is_nothing else " ", span)
         return mark
 
     def join_lines(self, line_break: Span) -> None:
@@ -79,7 +80,7 @@ class Builder:
         before, after = self.source[max(start - 2, 0) : start], self.source[end : end + 1]
         is_hyphenated = before[:1].isalpha() and before[1:] in ("-", "\xad") and after.isalpha()
         if not is_hyphenated and not self._parts_no_words(line_break):
-            self._block.extract.add(" ", line_break)
+            self._add(" ", line_break)
 
     def point(self, span: Span) -> None:
         """An empty tag. It may be all that parts two words, as in "(1)<x/>The"."""
@@ -89,7 +90,8 @@ class Builder:
         self.mark(Role.SPACE if parts else Role.POINT, span)
 
     def open(self, name: Hashable, span: Span) -> None:
-        self._open.append((name, self.mark(Role.OPEN, span)))
+        mark = self.mark(Role.OPEN, span)
+        self._open.append((name, mark))
         check_nesting(len(self._open), self.source, span[0])
 
     def is_open(self, name: Hashable) -> bool:
@@ -112,5 +114,16 @@ class Builder:
         return bool(is_unspaced(self._last()[-1:]) and is_unspaced(after))
 
     def _last(self) -> str:
-        pieces = self._block.extract.pieces
-        return pieces[-1] if pieces else ""
+        return self._block.pieces[-1].text if self._block.pieces else ""
+
+    def _add(self, text: str, source: Span) -> None:
+        if text:
+            self._block.pieces.append(Piece(self._length, text, source))
+            self._length += len(text)
+
+
+def check_nesting(depth: int, source: str, offset: int) -> None:
+    if depth > MAX_NESTING:
+        line = source.count("\n", 0, offset) + 1
+        message = f"markup may nest {MAX_NESTING} deep, and on line {line} it nests deeper"
+        raise RequestError(Reason.TOO_LARGE, message, "text")

@@ -1,25 +1,21 @@
 """Markdown's blocks: CommonMark's, with GitHub's tables, tasks and footnotes, and front matter.
 
-markdown-it gives no offsets within a line, and cannot pause. The tests compare this reader with it.
+markdown-it gives no offsets within a line, and some texts take it quadratic time. The tests compare
+this reader with it.
 """
 
 import re
-from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 
 from livebeam_server.text.formats import html, tags
-from livebeam_server.text.formats.block import Blocks, Span
-from livebeam_server.text.formats.builder import Builder
+from livebeam_server.text.formats.block import Block, Span, split
+from livebeam_server.text.formats.builder import MAX_NESTING, Builder, check_nesting
 from livebeam_server.text.formats.markdown_inline import InlineReader, escapes, normal_label
 from livebeam_server.text.formats.marked import Syntax
-from livebeam_server.text.formats.marks import MAX_NESTING, check_nesting
-from livebeam_server.text.formats.scanning import find, lines
-from livebeam_server.text.words import ends_sentence
 
 _HEAD = 2000  # this much of a line decides what kind it is
 _QUOTE = 0  # among the containers. A list's item is there as the width of its marker.
-_MANY_LINES, _MOST_LINES = 500, 1000
 
 _quote = re.compile(" {0,3}> ?").match
 _item = re.compile(r" {0,3}(?:[-+*]|(?P<number>\d{1,9})[.)])(?: {1,4}(?=\S)| |$)").match
@@ -36,14 +32,15 @@ _definition = re.compile(
     rf" {{0,3}}\[([^][]+)\]: *+(?:(?:<[^<>]*>|\S++)(?: +{_TITLE})?)? *"
 ).fullmatch
 _rest_of_definition = re.compile(rf" *+(?:{_TITLE}|\S*[/#]\S*(?: +{_TITLE})?) *").fullmatch
-_LABEL_END = re.compile(r"\]:")
+_LABEL = re.compile(r"\[([^[]{0,999}?)\]:")
 # GitHub's alerts, and the directives of site generators.
 _directive = re.compile(r" {0,3}(?:\[![A-Za-z]+\][ \\]*$|:::|!!! )").match
 _task = re.compile(r" *(?:\[[ xX]\] +)?").match
 _front_matter = re.compile(
-    r"\ufeff?(?:---|\+\+\+)[ \t]*\r?\n(?=[\w\"' .-]{1,99}(?::\s| ?=)|#|\[)"
+    r"\ufeff?(?:(?:---|\+\+\+)[ \t]*\r?\n(?=[\w\"' .-]{1,99}(?::\s| ?=)|#|\[)"
+    r".*?\n(?:---|\+\+\+|\.\.\.)(?=[\r\n]|\Z))?",
+    re.DOTALL,
 ).match
-_FRONT_MATTER_END = re.compile(r"\n(?:---|\+\+\+|\.\.\.)(?=[\r\n]|\Z)")
 # How each kind of HTML block starts, and what ends it: a blank line, where nothing is given.
 _HTML_BLOCKS = [
     (re.compile(" {0,3}" + start, re.IGNORECASE).match, end and re.compile(end, re.IGNORECASE))
@@ -62,7 +59,8 @@ _lone_tag = re.compile(rf" {{0,3}}(?!<[\w+.-]+[:@]){tags.TAG} *").fullmatch
 class MarkdownReader:
     def __init__(self, source: str) -> None:
         self._source = source
-        self._labels: set[str] = set()  # of the links that are defined
+        self._builder = Builder(source, html.SYNTAX)
+        self._labels = set(map(normal_label, _LABEL.findall(source)))  # of the defined links
         self._containers: list[int] = []
         # The open leaf is one of these.
         self._paragraph: list[Span] = []
@@ -71,33 +69,15 @@ class MarkdownReader:
         self._html_end: re.Pattern[str] | None = None
         self._in_table = self._in_definition = False
 
-    def read(self) -> Blocks:
-        start = yield from self._skip_front_matter()
-        yield from self._collect_labels()
-        for line in lines(self._source, start=start):
-            yield None
-            if line:
-                yield from self._line(line)
-        yield from self._close_leaf()
+    def read(self) -> list[Block]:
+        front_matter = _front_matter(self._source)
+        start = front_matter.end() if front_matter else 0
+        for line in split(self._source, (start, len(self._source))):
+            self._line(line)
+        self._close_leaf()
+        return self._builder.blocks
 
-    def _skip_front_matter(self) -> Generator[None, None, int]:
-        if opening := _front_matter(self._source):
-            start, end = yield from find(_FRONT_MATTER_END, self._source, opening.end())
-            if start < end:
-                return end
-        return int(self._source.startswith("\ufeff"))
-
-    def _collect_labels(self) -> Generator[None, None, None]:
-        end = 0
-        while end < len(self._source):
-            previous = end
-            start, end = yield from find(_LABEL_END, self._source, end)
-            opening = self._source.rfind("[", max(previous, start - 1000), start)
-            if opening >= 0 and start < end:
-                self._labels.add(normal_label(self._source[opening + 1 : start]))
-            yield None
-
-    def _line(self, line: Span) -> Blocks:
+    def _line(self, line: Span) -> None:
         head = self._source[line[0] : min(line[1], line[0] + _HEAD)].expandtabs(4)
         column, depth = self._continued(head)
         is_continued = depth == len(self._containers)
@@ -107,7 +87,7 @@ class MarkdownReader:
                 self._fence = "" if fence.end() == len(rest.rstrip()) else self._fence
             return
         if is_continued and self._html and (self._html_end or rest.strip()):
-            yield from self._extend_html(line)
+            self._extend_html(line)
             return
 
         opened = self._opened(head, column, interrupts=is_continued and bool(self._paragraph))
@@ -116,22 +96,22 @@ class MarkdownReader:
         if self._paragraph and not opened:
             if is_continued and (_underline(rest) or self._is_table_rule(rest)):
                 header = None if _underline(rest) else self._paragraph.pop()
-                yield from self._close_leaf()
+                self._close_leaf()
                 if header:
                     self._in_table = True
-                    yield from self._row(header)
+                    self._row(header)
                 return
             if rest.strip() and not _interrupts(rest):
-                yield from self._extend_paragraph(self._from_column(line, head, column))
+                self._paragraph.append(self._from_column(line, head, column))
                 return
         goes_on = is_continued and not opened and rest.strip() and not _interrupts(rest)
         if goes_on and self._in_table:
-            yield from self._row(self._from_column(line, head, column))
+            self._row(self._from_column(line, head, column))
         elif not (goes_on and self._in_definition and _rest_of_definition(rest)):
-            yield from self._close_leaf()
+            self._close_leaf()
             self._containers[depth:] = [container for container, _ in opened]
             check_nesting(len(self._containers), self._source, line[0])
-            yield from self._open_leaf(line, head, column)
+            self._open_leaf(line, head, column)
 
     def _continued(self, head: str) -> tuple[int, int]:
         """The column after the markers of the containers that go on, and how many those are."""
@@ -171,7 +151,7 @@ class MarkdownReader:
                 break
         return opened
 
-    def _open_leaf(self, line: Span, head: str, column: int) -> Blocks:
+    def _open_leaf(self, line: Span, head: str, column: int) -> None:
         rest = head[column:]
         if not rest.strip() or rest.startswith("    ") or _rule(rest) or _directive(rest):
             return
@@ -180,46 +160,35 @@ class MarkdownReader:
         elif heading := _heading(rest):
             start, end = self._from_column(line, head, column + heading.end())
             closing = _HEADING_END.search(self._source, max(start - 1, end - 99), end)
-            yield from self._inline([(start, max(closing.start(), start) if closing else end)])
+            self._inline([(start, max(closing.start(), start) if closing else end)])
         elif (ends := [end for starts, end in _HTML_BLOCKS if starts(rest)]) or _lone_tag(rest):
             self._html, self._html_end = (
                 self._from_column(line, head, column),
                 (ends[0] or None) if ends else None,
             )
-            yield from self._extend_html(line)
+            self._extend_html(line)
         elif _definition(rest):
             self._in_definition = True
         else:
             task = _task(head, column) if self._containers else None
             self._paragraph = [self._from_column(line, head, task.end() if task else column)]
 
-    def _close_leaf(self) -> Blocks:
+    def _close_leaf(self) -> None:
         paragraph, block = self._paragraph, self._html
         self._paragraph, self._html, self._fence = [], None, ""
         self._in_table = self._in_definition = False
         if paragraph:
-            yield from self._inline(paragraph)
+            self._inline(paragraph)
         elif block and _QUOTE not in self._containers:  # whose marks would be read as text
-            syntax = replace(html.SYNTAX, needs_filler=True)
-            yield from html.HtmlReader(self._source, paragraphs=True, syntax=syntax).read(block)
+            self._builder.begin(replace(html.SYNTAX, needs_filler=True))
+            html.HtmlReader(self._builder, paragraphs=True).read(block)
 
-    def _extend_html(self, line: Span) -> Blocks:
+    def _extend_html(self, line: Span) -> None:
         assert self._html
         start = self._html[0]
         self._html = start, line[1]
-        if self._html_end:
-            found = yield from find(self._html_end, self._source, max(start, line[0]), line[1])
-            if found[0] < found[1]:
-                yield from self._close_leaf()
-
-    def _extend_paragraph(self, line: Span) -> Blocks:
-        start, end = self._paragraph[-1]
-        count = len(self._paragraph)
-        if count >= _MANY_LINES and (
-            count >= _MOST_LINES or ends_sentence(self._source[max(start, end - 9) : end])
-        ):
-            yield from self._close_leaf()
-        self._paragraph.append(line)
+        if self._html_end and self._html_end.search(self._source, max(start, line[0]), line[1]):
+            self._close_leaf()
 
     def _is_table_rule(self, rest: str) -> bool:
         start, end = self._paragraph[-1]
@@ -229,14 +198,11 @@ class MarkdownReader:
         columns = len(_CELL_END.split(header.removeprefix("|").removesuffix("|")))
         return columns == len(rest.strip().strip("|").split("|"))
 
-    def _row(self, line: Span) -> Blocks:
-        start, stop = line
-        while start < stop:
-            end, following = yield from find(_CELL_END, self._source, start, stop)
-            yield from self._inline([(start, end)], in_cell=True)
-            start = following
+    def _row(self, line: Span) -> None:
+        for cell in split(self._source, line, _CELL_END):
+            self._inline([cell], in_cell=True)
 
-    def _inline(self, spans: list[Span], *, in_cell: bool = False) -> Blocks:
+    def _inline(self, spans: list[Span], *, in_cell: bool = False) -> None:
         """Reads lines as one run, with spaces for whatever starts each line after the first."""
         pieces: list[str] = []
         position = spans[0][0]
@@ -246,8 +212,8 @@ class MarkdownReader:
         content = "".join(pieces)
         has_links = "](" in content or "][" in content or (self._labels and "]" in content)
         also = "|".join([r"\|"] * in_cell + [r"[][]"] * bool(has_links))
-        builder = Builder(self._source, Syntax(partial(escapes, also=also), needs_filler=True))
-        yield from InlineReader(builder, content, spans[0][0], self._labels).read()
+        self._builder.begin(Syntax(partial(escapes, also=also), needs_filler=True))
+        InlineReader(self._builder, content, spans[0][0], self._labels).read()
 
     def _from_column(self, line: Span, head: str, column: int) -> Span:
         """The line from its first visible character at or after a column."""

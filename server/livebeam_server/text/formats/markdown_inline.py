@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from livebeam_server.text.formats import tags
-from livebeam_server.text.formats.block import Blocks, Span
+from livebeam_server.text.formats.block import Span
 from livebeam_server.text.formats.builder import Builder
-from livebeam_server.text.formats.marks import Role
+from livebeam_server.text.formats.placing import Role
 
 _TOKEN = re.compile(
-    r"(?P<hard>(?:\\| {2,99})(?:\r\n?|\n))|(?P<wrap> ?(?:\r\n?|\n))|(?P<escaped>\\[!-/:-@\[-`{-~])"
+    r"(?P<break>(?:\\| {2,99})(?:\r\n?|\n)[ \t]*)|(?P<wrap> ?(?:\r\n?|\n)[ \t]*)"
+    r"|(?P<escaped>\\[!-/:-@\[-`{-~])"
     r"|(?P<ticks>`{1,200})|(?P<run>\*{1,200}|_{1,200}|~{1,200})"
     r"|(?P<point>\[\^[^][\s]{1,99}\]|<!--.{0,2000}?-->|\{#[\w-]{1,99}\})"
     r"|(?P<verbatim><[A-Za-z][\w+.-]{0,31}[:@][^<>\s]{0,2000}>|\[\[[^][\n]{1,200}\]\]"
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     r"|\{\{[^{}]{0,500}\}\}|\{%[^{}]{0,500}%\}|\$\$[^$]{1,1000}\$\$"
     r"|(?<!\w)\$(?![\s\d])[^$\n]{1,200}(?<!\s)\$(?!\d))"
     rf"|(?P<opener>!?\[)|(?P<closer>\])|{tags.TAG}|{tags.ENTITY}"
-    r"|.(?:(?! {2}| [\r\n]|\bhttps?://|\bwww\.)[^\\\r\n`*_~\[\]<&!{$]){0,2000}",
+    r"|.(?:(?! {2}| [\r\n]|\bhttps?://|\bwww\.)[^\\\r\n`*_~\[\]<&!{$])*+",
     re.DOTALL,
 )
 _IN_PARENTHESES = r"\((?>[^\s()]+|\([^\s()]*\)){0,9}\)"
@@ -36,36 +36,24 @@ _SPECIAL = re.compile(
 )
 _starts_block = re.compile(r"(?:\d{1,9}(?=[.)](?:\s|$))|(?=>|(?:[-+]|#+|[-=]+)(?:\s|$)))").match
 _LONGEST_CODE = 4000
-# A longer paragraph is resolved in parts: where nothing is open, if that comes in time.
-_MANY_TOKENS, _MOST_TOKENS = 300, 1000
 
 
-class _Kind(Enum):
-    TEXT = auto()
-    DELIMITER = auto()  # a run of *, _ or ~
-    OPEN = auto()
-    CLOSE = auto()
-    POINT = auto()
-    VERBATIM = auto()
-    ESCAPED = auto()
-    ENTITY = auto()
-    WRAP = auto()
-    BREAK = auto()
+Step = Callable[[], object]  # adds one token to the builder
 
 
-@dataclass(slots=True, eq=False)
-class _Token:
-    kind: _Kind
+@dataclass(slots=True)
+class _Delimiter:
+    """A run of *, _ or ~. Its characters go to emphases from its ends."""
+
+    character: str
     start: int
     end: int
-    name: object = None  # what pairs an OPEN with its CLOSE
-    label: str = ""  # of a link that had only its text to name its target
-    # A delimiter's characters go to emphases from its ends: each with its name and its length.
-    can_open: bool = False
-    can_close: bool = False
+    can_open: bool
+    can_close: bool
+    unused: int
+    # Each emphasis has a name, which pairs its two marks, and a length.
     closes: list[tuple[object, int]] = field(default_factory=list)
     opens: list[tuple[object, int]] = field(default_factory=list)
-    unused: int = 0
 
 
 def escapes(text: str, line_starts: Sequence[int], also: str) -> Iterator[tuple[int, str]]:
@@ -86,146 +74,118 @@ class InlineReader:
 
     def __init__(self, builder: Builder, content: str, base: int, labels: Container[str]) -> None:
         self._builder, self._content, self._base, self._labels = builder, content, base, labels
-        self._tokens: list[_Token] = []
-        self._delimiters: list[_Token] = []
-        self._brackets: list[tuple[_Token, int]] = []  # with the number of delimiters before each
+        # What a bracket or a star means depends on what follows, so the builder is called last.
+        self._steps: list[Step] = []
+        self._delimiters: list[_Delimiter] = []
+        # Each open bracket, with the numbers of steps and of delimiters before it.
+        self._brackets: list[tuple[Span, int, int]] = []
 
-    def read(self) -> Blocks:
+    def read(self) -> None:
         position = 0
         while found := _TOKEN.match(self._content, position):
-            token = self._token(found)
-            self._tokens.append(token)
-            position = token.end
-            yield None
-            count = len(self._tokens)
-            if count >= _MANY_TOKENS and (count >= _MOST_TOKENS or self._is_all_closed(token)):
-                yield from self._flush()
-        yield from self._flush()
-        yield self._builder.finish()
+            position = self._tag(found) if found["name"] else self._token(found)
+        _pair_emphases(self._delimiters)
+        for step in self._steps:
+            step()
+            self._builder.finish_if_full()
+        self._builder.finish()
 
-    def _is_all_closed(self, token: _Token) -> bool:
-        if self._brackets or token.kind is not _Kind.DELIMITER or not token.can_close:
-            return not self._brackets and not self._delimiters
-        return not token.can_open and len(self._delimiters) % 2 == 0
+    def _later(self, add: Callable[[Span], object], start: int, end: int) -> int:
+        """Returns where to read on, as the methods below do."""
+        self._steps.append(partial(add, (self._base + start, self._base + end)))
+        return end
 
-    def _token(self, found: re.Match[str]) -> _Token:
-        start, end = found.span()
-        if found["name"]:
-            return self._tag(found)
+    def _token(self, found: re.Match[str]) -> int:
+        builder, (start, end) = self._builder, found.span()
+        add: Callable[[Span], object] = builder.text
         match found.lastgroup:
             case "ticks":
-                closing = _ticks(end - start).search(self._content, end, end + _LONGEST_CODE)
-                if closing:
-                    return _Token(_Kind.VERBATIM, start, closing.end())
+                if closing := _ticks(end - start).search(self._content, end, end + _LONGEST_CODE):
+                    add, end = builder.verbatim, closing.end()
             case "run":
-                return self._delimiter(start, end)
+                add = partial(self._add_delimiter, self._delimiter(start, end))
             case "opener":
-                self._brackets.append(
-                    (token := _Token(_Kind.TEXT, start, end), len(self._delimiters))
-                )
-                return token
+                self._brackets.append(((start, end), len(self._steps), len(self._delimiters)))
             case "closer" if self._brackets:
                 return self._closer(start)
-            case "wrap" | "hard":
-                while self._content[end : end + 1] in (" ", "\t") and end - start < _LONGEST_CODE:
-                    end += 1
-                return _Token(_Kind.WRAP if found["wrap"] else _Kind.BREAK, start, end)
-            case "point" | "verbatim" | "escaped" | "entity":
-                return _Token(_Kind[found.lastgroup.upper()], start, end)
-        return _Token(_Kind.TEXT, start, end)
+            case "wrap":
+                add = partial(builder.mark, Role.WRAP)
+            case "break":
+                add = partial(tags.add_break, builder)
+            case "point":
+                add = builder.point
+            case "verbatim":
+                add = builder.verbatim
+            case "escaped":
+                add = partial(builder.character, found[0][1])
+            case "entity":
+                add = partial(tags.add_entity, builder)
+        return self._later(add, start, end)
 
-    def _tag(self, tag: re.Match[str]) -> _Token:
-        start, end = tag.span()
-        name = tag["name"].lower()
+    def _tag(self, tag: re.Match[str]) -> int:
+        builder, name = self._builder, tag["name"].lower()
         if name == "br":
-            return _Token(_Kind.BREAK, start, end)
+            return self._later(partial(tags.add_break, builder), *tag.span())
         if name in tags.VOID or tag["attributes"].endswith("/"):
-            return _Token(_Kind.POINT, start, end)
-        if not tag["end"]:
-            closed = tags.end_nearby(tag)
-            if closed is None or tags.is_code(tag):  # the first may be such as <your name>
-                return _Token(_Kind.VERBATIM, start, closed or end)
-        return _Token(_Kind.CLOSE if tag["end"] else _Kind.OPEN, start, end, name)
+            return self._later(builder.point, *tag.span())
+        if tag["end"]:
+            return self._later(partial(builder.close, name), *tag.span())
+        closed = tags.end_nearby(tag)
+        if closed is None or tags.is_code(tag):  # the first may be such as <your name>
+            return self._later(builder.verbatim, tag.start(), closed or tag.end())
+        return self._later(partial(builder.open, name), *tag.span())
 
-    def _delimiter(self, start: int, end: int) -> _Token:
+    def _delimiter(self, start: int, end: int) -> _Delimiter:
         """CommonMark's rules for which side of a word a run is on."""
         before = self._content[start - 1] if start else " "
         after, mark = self._content[end : end + 1] or " ", self._content[start]
         opens, closes = _flanks(before, after), _flanks(after, before)
         if mark == "_" and opens and closes:
             opens, closes = _is_punctuation(before), _is_punctuation(after)
-        if (mark == "~" and end - start != 2) or not (opens or closes):
-            return _Token(_Kind.TEXT, start, end)
-        token = _Token(_Kind.DELIMITER, start, end, mark, "", opens, closes, unused=end - start)
-        self._delimiters.append(token)
-        return token
+        delimiter = _Delimiter(mark, start, end, opens, closes, unused=end - start)
+        if mark != "~" or end - start == 2:
+            self._delimiters.append(delimiter)
+        return delimiter
 
-    def _closer(self, start: int) -> _Token:
-        opener, outside = self._brackets.pop()
-        token = _Token(_Kind.CLOSE, start, start + 1, opener)
-        if target := _link_target(self._content, token.end):
-            token.end = target.end()
+    def _add_delimiter(self, delimiter: _Delimiter, span: Span) -> None:
+        at = span[0]
+        for name, length in delimiter.closes:
+            self._builder.close(name, (at, at := at + length))
+        self._builder.text((at, at := at + delimiter.unused))
+        for name, length in reversed(delimiter.opens):
+            self._builder.open(name, (at, at := at + length))
+
+    def _closer(self, start: int) -> int:
+        opener, step, outside = self._brackets.pop()
+        end, label = start + 1, ""
+        if target := _link_target(self._content, end):
+            end = target.end()
         else:
-            label = self._content[max(opener.end, start - 1000) : start]
+            label = " ".join(self._content[max(opener[1], start - 1000) : start].split())
             if normal_label(label) not in self._labels:
-                return _Token(_Kind.TEXT, start, start + 1)
-            token.label = " ".join(label.split())
-            token.end += 2 * self._content.startswith("[]", token.end)
+                return self._later(self._builder.text, start, end)
+            end += 2 * self._content.startswith("[]", end)
         _pair_emphases(self._delimiters[outside:])
         del self._delimiters[outside:]
-        if self._content[opener.start] == "!":  # an image's description is no part of the sentence
-            while self._tokens.pop() is not opener:
-                pass
-            return _Token(_Kind.POINT, opener.start, token.end)
-        opener.kind, opener.name = _Kind.OPEN, opener
-        return token
+        if self._content[opener[0]] == "!":  # an image's description is no part of the sentence
+            del self._steps[step:]
+            return self._later(self._builder.point, opener[0], end)
+        self._later(partial(self._builder.open, opener), *opener)
+        self._steps[step] = self._steps.pop()
+        return self._later(partial(self._close_link, opener, label), start, end)
 
-    def _flush(self) -> Blocks:
-        _pair_emphases(self._delimiters)
-        tokens = self._tokens
-        self._tokens, self._delimiters, self._brackets = [], [], []
-        for token in tokens:
-            yield from self._add(token, (self._base + token.start, self._base + token.end))
-            yield self._builder.finish_if_full()
-
-    def _add(self, token: _Token, span: Span) -> Blocks:
-        builder = self._builder
-        match token.kind:
-            case _Kind.TEXT:
-                builder.text(span)
-            case _Kind.DELIMITER:
-                at = span[0]
-                for name, length in token.closes:
-                    builder.close(name, (at, at := at + length))
-                builder.text((at, at := at + token.unused))
-                for name, length in reversed(token.opens):
-                    builder.open(name, (at, at := at + length))
-            case _Kind.OPEN:
-                builder.open(token.name, span)
-            case _Kind.CLOSE:
-                mark = builder.close(token.name, span)
-                if token.label:
-                    mark.text = f"][{token.label}]"
-            case _Kind.POINT:
-                builder.point(span)
-            case _Kind.VERBATIM:
-                builder.verbatim(span)
-            case _Kind.ESCAPED:
-                builder.character(self._content[token.end - 1], span)
-            case _Kind.ENTITY:
-                tags.add_entity(builder, span)
-            case _Kind.WRAP:
-                builder.mark(Role.WRAP, span)
-            case _Kind.BREAK:
-                yield from tags.add_break(builder, span)
+    def _close_link(self, opener: Span, label: str, span: Span) -> None:
+        mark = self._builder.close(opener, span)
+        if label:  # the link had only its text to name its target
+            mark.text = f"][{label}]"
 
 
-def _pair_emphases(delimiters: list[_Token]) -> None:
+def _pair_emphases(delimiters: list[_Delimiter]) -> None:
     """CommonMark's procedure: each closer takes the nearest opener that suits it."""
-    openers: list[_Token] = []
+    openers: list[_Delimiter] = []
     floors: dict[object, int] = {}  # for each kind of closer: no opener before this offset suits
     for closer in delimiters:
-        kind = closer.name, closer.can_open, (closer.end - closer.start) % 3
+        kind = closer.character, closer.can_open, (closer.end - closer.start) % 3
         index = len(openers) - 1
         while closer.can_close and closer.unused:
             if index < 0 or openers[index].start < floors.get(kind, 0):
@@ -245,11 +205,11 @@ def _pair_emphases(delimiters: list[_Token]) -> None:
             openers.append(closer)
 
 
-def _suits(opener: _Token, closer: _Token) -> bool:
+def _suits(opener: _Delimiter, closer: _Delimiter) -> bool:
     first, second = opener.end - opener.start, closer.end - closer.start
     is_two_sided = opener.can_close or closer.can_open
     is_odd = is_two_sided and (first + second) % 3 == 0 and first % 3 != 0
-    return opener.name == closer.name and not is_odd
+    return opener.character == closer.character and not is_odd
 
 
 def _flanks(outside: str, inside: str) -> bool:

@@ -4,12 +4,19 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
+from typing import NamedTuple
 
 from livebeam_server.text.formats.block import Laid, Link, Span
-from livebeam_server.text.formats.linked_words import LinkedWords
-from livebeam_server.text.formats.marks import SPACES, Mark, Role, nest
-from livebeam_server.text.formats.offsets import Extract
-from livebeam_server.text.formats.placing import Placed, Placer
+from livebeam_server.text.formats.placing import (
+    SPACES,
+    LinkedWords,
+    Mark,
+    Placed,
+    Placer,
+    Role,
+    nest,
+)
 
 FLAT = str.maketrans("\t\n\r\v\f\x85\u2028\u2029", " " * 8)
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -22,10 +29,18 @@ _MOST_WEIGHED_DEPTH = 8
 @dataclass(frozen=True, slots=True)
 class Syntax:
     # Given a translation and the offsets where lines start in it: what to write for a character.
-    escapes: Callable[[str, Sequence[int]], Iterator[tuple[int, str]]]
+    escapes: Callable[[str, Sequence[int]], Iterator[tuple[int, str]]] | None = None
     # Whether a line or a pair of marks with nothing in it would change the document's structure.
     needs_filler: bool = False
     joins_lines: bool = False  # between a block's sentences, as within them
+
+
+class Piece(NamedTuple):
+    """One as long as its source maps to it character by character, and any other as a whole."""
+
+    at: int  # in the block's text
+    text: str
+    source: Span
 
 
 class MarkedBlock:
@@ -33,15 +48,24 @@ class MarkedBlock:
 
     def __init__(self, source: str, syntax: Syntax) -> None:
         self.text = ""
-        self.extract = Extract()
+        self.pieces: list[Piece] = []
         self.marks: list[Mark] = []
         self.verbatim: list[Span] = []
         self.spellings: dict[str, str] = {}  # how the source wrote a character, such as &copy;
         self._source = source
-        self._syntax = syntax
+        self.syntax = syntax
 
     def locate(self, span: Span) -> Span:
-        return self.extract.locate(span)
+        start = self._locate_character(span[0])[0]
+        return start, (self._locate_character(span[1] - 1)[1] if span[1] > span[0] else start)
+
+    def _locate_character(self, offset: int) -> Span:
+        at, text, (start, end) = self.pieces[
+            bisect_right(self.pieces, offset, key=attrgetter("at")) - 1
+        ]
+        if end - start != len(text):
+            return start, end
+        return start + offset - at, start + offset - at + 1
 
     def span_in_source(self, sentence: Span) -> Span:
         start, end = self.locate(sentence)
@@ -50,7 +74,7 @@ class MarkedBlock:
         return start, end
 
     def copy(self, gap: Span) -> str:
-        if not self._syntax.joins_lines:
+        if not self.syntax.joins_lines:
             return self._source[gap[0] : gap[1]]
         inside = min(max(gap[0], self.locate((0, 0))[0]), gap[1])
         # The bar keeps an empty last line from being dropped.
@@ -73,7 +97,7 @@ class MarkedBlock:
             line_starts.append(0)
 
         written = [self.spellings.get(character, character) for character in text]
-        for at, escaped in self._syntax.escapes(text, line_starts):
+        for at, escaped in self.syntax.escapes(text, line_starts) if self.syntax.escapes else ():
             written[at] = self.spellings.get(text[at], escaped)
         for (start, end), original in atoms.items():
             written[start:end] = original
@@ -102,7 +126,7 @@ class MarkedBlock:
     def _write_marks(self, sentence: Span, placed: list[Placed], written: list[str]) -> list[str]:
         """What goes before each character, and after the last. Spaces give way to their marks."""
         before = [""] * (len(written) + 1)
-        filler = _ZERO_WIDTH_SPACE * self._syntax.needs_filler
+        filler = _ZERO_WIDTH_SPACE * self.syntax.needs_filler
         previous, reached, line_is_empty = None, 0, True
         for at, mark in placed:
             if at > reached:

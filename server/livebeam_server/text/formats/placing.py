@@ -4,17 +4,16 @@ Elements are placed from the outside in, each within its parent's span and apart
 So every mark is written once and pairs nest as they did, whatever the links say.
 """
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import accumulate, pairwise
 
-from livebeam_server.text.formats.block import Span
-from livebeam_server.text.formats.linked_words import PAUSES, LinkedWords
-from livebeam_server.text.formats.marks import SPACES, Element, Mark, Role
-from livebeam_server.text.formats.scanning import stripped
-from livebeam_server.text.words import WORD, joins
+from livebeam_server.text.formats.block import Link, Span, stripped
+from livebeam_server.text.words import STOPS, WORD, joins
 
-Placed = tuple[int, Mark]  # with its offset in the translation
 Shares = dict[int, float]  # by word: how much of it came from a pair's content
 
 # A word goes inside a pair if more than this share of it came from inside.
@@ -26,6 +25,138 @@ _PAUSE_REACH = 0.35
 # For a mark, to stay with its own word is worth this many words on the wrong side of it.
 _CLINGING = 4
 _MOST_COPIES = 16
+_PAUSES = STOPS + ",;:，、；：،؛"
+_QUOTES = "\"'„“”«»‘’「」"
+_has_letter = re.compile(r"[^\W_]").search
+
+
+class Role(Enum):
+    OPEN = auto()
+    CLOSE = auto()
+    POINT = auto()  # a tag with no partner, such as an image
+    SPACE = auto()  # read as a space, and takes the place of one: <br>, &nbsp;
+    CUT = auto()  # the same, but placed by length: the way from one subtitle's line to the next
+    WRAP = auto()  # a line break that may stand at any space, inside any tag
+
+
+SPACES = (Role.SPACE, Role.CUT, Role.WRAP)
+
+
+@dataclass(slots=True, eq=False)
+class Mark:
+    """What a block of markup holds besides its words."""
+
+    role: Role
+    source: Span
+    at: int  # in the block's text
+    text: str  # what is written for it
+    partner: "Mark | None" = None
+
+    @property
+    def breaks_line(self) -> bool:
+        return self.role in SPACES and ("\n" in self.text or "\r" in self.text)
+
+
+Placed = tuple[int, Mark]  # with its offset in the translation
+
+
+@dataclass(slots=True)
+class Element:
+    """A pair of marks with what lies between them, or a mark by itself."""
+
+    first: Mark
+    last: Mark | None = None
+    children: list["Element"] = field(default_factory=list)
+
+    @property
+    def content(self) -> Span:
+        return self.first.at, (self.last or self.first).at
+
+    def marks(self) -> Iterator[Mark]:
+        yield self.first
+        for child in self.children:
+            yield from child.marks()
+        if self.last:
+            yield self.last
+
+
+def nest(marks: list[Mark]) -> list[Element]:
+    """A mark whose partner is not among them stands by itself."""
+    present = set(marks)
+    levels: list[list[Element]] = [[]]
+    for mark in marks:
+        if mark.partner not in present:
+            levels[-1].append(Element(mark))
+        elif mark.role is Role.OPEN:
+            levels[-1].append(element := Element(mark, mark.partner))
+            levels.append(element.children)
+        else:
+            levels.pop()
+    return levels[0]
+
+
+class LinkedWords:
+    """A translation's words, between which marks may go, each with where it came from."""
+
+    def __init__(
+        self, text: str, sentence: Span, links: Sequence[Link], atoms: Sequence[Span]
+    ) -> None:
+        """sentence: its source, in the block. atoms: spans of `text` that no mark may enter."""
+        self.text = text
+        self._solid = {offset for start, end in atoms for offset in range(start + 1, end)}
+        found = [word.span() for word in WORD.finditer(text)]
+        self.starts = [start for start, _ in found if start not in self._solid]
+        self.ends = [end for _, end in found if end not in self._solid]
+        self.has_links = bool(links)
+        self.links: list[list[Link]] = [[] for _ in self.starts]  # each word's weights sum to 1
+        for link in links:
+            for word in self.within(link.target):
+                self.links[word].append(link)
+
+        # Where each word's source starts. With no link, at the same share of the sentence.
+        scale = (sentence[1] - sentence[0]) / max(len(text), 1)
+        self.origins = [sentence[0] + start * scale for start in self.starts]
+        for word, own in enumerate(self.links):
+            if total := sum(link.weight for link in own):
+                self.origins[word] = max(own, key=lambda link: link.weight).source[0]
+                own[:] = (Link(target, source, weight / total) for target, source, weight in own)
+
+    def within(self, span: Span) -> range:
+        """The words that overlap it."""
+        if span[0] >= span[1]:
+            return range(0)
+        return range(bisect_right(self.ends, span[0]), bisect_left(self.starts, span[1]))
+
+    def span_of(self, first: int, last: int, bounds: Span) -> Span:
+        return max(self.starts[first], bounds[0]), min(self.ends[last], bounds[1])
+
+    def is_word(self, word: int) -> bool:
+        """Not punctuation alone."""
+        return bool(_has_letter(self.text, self.starts[word], self.ends[word]))
+
+    def gaps(self, span: Span) -> list[Span]:
+        """Where a line may break."""
+        gaps = ((self.ends[a], self.starts[b]) for a, b in pairwise(self.within(span)))
+        return [
+            (end, start)
+            for end, start in gaps
+            if self.text[end:start] in ("", " ") and self.text[start] not in _PAUSES
+        ]
+
+    def fits(self, span: Span) -> bool:
+        """Whether marks may stand at both its ends."""
+        return self._solid.isdisjoint(span)
+
+    def trimmed(self, span: Span, content: str) -> Span:
+        """Without the punctuation at its edges that is not at the edges of its source."""
+        piece = self.text[span[0] : span[1]]
+        loose = " " + _QUOTES * (content[0] not in _QUOTES and content[-1] not in _QUOTES)
+        opened = piece.count("(") - piece.count(")")
+        is_bracketed = piece.startswith("(") and "(" not in content
+        left = loose + "¿¡" + "(" * (opened > 0 or is_bracketed)
+        right = loose + _PAUSES * (content[-1] not in _PAUSES) + ")" * (opened < 0 or is_bracketed)
+        start, end = span[1] - len(piece.lstrip(left)), span[0] + len(piece.rstrip(right))
+        return (start, end) if start < end and self.fits((start, end)) else span
 
 
 class Placer:
@@ -107,7 +238,7 @@ class Placer:
         length = share * (target[1] - target[0])
 
         def cost(end: int) -> float:
-            is_pause = self._text[end - 1] in PAUSES
+            is_pause = self._text[end - 1] in _PAUSES
             return abs(end - target[0] - length) - is_pause * _PAUSE_REACH * length
 
         return min((end for end, _ in self._words.gaps(target)), key=cost, default=target[1])

@@ -5,25 +5,24 @@ the same words, but nothing is decoded or escaped.
 """
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
 
 from livebeam_server.text.formats import tags
-from livebeam_server.text.formats.block import Block, Blocks, Laid, Link, Span
+from livebeam_server.text.formats.block import Block, Laid, Link, Span, split, stripped
 from livebeam_server.text.formats.builder import Builder
 from livebeam_server.text.formats.marked import Syntax
-from livebeam_server.text.formats.marks import Role
-from livebeam_server.text.formats.scanning import find, lines, stripped
+from livebeam_server.text.formats.placing import Role
 
 _LINE_END = re.compile(r"\r\n?|[\n\v\f\x85\u2028\u2029]")
 _CELL_END = re.compile(r"[\t\n\r\v\f\x85\u2028\u2029]")
 _TOKEN = re.compile(
-    rf"{tags.TAG}|(?P<colour>(?:\x1b\[[\d;:]{{0,50}}[mK]){{1,9}})|.[^<\x1b]{{0,4000}}", re.DOTALL
+    rf"{tags.TAG}|(?P<colour>(?:\x1b\[[\d;:]{{0,50}}[mK]){{1,9}})|.[^<\x1b]*", re.DOTALL
 )
 _ends_colour = re.compile(r"(?:\x1b\[(?:(?:0+|2[2-9]|[34]9);?)*[mK])+").fullmatch
 _starts_item = re.compile(r"(?:[-*+•–]|\(?(?:\d{1,2}|[a-z])\)|\d{1,2}\.)\s").match
 _has_word = re.compile(r"[^\W_]").search
 _LONGEST_WRAPPED_LINE = 4000
-_SYNTAX = Syntax(lambda text, line_starts: iter(()), joins_lines=True)
+_SYNTAX = Syntax(joins_lines=True)
 
 
 class Cell:
@@ -55,45 +54,41 @@ class Cell:
         return Laid(translation, lambda span: span)
 
 
-def read_cells(source: str, span: Span | None = None) -> Blocks:
-    start, stop = span or (0, len(source))
-    while start < stop:
-        end, following = yield from find(_CELL_END, source, start, stop)
+def read_cells(source: str, span: Span | None = None) -> Iterator[Block]:
+    for start, end in split(source, span or (0, len(source)), _CELL_END):
         cell = Cell(source, (start, end))
         if "<" in cell.text or "\x1b" in cell.text:
             builder = Builder(source, _SYNTAX)
-            yield from _add_line(builder, (start, end), end)
-            yield builder.finish()
-        else:
-            yield cell if cell.text else None
-        start = following
+            _add_line(builder, (start, end), end)
+            builder.finish()
+            yield from builder.blocks
+        elif cell.text:
+            yield cell
 
 
-def read_paragraphs(source: str) -> Blocks:
+def read_paragraphs(source: str) -> list[Block]:
     """A paragraph ends at a blank line, a list's item, a table's row or a line with no words."""
     builder, end = Builder(source, _SYNTAX), 0
-    for line in lines(source, _LINE_END):
-        yield None
-        if line is None:
-            continue
+    for line in split(source, (0, len(source)), _LINE_END):
         text = ""
         if line[1] - line[0] <= _LONGEST_WRAPPED_LINE:
             line = stripped(source, line)
             text = source[line[0] : line[1]]
         is_prose = "\t" not in text and _has_word(text)
         if not is_prose or _starts_item(text):
-            yield builder.finish()
+            builder.finish()
         if not is_prose:
-            yield from read_cells(source, line)
+            builder.blocks += read_cells(source, line)
             continue
         if builder.has_text:
             builder.join_lines((end, line[0]))
-        yield from _add_line(builder, line, len(source))
+        _add_line(builder, line, len(source))
         end = line[1]
-    yield builder.finish()
+    builder.finish()
+    return builder.blocks
 
 
-def _add_line(builder: Builder, line: Span, reach: int) -> Blocks:
+def _add_line(builder: Builder, line: Span, reach: int) -> None:
     """reach: how far on a tag may be closed."""
     position, end = line
     while position < end and (token := _TOKEN.match(builder.source, position, reach)):
@@ -103,9 +98,9 @@ def _add_line(builder: Builder, line: Span, reach: int) -> Blocks:
         elif not token["name"] or token.end() > end:
             builder.text(span)
         else:
-            span = position, (yield from _add_tag(builder, token, end))
+            span = position, _add_tag(builder, token, end)
         position = span[1]
-        yield builder.finish_if_full()
+        builder.finish_if_full()
 
 
 def _add_colour(builder: Builder, code: re.Match[str]) -> None:
@@ -117,14 +112,12 @@ def _add_colour(builder: Builder, code: re.Match[str]) -> None:
         builder.open("colour code", code.span())
 
 
-def _add_tag(
-    builder: Builder, tag: re.Match[str], line_end: int
-) -> Generator[Block | None, None, int]:
+def _add_tag(builder: Builder, tag: re.Match[str], line_end: int) -> int:
     """Returns where to read on."""
     name = tag["name"].lower()
     end = tag.end() if tag["end"] else tags.end_nearby(tag)
     if name == "br":
-        yield from tags.add_break(builder, tag.span())
+        tags.add_break(builder, tag.span())
     elif name == "img" or tag["attributes"].endswith("/"):
         builder.point(tag.span())
     elif end is None:  # such as <your name>, or "a <b and c> d"
@@ -133,7 +126,7 @@ def _add_tag(
         builder.verbatim((tag.start(), end))
         return end
     elif name in tags.BLOCKS:
-        yield builder.finish()
+        builder.finish()
     elif tag["end"]:
         builder.close(name, tag.span())
     else:

@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.text.formats.block import Blocks, Span
+from livebeam_server.text.formats.block import Block, Span, split, stripped
 from livebeam_server.text.formats.builder import Builder
 from livebeam_server.text.formats.html import SYNTAX
 from livebeam_server.text.formats.marked import Syntax
-from livebeam_server.text.formats.marks import Role
-from livebeam_server.text.formats.scanning import lines, stripped
+from livebeam_server.text.formats.placing import Role
 from livebeam_server.text.formats.tags import ENTITY, add_entity
 from livebeam_server.text.words import ends_sentence
 
@@ -23,7 +22,7 @@ _timing = re.compile(rf"[ \t]{{0,9}}{_TIME}[ \t]{{0,9}}-->[ \t]{{0,9}}{_TIME}").
 _NAME = r"(?P<name>[A-Za-z]{1,9})(?:[ .][^<>]{0,200})?"
 # With WebVTT's times within a cue, and the position codes that SRT borrows from SubStation.
 _POINT = r"<\d[\d:.]{0,20}>|\{\\[^{}]{0,200}\}"
-_TOKEN = re.compile(rf"<(?P<end>/)?{_NAME}>|(?P<point>{_POINT})|{ENTITY}|.[^<&{{]{{0,4000}}", re.S)
+_TOKEN = re.compile(rf"<(?P<end>/)?{_NAME}>|(?P<point>{_POINT})|{ENTITY}|.[^<&{{]*", re.S)
 _OPENERS = rf"(?:<[A-Za-z][^<>]{{0,200}}>|{_POINT}){{0,9}}"
 # A line may start with a dash, a note or a speaker's name, and may be wholly inside tags.
 _frame = re.compile(
@@ -48,30 +47,28 @@ def _escapes_in_srt(text: str, line_starts: Sequence[int]) -> Iterator[tuple[int
     return ((one.start(), "‹" if one[0] == "<" else "›") for one in found)
 
 
-def read_subtitles(source: str) -> Blocks:
+def read_subtitles(source: str) -> list[Block]:
     is_vtt = source.startswith(("WEBVTT", "\ufeffWEBVTT"))
     escapes = SYNTAX.escapes if is_vtt else _escapes_in_srt
     builder = Builder(source, Syntax(escapes, needs_filler=True))
     end, count = 0, 0  # of the block's text so far, and of its lines
     for line in _cue_lines(source):
-        yield None
-        if line is None:
-            continue
         start = line.text[0]
         text = source[start : min(line.text[1], start + _LONGEST_LINE)]
         if count and (line.stands_apart or count >= _MOST_LINES or _is_sound(text)):
-            yield builder.finish()
+            builder.finish()
             count = 0
         if count:
             builder.mark(Role.CUT, (end, start))
-        yield from _add_line(builder, line.text)
+        _add_line(builder, line.text)
         end, count = line.text[1], count + 1
         if ends_sentence(re.sub("</[^<>]*>", "", text).rstrip(" ♪♫")) or _is_sound(text):
             count = _MOST_LINES
-    yield builder.finish()
+    builder.finish()
+    return builder.blocks
 
 
-def _add_line(builder: Builder, span: Span) -> Blocks:
+def _add_line(builder: Builder, span: Span) -> None:
     for token in _TOKEN.finditer(builder.source, *span):
         if token["name"]:
             (builder.close if token["end"] else builder.open)(token["name"].lower(), token.span())
@@ -81,17 +78,14 @@ def _add_line(builder: Builder, span: Span) -> Blocks:
             add_entity(builder, token.span())
         else:
             builder.text(token.span())
-        yield builder.finish_if_full()
+        builder.finish_if_full()
 
 
-def _cue_lines(source: str) -> Iterator[_Line | None]:
+def _cue_lines(source: str) -> Iterator[_Line]:
     in_cue = has_cues = has_text = after_silence = False
     cue_end = 0.0
     number: Span | None = None  # a line of digits, which may be the next cue's number
-    for span in lines(source):
-        yield None
-        if span is None:
-            continue
+    for span in split(source, (0, len(source))):
         head = source[span[0] : min(span[1], span[0] + _LONGEST_LINE)]
         if times := _timing(head):
             after_silence = abs(_seconds(times[1]) - cue_end) > _LONGEST_SILENCE

@@ -3,9 +3,9 @@
 import re
 from html import unescape
 
-from livebeam_server.text.formats.block import Blocks, Span
+from livebeam_server.text.formats.block import Span
 from livebeam_server.text.formats.builder import Builder
-from livebeam_server.text.formats.marks import Role
+from livebeam_server.text.formats.placing import Role
 
 
 def _names(names: str) -> frozenset[str]:
@@ -62,10 +62,10 @@ def add_entity(builder: Builder, span: Span) -> None:
         builder.verbatim(span)
 
 
-def add_break(builder: Builder, span: Span) -> Blocks:
+def add_break(builder: Builder, span: Span) -> None:
     """A forced line break ends a sentence, unless a small letter follows."""
     following = _sentence_goes_on(builder.source, span[1])
     if following and following[1].islower():
         builder.mark(Role.SPACE, span)
     else:
-        yield builder.finish()
+        builder.finish()
