@@ -2,11 +2,13 @@
 
 import json
 import random
-import re
 
 import pytest
+from google.protobuf.json_format import Parse
 from playwright.sync_api import expect
 
+from livebeam.subtitles import render
+from livebeam.v1.live_pb2 import LiveResponse
 from tests.gateway.browser.actions import MARKUP
 from tests.gateway.browser.captioning import (
     RATE,
@@ -70,14 +72,13 @@ def test_a_file_with_no_sound_is_named_and_starts_no_session(captions):
 
 def test_the_options_reach_the_server_and_each_track_downloads(captions):
     long = " " + "Zuerst kam das eine, " * 3 + "und dann " + "kam das andere " * 4 + "doch."
-    page, calls = captions(
-        sending(
-            update("Is 1 < 2", 0.5, 1.5, sentenceEnded=False),
-            update(" --> yes?", 1.5, 2),
-            update(f" {MARKUP}", 3600, 3601),
-            update(long, 10, 22, "de"),
-        )
-    )
+    updates = [
+        update("Is 1 < 2", 0.5, 1.5, sentenceEnded=False),
+        update(" --> yes?", 1.5, 2),
+        update(f" {MARKUP}", 3600, 3601),
+        update(long, 10, 22, "de"),
+    ]
+    page, calls = captions(sending(*updates))
     page.get_by_label("Spoken language").select_option("en")
     page.get_by_label("Settles").fill("1")
     page.get_by_label("Likely words").fill("Ada Lovelace, gRPC,")
@@ -93,19 +94,17 @@ def test_the_options_reach_the_server_and_each_track_downloads(captions):
     page.reload()
     expect(page.get_by_role("log").first).to_contain_text(MARKUP)
     assert download(page, "Text") == ("My talk.en.txt", f"Is 1 < 2 --> yes?\n{MARKUP}\n")
-    srt = "1\n00:00:00,500 --> 00:00:02,000\nIs 1 < 2 → yes?\n\n2\n01:00:00,000 --> "
-    assert download(page, "SRT")[1].startswith(srt)
-    vtt = "WEBVTT\n\n00:00:00.500 --> 00:00:02.000\nIs 1 &lt; 2 --&gt; yes?\n\n"
-    assert download(page, "WebVTT")[1].startswith(vtt)
-
+    # They are the files that the command writes from the same updates.
+    *transcript, german = (Parse(each, LiveResponse()) for each in updates)
+    assert download(page, "SRT")[1] == render(transcript, "srt")
+    assert download(page, "WebVTT")[1] == render(transcript, "vtt")
     page.get_by_label("Download").select_option("de")
-    name, text = download(page, "SRT")
-    cues = [cue.split("\n")[1:] for cue in text.strip().split("\n\n")]
-    times = [float(each.replace(",", ".")) for each in re.findall(r"\d\d,\d{3}", text)]
-    assert (name, times[0], times[-1]) == ("My talk.de.srt", 10, 22)
-    assert times == sorted(times)
-    assert all(len(lines) <= 2 and max(map(len, lines)) <= 42 for _, *lines in cues)
-    assert " ".join(line for _, *lines in cues for line in lines) == long.strip()
+    assert download(page, "SRT") == ("My talk.de.srt", render([german], "srt"))
+
+    page.route("**/v1/subtitles", lambda route: route.abort())
+    page.get_by_role("button", name="SRT").click()
+    expect(page.get_by_role("alert")).to_contain_text("Text still works")
+    assert download(page, "Text")[1] == f"{long.strip()}\n"
 
 
 def test_after_a_break_or_a_failure_it_goes_on_from_the_checkpoint(captions):

@@ -1,34 +1,24 @@
 // Saves one track of the talk as text, SRT or WebVTT.
 
+import { subtitles } from "../common/api.js";
 import { byId, html, offer } from "../common/dom.js";
-import { cuesOf } from "./cues.js";
+import { showFailure } from "../common/notice.js";
 import { talk, titleOf, TRANSCRIPT } from "./talk.js";
 
 const [downloads, choice] = ["downloads", "download-track"].map(byId);
 
-function timing({ start, end }, decimalMark) {
-  const stamp = (seconds) =>
-    new Date(Math.round(seconds * 1000)).toISOString().slice(11, 23).replace(".", decimalMark);
-  return `${stamp(start)} --> ${stamp(end)}`;
+/** Plain text needs no gateway, so the words can be saved even when that has gone. */
+async function contents(sentences, format) {
+  if (format === "txt") return sentences.map(({ text }) => `${text.trim()}\n`).join("");
+  const updates = sentences.map(({ text, start, end, words }) => ({
+    settled: text,
+    start,
+    end,
+    words: words.map(({ text, start, end }) => ({ text, startSeconds: start, endSeconds: end })),
+    sentenceEnded: true,
+  }));
+  return (await subtitles({ format, updates })).text;
 }
-
-const WRITERS = {
-  txt: (sentences) => sentences.map(({ text }) => `${text.trim()}\n`),
-  // SRT has no escapes, so an arrow that would pass for a timing is changed.
-  srt: (sentences) =>
-    cuesOf(sentences).map((cue, index) => {
-      const text = cue.lines.join("\n").replaceAll("-->", "→");
-      return `${index + 1}\n${timing(cue, ",")}\n${text}\n\n`;
-    }),
-  vtt: (sentences) => [
-    "WEBVTT\n\n",
-    ...cuesOf(sentences).map((cue) => {
-      const escapes = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
-      const text = cue.lines.join("\n").replace(/[&<>]/g, (sign) => escapes[sign]);
-      return `${timing(cue, ".")}\n${text}\n\n`;
-    }),
-  ],
-};
 
 /** Offers the tracks that have text. */
 export function offerDownloads() {
@@ -37,14 +27,21 @@ export function offerDownloads() {
   if (keys.length !== choice.length) offer(choice, keys, titleOf);
 }
 
-downloads.addEventListener("click", ({ target }) => {
-  if (target.tagName !== "BUTTON") return;
-  const { language, sentences } = talk.tracks[choice.value];
+async function download(key, format) {
+  const { language, sentences } = talk.tracks[key];
   const stem = talk.file.replace(/\.[^.]*$/, "") || "captions";
-  const isAmbiguous = choice.value === TRANSCRIPT && (!language || language in talk.tracks);
-  const name = `${stem}.${isAmbiguous ? TRANSCRIPT : language}.${target.value}`;
-  const href = URL.createObjectURL(new Blob(WRITERS[target.value](sentences)));
+  const isAmbiguous = key === TRANSCRIPT && (!language || language in talk.tracks);
+  const name = `${stem}.${isAmbiguous ? TRANSCRIPT : language}.${format}`;
+  const href = URL.createObjectURL(new Blob([await contents(sentences, format)]));
   html("a", { href, download: name }).click();
   URL.revokeObjectURL(href);
   talk.downloaded = true;
+}
+
+downloads.addEventListener("click", ({ target }) => {
+  if (target.tagName !== "BUTTON") return;
+  download(choice.value, target.value).catch((error) => {
+    error.message += ". The download as Text still works.";
+    showFailure(error);
+  });
 });

@@ -37,24 +37,14 @@ export function record(update, offset) {
       sentence = { text: "", start: offset + update.start, end: 0, ended: false, words: [] };
       track.sentences.push(sentence);
     }
-    const before = sentence.text.length;
     sentence.text += update.settled;
     sentence.end = Math.max(sentence.end, offset + update.end);
-    sentence.words.push(...timedWords(update, before, offset));
+    for (const { text, startSeconds, endSeconds } of update.words)
+      sentence.words.push({ text, start: offset + startSeconds, end: offset + endSeconds });
     talk.seconds = Math.max(talk.seconds, sentence.end);
     talk.downloaded = false;
   }
   if (sentence && update.sentenceEnded) sentence.ended = true;
-}
-
-/** Each is [its offset in the sentence's text, start, end]. */
-function timedWords({ settled, words }, before, offset) {
-  let position = 0;
-  return words.map(({ text, startSeconds, endSeconds }) => {
-    const at = Math.max(position, settled.indexOf(text, position));
-    position = at + text.length;
-    return [before + at, offset + startSeconds, offset + endSeconds];
-  });
 }
 
 /** A further session starts new sentences, at this time or later. */

@@ -18,6 +18,7 @@ export function noAnswer() {
 
 export const describe = () => only(call("describe"));
 export const score = (request, signal) => only(call("score", request, signal));
+export const subtitles = (request) => only(call("subtitles", request));
 export const decode = (request, signal) => call("decode", request, signal);
 
 /** The result of an unsplit text, for callers that do not watch its search. */
