@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 from livebeam import AsyncClient
 from livebeam.gateway.callers import REQUEST_ID, Callers
 from livebeam.gateway.calls import Calls
+from livebeam.gateway.downloads import subtitles
 from livebeam.gateway.failures import refusal
 from livebeam.gateway.guard import Guard
 from livebeam.gateway.live import LiveRelay
@@ -48,6 +49,7 @@ def create_app(
         WebSocketRoute("/v1/live", LiveRelay(calls, callers, settings, stopping)),
     ]
     if not settings.checks_tokens:  # the page has no token to send
+        routes.append(Route("/v1/subtitles", partial(subtitles, settings), methods=["POST"]))
         routes += [Route("/", _index), Mount("/page", StaticFiles(directory=_PAGE))]
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route, Exception: _fault})
     cors = CORSMiddleware(
