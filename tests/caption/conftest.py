@@ -1,11 +1,11 @@
 import pytest
 
-from tests.caption.listener import Listener
+from tests.caption.listener import ScriptedListener
 from tests.client.conftest import command, terminal  # noqa: F401
 
 
 @pytest.fixture
 def listener():
-    server = Listener()
+    server = ScriptedListener()
     yield server
     server.grpc.stop(0).wait()

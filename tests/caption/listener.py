@@ -17,7 +17,7 @@ from tests.load.echo import refuse
 WORD_BYTES = 16_000
 
 
-class Listener(service_pb2_grpc.LivebeamServiceServicer):
+class ScriptedListener(service_pb2_grpc.LivebeamServiceServicer):
     def __init__(self):
         self.words = ["Good", "morning.", "It", "is", "raining."]
         self.warning = ""

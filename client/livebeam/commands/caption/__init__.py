@@ -9,10 +9,9 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from livebeam.commands.caption.feeder import Feeder
 from livebeam.commands.caption.microphone import Microphone
 from livebeam.commands.caption.outputs import Outputs
-from livebeam.commands.caption.sources import Source, open_sound
+from livebeam.commands.caption.sources import Feeder, SoundSource, open_sound
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.options import add_encoding_argument
 from livebeam.commands.reporting import ExitCode, report, report_warning
@@ -24,6 +23,7 @@ from livebeam.commands.session_options import (
     session_options,
 )
 from livebeam.sdk.errors import InvalidRequestError
+from livebeam.subtitles import FORMATS
 
 if TYPE_CHECKING:
     from livebeam import Session
@@ -40,7 +40,6 @@ examples:
   livebeam caption film.mp4 --to de fr -o film.vtt      # film.de.vtt, film.fr.vtt, film.en.vtt
   livebeam caption --microphone --from en --to de
   arecord -q -t raw -f S16_LE -r 16000 | livebeam caption --pcm 16000"""
-_FORMATS = ("text", "srt", "vtt")
 _PCM_RATES = range(4_000, 768_001)
 
 
@@ -74,7 +73,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "-o", "--output", metavar="FILE", help="write here; several languages get a file each"
     )
     form = group.add_mutually_exclusive_group()
-    form.add_argument("--format", choices=_FORMATS, help="default: --output's extension, or text")
+    form.add_argument("--format", choices=FORMATS, help="default: --output's extension, or text")
     form.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
@@ -92,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
     options = session_options(args)
     args.models = private_models(args, speech=True)
 
-    source: Source
+    source: SoundSource
     source = (
         Microphone(args.realtime) if path is None else open_sound(path, args.pcm, args.realtime)
     )
@@ -132,7 +131,7 @@ def _format(args: argparse.Namespace, output: str | None, languages: list[str]) 
     extension = Path(output or "").suffix.lower().lstrip(".")
     if args.json or (args.format is None and extension in ("json", "jsonl")):
         return "json"
-    chosen: str = args.format or (extension if extension in _FORMATS else "text")
+    chosen: str = args.format or (extension if extension in FORMATS else "text")
     if chosen != "text" and len(languages) > 1 and output is None:
         raise InvalidRequestError(
             f"subtitles in several languages need a file each: give -o NAME.{chosen}"
@@ -140,7 +139,9 @@ def _format(args: argparse.Namespace, output: str | None, languages: list[str]) 
     return chosen
 
 
-def _display(source: Source, languages: list[str], is_live: bool) -> AbstractContextManager[Show]:
+def _display(
+    source: SoundSource, languages: list[str], is_live: bool
+) -> AbstractContextManager[Show]:
     if not is_live and (source.realtime or not sys.stderr.isatty()):
         return nullcontext(lambda _: None)
     from livebeam.commands.caption.display import live_captions, progress_bar
@@ -157,7 +158,7 @@ def _read(session: Session, outputs: Outputs, show: Show) -> None:
             report_warning(f"{update.language} at {minutes}:{seconds:02}: {warning.message}")
 
 
-def _conclude(source: Source, feeder: Feeder, outputs: Outputs) -> int:
+def _conclude(source: SoundSource, feeder: Feeder, outputs: Outputs) -> int:
     if feeder.error is not None:
         raise feeder.error
     damage, is_whole = source.damage()

@@ -8,13 +8,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from livebeam.commands.caption.formats import JsonWriter, SubtitleWriter, TextWriter, Writer
 from livebeam.commands.output_file import OutputFile
-from livebeam.commands.reporting import report, write
+from livebeam.commands.reporting import json_line, report, write
 from livebeam.files import FileError
+from livebeam.subtitles import SubtitleWriter, TextWriter, Writer
 
 if TYPE_CHECKING:
     from livebeam import LiveUpdate
+    from livebeam.v1.live_pb2 import LiveResponse
 
 # A translation's track is named by its language, and the transcript's by this.
 _TRANSCRIPT = ""
@@ -81,7 +82,7 @@ class Outputs:
             if self._is_several and is_new and update.language.replace("-", "").isalnum():
                 self._open(track, update.language, is_named=False)
         if track in self._writers:
-            self._write(track, self._writers[track].add(update))
+            self._write(track, self._writers[track].add(update.message))
 
     def commit(self) -> None:
         self._finish()
@@ -100,7 +101,7 @@ class Outputs:
         elif not self._to_stdout:
             return
         if self._format == "json":
-            self._writers[track] = JsonWriter()
+            self._writers[track] = _JsonWriter()
         elif self._format == "text":
             self._writers[track] = TextWriter(
                 whole_lines=not path and sys.stdout.isatty(),  # they go above the progress bar
@@ -117,3 +118,12 @@ class Outputs:
     def _write(self, track: str | None, text: str) -> None:
         if text:
             (self._files[track].write if self._path else write)(text)
+
+
+class _JsonWriter:
+    def add(self, update: LiveResponse) -> str:
+        update.ClearField("checkpoint")  # it means nothing outside its session
+        return json_line(update)
+
+    def finish(self) -> str:
+        return ""

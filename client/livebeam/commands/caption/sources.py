@@ -1,13 +1,23 @@
 """Where the sound comes from, at what pace, and how it ends when its user says so."""
 
+from __future__ import annotations
+
 import queue
+import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, Self
 
+from livebeam.commands.reporting import report
+from livebeam.sdk.errors import LivebeamError
 from livebeam.sound import BYTES_PER_SECOND, Sound
+
+if TYPE_CHECKING:
+    from livebeam import Session
 
 # A recording goes in pieces of a second, since each message has its cost.
 _BATCH_BYTES = BYTES_PER_SECOND
@@ -20,9 +30,10 @@ _WATCH_SECONDS = 0.5
 _POLL_SECONDS = 0.1
 # On Windows, a read that is waiting for a pipe does not end when it is told to.
 _HANG_UP_SECONDS = 3.0
+_EXIT_SECONDS = 1.0
 
 
-class Source(Protocol):
+class SoundSource(Protocol):
     name: str
     realtime: bool
     # Its length, where that is known.
@@ -102,11 +113,53 @@ class PipeSource(FileSource):
             yield item
 
 
-def open_sound(path: str, pcm_rate: int | None, realtime: bool | None) -> Source:
+def open_sound(path: str, pcm_rate: int | None, realtime: bool | None) -> SoundSource:
     """It stays open until the program ends, since a thread may be waiting for a pipe."""
     opened = time.monotonic()
     sound = Sound(path, pcm_rate)
     return PipeSource(sound, realtime, opened) if sound.is_pipe else FileSource(sound, realtime)
+
+
+class Feeder:
+    """Writes a source's sound to a session, from a thread.
+
+    The first Ctrl-C ends the input, so that all that was heard settles. A second one aborts.
+    """
+
+    def __init__(self, source: SoundSource, session: Session) -> None:
+        self.interrupted = False
+        self.error: Exception | None = None
+        self._source, self._session = source, session
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._feed, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._handler = signal.signal(signal.SIGINT, self._interrupt)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        signal.signal(signal.SIGINT, self._handler)
+        self._stop.set()
+        self._session.cancel()  # which ends a write that waits for room
+        self._thread.join(_EXIT_SECONDS)
+
+    def _interrupt(self, *_: object) -> None:
+        if self.interrupted:
+            raise KeyboardInterrupt
+        self.interrupted = True
+        self._stop.set()
+
+    def _feed(self) -> None:
+        try:
+            for chunk in filter(None, self._source.chunks(self._stop)):
+                self._session.write_audio(chunk)
+        except Exception as error:
+            self.error = error  # raised once the sound before it has its captions
+        if self.interrupted and not self._source.realtime and sys.stderr.isatty():
+            report("finishing what has been read; Ctrl-C again stops at once")
+        with suppress(LivebeamError):  # the reader meets it too
+            self._session.finish()
 
 
 def _paced(chunks: Iterator[bytes], start: float, stop: threading.Event) -> Iterator[bytes]:
