@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 
 from livebeam_server.text.languages.letters import Speller
 from livebeam_server.text.protection.checking import find_faults, find_misplaced
-from livebeam_server.text.protection.disguising import as_output
 from livebeam_server.text.protection.gaps import GapFiller
 from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.protection.numbers import localised
+from livebeam_server.text.protection.placeholders import Restorer, as_output
 from livebeam_server.text.protection.protect import protect
-from livebeam_server.text.protection.restoring import Restorer
 from livebeam_server.tokenizers import GAP
 from tests.text.pieces import PIECES
 

@@ -1,13 +1,14 @@
-"""Cuts a text into segments, lazily."""
+"""Cuts a text into sentences, lazily, and a sentence that is too long into pieces."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from livebeam_server.text.boundaries import library_ends, sentence_ends
-from livebeam_server.text.languages.letters import base_language
-from livebeam_server.text.protection.verbatim import find_verbatim, masked
+from sentencex import get_sentence_boundaries
+
+from livebeam_server.text.languages.records import base_language, language_of
+from livebeam_server.text.protection.verbatim import Kind, as_prose, find_verbatim, masked
 from livebeam_server.text.words import STOPS
 
 Span = tuple[int, int]
@@ -27,6 +28,23 @@ _BREAKS = [
     re.compile(r"[,،–—]\s|[，、]"),
     re.compile(r"\s"),
 ]
+
+_MARKS = '"“”„«»‹›‘‚()[]「」『』（）《》'
+_HIDDEN = dict.fromkeys(map(ord, _MARKS), " ")
+_SINGLE_QUOTE = re.compile(r"(?<!\w)['’]|['’](?!\w)")
+_STOP = re.compile(f"[{STOPS}]")
+# What still belongs to a sentence after its stop. French sets a space before the closing mark.
+_AFTER_STOP = re.compile(
+    r"(?P<closers>(?:[\"”’'»›)\]」』）》]|[“‘«‹](?!\w)|\s[»›](?!\w))*+)"
+    r"[\s\"“„«‘'(\[]{0,8}+(?P<letter>.?)"
+)
+# A short aside or title within a sentence: The film "Stop! Or My Mom Will Shoot" was a flop.
+_ASIDE = re.compile(r"(?<=\w )(?:\([^()]{1,80}+(?<![.!?])\)|[\"“][^\"“”]{1,60}+(?<![.!?,])[\"”])")
+# Even after a word that could be an abbreviation: "No." She left.
+_QUOTED_STOP = re.compile(r"(?<![\w.])\w{2,}+\.[\"”’'»]++(?=\s++[\"“‘'«]?[A-Z])")
+_LAST_WORD = re.compile(r"(?<![\w.])[\w.]{1,12}$")
+
+_GERMAN_OPENERS = re.compile(r"\s+(?:D(?:er|ie|as|ann|anach)|E[rs]|Sie|Ich|Wir|Ein|Eine|I[mn])\b")
 
 
 def is_blank(text: str) -> bool:
@@ -54,7 +72,7 @@ def sentences(
         starts_line = bool(found) or start + _WINDOW >= len(text)
         window = text[start : found.start() if found else start + _WINDOW]
         own = within(verbatim, (start, start + len(window)))
-        ends = sentence_ends(window, language, own) if protect else library_ends(window, language)
+        ends = sentence_ends(window, language, own) if protect else _library_ends(window, language)
         cuts = [cut for cut in ends if not _inside_a_name(window, cut - 1)]
         if starts_line:
             cuts.append(len(window))
@@ -63,6 +81,46 @@ def sentences(
             cuts = [_best_break(plain, len(window) * 3 // 4, len(window) // 4)]
         yield from _spans_between(text, [start, *(start + cut for cut in cuts)])
         start += cuts[-1]
+
+
+def _library_ends(window: str, language: str) -> list[int]:
+    """Where sentencex ends each sentence but the last."""
+    return [found["end_index"] for found in get_sentence_boundaries(language, window)][:-1]
+
+
+def sentence_ends(window: str, language: str, given: Sequence[Span] = ()) -> list[int]:
+    """The same, corrected: also within quotations, but never within a link, code or `given`."""
+    if not _STOP.search(window, 0, len(window) - 1):
+        return []
+    spans = find_verbatim(window, given)
+    plain = _ASIDE.sub(lambda aside: _STOP.sub(",", aside[0]), as_prose(window, spans))
+    bare = _SINGLE_QUOTE.sub(" ", plain.translate(_HIDDEN))
+    ends = set(_true_ends(plain, bare, language))
+    ends |= {found.end() for found in _QUOTED_STOP.finditer(plain)}
+    # A code or tag that touches the stop closes this sentence. An emoji after it goes either way.
+    closing = {span.start: span.end for span in spans if span.kind is Kind.ORNAMENT}
+    return sorted(closing.get(end, end) for end in ends)
+
+
+def _true_ends(plain: str, bare: str, language: str) -> Iterator[int]:
+    start = 0
+    for cut in _library_ends(bare, language):
+        stop, start = start + len(bare[start:cut].rstrip()), cut
+        after = _AFTER_STOP.match(plain, stop)
+        assert after
+        if after["letter"] in ",;:" or (after["closers"] and after["letter"].islower()):
+            continue  # "Stop!" he said.
+        if not _is_abbreviated(plain, stop, language):
+            yield after.end("closers")
+
+
+def _is_abbreviated(text: str, stop: int, language: str) -> bool:
+    word = text[stop - 1 : stop] == "." and _LAST_WORD.search(text, max(stop - 14, 0), stop - 1)
+    if not word or not text[stop : stop + 1].isspace():
+        return False
+    if word[0].isdigit() and len(word[0]) <= 3 and language_of(language).dotted_ordinals:
+        return word.start() > 0 and not _GERMAN_OPENERS.match(text, stop)
+    return word[0] in language_of(language).titles.split()
 
 
 def divide(

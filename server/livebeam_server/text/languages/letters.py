@@ -1,54 +1,16 @@
-"""Each language's letters, and what a model's vocabulary can make of them."""
+"""What a model's vocabulary can make of each letter, and the plainer forms of those it lacks."""
 
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple, cast
+from typing import cast
 
 import regex
 
+from livebeam_server.text.languages import records
 from livebeam_server.text.words import IDEOGRAPHS
 from livebeam_server.tokenizers import Tokenizer
 
-
-class Alphabet(NamedTuple):
-    """The small letters beyond a to z, with the commonest first."""
-
-    initial: str = ""  # these may start a word
-    inner: str = ""  # these may not
-    words: str = ""  # these are words by themselves
-
-    @property
-    def letters(self) -> str:
-        return self.initial + self.inner
-
-
-_ALPHABETS = {
-    "ca": Alphabet("éàúíòèó", "çïü"),
-    "cs": Alphabet("čžšřúďť", "áéěíýůňó"),
-    "da": Alphabet("åøæé", "", "åø"),
-    "de": Alphabet("äöü", "ß"),
-    "es": Alphabet("éáúíóñ", "ü"),
-    "et": Alphabet("üõäöšž"),
-    "fi": Alphabet("äöåšž"),
-    "fr": Alphabet("éêçœâîô", "àèïëûùüÿæ", "àô"),
-    "hr": Alphabet("čšžćđ"),
-    "hu": Alphabet("éáöúőüíóű", "", "ő"),
-    "is": Alphabet("þáíóúéöæý", "ð", "áí"),
-    "it": Alphabet("", "èàéìòù", "è"),
-    "lt": Alphabet("šįžčąėū", "ęų", "į"),
-    "lv": Alphabet("šāēčīžūģķļņ"),
-    "nb": Alphabet("åøæé", "", "å"),
-    "nl": Alphabet("é", "ëïèöü"),
-    "no": Alphabet("åøæé", "", "å"),
-    "pl": Alphabet("śżłćźó", "ąęń"),
-    "pt": Alphabet("éáàóíúâêô", "ãõç", "éà"),
-    "ro": Alphabet("șțîă", "â"),
-    "sk": Alphabet("čžšúľťď", "áäéíĺňóôŕý"),
-    "sl": Alphabet("čšž"),
-    "sv": Alphabet("äåö", "é", "åö"),
-    "tr": Alphabet("çşöüı", "ğâ"),
-}
 # For those that Unicode does not take apart into a letter and an accent.
 _PLAIN = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ħ": "h"}
 _PLAIN |= {letter.upper(): plain.title() for letter, plain in _PLAIN.items()}
@@ -57,24 +19,6 @@ _PLAIN |= dict.fromkeys("‘’‚‹›ʼʻ´", "'") | dict.fromkeys("“”„
 _PLAIN |= dict.fromkeys("\u2010\u2011\u2012–—\u2015", "-")
 _IDEOGRAPH = regex.compile(f"(?V1)[{IDEOGRAPHS}]")
 _SYLLABLE = regex.compile(r"\p{Hangul}")
-
-
-def base_language(tag: str) -> str:
-    return tag.partition("-")[0].lower()
-
-
-def is_unspaced_language(tag: str) -> bool:
-    return base_language(tag) in ("bo", "ja", "km", "lo", "my", "th", "yue", "zh")
-
-
-def alphabet_of(language: str) -> Alphabet:
-    return _ALPHABETS.get(base_language(language), Alphabet())
-
-
-def in_capitals(text: str, language: str) -> str:
-    if base_language(language) in ("tr", "az"):
-        text = text.replace("i", "İ")
-    return text.upper()
 
 
 def weighted_length(text: str) -> int:
@@ -151,3 +95,12 @@ def _forms(character: str) -> Iterator[str]:
     yield character
     base = unicodedata.normalize("NFD", character)[0]
     yield "" if unicodedata.combining(base) else _PLAIN.get(base, base)
+
+
+# Until the pipelines read the record.
+def base_language(tag: str) -> str:
+    return records.base_language(tag)
+
+
+def is_unspaced_language(tag: str) -> bool:
+    return records.language_of(tag).unspaced

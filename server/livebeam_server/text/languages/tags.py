@@ -1,14 +1,16 @@
-"""Maps the models' own language codes, and the tags that users write, to one form of BCP 47.
+"""Maps models' and users' language codes to one form of BCP 47, and says which do for which.
 
 langcodes is imported on first use, so that a model with only two-letter codes starts without it.
 """
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 # The source language of a model that reads any.
 ANY_LANGUAGE = "mul"
+MAX_TAG_LENGTH = 64
+_ANY_SCRIPT = "-*"
 
 # Where models use a code otherwise than the registry does. For example, NLLB has both Twi and Akan,
 # which the registry merges, and OPUS-MT has its own code for Brazilian Portuguese.
@@ -17,6 +19,7 @@ _MODELS_USAGE = {
     **{"fuv": "ff", "pbt": "ps", "quy": "qu", "ns": "nso", "pob": "pt-BR"},
 }
 _RETIRED = {"bh", "in", "iw", "ji", "jw", "mo", "sh"}
+_TWINS = {"no": "nb", "nb": "no"}
 
 
 def language_tag(code: str) -> str:
@@ -66,3 +69,46 @@ def tokens_by_tag(controls: Mapping[str, int], pattern: re.Pattern[str]) -> dict
 def is_in_usual_script(tag: str) -> bool:
     script, usual = script_of(tag), script_of(tag.partition("-")[0])
     return script == usual or (script, usual) == ("Hang", "Kore")  # Kore is Hangul with Han
+
+
+def fallbacks(code: str) -> Iterator[str]:
+    """The tags that would do, best first: de-CH falls back to de, but sr-Latn not to sr.
+
+    A bare language stands for its usual script, so a tag that names another one stops short of it.
+    Chinese is the exception, since models that say zh read both of its scripts.
+    """
+    yield (tag := language_tag(code))  # which mostly does, and then langcodes is never imported
+    yield from (other for other in _wider(tag) if other != tag)
+
+
+def is_same_language(spoken: str, target: str) -> bool:
+    tags = list(fallbacks(spoken[:MAX_TAG_LENGTH]))
+    return any(matching(tags, tag) for tag in fallbacks(target))
+
+
+def _wider(tag: str) -> list[str]:
+    from langcodes import Language
+
+    try:
+        asked = Language.get(tag, normalize=False)
+    except ValueError:
+        return []  # a model of one's own may call its languages anything
+    language, *subtags = tag.split("-")
+    tags = ["-".join([language, *subtags[:count]]) for count in range(len(subtags), 0, -1)]
+    in_script = f"{language}-{script_of(tag)}"
+    bare = [language, _TWINS.get(language, language)]
+    if is_in_usual_script(tag):
+        tags += [f"{language}-{asked.territory}"] * bool(asked.territory) + [*bare, in_script]
+    else:
+        tags += [in_script] + bare * (not asked.script or language == "zh")
+    if not asked.script:
+        tags += [f"{language}-{script_of(language)}", language + _ANY_SCRIPT]
+    return list(dict.fromkeys(tags))
+
+
+def matching(offered: list[str], fallback: str) -> list[str]:
+    """The offered tags that fit one of the `fallbacks`. An empty one takes them all."""
+    if fallback.endswith(_ANY_SCRIPT):
+        start = fallback.removesuffix("*")
+        return [tag for tag in offered if tag.startswith(start) and tag[len(start) :].istitle()]
+    return [tag for tag in offered if fallback in ("", tag)]

@@ -4,28 +4,16 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from enum import Enum, auto
 
 import regex
 
-from livebeam_server.common.errors import quoted
-from livebeam_server.text.boundaries import sentence_ends
-from livebeam_server.text.languages.letters import base_language, weighted_length
-from livebeam_server.text.protection.currencies import lost_currencies
-from livebeam_server.text.protection.protect import Protected
-from livebeam_server.text.protection.stand_ins import StandIns
+from livebeam_server.common.errors import WarningKind, quoted
+from livebeam_server.text.languages.letters import weighted_length
+from livebeam_server.text.languages.records import base_language
+from livebeam_server.text.protection.numbers import lost_currencies
+from livebeam_server.text.protection.placeholders import Protected, StandIns
+from livebeam_server.text.splitting import sentence_ends
 from livebeam_server.text.words import WORD, is_unspaced
-
-
-class Fault(Enum):
-    """Named as the warnings are."""
-
-    NUMBER_CHANGED = auto()
-    PLACEHOLDER_MISPLACED = auto()
-    TEXT_LOST = auto()
-    REPETITION = auto()
-    UNTRANSLATED = auto()
-
 
 _NUMBER = regex.compile(r"\d++(?:[.,:]\d++|[ \xa0\u202f]\d{3}\b)*+")
 _AFTERNOON = regex.compile(r"(?i)\s?(?:p\.?m\b|o['’]clock)")
@@ -44,37 +32,39 @@ _FEWEST_COPIED_WORDS = 3
 
 def find_faults(
     protected: Protected, output: str, languages: tuple[str, str], *, complete: bool = True
-) -> Iterator[tuple[Fault, str]]:
+) -> Iterator[tuple[WarningKind, str]]:
     """The output is as the model wrote it. complete: it should cover all of the source."""
     source, stand_ins = protected.text, protected.stand_ins
     if complete and (lost := _lost_numbers(source, output, stand_ins)):
-        yield Fault.NUMBER_CHANGED, f"the translation lacks the number {', '.join(lost[:8])}"
-    if complete and (signs := lost_currencies(source, output, base_language(languages[1]))):
-        yield Fault.NUMBER_CHANGED, f"the translation lacks the currency {', '.join(signs)}"
+        yield WarningKind.NUMBER_CHANGED, f"the translation lacks the number {', '.join(lost[:8])}"
+    if complete and (signs := lost_currencies(source, output, languages[1])):
+        yield WarningKind.NUMBER_CHANGED, f"the translation lacks the currency {', '.join(signs)}"
     if complete and _is_short(source, output, languages):
-        yield Fault.TEXT_LOST, "the translation is so short that part of the source may be missing"
+        message = "the translation is so short that part of the source may be missing"
+        yield WarningKind.TEXT_LOST, message
     if repeated := _repetition(source, output):
         words = (one for one in repeated.split() if not stand_ins.restore(one, whole=True).changes)
-        shown = " ".join(words)
-        yield Fault.REPETITION, f"the translation repeats {quoted(shown) if shown else 'itself'}"
+        shown = quoted(text) if (text := " ".join(words)) else "itself"
+        yield WarningKind.REPETITION, f"the translation repeats {shown}"
     elif weighted_length(output) > _MOST_SHARE * weighted_length(source) + _SHORTEST_TO_MEASURE:
-        yield Fault.REPETITION, "the translation is so long that the model may have invented text"
+        message = "the translation is so long that the model may have invented text"
+        yield WarningKind.REPETITION, message
     different = base_language(languages[0]) != base_language(languages[1])
     if complete and different and _is_copied(source, output):
-        yield Fault.UNTRANSLATED, "the model left the text untranslated"
+        yield WarningKind.UNTRANSLATED, "the model left the text untranslated"
 
 
-def find_misplaced(output: str, stand_ins: StandIns) -> Iterator[tuple[Fault, str]]:
+def find_misplaced(output: str, stand_ins: StandIns) -> Iterator[tuple[WarningKind, str]]:
     """The output is as the model wrote it."""
     met = stand_ins.restore(output, whole=True).met
     if lost := stand_ins.lacking(met):
         names = ", ".join(quoted(one.original) for one in lost[:8])
         advice = ", so it was put at the end" if lost[0].is_marker else ""
-        yield Fault.PLACEHOLDER_MISPLACED, f"the model left out {names}{advice}"
+        yield WarningKind.PLACEHOLDER_MISPLACED, f"the model left out {names}{advice}"
     ordered = [one for one in met if _ORDERED.search(one.original)]
     if ordered != [one for one in stand_ins.by_word.values() if one in ordered]:
         message = "the model changed the order of placeholders that have no names or numbers"
-        yield Fault.PLACEHOLDER_MISPLACED, message
+        yield WarningKind.PLACEHOLDER_MISPLACED, message
 
 
 def _lost_numbers(source: str, output: str, stand_ins: StandIns) -> list[str]:

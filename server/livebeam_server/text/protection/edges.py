@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import regex
 
-from livebeam_server.text.languages.letters import base_language
-from livebeam_server.text.protection.verbatim import Kind, Verbatim, masked
+from livebeam_server.text.languages.records import Language
+from livebeam_server.text.protection.verbatim import Verbatim, as_prose
 
 # Bullets, the signs of headings and quotations, and the labels of a list's items.
 _LEAD = regex.compile(
@@ -17,12 +17,6 @@ _QUOTES = '"“”„«»'
 _OPENERS = {"(": ")", "[": "]", "（": "）", "「": "」", "『": "』"}
 _CLOSERS = {closer: opener for opener, closer in _OPENERS.items()}
 _SINGLE_QUOTE = regex.compile(r"(?<!\w)['‘’‚‹›]|['‘’‚‹›](?!\w)")
-# That partner may be the model's work, so these are the marks that models write, first and last.
-_WRITTEN_QUOTES = {
-    "fr": (dict.fromkeys('"“', "« "), dict.fromkeys('"”', " »")),
-    "de": ({"“": "„"}, {"”": "“"}),
-    "ro": ({"“": "„"}, {}),
-}
 _MOST_MARKS = 8
 
 
@@ -33,12 +27,12 @@ class Edges(NamedTuple):
     trail: str
 
 
-def edges_of(sentence: str, spans: Sequence[Verbatim], language: str) -> Edges:
-    """Ornaments, bullets, and a quote or bracket whose partner is in another sentence."""
-    opening, closing = _WRITTEN_QUOTES.get(base_language(language), ({}, {}))
-    written = list(sentence)
-    text = masked(sentence, (span for span in spans if span.kind is Kind.ORNAMENT), " ")
-    text = masked(text, (span for span in spans if span.kind is not Kind.ORNAMENT), "X")
+def edges_of(sentence: str, spans: Sequence[Verbatim], language: Language) -> Edges:
+    """Ornaments, bullets, and a quote or bracket whose partner is in another sentence.
+
+    That partner may be the model's work, so a quote is written as the model would write it.
+    """
+    written, text = list(sentence), as_prose(sentence, spans)
     start, end = 0, len(text)
     for _ in range(_MOST_MARKS):
         lead = _LEAD.match(text, start, end)
@@ -48,11 +42,11 @@ def edges_of(sentence: str, spans: Sequence[Verbatim], language: str) -> Edges:
         start, end = lead.end(), trail.start()
         core = text[start:end]
         if core and core[0] not in _CLOSERS and _is_unpaired(core[0], core):
-            written[start] = opening.get(core[0], core[0])
+            written[start] = language.opening_quotes.get(core[0], core[0])
             start += 1
         elif core and core[-1] not in _OPENERS and _is_unpaired(core[-1], core):
             end -= 1
-            written[end] = closing.get(core[-1], core[-1])
+            written[end] = language.closing_quotes.get(core[-1], core[-1])
         else:
             break
     return Edges(start, end, "".join(written[:start]), "".join(written[end:]))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import regex
 
-from livebeam_server.text.languages.letters import Speller, alphabet_of, in_capitals, respelled
+from livebeam_server.text.languages.letters import Speller, respelled
+from livebeam_server.text.languages.records import language_of
 from livebeam_server.text.words import spellings_of
 from livebeam_server.tokenizers import GAP
 
@@ -29,11 +30,26 @@ def word_around(output: str, at: int) -> tuple[str, str]:
     return start[0] if start else "", end[0] if end else ""
 
 
+def with_gaps(text: str, source: str, language: str, speller: Speller) -> tuple[str, list[str]]:
+    """With a gap for each run of characters that only filling a gap can give, and those runs."""
+    record = language_of(language)
+    fillers = set(record.letters + record.in_capitals(record.letters) + source + GAP)
+
+    def is_missing(character: str) -> bool:
+        if character not in fillers or character.isspace() or speller.writes(character):
+            return False
+        return speller.folds(character) == character
+
+    runs = [(missing, "".join(run)) for missing, run in groupby(text, is_missing)]
+    gapped = "".join(GAP if missing else run for missing, run in runs)
+    return gapped, [run for missing, run in runs if missing]
+
+
 class GapFiller:
     def __init__(self, source: str, language: str, speller: Speller) -> None:
         """source: as the model saw it."""
         self._source = source
-        self._language = language
+        self._language = language_of(language)
         self._speller = speller
         self._guesses: dict[tuple[bool, str, str], str] = {}
 
@@ -89,20 +105,19 @@ class GapFiller:
         return character.isspace() or self._speller.writes(character)
 
     def _letters(self, before: str, after: str, *, starts_sentence: bool) -> Iterator[str]:
-        alphabet = alphabet_of(self._language)
+        language = self._language
         if (before + after).isupper() and len(before + after) > 1:
-            letters, small = alphabet.letters if before else alphabet.initial, False
+            letters, small = language.letters if before else language.initial_letters, False
         elif before:
-            letters, small = alphabet.letters, True
+            letters, small = language.letters, True
         elif after[:1].isupper():
             return
         elif not (after or starts_sentence):
-            yield from filterfalse(self._speller.writes, alphabet.words)
+            yield from filterfalse(self._speller.writes, language.letter_words)
             return
         else:
-            letters, small = alphabet.initial if after else alphabet.words, not starts_sentence
+            letters = language.initial_letters if after else language.letter_words
+            small = not starts_sentence
         for letter in letters:
-            forms = [letter] * small + [in_capitals(letter, self._language)] * (
-                not (small and before)
-            )
+            forms = [letter] * small + [language.in_capitals(letter)] * (not (small and before))
             yield from [form for form in forms if not self._speller.writes(form)][:1]

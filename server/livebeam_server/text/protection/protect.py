@@ -1,29 +1,27 @@
 """Rewrites a sentence as text that the model can read, with stand-ins for what it would damage."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
 
 import regex
 
 from livebeam_server.common.normal_forms import normalize
-from livebeam_server.text.languages.letters import (
-    Speller,
-    alphabet_of,
-    in_capitals,
-    is_unspaced_language,
-    respelled,
-)
-from livebeam_server.text.protection.currencies import model_can_keep, other_currencies, signs_in
+from livebeam_server.text.languages.letters import Speller, respelled
+from livebeam_server.text.languages.records import language_of
+from livebeam_server.text.protection import numbers
 from livebeam_server.text.protection.edges import edges_of
 from livebeam_server.text.protection.folding import folded
 from livebeam_server.text.protection.glossary import Term
-from livebeam_server.text.protection.numbers import find_numbers, localised
-from livebeam_server.text.protection.stand_ins import LETTER, StandIns
+from livebeam_server.text.protection.placeholders import (
+    LETTER,
+    Protected,
+    StandIns,
+    is_spaced_letter,
+)
 from livebeam_server.text.protection.verbatim import Kind, Verbatim, find_verbatim, joined, masked
 from livebeam_server.text.splitting import Span
 from livebeam_server.text.words import is_unspaced
+
+__all__ = ["Protected", "protect"]
 
 _LONGEST_WORD = 64
 # Joiners are a part of the spelling in Persian and in India's scripts.
@@ -43,34 +41,6 @@ _SIGN = regex.compile(r"[^\s\w\0]")
 _LONGEST_ACRONYM = 3
 
 
-@dataclass(slots=True)
-class Protected:
-    """A sentence's translation is its lead, the model's output restored, and its trail."""
-
-    text: str  # for the model. Empty if there are no words, and the lead is all.
-    stand_ins: StandIns = field(default_factory=StandIns)
-    lead: str = ""
-    trail: str = ""
-    capitals: bool = False
-    terms: Sequence[Term] = ()
-    targets: Sequence[str] = ()  # the terms' translations, as the model is to write them
-    unreadable: str = ""  # words that are copied because the model cannot read their script
-    _pieces: Sequence[str] = ()  # what each character of the sentence became, if any changed
-    banned: Sequence[str] = ()  # what the output must not say
-    starts_with_capital: bool = False  # even if a term in small letters comes first
-    _ends: Sequence[int] = ()  # of the pieces, once they are needed
-
-    def locate(self, span: Span) -> Span:
-        """Where in the sentence these characters of `text` came from."""
-        if not self._pieces:
-            return span
-        ends = self._ends = self._ends or list(accumulate(map(len, self._pieces)))
-        start, end = bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1
-        while end < len(ends) and not self._pieces[end]:  # the rest of what a stand-in replaced
-            end += 1
-        return start, end
-
-
 def protect(
     sentence: str,
     languages: tuple[str, str],
@@ -84,15 +54,15 @@ def protect(
     """No stand-in will be a word of the output's `prefix`, or of required or banned `phrases`."""
     spans = find_verbatim(sentence, verbatim)
     prose = masked(sentence, spans, "\0")
-    signs = signs_in(prose)
-    keeps_money = model_can_keep(signs) and all(map(speller.copies, signs))
-    numbers = find_numbers(prose, amounts=bool(signs) and not keeps_money)
-    spans, terms = _settle_overlaps(joined([*spans, *numbers]), terms, verbatim)
+    signs = numbers.signs_in(prose)
+    keeps_money = numbers.model_can_keep(signs) and all(map(speller.copies, signs))
+    fragile = numbers.find_numbers(prose, amounts=bool(signs) and not keeps_money)
+    spans, terms = _settle_overlaps(joined([*spans, *fragile]), terms, verbatim)
     taken = " ".join([sentence, prefix, *phrases, *(term.target for term in terms)])
     draft = _Draft(sentence, languages, speller, StandIns(taken))
     draft.rewrite(spans, terms)
-    protected = draft.finish(set(numbers), terms, prefix.lstrip())
-    protected.banned = other_currencies(taken) if signs else ()
+    protected = draft.finish(set(fragile), terms, prefix.lstrip())
+    protected.banned = numbers.other_currencies(taken) if signs else ()
     has_small_term = any(term.target.islower() and term.target != term.source for term in terms)
     is_steered = bool(prefix or phrases)
     starts_sentence = next(filter(str.isalpha, sentence), "").isupper()
@@ -122,7 +92,8 @@ class _Draft:
         self, sentence: str, languages: tuple[str, str], speller: Speller, stand_ins: StandIns
     ) -> None:
         self._sentence = sentence
-        self._source_language, self._target_language = languages
+        self._languages = languages
+        self._source, self._target = map(language_of, languages)
         self._speller = speller
         self._stand_ins = stand_ins
         self._pieces = list(sentence)
@@ -152,11 +123,11 @@ class _Draft:
             self._rewrite_word(found[0], found.span(), first=not number)
         self._spans = joined(self._spans)
 
-    def finish(self, numbers: set[Verbatim], terms: Sequence[Term], prefix: str) -> Protected:
+    def finish(self, fragile: set[Verbatim], terms: Sequence[Term], prefix: str) -> Protected:
         sentence, pieces = self._sentence, self._pieces
         foreign = " ".join(self._foreign)
         unreadable = foreign if len(foreign) > 2 * self._own_letters else ""
-        start, end, lead, trail = edges_of(sentence, self._spans, self._target_language)
+        start, end, lead, trail = edges_of(sentence, self._spans, self._target)
         if start == end or not self._own_letters:
             return Protected("", lead=self._copy(terms), terms=terms, unreadable=unreadable)
 
@@ -170,7 +141,7 @@ class _Draft:
             self._replace(term.start, term.end, target)
         for span in self._spans:
             if start <= span.start < end:
-                self._stand_in(span, is_number=span in numbers)
+                self._stand_in(span, is_number=span in fragile)
         pieces[:start], pieces[end:] = [""] * start, [""] * (len(pieces) - end)
         text = "".join(pieces)
         changed = pieces[:end] if text != sentence else ()
@@ -195,7 +166,7 @@ class _Draft:
             plain = normalize("NFC", _INVISIBLE.sub("", word))
         if self._capitals:
             plain = self._recased(plain, first=first)
-        is_own = is_unspaced(word) and is_unspaced_language(self._source_language)
+        is_own = is_unspaced(word) and self._source.unspaced
         if is_own or self._reads(plain):
             self._own_letters += len(plain)
         elif _LATIN.search(plain) and (stand_in := self._for_word(plain)):
@@ -218,7 +189,7 @@ class _Draft:
         name, *ending = regex.split(r"(?=['’]s$)", word)
         if not (plain := respelled(name, self._speller.reads)):
             return None
-        own = alphabet_of(self._source_language).letters
+        own = self._source.letters
         is_name = not name.islower() and not self._capitals
         is_name &= any(not self._speller.reads(one) and one.lower() not in own for one in name)
         if not is_name:
@@ -233,11 +204,8 @@ class _Draft:
     def _keep_foreign(self, span: Span) -> None:
         start, end = span
         self._foreign.append(self._sentence[start:end])
-        if len(self._foreign) > 1 and self._sentence[self._spans[-1].end : start] in (
-            " ",
-            ", ",
-            "-",
-        ):
+        between = self._sentence[self._spans[-1].end : start] if len(self._foreign) > 1 else ""
+        if between in (" ", ", ", "-"):
             start = self._spans.pop().start
         self._spans.append(Verbatim(start, end))
 
@@ -251,7 +219,7 @@ class _Draft:
         if plain != target and self._speller.spells(plain) and self._is_readable(target):
             return target
         marker = self._stand_ins.mark(self._cased(target))
-        if is_unspaced_language(self._target_language):
+        if self._target.unspaced:
             marker.glued = bool(is_unspaced(target[0])), bool(is_unspaced(target[-1]))
         return marker.word
 
@@ -260,17 +228,10 @@ class _Draft:
         marker = self._stand_ins.mark(sentence[start:end], counts=kind is Kind.COUNT)
         if is_number:
             marker.in_source = marker.original
-            marker.original = localised(
-                marker.original, self._source_language, self._target_language
-            )
+            marker.original = numbers.localised(marker.original, *self._languages)
         # A marker must be a word by itself. The spaces that make it one are taken out again.
-        before, after = (
-            bool(side.isalnum() and not is_unspaced(side))
-            for side in (
-                "".join(self._pieces[max(start - _LONGEST_WORD, 0) : start])[-1:],
-                "".join(self._pieces[end : end + _LONGEST_WORD])[:1],
-            )
-        )
+        before = is_spaced_letter("".join(self._pieces[max(start - _LONGEST_WORD, 0) : start])[-1:])
+        after = is_spaced_letter("".join(self._pieces[end : end + _LONGEST_WORD])[:1])
         marker.glued = before, after
         self._replace(start, end, " " * before + marker.word + " " * after)
 
@@ -284,4 +245,4 @@ class _Draft:
         return "".join(self._pieces)
 
     def _cased(self, target: str) -> str:
-        return in_capitals(target, self._target_language) if self._capitals else target
+        return self._target.in_capitals(target) if self._capitals else target

@@ -4,7 +4,7 @@ Every pattern here is linear: each repeat is possessive, and either bounded or a
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -102,6 +102,12 @@ def masked(text: str, spans: Iterable[Verbatim], mask: str) -> str:
         pieces += [text[position:start], mask * (end - start)]
         position = end
     return "".join(pieces) + text[position:]
+
+
+def as_prose(text: str, spans: Sequence[Verbatim]) -> str:
+    """With spaces for ornaments, and the other spans as words."""
+    text = masked(text, (span for span in spans if span.kind is Kind.ORNAMENT), " ")
+    return masked(text, (span for span in spans if span.kind is not Kind.ORNAMENT), "X")
 
 
 def _code(text: str) -> Iterator[Verbatim]:
