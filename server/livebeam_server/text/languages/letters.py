@@ -1,7 +1,7 @@
 """What a model's vocabulary can make of each letter, and the plainer forms of those it lacks."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import cast
 
@@ -82,19 +82,13 @@ speller_of = cast(Callable[[Tokenizer], Speller], lru_cache(maxsize=16)(Speller)
 
 def respelled(word: str, is_known: Callable[[str], bool]) -> str | None:
     """In known characters, as Dvořák becomes Dvorák. None if one has no plainer form."""
-    letters = []
-    for character in word:
-        known = (form for form in _forms(character) if all(map(is_known, form)))
-        if (letter := next(known, None)) is None:
-            return None
-        letters.append(letter)
-    return "".join(letters)
+    forms = {ord(one): _plainer(one) for one in set(word) if not is_known(one)}
+    return word.translate(forms) if all(map(is_known, "".join(forms.values()))) else None
 
 
-def _forms(character: str) -> Iterator[str]:
-    yield character
+def _plainer(character: str) -> str:
     base = unicodedata.normalize("NFD", character)[0]
-    yield "" if unicodedata.combining(base) else _PLAIN.get(base, base)
+    return "" if unicodedata.combining(base) else _PLAIN.get(base, base)
 
 
 # Until the pipelines read the record.

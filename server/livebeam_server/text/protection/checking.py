@@ -16,6 +16,7 @@ from livebeam_server.text.splitting import sentence_ends
 from livebeam_server.text.words import WORD, is_unspaced
 
 _NUMBER = regex.compile(r"\d++(?:[.,:]\d++|[ \xa0\u202f]\d{3}\b)*+")
+_DIGITS = regex.compile(r"\d+")
 _AFTERNOON = regex.compile(r"(?i)\s?(?:p\.?m\b|o['’]clock)")
 _ORDINAL = regex.compile(r"\d\d?(?:st|nd|rd|th)")
 _ORDERED = regex.compile(r"^(?:%[-+#0-9.]{0,8}+[a-zA-Z@]|\{\})")
@@ -61,8 +62,9 @@ def find_misplaced(output: str, stand_ins: StandIns) -> Iterator[tuple[WarningKi
         names = ", ".join(quoted(one.original) for one in lost[:8])
         advice = ", so it was put at the end" if lost[0].is_marker else ""
         yield WarningKind.PLACEHOLDER_MISPLACED, f"the model left out {names}{advice}"
-    ordered = [one for one in met if _ORDERED.search(one.original)]
-    if ordered != [one for one in stand_ins.by_word.values() if one in ordered]:
+    ordered = [one for one in stand_ins.by_word.values() if _ORDERED.search(one.original)]
+    places = {one: place for place, one in enumerate(met)}
+    if (found := [places[one] for one in ordered if one in places]) != sorted(found):
         message = "the model changed the order of placeholders that have no names or numbers"
         yield WarningKind.PLACEHOLDER_MISPLACED, message
 
@@ -91,9 +93,9 @@ def _lost_numbers(source: str, output: str, stand_ins: StandIns) -> list[str]:
 
 def _forms(number: str) -> list[str]:
     """All its digits, and then each run of them, whatever their script and separators."""
-    runs = [
-        "".join(str(unicodedata.decimal(d)) for d in run) for run in regex.findall(r"\d+", number)
-    ]
+    runs = _DIGITS.findall(number)
+    if not number.isascii():
+        runs = ["".join(str(unicodedata.decimal(digit)) for digit in run) for run in runs]
     return [run.lstrip("0") or "0" for run in ("".join(runs), *runs)]
 
 

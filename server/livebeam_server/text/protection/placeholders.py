@@ -4,6 +4,7 @@
 """
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, count, pairwise, product
@@ -41,7 +42,7 @@ class StandIn:
 
 class Restored(NamedTuple):
     changes: dict[int, str]  # what each character becomes, by its index, if it changes
-    met: list[StandIn]  # in the output's order
+    met: Counter[StandIn]  # in the output's order
 
 
 class StandIns:
@@ -50,6 +51,7 @@ class StandIns:
         self.by_word: dict[str, StandIn] = {}  # in lower case
         self.required: list[str] = []
         self._taken = taken
+        self._numbers = (one for one in _NUMBERS if one not in taken)
         self._taken_words: set[str] | None = None
         self._letters = ""
         self._marker_count = 0
@@ -57,8 +59,7 @@ class StandIns:
 
     def mark(self, original: str, *, counts: bool = False) -> StandIn:
         """A new marker, such as X1, which the output must hold once."""
-        free = (one for one in _NUMBERS if one not in self._taken and one not in self.by_word)
-        marker = (counts and next(free, None)) or self._next_marker()
+        marker = (counts and next(self._numbers, None)) or self._next_marker()
         self.required.append(marker)
         return self.by_word.setdefault(marker.lower(), StandIn(marker, original))
 
@@ -82,7 +83,7 @@ class StandIns:
         So the start of an output always gives the start of what the whole gives.
         """
         changes: dict[int, str] = {}
-        met: list[StandIn] = []
+        met: Counter[StandIn] = Counter()
         shown = len(output)
         for found in self._pattern.finditer(output) if self.by_word else ():
             (start, end), word = found.span(), found[0].lower()
@@ -91,9 +92,9 @@ class StandIns:
             is_marker |= found[0] == self._letters  # one that was begun, and given up
             if not whole and end == len(output):
                 shown = start if is_marker or stand_in else start + self._certain_length(word)
-            elif stand_in and (stand_in.is_name or met.count(stand_in) < stand_in.times):
+            elif stand_in and (stand_in.is_name or met.get(stand_in, 0) < stand_in.times):
                 end = start + len(stand_in.word)
-                met.append(stand_in)
+                met[stand_in] += 1
                 changes |= dict.fromkeys(range(start, end), "")
                 changes[end - 1] = _like(found[0], stand_in)
                 for glued, at in zip(stand_in.glued, (start - 1, end), strict=True):
@@ -106,15 +107,16 @@ class StandIns:
             shown -= output[shown - 1 : shown] == " "  # it goes if a glued or spare marker follows
         return Restored(changes | dict.fromkeys(range(shown, len(output)), ""), met)
 
-    def lacking(self, met: list[StandIn]) -> list[StandIn]:
+    def lacking(self, met: Counter[StandIn]) -> list[StandIn]:
         """The markers and names that an output should have held."""
         needed = {word for phrase in self.required for word in (phrase, *phrase.split())}
         return [one for one in self.by_word.values() if one.word in needed and one not in met]
 
     def _name_at_start_of(self, word: str) -> StandIn | None:
-        stems = (word[:-size] for size in range(1, _LONGEST_ENDING + 1))
-        found = (self.by_word.get(stem) for stem in stems if len(stem) >= _SHORTEST_STEM)
-        return next((one for one in found if one and one.is_name), None)
+        for size in range(len(word) - 1, max(len(word) - _LONGEST_ENDING, _SHORTEST_STEM) - 1, -1):
+            if (one := self.by_word.get(word[:size])) and one.is_name:
+                return one
+        return None
 
     def _certain_length(self, word: str) -> int:
         """How much of an unfinished word can be no part of a stand-in."""
@@ -258,6 +260,8 @@ def as_output(text: str, protected: Protected, *, binding: bool = False) -> str:
 
     binding: it is a prefix, so `protected` is altered to give back exactly this text.
     """
+    if not text:
+        return text
     lead = protected.lead
     text = "" if lead.startswith(text) else text.removeprefix(lead).lstrip()
     pieces, rest = list(text), text

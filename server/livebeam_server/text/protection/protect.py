@@ -186,7 +186,7 @@ class _Draft:
 
     def _for_word(self, word: str) -> str | None:
         """A name must come through. Any other word is only put right if the model copies it."""
-        name, *ending = regex.split(r"(?=['’]s$)", word)
+        name = word[:-2] if word.endswith(("'s", "’s")) else word
         if not (plain := respelled(name, self._speller.reads)):
             return None
         own = self._source.letters
@@ -199,7 +199,7 @@ class _Draft:
             self._stand_ins.required += [plain] * is_name
         elif is_name:
             plain = self._stand_ins.mark(name).word
-        return plain + "".join(ending)
+        return plain + word[len(name) :]
 
     def _keep_foreign(self, span: Span) -> None:
         start, end = span

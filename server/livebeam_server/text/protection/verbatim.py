@@ -5,7 +5,8 @@ Every pattern here is linear: each repeat is possessive, and either bounded or a
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
+from operator import itemgetter
 from typing import NamedTuple
 
 import regex
@@ -13,7 +14,7 @@ import regex
 from livebeam_server.text.words import IDEOGRAPHS
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     NAME = auto()  # a link, a path, code or a placeholder: it acts as a noun
     COUNT = auto()  # a number, or a placeholder for one
     ORNAMENT = auto()  # an emoji, a symbol, a colour code or a tag: no part of the grammar
@@ -52,7 +53,8 @@ _DELIMITED = regex.compile(
 # Most sentences have none of this, which is far quicker to find.
 _may_be_delimited = re.compile(r"[^A-Za-z0-9 ,.'\"()?!’“”-]|[wW]{3}\.").search
 _CHUNK = regex.compile(rf"(?V1)[^\s\0\"“”„«»…—–{IDEOGRAPHS}]++")
-_is_plain = re.compile(r"[A-Z]?[a-z]{0,63}+[.,]?").fullmatch
+# Most words are only letters or only digits, which is quicker to see than that they are no code.
+_is_plain = re.compile(r"(?:(?![a-z]{2,}+[A-Z])[^\W\d_]{0,64}+|\d{1,64}+)[.,]?").fullmatch
 _is_code = regex.compile(
     r"""
     \w@\w | ^[@\#][^\W\d] | ^\#\p{AHex}{6}$              # addresses, handles and hashtags
@@ -79,7 +81,7 @@ def find_verbatim(text: str, given: Iterable[tuple[int, int]] = ()) -> list[Verb
         start, end = match.span()
         if match["link"]:
             end = start + len(_without_closers(match[0]))
-        found.append(Verbatim(start, end, next(kind for kind in Kind if match[kind.name])))
+        found.append(Verbatim(start, end, Kind[match.lastgroup or ""]))
     found = joined(found)
     return joined([*found, *_code(masked(text, found, "\0"))])
 
@@ -87,7 +89,7 @@ def find_verbatim(text: str, given: Iterable[tuple[int, int]] = ()) -> list[Verb
 def joined(spans: Iterable[Verbatim]) -> list[Verbatim]:
     """Sorted, with those that touch or overlap made one."""
     merged: list[Verbatim] = []
-    for span in sorted(spans, key=lambda span: span.start):
+    for span in sorted(spans, key=itemgetter(0)):
         if merged and span.start <= (last := merged[-1]).end:
             kind = last.kind if last.kind is span.kind else Kind.NAME
             merged[-1] = Verbatim(last.start, max(last.end, span.end), kind)
@@ -106,8 +108,8 @@ def masked(text: str, spans: Iterable[Verbatim], mask: str) -> str:
 
 def as_prose(text: str, spans: Sequence[Verbatim]) -> str:
     """With spaces for ornaments, and the other spans as words."""
-    text = masked(text, (span for span in spans if span.kind is Kind.ORNAMENT), " ")
-    return masked(text, (span for span in spans if span.kind is not Kind.ORNAMENT), "X")
+    ornaments = [span for span in spans if span.kind is Kind.ORNAMENT]
+    return masked(masked(text, spans, "X"), ornaments, " ")
 
 
 def _code(text: str) -> Iterator[Verbatim]:
@@ -124,6 +126,8 @@ def _code(text: str) -> Iterator[Verbatim]:
 
 def _without_closers(word: str) -> str:
     """Without the sentence's punctuation, or a bracket that was opened before the word."""
+    if word[-1:].isalnum():
+        return word
     unopened = {closer: word.count(closer) - word.count(_PAIRS[closer]) for closer in _PAIRS}
     end = len(word)
     while end and ((last := word[end - 1]) in ".,;:!?'’*…" or unopened.get(last, 0) > 0):
