@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livebeam_server.text.languages.letters import Speller
-from livebeam_server.text.protection.checking import find_faults, find_misplaced
+from livebeam_server.text.protection.checking import find_copied, find_faults, find_misplaced
 from livebeam_server.text.protection.gaps import GapFiller
 from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.protection.numbers import localised
 from livebeam_server.text.protection.placeholders import Restorer, as_output
 from livebeam_server.text.protection.protect import protect
+from livebeam_server.text.protection.verbatim import prose_length
 from livebeam_server.tokenizers import GAP
 from tests.text.pieces import PIECES
 
@@ -85,6 +86,26 @@ def test_what_the_model_sees(sentence, expected):
 def test_a_script_that_the_model_cannot_read_is_copied_and_named():
     one = protected("Привет, мир!")
     assert (one.lead, one.text, one.unreadable) == ("Привет, мир!", "", "Привет мир")
+
+
+@pytest.mark.parametrize(
+    ("run", "is_named"),
+    [
+        ("aB3+" * 200, True),
+        ("12," * 300 + "1", True),
+        ("🎂" * 800, True),
+        (f"`{'a b ' * 200}`", True),
+        ("https://example.org/" + "a" * 800, False),
+    ],
+    ids=["base64", "numbers", "emoji", "code", "link"],
+)
+def test_a_long_run_is_one_word_to_the_model(run, is_named):
+    sentence = f"Send {run} now."
+    one = protected(sentence)
+    assert len(one.text) < 20 and prose_length(sentence) < 20
+    assert restored(one, one.text) == sentence
+    assert [kind.name for kind, _ in find_copied(one)] == ["UNTRANSLATED"] * is_named
+    assert not list(find_copied(protected(sentence, verbatim=[(5, 5 + len(run))])))
 
 
 def test_capitals_are_put_back_but_not_on_a_link():

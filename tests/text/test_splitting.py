@@ -99,3 +99,13 @@ def test_no_cut_falls_within_a_link_or_a_given_span():
     assert spans_of("Say Hi. Go now.", protect=True, verbatim=[(4, 10)]) == [(0, 15)]
     text = f"Read https://example.org/{'a' * 60} now"
     assert pieces(text, divide(text, (0, len(text)), 2, protect=True)) == ["Read", text[5:]]
+
+
+@pytest.mark.parametrize("length", [3997, 4000, 4010, 6001, 20_030])
+@pytest.mark.parametrize("before", ["", "See ", "word " * 700])
+def test_no_segment_has_both_words_and_a_piece_of_a_very_long_run(before, length):
+    text = f"{before}{'Q' * length} now"
+    spans = spans_of(text, protect=True)
+    assert_nothing_lost(text, spans)
+    runs = [piece for piece in pieces(text, spans) if "Q" in piece]
+    assert "".join(runs) == "Q" * length and min(map(len, runs)) >= 2000

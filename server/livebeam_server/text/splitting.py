@@ -22,6 +22,8 @@ BREAK = re.compile(f"{_LINE_END.pattern}|\t")
 _inside_a_name = re.compile(r"[!-~]\S").match
 # The splitter sees this much at a time. A longer sentence is too long for any model.
 _WINDOW = 4000
+# This is a segment by itself, since a window's end could fall within it.
+_LONG_RUN = re.compile(rf"(?<![!-~])[!-~]{{{_WINDOW // 2},}}")
 # Where to divide a sentence, best first.
 _BREAKS = [
     re.compile(rf"[{STOPS};:؛][\"'”’»)]*\s|[。！？；]"),
@@ -71,6 +73,10 @@ def sentences(
         found = line_end.search(text, start, start + _WINDOW + 1)
         starts_line = bool(found) or start + _WINDOW >= len(text)
         window = text[start : found.start() if found else start + _WINDOW]
+        if protect and (run := (_LONG_RUN.match if starts_line else _LONG_RUN.search)(window)):
+            # What is left of a run for the next window is still a long one.
+            cut = run.start() or (_WINDOW // 2 if run.end() == _WINDOW else run.end())
+            window, starts_line = window[:cut], True
         own = within(verbatim, (start, start + len(window)))
         ends = sentence_ends(window, language, own) if protect else _library_ends(window, language)
         cuts = [cut for cut in ends if not _inside_a_name(window, cut - 1)]

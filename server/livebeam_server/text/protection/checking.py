@@ -31,6 +31,16 @@ _ECHO_WORDS = 5
 _FEWEST_COPIED_WORDS = 3
 
 
+def find_copied(protected: Protected) -> Iterator[tuple[WarningKind, str]]:
+    """What the model was not given, though a reader may have expected it translated."""
+    if protected.unreadable:
+        message = f"the model cannot read {quoted(protected.unreadable)}, so that was copied"
+        yield WarningKind.UNREADABLE_CHARACTERS, f"{message}; is the source language right?"
+    if run := protected.long_run:
+        message = f"{quoted(run, 20)} runs on for {len(run)} characters, so it was copied"
+        yield WarningKind.UNTRANSLATED, message
+
+
 def find_faults(
     protected: Protected, output: str, languages: tuple[str, str], *, complete: bool = True
 ) -> Iterator[tuple[WarningKind, str]]:

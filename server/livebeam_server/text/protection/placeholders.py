@@ -172,18 +172,19 @@ class Protected:
     terms: Sequence[Term] = ()
     targets: Sequence[str] = ()  # the terms' translations, as the model is to write them
     unreadable: str = ""  # words that are copied because the model cannot read their script
-    _pieces: Sequence[str] = ()  # what each character of the sentence became, if any changed
+    long_run: str = ""  # it is copied, though neither its form nor the format says what it is
+    pieces: Sequence[str] = ()  # what each character of the sentence became, if any changed
     banned: Sequence[str] = ()  # what the output must not say
     starts_with_capital: bool = False  # even if a term in small letters comes first
     _ends: Sequence[int] = ()  # of the pieces, once they are needed
 
     def locate(self, span: Span) -> Span:
         """Where in the sentence these characters of `text` came from."""
-        if not self._pieces:
+        if not self.pieces:
             return span
-        ends = self._ends = self._ends or list(accumulate(map(len, self._pieces)))
+        ends = self._ends = self._ends or list(accumulate(map(len, self.pieces)))
         start, end = bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1
-        while end < len(ends) and not self._pieces[end]:  # the rest of what a stand-in replaced
+        while end < len(ends) and not self.pieces[end]:  # the rest of what a stand-in replaced
             end += 1
         return start, end
 

@@ -24,6 +24,7 @@ from livebeam_server.text.words import is_unspaced
 __all__ = ["Protected", "protect"]
 
 _LONGEST_WORD = 64
+_LONGEST_RUN = 600  # a key or a hash is shorter
 # Joiners are a part of the spelling in Persian and in India's scripts.
 _INVISIBLE = regex.compile(
     r"[[\p{Cc}\p{Cf}\p{Variation_Selector}\u034f]--[\s\u200c\u200d]]"
@@ -62,12 +63,19 @@ def protect(
     draft = _Draft(sentence, languages, speller, StandIns(taken))
     draft.rewrite(spans, terms)
     protected = draft.finish(set(fragile), terms, prefix.lstrip())
+    protected.long_run = _long_run(sentence, spans, verbatim)
     protected.banned = numbers.other_currencies(taken) if signs else ()
     has_small_term = any(term.target.islower() and term.target != term.source for term in terms)
     is_steered = bool(prefix or phrases)
     starts_sentence = next(filter(str.isalpha, sentence), "").isupper()
     protected.starts_with_capital = has_small_term and starts_sentence and not is_steered
     return protected
+
+
+def _long_run(sentence: str, spans: Sequence[Verbatim], given: Sequence[Span]) -> str:
+    marked = {start for start, _ in given}
+    runs = (sentence[a:b] for a, b, _ in spans if b - a > _LONGEST_RUN and a not in marked)
+    return next((run for run in runs if "://" not in run[:_LONGEST_WORD]), "")
 
 
 def _settle_overlaps(
@@ -144,10 +152,10 @@ class _Draft:
                 self._stand_in(span, is_number=span in fragile)
         pieces[:start], pieces[end:] = [""] * start, [""] * (len(pieces) - end)
         text = "".join(pieces)
-        changed = pieces[:end] if text != sentence else ()
-        return Protected(
-            text, self._stand_ins, lead, trail, self._capitals, terms, targets, unreadable, changed
-        )
+        protected = Protected(text, self._stand_ins, lead, trail, self._capitals, terms, targets)
+        protected.unreadable = unreadable
+        protected.pieces = pieces[:end] if text != sentence else ()
+        return protected
 
     def _is_readable(self, prose: str) -> bool:
         characters = set(prose) - {"\0"}

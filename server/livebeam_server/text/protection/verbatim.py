@@ -112,6 +112,12 @@ def as_prose(text: str, spans: Sequence[Verbatim]) -> str:
     return masked(masked(text, spans, "X"), ornaments, " ")
 
 
+def prose_length(text: str, given: Iterable[tuple[int, int]] = ()) -> int:
+    """Without its long links, code and runs, each of which the model sees as one short word."""
+    sizes = (end - start for start, end, _ in find_verbatim(text, given))
+    return len(text) - sum(size for size in sizes if size > _LONGEST_WORD)
+
+
 def _code(text: str) -> Iterator[Verbatim]:
     for chunk in _CHUNK.finditer(text):
         if _is_plain(chunk[0]):
