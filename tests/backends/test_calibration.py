@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from livebeam_server.backends.int8 import backend as native
+from livebeam_server.backends.int8 import calibration_cache
 from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.backends.int8.calibration_cache import screens_folder
 from livebeam_server.backends.network import (
@@ -20,6 +22,7 @@ from livebeam_server.backends.network import (
     Network,
     Stack,
 )
+from livebeam_server.common.model_files import ModelFiles
 from tests.backends.driving import CACHE_BYTES
 from tests.backends.seeded import seeded_network
 
@@ -45,8 +48,17 @@ def network_of(directions, seed=0):
     return Network(None, decoder, Linear(output.astype("f").copy), Heads(1, 1, 8))
 
 
-def rank_of(network, cues=NO_CUES, screens=True):
-    return NativeBackend(1, screens=screens).compile(network, CACHE_BYTES, cues).screen_rank
+def cues_for(folder, cues=NO_CUES):
+    """A file stands for the model's."""
+    if not (path := Path(folder, "weights")).exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("1")
+    return cues._replace(files=ModelFiles([path]))
+
+
+def rank_of(network, cues=NO_CUES, screens=True, kernels=""):
+    cues = cues_for(os.environ["XDG_CACHE_HOME"], cues)
+    return NativeBackend(1, kernels, screens).compile(network, CACHE_BYTES, cues).screen_rank
 
 
 @pytest.fixture(autouse=True)
@@ -64,13 +76,40 @@ def test_a_screen_is_used_where_it_holds_and_the_verdict_is_kept(calibrations, d
     assert len(calibrations) == 1
 
 
-def test_other_weights_prompts_or_biases_are_calibrated_afresh(calibrations):
+def test_other_prompts_or_arithmetic_are_calibrated_afresh(calibrations):
     rank_of(network_of(30))
-    rank_of(network_of(30, seed=1))
     rank_of(network_of(30), Cues(lambda: [Cue(output_start=(5,))]))
-    network = network_of(30)
-    rank_of(network._replace(output=network.output._replace(bias=np.ones(8192, "f"))))
-    assert len(calibrations) == 4
+    assert len(calibrations) == 2
+    sets = native._kernels.instruction_sets()
+    for name in sets:
+        rank_of(network_of(30), kernels=name)
+    assert len(calibrations) == 1 + len({name[:3] for name in sets})
+
+
+def test_a_file_is_read_again_only_if_it_was_written(calibrations, tmp_path, monkeypatch):
+    reads, digests = [], ModelFiles.digests
+    monkeypatch.setattr(ModelFiles, "digests", lambda self: reads.append(1) or digests(self))
+    monkeypatch.setattr(calibration_cache, "_CLOCK_TICK_NS", -1)
+    for _ in range(2):
+        rank_of(network_of(30))
+    assert (len(reads), len(calibrations)) == (1, 1)
+    before = (path := tmp_path / "weights").stat()
+    for content, counts in (("1", (2, 1)), ("2", (3, 2))):
+        changed = path.stat().st_ctime_ns
+        while path.stat().st_ctime_ns == changed:
+            path.write_text(content)
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        rank_of(network_of(30))
+        assert (len(reads), len(calibrations)) == counts
+
+
+def test_nothing_is_kept_of_a_model_that_is_saved_over_meanwhile(tmp_path):
+    def encode(_):
+        (tmp_path / "weights").write_text("longer")
+        return [4]
+
+    assert rank_of(network_of(30), Cues(lambda: [Cue(text="do it")], encode)) == 64
+    assert not list(screens_folder().glob("*screen*"))
 
 
 def test_a_prompt_is_tokenized_only_to_calibrate():
@@ -88,7 +127,7 @@ def test_an_operator_can_turn_it_off(calibrations):
 @pytest.mark.parametrize("damage", ["emptied", "cut", "flipped"])
 def test_a_damaged_file_is_made_again(damage):
     rank_of(network_of(30))
-    (path,) = screens_folder().iterdir()
+    (path,) = screens_folder().glob("*screen*")
     whole = path.read_bytes()
     flipped = whole[:90_000] + bytes([whole[90_000] ^ 1]) + whole[90_001:]
     path.write_bytes({"emptied": b"", "cut": whole[:-100], "flipped": flipped}[damage])
@@ -105,7 +144,8 @@ def test_a_disk_that_cannot_be_written_only_costs_time(tmp_path, caplog):
 def test_replicas_on_other_processors_find_the_same_screen(tmp_path):
     script = (
         "import sys; from tests.backends.test_calibration import *; native._REHEARSED = 1, 32, 20\n"
-        "NativeBackend(int(sys.argv[1]), sys.argv[2]).compile(network_of(30), CACHE_BYTES)"
+        "cues = cues_for(os.environ['XDG_CACHE_HOME'])\n"
+        "NativeBackend(int(sys.argv[1]), sys.argv[2]).compile(network_of(30), CACHE_BYTES, cues)"
     )
     sets = [name for name in native._kernels.instruction_sets() if name != "portable"] or [""]
     for threads, name, blas in (("1", sets[0], ""), ("3", sets[-1], "Nehalem")):
@@ -113,7 +153,7 @@ def test_replicas_on_other_processors_find_the_same_screen(tmp_path):
         variables |= {"OPENBLAS_CORETYPE": blas} if blas else {}
         command = [sys.executable, "-c", script, threads, name]
         subprocess.run(command, env=os.environ | variables, check=True)
-    first, second = (np.load(path) for path in tmp_path.rglob("*.npz"))
+    first, second = (np.load(path) for path in tmp_path.rglob("*-screen-*.npz"))
     assert len(first) == 5
     for name in first:
         np.testing.assert_array_equal(first[name], second[name])

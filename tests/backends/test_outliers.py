@@ -5,7 +5,7 @@ import pytest
 
 from livebeam_server.backends.int8.backend import NativeBackend, NativeNetwork
 from livebeam_server.backends.int8.calibration_cache import screens_folder
-from livebeam_server.backends.network import NO_CUES
+from livebeam_server.backends.network import NO_CUES, Cues
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.models.checkpoint.folder import Checkpoint
 from livebeam_server.models.families import network_of
@@ -64,11 +64,13 @@ def test_huge_constant_columns_in_the_last_state_leave_the_softmax_whole(network
     assert errors[0] < errors[1] / 3
 
 
-def test_fits_are_kept_and_made_again_when_damaged(network, monkeypatch):
-    first = log_probs(NativeBackend(1).compile(network, CACHE_BYTES))
-    (path,) = screens_folder().iterdir()
+def test_fits_are_kept_and_made_again_when_damaged(network, monkeypatch, tmp_path):
+    cues = Cues(files=Checkpoint(tmp_path / "llama").files())
+    first = log_probs(NativeBackend(1).compile(network, CACHE_BYTES, cues))
+    (path,) = screens_folder().glob("*layers*")
     path.write_bytes(path.read_bytes()[:-99])
-    again = NativeBackend(3).compile(network, CACHE_BYTES)
+    again = NativeBackend(3).compile(network, CACHE_BYTES, cues)
     np.testing.assert_array_equal(Sequences(again, encoder=False).token_by_token(), first)
     monkeypatch.delattr(NativeNetwork, "find_fits")
-    np.testing.assert_array_equal(log_probs(NativeBackend(1).compile(network, CACHE_BYTES)), first)
+    kept = NativeBackend(1).compile(network, CACHE_BYTES, cues)
+    np.testing.assert_array_equal(log_probs(kept), first)

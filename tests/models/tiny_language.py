@@ -13,11 +13,11 @@ CHAT = (
 )
 
 
-def save_llama(folder, chat=CHAT, width=32, **config):
+def save_llama(folder, chat=CHAT, width=32, depth=2, size=0, **config):
     folder.mkdir(exist_ok=True)
-    size = len(tiny.byte_level_vocabulary(folder))
+    size = max(size, len(tiny.byte_level_vocabulary(folder)))
     shapes = {"embed_tokens": (size, width), "norm": (width,)}
-    for layer in ("layers.0", "layers.1"):
+    for layer in (f"layers.{at}" for at in range(depth)):
         projections = {
             **{f"self_attn.{part}": (width, width) for part in "qo"},
             **{f"self_attn.{part}": (width // 2, width) for part in "kv"},
@@ -36,7 +36,7 @@ def save_llama(folder, chat=CHAT, width=32, **config):
         "vocab_size": size,
         "hidden_size": width,
         "intermediate_size": 48,
-        "num_hidden_layers": 2,
+        "num_hidden_layers": depth,
         "num_attention_heads": 2,
         "num_key_value_heads": 1,
         "max_position_embeddings": CONTEXT,

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from livebeam_server.common.model import Floats, Model
+from livebeam_server.common.model_files import ModelFiles
 from livebeam_server.common.source import NO_PADDING, Padding
 
 # Reads a large tensor when a back end gets to it, so that no whole checkpoint is ever resident.
@@ -154,10 +155,11 @@ class Cue(NamedTuple):
 
 
 class Cues(NamedTuple):
-    """Both wait for the tokenizer, which is read while a network is compiled."""
+    """The functions wait for the tokenizer, which is read while a network is compiled."""
 
     read: Callable[[], Sequence[Cue]] = list
     encode: Callable[[str], Sequence[int]] = lambda _: ()  # slow at first, so only to rehearse
+    files: ModelFiles | None = None  # without them, no calibration is kept
 
 
 NO_CUES = Cues()

@@ -1,8 +1,10 @@
 """Opens the files of a model's folder, and says in one line what is wrong with a bad one."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from livebeam_server.common.errors import StartupError
 
@@ -19,6 +21,43 @@ class Fields(dict[str, Any]):
 
     def __missing__(self, name: str) -> NoReturn:
         raise StartupError(f"{self.path} has no {name}")
+
+
+class Stamp(NamedTuple):
+    """Writing or replacing a file changes it, even if the size and the date are put back."""
+
+    name: str
+    device: int
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+class ModelFiles:
+    """All the files that a model is made from, as they were before any was read."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = list(paths)
+        self.stamps = self._stamps()
+
+    def _stamps(self) -> list[Stamp]:
+        found = [(path.name, path.stat()) for path in self._paths if path.exists()]
+        return [
+            Stamp(name, one.st_dev, one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns)
+            for name, one in found
+        ]
+
+    def have_changed(self) -> bool:
+        return self._stamps() != self.stamps
+
+    def digests(self) -> bytes:
+        """Of each file's every byte, so it is slow."""
+        digests = b""
+        for path in filter(Path.exists, self._paths):
+            with path.open("rb") as file:
+                digests += path.name.encode() + hashlib.file_digest(file, "sha256").digest()
+        return digests
 
 
 def read_bytes(path: Path, most: int = -1) -> bytes:

@@ -105,7 +105,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
         settings.precision, settings.threads, settings.device, settings.kernels, settings.screens
     )
     checkpoint = find_checkpoint(settings.location)
-    architecture = architecture_of(checkpoint)
+    files, architecture = checkpoint.files(), architecture_of(checkpoint)
     checkpoint.tokenizer_kind()  # fails before the weights are read
     source_size = vocabulary_sizes(checkpoint)[0]
     with ThreadPoolExecutor(1) as side:
@@ -113,7 +113,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
         model = backend.compile(
             network_of(checkpoint),
             settings.cache_bytes,
-            Cues(lambda: cues_of(describe()), encode_once),
+            Cues(lambda: cues_of(describe()), encode_once, files),
         )
     tokenizer, card = reading.result(), describe()
     checkpoint.readers.clear()  # a pickle's would keep its whole file mapped

@@ -10,7 +10,7 @@ from livebeam_server.backends.forward import Forward, predict_where_asked, sourc
 from livebeam_server.backends.int8.audio import NativeStaging
 from livebeam_server.backends.int8.calibration import Rehearsal
 from livebeam_server.backends.int8.calibration_cache import cached_fits, cached_screen
-from livebeam_server.backends.int8.outliers import Fit, Moments, fingerprint_of, needs_fits
+from livebeam_server.backends.int8.outliers import Fit, Moments, needs_fits
 from livebeam_server.backends.int8.program import (
     OWN,
     SOURCE,
@@ -43,8 +43,12 @@ class NativeNetwork:
         screens: bool,
         cues: Cues,
         fits: Sequence[Fit] = (),
+        kernels: str = "",
     ) -> None:
-        """fits: for its products in order, and then for its output layer."""
+        """fits: for its products in order, and then for its output layer.
+
+        kernels: the instruction set in use.
+        """
         self._network, self._recorder = network, Recorder(network.heads, fits[:-1])
         table = self._recorder.table(network.output.weight())
         self._output = Output(table.halves, network.output.bias, fits[-1] if fits else None)
@@ -59,7 +63,9 @@ class NativeNetwork:
         self._choose_dense_layers()
         self.encoder = self._record_encoder()
         screen = (
-            self._find_screen(cues) if screens and self._output.ranks and not self._audio else None
+            self._find_screen(cues, kernels)
+            if screens and self._output.ranks and not self._audio
+            else None
         )
         self.screen_rank = len(screen.reduce) if screen else None
         output = self._output.screened(screen) if screen else self._output.whole()
@@ -157,17 +163,13 @@ class NativeNetwork:
             if product and tally.work > _SPARSE_UP_TO * sequences * length * product.inputs:
                 product.make_dense()
 
-    def _find_screen(self, cues: Cues) -> Screen | None:
-        tasks, fingerprint = cues.read() or [Cue()], self._recorder.fingerprint
-        fingerprint.update(repr(tasks).encode())
-        if self._output.bias is not None:
-            fingerprint.update(self._output.bias.tobytes())
+    def _find_screen(self, cues: Cues, kernels: str) -> Screen | None:
         return cached_screen(
-            fingerprint.hexdigest(),
-            lambda: find_screen(self._output, self._sample_states(tasks, cues)),
+            cues, kernels, lambda: find_screen(self._output, self._sample_states(cues))
         )
 
-    def _sample_states(self, tasks: Sequence[Cue], cues: Cues) -> Floats:
+    def _sample_states(self, cues: Cues) -> Floats:
+        tasks = cues.read() or [Cue()]
         encoded = {text: cues.encode(text) if text else () for _, text, _, _ in tasks}
         _kernels.return_freed_memory()
         turns = cycle(
@@ -190,17 +192,18 @@ class NativeBackend:
             raise StartupError(
                 f"--kernels {instruction_set}: this processor runs only {', '.join(available)}"
             )
-        _kernels.configure(instruction_set or available[0], threads)
-        self.name, self._screens = f"native-{instruction_set or available[0]}", screens
+        self._kernels = instruction_set or available[0]
+        _kernels.configure(self._kernels, threads)
+        self.name, self._screens = f"native-{self._kernels}", screens
 
     def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> NativeNetwork:
         fits = []
         if needs_fits(network):
-            tasks = cues.read() or [Cue()]
             fits = cached_fits(
-                fingerprint_of(network, tasks),
-                lambda: NativeNetwork(network, 0, False, cues).find_fits(tasks),
+                cues,
+                self._kernels,
+                lambda: NativeNetwork(network, 0, False, cues).find_fits(cues.read() or [Cue()]),
             )
-        compiled = NativeNetwork(network, cache_bytes, self._screens, cues, fits)
+        compiled = NativeNetwork(network, cache_bytes, self._screens, cues, fits, self._kernels)
         _kernels.return_freed_memory()
         return compiled

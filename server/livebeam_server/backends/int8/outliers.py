@@ -5,14 +5,13 @@ Each layer's inputs are centred, and balanced against its weights as in SmoothQu
 (Dettmers et al., 2022). All that is learned from the model's own samples.
 """
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.network import Activation, Linear, Network
+from livebeam_server.backends.network import Activation, Network
 from livebeam_server.common.model import Floats, Ints
 
 _OUTLIERS = 16  # columns, which take the room of one block of 64 in int8
@@ -80,18 +79,3 @@ def needs_fits(network: Network) -> bool:
         return False
     activation = network.decoder.layers[0].feed_forward.leave.activation
     return len(norm.gain) >= _LEAST_WIDTH and activation != Activation.RELU
-
-
-def fingerprint_of(network: Network, *settings: object) -> str:
-    """Tells networks apart before they are packed: by every norm, and by the outermost layers."""
-    digest, layers = (
-        hashlib.blake2b(repr(settings).encode(), digest_size=16),
-        network.decoder.layers,
-    )
-    for at, layer in enumerate(layers):
-        linears: Sequence[Linear] = (*layer.attention[:2], *layer.feed_forward[:2])
-        for linear in linears:
-            digest.update(linear.norm.gain.tobytes() if linear.norm else b"")
-            if at in (0, len(layers) - 1):
-                digest.update(linear.weight().ravel()[::101].tobytes())
-    return digest.hexdigest()

@@ -4,7 +4,6 @@ So one run of the forward pass leaves a program, which C then runs in a single c
 A tensor is the number of a buffer: see native/kernels/program.h.
 """
 
-import hashlib
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -112,7 +111,7 @@ def _shifted(bias: Floats | None, fit: Fit | None) -> Floats | None:
 class Product:
     def __init__(self, recorder: "Recorder", linear: Linear, fit: Fit | None) -> None:
         self._recorder, self.linear = recorder, linear
-        weight = recorder.read(linear.weight())
+        weight = linear.weight()
         self.outputs, self.inputs = weight.shape
         self.sparse = linear.activation == Activation.RELU and not (linear.gated or linear.norm)
         self._storage = recorder.allocate(_packed_size(weight, fit))
@@ -133,7 +132,7 @@ class Table:
     def __init__(self, recorder: "Recorder", weight: Floats) -> None:
         self._recorder = recorder
         self.halves: Halves = aligned(2 * weight.size).view(np.float16).reshape(weight.shape)
-        _kernels.to_halves(np.ascontiguousarray(recorder.read(weight)), self.halves)
+        _kernels.to_halves(np.ascontiguousarray(weight), self.halves)
 
     def __call__(self, indices: Ints, scale: float = 1.0, add_to: int | None = None) -> int:
         embed = Instruction(
@@ -185,9 +184,6 @@ class Recorder:
         """fits: for its products, in the order in which they are made."""
         self.heads, self._fits = heads, iter(fits)
         self.products: list[Product] = []
-        self.fingerprint = hashlib.blake2b(
-            digest_size=16
-        )  # tells networks apart, by a sample of each of their matrices
         self._instructions: list[Instruction] = []
         self._arena = aligned(0)
 
@@ -199,10 +195,6 @@ class Recorder:
         """Those since the last call."""
         taken, self._instructions = self._instructions, []
         return taken
-
-    def read(self, weight: Floats) -> Floats:
-        self.fingerprint.update(weight.ravel()[::1021].tobytes())
-        return weight
 
     def allocate(self, size: int) -> NDArray[np.uint8]:
         if size > len(self._arena):

@@ -10,8 +10,14 @@ import numpy as np
 from livebeam_server.backends.network import Reader
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
-from livebeam_server.common.model_files import Fields, read_json
-from livebeam_server.models.checkpoint.weights import Readers, open_weights
+from livebeam_server.common.model_files import Fields, ModelFiles, read_json
+from livebeam_server.models.checkpoint.weights import (
+    PICKLED,
+    SAFETENSORS,
+    Readers,
+    open_weights,
+    weight_files,
+)
 
 # The files of each kind of tokenizer. The first kind that is complete is used.
 TOKENIZER_FILES = {
@@ -52,6 +58,10 @@ class Checkpoint:
     @cached_property
     def readers(self) -> Readers:
         return open_weights(self.folder)
+
+    def files(self) -> ModelFiles:
+        weights = weight_files(self.folder, SAFETENSORS) or weight_files(self.folder, PICKLED)
+        return ModelFiles([*(self.folder / name for name in SMALL_FILES), *weights])
 
     def tokenizer_kind(self) -> str:
         lacking = {
