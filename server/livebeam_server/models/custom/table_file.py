@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import webencodings
+
 from livebeam_server.common.errors import StartupError, quoted
 
 START, END, OTHER, ANYTHING = "<start>", "<end>", "<other>", "*"
@@ -70,11 +72,9 @@ def _text_of(path: str) -> str:
     if len(data) > _MOST_BYTES:
         raise StartupError(f"{path} is over {_MOST_BYTES >> 20} MiB, the most for a table of words")
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = webencodings.decode(data, "utf-8", "strict")[0]  # or as a byte order mark says
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise StartupError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
+        raise StartupError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from None
     return unicodedata.normalize("NFC", text)
 
 
@@ -96,7 +96,9 @@ def _entries(path: str, text: str) -> Iterator[_Entry]:
                         row.extend([""] * len(names))
                         yield _entry(path, line, *(row[column] for column in columns))
                 return
-    raise StartupError(f"{path} needs a header row with these columns: {', '.join(_HEADER)}")
+    raise StartupError(
+        f"{path} needs a header row with these columns, in UTF-8: {', '.join(_HEADER)}"
+    )
 
 
 def _rows(path: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
