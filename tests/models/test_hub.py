@@ -12,6 +12,7 @@ import pytest
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models.checkpoint.hub import find_checkpoint
 from tests.models import tiny
+from tests.models.tiny_language import save_llama
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
 
@@ -84,6 +85,18 @@ def test_a_cached_model_without_its_languages_gets_them(fetched, marian, monkeyp
         assert not find_checkpoint("some/model").tokenizer_config
     assert "cached without tokenizer_config.json" in caplog.text and "no route" in caplog.text
     assert find_checkpoint("some/model").tokenizer_config["target_lang"] == "de"
+
+
+@pytest.mark.parametrize(
+    "name", ["chat_template.jinja", "special_tokens_map.json", "added_tokens.json"]
+)
+def test_a_cached_language_model_gets_what_its_prompts_need(fetched, marian, name):
+    shutil.rmtree(marian)
+    (save_llama(marian) / name).write_text("{}")
+    path = find_checkpoint("some/model").folder / name
+    path.unlink()
+    find_checkpoint("some/model")
+    assert path.exists()
 
 
 def test_a_file_that_the_hub_lacks_is_not_asked_for_again(fetched, marian, monkeypatch, caplog):

@@ -13,7 +13,7 @@ def cues_of(card: Card) -> list[Cue]:
         # After the first token of its chat template, a model goes on to write a whole chat.
         chat = [part for part in model.chat[:1] if isinstance(part, int)]
         return [
-            Cue(output_start=model.raw_start),
+            Cue(output_start=model.raw_start[0].tokens),
             Cue(output_start=(*chat,) or card.end_tokens[:1]),
         ]
     pairs = islice(card.prompts, 0, None, 1 + len(card.prompts) // _MOST)

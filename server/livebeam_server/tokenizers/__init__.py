@@ -1,8 +1,11 @@
 """Turns text into tokens, and says what text each token stands for."""
 
 import re
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from livebeam_server.common.model_files import read_json
 
 # Where a search has written the unknown token. No UTF-8 holds this byte, so decoding drops it.
 UNKNOWN_PIECE = b"\xff"
@@ -31,6 +34,22 @@ class SavedTokenizer(Tokenizer, Protocol):
     def encode_continuation(self, text: str) -> list[int]:
         """As it is read after a control token, or after a language model's prompt."""
         return self.encode_target(text)
+
+
+def added_tokens(folder: Path) -> tuple[dict[str, int], set[str]]:
+    """For a tokenizer with no tokenizer.json: by name, and the names of the special ones."""
+    settings = read_json(folder / "tokenizer_config.json", required=False)
+    described = settings.get("added_tokens_decoder", {})
+    added = {one["content"]: int(token) for token, one in described.items()}
+    added |= read_json(folder / "added_tokens.json", required=False)
+    return added, {one["content"] for one in described.values() if one.get("special")}
+
+
+def prepend_scheme(settings: Mapping[str, Any]) -> str:
+    """Which runs of text a Llama tokenizer puts a space before, by its tokenizer_config.json."""
+    if not settings.get("add_prefix_space", True):
+        return "never"
+    return "always" if settings.get("legacy") else "first"
 
 
 def target_tags(names: Iterable[tuple[str, int]]) -> dict[str, int]:

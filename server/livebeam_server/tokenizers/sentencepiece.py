@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import read_bytes, read_json
-from livebeam_server.tokenizers import SavedTokenizer, sentencepiece_bytes, target_tags
+from livebeam_server.tokenizers import (
+    SavedTokenizer,
+    added_tokens,
+    prepend_scheme,
+    sentencepiece_bytes,
+    target_tags,
+)
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
@@ -14,6 +20,9 @@ if TYPE_CHECKING:
 _UNKNOWN = "<unk>"
 _CONTROL = re.compile(r"</?s>|<pad>|<unk>|<extra_id_\d+>|>>\w+<<|__[a-z]{2,3}__")
 _TARGET_TAG = re.compile(r">>\w+<<")
+# normalizer_spec {add_dummy_prefix: false, remove_extra_whitespaces: false}, as protobuf. Added to
+# a model's file, it overrides those fields. Not every release of the library has a call for that.
+_SPACES_AS_GIVEN = b"\x1a\x04\x18\x00\x20\x00"
 # M2M100's files do not number its language tokens. They follow the vocabulary, in this order.
 M2M100_LANGUAGES = {
     "m2m100": """
@@ -38,7 +47,7 @@ class SentencePieceTokenizer(SavedTokenizer):
             raise StartupError(f"the vocabulary in {folder} has no {_UNKNOWN}")
         self._source, self._target = source, target
         self.unknown_token: int | None = target.tokens[_UNKNOWN]
-        added, special = _added_tokens(folder)
+        added, special = added_tokens(folder)
         added = {name: token for name, token in added.items() if name not in source.tokens}
         self.controls = {
             name: token
@@ -90,6 +99,24 @@ class SentencePieceTokenizer(SavedTokenizer):
         return tokens, unreadable
 
 
+class _LlamaTokenizer(SentencePieceTokenizer):
+    """SentencePiece alone would put a space before every run of text."""
+
+    def __init__(self, folder: Path) -> None:
+        side = _own_side(folder / "tokenizer.model", _SPACES_AS_GIVEN)
+        super().__init__(folder, side, side)
+        self._scheme = prepend_scheme(read_json(folder / "tokenizer_config.json", required=False))
+
+    def encode_target(self, text: str) -> list[int]:
+        return self._encode_run(text, spaced=self._scheme != "never")
+
+    def encode_continuation(self, text: str) -> list[int]:
+        return self._encode_run(text, spaced=self._scheme == "always")
+
+    def _encode_run(self, text: str, *, spaced: bool) -> list[int]:
+        return super().encode_target(f" {text.removeprefix(' ')}" if spaced and text else text)
+
+
 def read_marian(folder: Path) -> SentencePieceTokenizer:
     sources = targets = read_json(folder / "vocab.json")
     if read_json(folder / "tokenizer_config.json", required=False).get("separate_vocabs"):
@@ -108,29 +135,25 @@ def read_m2m100(folder: Path) -> SentencePieceTokenizer:
 
 
 def read_llama(folder: Path) -> SentencePieceTokenizer:
-    return read_spiece(folder, "tokenizer.model")
+    return _LlamaTokenizer(folder)
 
 
-def read_spiece(folder: Path, name: str = "spiece.model") -> SentencePieceTokenizer:
-    processor = _processor(folder / name)
-    names = processor.id_to_piece(list(range(len(processor))))
-    side = _Side(processor, {name: token for token, name in enumerate(names)})
+def read_spiece(folder: Path) -> SentencePieceTokenizer:
+    side = _own_side(folder / "spiece.model")
     return SentencePieceTokenizer(folder, side, side)
 
 
-def _processor(path: Path) -> "SentencePieceProcessor":
+def _own_side(path: Path, overrides: bytes = b"") -> _Side:
+    """For a model that numbers the pieces as the processor does."""
+    processor = _processor(path, overrides)
+    names = processor.id_to_piece(list(range(len(processor))))
+    return _Side(processor, {name: token for token, name in enumerate(names)})
+
+
+def _processor(path: Path, overrides: bytes = b"") -> "SentencePieceProcessor":
     from sentencepiece import SentencePieceProcessor  # not for models that start without it
 
     try:
-        return SentencePieceProcessor(model_proto=read_bytes(path))
+        return SentencePieceProcessor(model_proto=read_bytes(path) + overrides)
     except (RuntimeError, OSError, ValueError):
         raise StartupError(f"{path} is truncated, or is not a SentencePiece model") from None
-
-
-def _added_tokens(folder: Path) -> tuple[dict[str, int], set[str]]:
-    """By name, and the names of those that are control tokens."""
-    settings = read_json(folder / "tokenizer_config.json", required=False)
-    described = settings.get("added_tokens_decoder", {})
-    added = {one["content"]: int(token) for token, one in described.items()}
-    added |= read_json(folder / "added_tokens.json", required=False)
-    return added, {one["content"] for one in described.values() if one.get("special")}

@@ -6,16 +6,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from itertools import filterfalse
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import first_line, read_bytes, read_json
-from livebeam_server.tokenizers import sentencepiece_bytes, target_tags
+from livebeam_server.tokenizers import (
+    added_tokens,
+    prepend_scheme,
+    sentencepiece_bytes,
+    target_tags,
+)
 
 # A byte-level vocabulary writes a printable byte as itself, and the others from U+0100 on.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _BYTES = {0x100 + index: byte for index, byte in enumerate(_UNPRINTABLE)}
+# Qwen's files do not hold its pattern. Unlike GPT-2's, it takes digits one at a time.
+_QWEN_WORD = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 _LONG_TEXT = 2000  # characters
 _PLAIN = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)  # an added token
 
@@ -111,6 +122,12 @@ class JsonTokenizer:
 
 def read_tokenizer_json(folder: Path) -> JsonTokenizer:
     settings = read_json(folder / "tokenizer.json")
+    config = read_json(folder / "tokenizer_config.json", required=False)
+    is_llama = config.get("tokenizer_class", "").startswith("LlamaTokenizer")
+    if is_llama and '"Prepend"' in json.dumps(settings.get("normalizer")):
+        # Llama 2's file puts a space after every control token. transformers overrules it too.
+        spacing = {"replacement": "▁", "prepend_scheme": prepend_scheme(config), "split": False}
+        settings |= {"normalizer": None, "pre_tokenizer": {"type": "Metaspace", **spacing}}
     return JsonTokenizer(settings, settings.path)
 
 
@@ -120,26 +137,30 @@ def read_byte_level(folder: Path) -> JsonTokenizer:
     merges = [line.split(" ") for line in lines if line and not line.startswith("#version")]
     controls = ("<s>", "<pad>", "</s>", "<unk>", "<mask>", "<|endoftext|>")
     added = {name: vocabulary[name] for name in controls if name in vocabulary}
-    added |= read_json(folder / "added_tokens.json", required=False)
-    spaced = read_json(folder / "tokenizer_config.json", required=False).get("add_prefix_space")
+    more, special = added_tokens(folder)
+    config = read_json(folder / "tokenizer_config.json", required=False)
+    spaced = bool(config.get("add_prefix_space"))
+    to_bytes = {"type": "ByteLevel", "add_prefix_space": spaced, "trim_offsets": True}
     settings = {
         "version": "1.0",
         "added_tokens": [
             {
                 "id": token,
                 "content": name,
-                "special": name in controls or name[:2] == "<|",
+                "special": name in controls or name in special or name[:2] == "<|",
                 **_PLAIN,
             }
-            for name, token in added.items()
+            for name, token in sorted((added | more).items(), key=itemgetter(1))
         ],
-        "pre_tokenizer": {
-            "type": "ByteLevel",
-            "add_prefix_space": bool(spaced),
-            "trim_offsets": True,
-        },
+        "pre_tokenizer": to_bytes,
         "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},
     }
+    family = read_json(folder / "config.json", required=False).get("model_type", "")
+    if config.get("tokenizer_class", family).lower().startswith("qwen"):
+        split = {"type": "Split", "pattern": {"Regex": _QWEN_WORD}, "behavior": "Isolated"}
+        steps = [split | {"invert": False}, to_bytes | {"use_regex": False}]
+        settings["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+        settings["normalizer"] = {"type": "NFC"}
     return JsonTokenizer(settings, path)
 
 

@@ -21,6 +21,9 @@ _TODAY = "\ufdd3{}\ufdd4"
 _MARK = re.compile("(\u2003?)\ufdd1(system|text)\ufdd2(\u2003?)|\ufdd3(.*?)\ufdd4", re.DOTALL)
 # A template must write these as its blanks say, or it does more to a text than they can tell.
 _PROBES = {"system": "\nBe 'brief' & <b>clear</b>.\n\n", "text": ' Say "é"\r\n\n\t{{2}}  \\ Now? '}
+# Names that a template may put together from parts. The second bar is DeepSeek's.
+_TURN = re.compile(r"<[|\uff5c].+>|[<\[]\W*(user|system|assistant)\W*[>\]]", re.IGNORECASE)
+_MARKUP = re.compile(r"(?=.*[^\W\d_])(?=.*[^\w\s])", re.DOTALL)  # has a letter and a symbol
 _PATIENCE_SECONDS = 60
 
 
@@ -44,30 +47,53 @@ def special_tokens(settings: dict[str, Any]) -> dict[str, str]:
     return {role: name for role, name in found.items() if isinstance(name, str)}
 
 
+def turn_tokens(source: str, added: dict[str, int]) -> dict[str, int]:
+    """The added tokens that a template may write, whether or not they are marked special.
+
+    Added words and runs of spaces are left out, since they are part of ordinary text.
+    """
+    return {
+        name: token
+        for name, token in added.items()
+        if _TURN.fullmatch(name) or (name in source and _MARKUP.match(name))
+    }
+
+
 def read_chats(
     source: str, tokens: dict[str, str], parse: Callable[[str], Template]
 ) -> Iterator[Template | str]:
-    """Without a system text, then with one: the template, or why there is none.
+    """Without a system text, with one, and without thinking: the template, or why there is none.
 
     parse: finds the control tokens in the template's own text.
     """
-    variants = [{"text": "user"}, {"system": "system", "text": "user"}]
+    alone = {"text": "user"}
+    variants = [
+        (alone, {}),
+        ({"system": "system"} | alone, {}),
+        (alone, {"enable_thinking": False}),
+    ]
     chats = [
         tokens
+        | switches
         | {"add_generation_prompt": True, "tools": None, "documents": None}
         | {"messages": [{"role": role, "content": texts[name]} for name, role in roles.items()]}
-        for roles in variants
+        for roles, switches in variants
         for texts in (_MARKS, _PROBES)
     ]
     rendered = _rendered(source, chats)
-    for roles, marked, probed in zip(variants, rendered[::2], rendered[1::2], strict=True):
+    for (roles, switches), marked, probed in zip(
+        variants, rendered[::2], rendered[1::2], strict=True
+    ):
         if error := marked.get("error") or probed.get("error"):
             yield f"its chat template fails: {first_line(ValueError(error))}"
             continue
-        template = _template(marked["text"], parse)
+        # Some templates have no such switch, and always open a thought.
+        is_open = marked["text"].rstrip().endswith("<think>")
+        end = "\n</think>\n\n" if is_open and "enable_thinking" in switches else ""
+        template = _template(marked["text"] + end, parse)
         if {part.name for part in template if isinstance(part, Blank)} != {*roles}:
             yield "its chat template leaves the text out"
-        elif _undated(template) != _undated(_template(probed["text"], parse)):
+        elif _undated(template) != _undated(_template(probed["text"] + end, parse)):
             yield "its chat template rewrites the text, or depends on what it says"
         else:
             yield template

@@ -23,7 +23,7 @@ class TranslationPrompt:
         if not model:
             raise StartupError(f"{name} is not a language model, so it takes no translation prompt")
         plain: Template = (*model.raw_start, Blank("text"))
-        outer = plain if self.raw or not model.is_chatty else model.chat
+        outer = plain if self.raw or not model.is_chatty else model.chat_without_thinking
         if isinstance(outer, str):
             raise StartupError(f"{name} needs --raw-translation-prompt, as {outer}")
 

@@ -19,12 +19,10 @@ from livebeam_server.models.checkpoint.weights import (
     require_unpickler,
     weight_files,
 )
-from livebeam_server.models.families import architecture_of
+from livebeam_server.models.families import architecture_of, gpt2, llama
 
 log = logging.getLogger(__name__)
 
-# A model loads without these, but then lacks its languages or its defaults.
-_SETTINGS_FILES = ("generation_config.json", "tokenizer_config.json")
 _HUB_ID = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(\w[\w./-]*))?", re.ASCII)
 
 
@@ -90,21 +88,31 @@ def _download(hub_id: str, revision: str) -> Path:
     return folder
 
 
+def _optional_files(checkpoint: Checkpoint) -> list[str]:
+    """Those that a model would load without, and then go wrong."""
+    names = ["generation_config.json", "tokenizer_config.json"]
+    if architecture_of(checkpoint) in (gpt2, llama):
+        names += ["chat_template.jinja", "special_tokens_map.json", "tokenizer.json"]
+    if checkpoint.tokenizer_kind() != "json":
+        names.append("added_tokens.json")
+    return names
+
+
 def _complete(hub_id: str, folder: Path) -> None:
     """Another program, or a broken download, may have cached only some of a model's files."""
     absent = folder.parents[1] / ".no_exist" / folder.name  # the hub's client notes those it lacks
-    for name in _SETTINGS_FILES:
-        if (folder / name).exists() or (absent / name).exists():
-            continue
+    names = _optional_files(Checkpoint(folder))
+    names = [name for name in names if not ((folder / name).exists() or (absent / name).exists())]
+    for at, name in enumerate(names):
         try:
             with _no_progress_bars():
                 found = _fetch(hub_id, folder.name, name)
         except StartupError as error:
-            cause = first_line(error.__cause__ or error)
+            lacking, cause = ", ".join(names[at:]), first_line(error.__cause__ or error)
             log.warning(
-                "%s is cached without %s, and the hub cannot be asked: %s", hub_id, name, cause
+                "%s is cached without %s, and the hub cannot be asked: %s", hub_id, lacking, cause
             )
-            continue
+            return
         if not found:
             with suppress(OSError):  # the client does not note a mirror's 404
                 absent.mkdir(parents=True, exist_ok=True)

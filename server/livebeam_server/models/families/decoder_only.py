@@ -7,10 +7,16 @@ from dataclasses import replace
 from livebeam_server.backends.network import Reader
 from livebeam_server.common.model_files import read_json
 from livebeam_server.models.card import Card, Prompt
-from livebeam_server.models.chat.rendering import chat_source, read_chats, special_tokens
-from livebeam_server.models.chat.templates import LanguageModel
+from livebeam_server.models.chat.rendering import (
+    chat_source,
+    read_chats,
+    special_tokens,
+    turn_tokens,
+)
+from livebeam_server.models.chat.templates import LanguageModel, Start
 from livebeam_server.models.checkpoint.folder import Checkpoint
 from livebeam_server.models.checkpoint.generation import Generation
+from livebeam_server.tokenizers import added_tokens
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +29,18 @@ def language_model_card(
     """end: the family's usual end token."""
     older = read_json(checkpoint.folder / "special_tokens_map.json", required=False)
     tokens, source = special_tokens(older | checkpoint.tokenizer_config), chat_source(checkpoint)
-    start = _raw_start(checkpoint, controls.get(tokens.get("bos_token", "<s>")))
-    model = LanguageModel(context, controls, start, _NO_CHAT, _NO_CHAT, is_chatty=bool(source))
+    start, added = _tokenizer_facts(checkpoint, controls.get(tokens.get("bos_token", "<s>")))
     if source:
-        chat, with_system = read_chats(source, tokens, model.parsed)
-        model = replace(model, chat=chat, chat_with_system=with_system)
+        turns = turn_tokens(" ".join([source, *tokens.values()]), added).items()
+        controls = {**controls, **{n: t for n, t in turns if t < checkpoint.config["vocab_size"]}}
+    model = LanguageModel(
+        context, controls, (Start(start),), _NO_CHAT, _NO_CHAT, _NO_CHAT, is_chatty=bool(source)
+    )
+    if source:
+        chat, with_system, direct = read_chats(source, tokens, model.parsed)
+        model = replace(
+            model, chat=chat, chat_with_system=with_system, chat_without_thinking=direct
+        )
         if isinstance(chat, str):
             log.warning("%s takes only raw text, as %s", checkpoint.folder, chat)
     generation = Generation(checkpoint, start=end, end=end, has_prompt=True)
@@ -47,17 +60,20 @@ def tables(checkpoint: Checkpoint, name: str, width: int, *, tied: bool) -> tupl
     return both, both
 
 
-def _raw_start(checkpoint: Checkpoint, begin: int | None) -> tuple[int, ...]:
-    """The tokens that the model's tokenizer puts before a text."""
+def _tokenizer_facts(
+    checkpoint: Checkpoint, begin: int | None
+) -> tuple[tuple[int, ...], dict[str, int]]:
+    """The tokens that the model's tokenizer puts before a text, and its added tokens by name."""
     kind = checkpoint.tokenizer_kind()
     if kind != "json":
         adds = checkpoint.tokenizer_config.get("add_bos_token", kind == "llama")
-        return (begin,) if adds and begin is not None else ()
-    processor = read_json(checkpoint.folder / "tokenizer.json").get("post_processor", {})
+        return (begin,) if adds and begin is not None else (), added_tokens(checkpoint.folder)[0]
+    settings = read_json(checkpoint.folder / "tokenizer.json")
+    processor = settings.get("post_processor", {})
     start: list[int] = []
     for step in processor.get("processors", [processor]):
         for part in step.get("single", []):
             if "SpecialToken" not in part:
                 break
             start += step["special_tokens"][part["SpecialToken"]["id"]]["ids"]
-    return tuple(start)
+    return tuple(start), {one["content"]: one["id"] for one in settings["added_tokens"]}
