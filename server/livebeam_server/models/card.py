@@ -51,6 +51,12 @@ class Speech:
     previous_token: int  # comes before earlier text
     no_speech_token: int
     never_first: tuple[int, ...]
+    translation: tuple[int, ...] = ()  # the task of translating into English, if it can
+    language: str = ""  # the one that it was tuned for
+
+    @property
+    def always_translates(self) -> bool:
+        return self.task == self.translation
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Whisper (Radford et al., 2022): the classic Transformer, whose encoder reads a spectrogram."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from livebeam_server.backends.network import (
@@ -21,8 +22,11 @@ from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.models.families.classic import classic_network, stacks_root
 from livebeam_server.text.languages.tags import language_tag
 
+log = logging.getLogger(__name__)
+
 _LANGUAGE = re.compile(r"<\|([a-z]{2,3})\|>")
 _MULTILINGUAL_VOCABULARY = 51865  # or more
+_TURBO = (32, 4)  # its layers. It has the token for translating, but was not trained to.
 _NEVER_FIRST = "begin_suppress_tokens"
 _PADDING_ROWS = 48  # about a second
 _BEAM_WIDTH = 4  # as many rows as read the audio's keys in one pass
@@ -40,9 +44,15 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
     generation.take("forced_decoder_ids")  # a request chooses the language
     languages: dict[str, int | None] = {"en": None}
     task: tuple[int, ...] = (control("notimestamps"),)
+    translation: tuple[int, ...] = ()
+    language = ""
     if generation.take("is_multilingual", size >= _MULTILINGUAL_VOCABULARY):
         codes = {found[1]: controls[name] for name in controls if (found := _LANGUAGE.match(name))}
         languages = {language_tag(code): token for code, token in codes.items()}
+        language = _tuned_language(str(generation.take("language") or ""), languages)
+        translates = generation.take("task") == "translate"
+        if translates or (config["encoder_layers"], config["decoder_layers"]) != _TURBO:
+            translation = (control("translate"), *task)
         task = (control("transcribe"), *task)
     speech = Speech(
         mel_bins=config["num_mel_bins"],
@@ -54,6 +64,8 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
         previous_token=control("startofprev"),
         no_speech_token=control("nospeech", "nocaptions"),
         never_first=generation.tokens(_NEVER_FIRST, generation.take(_NEVER_FIRST)),
+        translation=translation,
+        language=language,
     )
     card = generation.card(
         Prompt(), {}, max_source_tokens=speech.window_rows, max_output_tokens=speech.positions - 4
@@ -69,6 +81,27 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
         banned_sequences=(*card.banned_sequences, *unwritten),
         comfortable_source_tokens=speech.window_rows,
     )
+
+
+def _tuned_language(name: str, tags: Collection[str]) -> str:
+    """A config may give a language's token, its code or its English name."""
+    name = name.strip("<|>").lower()
+    if not name or language_tag(name) in tags:
+        return name and language_tag(name)
+
+    from langcodes.registry_parser import parse_registry
+
+    # The registry's names can be longer, such as "Modern Greek (1453-)".
+    found = [
+        (len(description), tag)
+        for entry in parse_registry()  # type: ignore[no-untyped-call]
+        if entry.get("Type") == "language" and (tag := entry["Subtag"]) in tags
+        for description in entry["Description"]
+        if f" {name} " in f" {description.lower()} "
+    ]
+    if not found:
+        log.warning("the config's language %r is unknown, so the language is detected", name)
+    return min(found)[1] if found else ""
 
 
 def network(checkpoint: Checkpoint) -> Network:
