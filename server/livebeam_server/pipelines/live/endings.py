@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from livebeam_server.text.languages.letters import base_language
+from livebeam_server.text.languages.records import base_language, language_of
 from livebeam_server.text.splitting import sentences
 from livebeam_server.text.words import STOPS, WORD, ends_sentence, is_unspaced
 
@@ -24,34 +24,6 @@ _PATIENCE = 8  # the words that it may then take to find a good break
 # The words after which a sentence is cut, by how good the break is.
 _WITH_PUNCTUATION = {"mark": 60, "capital": 90, "clause": 75, "phrase": 80, "any": 90}
 _WITHOUT = {"mark": 12, "capital": 4, "clause": 12, "phrase": 22, "any": 32}
-
-
-def _by_language(**lists: str) -> dict[str, frozenset[str]]:
-    return {language: frozenset(words.split()) for language, words in lists.items()}
-
-
-_CLAUSE_OPENERS = _by_language(
-    de="aber denn doch dann ich er wir es man weil wenn obwohl während deshalb außerdem",
-    en="but however meanwhile although because while when i he she we they there it's he's she's"
-    " i'm we're they're i've we've that's there's",
-    es="pero porque aunque cuando mientras entonces además yo nosotros ellos",
-    fr="mais car donc alors puis cependant quand lorsque je il elle ils on c'est j'ai",
-    it="ma però perché quando mentre quindi allora io noi",
-    nl="maar want dus omdat toen terwijl ik hij wij we",
-    pt="mas porque embora quando enquanto então eu ele ela nós eles",
-    ro="dar însă deoarece când deci atunci eu noi",
-)
-_PHRASE_OPENERS = _by_language(
-    de="und oder der die das ein eine in im mit für dass als sie nach bei auf von zu",
-    en="and or so the a an it this these that you in on at for with as after before if which who"
-    " what his her their our my of to from by",
-    es="y o el la los las un una en con para por que de a si",
-    fr="et ou le la les un une dans en avec pour que qui si nous vous de à",
-    it="e o il la le un una in con per che se di a",
-    nl="en of de het een in met voor dat als van op",
-    pt="e ou o a os as um uma em com para por que se de",
-    ro="și sau un o în cu pentru că care dacă de la",
-)
 
 
 def sentence_end(
@@ -115,7 +87,8 @@ def _ends_in(window: str, language: str) -> list[int]:
 
 
 def _break_between(word: str, following: str, language: str) -> str:
-    clauses, phrases = _CLAUSE_OPENERS.get(language, ()), _PHRASE_OPENERS.get(language, ())
+    record = language_of(language)
+    clauses, phrases = record.clause_openers.split(), record.phrase_openers.split()
     last, first = (one.lower().replace("’", "'") for one in (word, following))
     if _has_pause_mark(word):
         return "mark"
