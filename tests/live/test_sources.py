@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.pipelines.live.endings import LONGEST
 from livebeam_server.pipelines.live.source import WrittenSource
 
 BARE = (
@@ -42,7 +41,7 @@ def test_sentences_end_at_stops_or_by_length_as_the_letters_come(sentences):
 
 def test_a_text_with_no_spaces_is_cut_too():
     assert sentences_of("家は小さい。庭は静かだ。", 1) == ["家は小さい。", "庭は静かだ。"]
-    assert [len(one) for one in sentences_of("x" * 2500, 100)] == [LONGEST, LONGEST, 500]
+    assert [len(one) for one in sentences_of("x" * 2500, 100)] == [900, 900, 700]
 
 
 PIECES = [" he", " Word", ".", " Dr.", ' "', '"', " (", ")", "\n", " ", "!", ",", " word" * 25]

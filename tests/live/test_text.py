@@ -167,3 +167,12 @@ def test_a_real_model_keeps_the_glossary_bans_and_protected_text(client):
         assert (
             list(session)[-1].text == client.translate(text, target_language="de", **options).text
         )
+
+
+@pytest.mark.parametrize("length", [1010, 2500])
+def test_a_long_run_without_spaces_is_copied_whole(toys, length):
+    run = ("aGk9Zx4T" * 400)[:length]
+    with toys.live(target_languages=["it"], realtime=False) as session:
+        session.write(run)
+        session.finish()
+        assert "".join(update.settled for update in session) == run

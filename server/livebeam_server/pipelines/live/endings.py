@@ -14,6 +14,7 @@ from livebeam_server.text.words import STOPS, WORD, ends_sentence, is_unspaced
 LOOKBACK = 500  # the code points before a sentence that show whether the talk has punctuation
 LOOKAHEAD = 120  # those from the word after a stop that can show it to be no end
 LONGEST = 1000
+_LAST_PIECE = 100  # of a run without spaces, at least. A short piece would be taken for a word.
 
 _has_stop = re.compile(f"[{STOPS}]").search
 _has_pause_mark = re.compile(r"(?:[.!?…,;:؟।۔።،–—]\W*$|[。！？，、；：])").search
@@ -62,7 +63,9 @@ def sentence_end(
     if len(text) < start + LONGEST + lookahead:
         return None
     space = text.rfind(" ", max(start, least), start + LONGEST)
-    return space if space > start else start + LONGEST
+    return (
+        space if space > start else min(max(start + LONGEST - _LAST_PIECE, least), start + LONGEST)
+    )
 
 
 def probed(text: str) -> str:

@@ -5,6 +5,7 @@ open sentence is translated again whenever it has changed, and its draft decides
 """
 
 import asyncio
+import re
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from livebeam_server.pipelines.live.translator import Translation, Translator
 from livebeam_server.pipelines.live.updates import Changes, Send, TrackUpdate
 from livebeam_server.text.words import is_unspaced
 
+_is_run = re.compile(r"[!-~]{100}").fullmatch  # such as base64, which is cut and copied
 _LATE_REVISION = ResultWarning(
     WarningKind.LATE_REVISION,
     "a revision reached into text whose translation had settled, and that stays as it was",
@@ -150,6 +152,11 @@ class TranslationTrack:
         )
         self._position = sentence.end
         self._close_sentence(rest)
+        if (
+            _is_run(source.between(sentence.start, sentence.end + 1)[-100:])
+            and sentence.end < source.length
+        ):
+            self._gap = ""
         is_last = self._steadiness and source.skip_spaces(sentence.end) == source.length
         self._covered = max(
             self._covered, source.covered if is_last and not source.tail else span[1]
