@@ -30,6 +30,12 @@ MESSAGES = {
     "segment_prefixes": "Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]]",
 }
 TITLES = {"text_options": "Text", "search": "Search", "steering": "Steering", "stream": "Streams"}
+CLASSES = {
+    "text_options": "TextOptions",
+    "steering": "SteeringOptions",
+    "stream": "StreamOptions",
+    "session": "SessionOptions",
+}
 SESSION_STEERING = ("glossary", "banned_phrases", "likely_words")
 
 
@@ -109,7 +115,7 @@ def read_comments() -> dict[str, str]:
     return comments
 
 
-def server_module(options: list[Option]) -> Iterator[str]:
+def search_module(options: list[Option]) -> Iterator[str]:
     search = [option for option in options if option.group == "search"]
     yield '"""The search options, and the range and "off" value of each option that has one."""'
     yield "\nfrom dataclasses import dataclass\nfrom enum import IntEnum"
@@ -135,9 +141,34 @@ def server_module(options: list[Option]) -> Iterator[str]:
             )
     yield f"RANGES: dict[str, tuple[float, float | str]] = {ranges}"
     yield off_values(options)
-    session = [one for one in options if one.group == "session" and one.declared.default]
-    defaults = {one.name: one.value(one.declared.default) for one in session}
-    yield f"SESSION_DEFAULTS: dict[str, float] = {defaults}"
+
+
+def pipelines_module(options: list[Option]) -> Iterator[str]:
+    yield '"""A call\'s other options, as the server holds them."""'
+    yield "\nfrom collections.abc import Hashable, Iterable, Sequence, Sized"
+    yield "from dataclasses import dataclass\nfrom typing import Protocol, TypeVar"
+    yield '\nRow = TypeVar("Row", covariant=True)'
+    yield "class Rows(Iterable[Row], Sized, Hashable, Protocol):"
+    yield '  """A list of messages, as tuples."""'
+    for group, name in CLASSES.items():
+        yield f"@dataclass(frozen=True, slots=True)\nclass {name}:"
+        yield from (f"  {one.name}: {attribute(one)}" for one in options if one.group == group)
+        if group == "stream":  # the SDK sets it, so it is no keyword
+            yield "  first_segment: int = 0"
+
+
+def attribute(option: Option) -> str:
+    """Its type and its default, which is None where the server has yet to choose."""
+    if row := option.field.message_type:
+        kinds = ", ".join(SCALARS[field.type].__name__ for field in row.fields)
+        return f"Rows[tuple[{kinds}]] = ()"
+    if option.field.is_repeated:
+        return f"Sequence[{option.type_name}] = ()"
+    if option.choices:
+        return f"int = {option.choices[option.declared.default]}"
+    if option.field.has_presence and not option.declared.default:
+        return f"{option.type_name} | None = None"
+    return f"{option.type_name} = {option.value(option.declared.default)!r}"
 
 
 def client_module(options: list[Option]) -> Iterator[str]:
@@ -235,6 +266,7 @@ def write(path: Path, lines: Iterator[str]) -> None:
 
 if __name__ == "__main__":
     root, options = Path(sys.argv[1]), list(read_options())
-    write(root / "server/livebeam_server/search/declared_options.py", server_module(options))
+    write(root / "server/livebeam_server/search/declared_options.py", search_module(options))
+    write(root / "server/livebeam_server/pipelines/declared_options.py", pipelines_module(options))
     write(root / "client/livebeam/sdk/options.py", client_module(options))
     write(root / "docs/options.md", manual_page(options))

@@ -1,20 +1,24 @@
-"""Drives a real scheduler in this process, with the front's reading of texts and of results."""
+"""Drives a real scheduler in this process, with the pipelines' reading of texts and of results."""
 
 import asyncio
 import socket
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import fields
 from types import SimpleNamespace
 from typing import NamedTuple
+
+import pytest
 
 from livebeam_server.common.channel import Unframer, frame
 from livebeam_server.common.errors import RequestError
 from livebeam_server.engine.messages import EngineSettings, Submit, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
+from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
 from livebeam_server.pipelines.engines.handle import Engine
-from livebeam_server.pipelines.inputs.document import Document
-from livebeam_server.pipelines.outputs.results import result_of
-from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.generate import generate
+from livebeam_server.pipelines.request import BEAM, TRACE, Request
+from livebeam_server.pipelines.streaming import stream
+from livebeam_server.pipelines.translate import translate
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
 
@@ -23,30 +27,39 @@ class Text(NamedTuple):
     source: str
     request: Request
 
+    @property
+    def pipeline(self):
+        return generate if self.request.text_options.generate else translate
+
     def part(self, loaded):
-        (part,) = filter(None, Document(*self, loaded.ready, loaded.tokenizer).parts())
-        return part
+        """Its one segment's output."""
+        (output,) = self.pipeline(*self, {"": SimpleNamespace(engine=loaded)})
+        return output
+
+    def updates(self, lane):
+        return aclosing(stream(self.pipeline, *self, {"": lane}))
 
 
-def text_with(source, languages, **settings):
-    """Takes search options, steering and the request's own fields alike."""
-    options, steering = (
-        kind(**{f.name: settings.pop(f.name) for f in fields(kind) if f.name in settings})
-        for kind in (SearchOptions, Steering)
-    )
-    return Text(source, Request(languages, options, steering=steering, **settings))
+def text_with(source, languages, *, watched=False, traced=False, **settings):
+    """Takes text and search options, steering and the request's own fields alike."""
+
+    def taken(kind):
+        return {f.name: settings.pop(f.name) for f in fields(kind) if f.name in settings}
+
+    options, steering = SearchOptions(**taken(SearchOptions)), Steering(**taken(Steering))
+    own = {"split": False, "protect": False} | taken(TextOptions)
+    text_options = TextOptions("", *languages or (), **own)
+    view = StreamOptions(TRACE if traced else BEAM) if watched or traced else None
+    settings = {"stream": view, "cache_scope": b""} | settings
+    return Text(source, Request(text_options, options, steering, **settings))
 
 
 def readable(outcome, part, loaded):
     if isinstance(outcome, RequestError):
         return outcome
-    lane = SimpleNamespace(engine=loaded, pause=lambda: asyncio.sleep(0))
-    reading = result_of(part, outcome, lane)
-    try:
-        while True:
-            reading.send(None)
-    except StopIteration as stop:
-        return stop.value
+    with pytest.raises(StopIteration) as done:  # it has nothing to wait for
+        part.read(outcome).send(None)
+    return done.value.value
 
 
 def run(loaded, texts, starts=None, max_rows=256):

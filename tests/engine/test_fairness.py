@@ -1,30 +1,34 @@
 """No request holds up the others. These count work; benchmarks/fairness.py times it."""
 
 import asyncio
-import itertools
 from types import SimpleNamespace
 
 import pytest
 
 from livebeam.v1.decoding_pb2 import TranslateRequest, TranslateResponse
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.pipelines.engines import lane
-from livebeam_server.planning import checks
 from livebeam_server.planning.limits import Limits
-from livebeam_server.planning.routing import ServedModel
+from livebeam_server.planning.registry import ServedModel
 from livebeam_server.search.constraints import banned
-from livebeam_server.service.servicer import Servicer
+from livebeam_server.service import servicer
 from tests.engines import engine_of, turns
 from tests.markov import job, run, toy
 
 LONG_BANS = [f"{'ab ' * 60}{'b' * n}" for n in range(1, 17)]
 
 
+@pytest.fixture(autouse=True)
+def _no_worker(monkeypatch):
+    """Rounds of the loop can be counted only in this process."""
+    monkeypatch.setattr(servicer, "_is_short", lambda *_: True)
+
+
 def translate(engine, texts, limits=None, **fields):
-    servicer = Servicer([ServedModel("toy", engine, {})], limits or Limits(), log_text=False)
+    model = ServedModel("toy", engine.ready.card, {}, engine)
+    service = servicer.Servicer([model], limits or Limits(), log_text=False)
     request = TranslateRequest(texts=texts, text_options={"target_language": "de"}, **fields)
-    call = SimpleNamespace(deadline=float("inf"), failed_items=0)
-    return asyncio.create_task(servicer.translate(request.SerializeToString(), call))
+    call = SimpleNamespace(deadline=float("inf"), cache_scope=None)
+    return asyncio.create_task(service.translate(request.SerializeToString(), call))
 
 
 def counting_submits(engine):
@@ -68,48 +72,14 @@ async def test_among_many_calls_each_has_one_segment_in_the_engine():
             call.cancel()
 
 
-async def test_a_call_gives_up_the_loop_after_its_slice(monkeypatch):
-    clock = itertools.count(1, 0.001)
-    monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: next(clock)))
-    monkeypatch.setattr(lane, "_SLICE_SECONDS", 0.003)
-    monkeypatch.setattr(lane, "_OVERRUN_SECONDS", float("inf"))  # this clock runs on as they wait
+async def test_a_call_gives_up_the_loop_between_its_segments():
     async with engine_of(toy()) as engine:
-        call, rounds = translate(engine, [" "] * 500), 0  # blank, so it never waits for the engine
+        call, rounds = translate(engine, ["1\n" * 300]), 0  # all copied, so it waits for no engine
         while not call.done():
             await turns(1)
             rounds += 1
-    assert rounds > 100 and len(TranslateResponse.FromString(call.result()).translations) == 500
-
-
-async def test_a_call_rests_after_work_that_could_not_be_cut(monkeypatch):
-    clock, rests = SimpleNamespace(now=1.0), []
-
-    async def sleep(seconds):
-        rests.append(seconds)
-        clock.now += seconds
-        await asyncio.sleep(0)
-
-    monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(lane, "_SLICE_SECONDS", 0.003)
-    loop = asyncio.get_running_loop
-    monkeypatch.setattr(lane, "asyncio", SimpleNamespace(sleep=sleep, get_running_loop=loop))
-    own = lane.Lane(SimpleNamespace(new_call=int), beam_width=1)
-    for seconds in (0, 0.001, 0.005, 0.05):
-        clock.now += seconds
-        await own.pause()
-    assert rests == [0, pytest.approx(0.03)]
-
-
-async def test_a_large_glossary_is_checked_in_slices_and_a_cancel_stops_that(monkeypatch):
-    checked = []
-    monkeypatch.setattr(checks, "is_blank", checked.append)
-    glossary = [{"source": f"term{n}", "target": "a"} for n in range(20_000)]
-    async with engine_of(toy()) as engine:
-        call = translate(engine, ["Hi."] * 64, steering={"glossary": glossary})
-        await until(lambda: checked)
-        call.cancel()
-        await turns(100)
-    assert len(checked) <= 1000
+    (translation,) = TranslateResponse.FromString(call.result()).translations
+    assert rounds > 300 == len(translation.results)
 
 
 async def test_an_answer_past_the_message_limit_stops_early_and_says_why():

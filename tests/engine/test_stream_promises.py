@@ -8,8 +8,12 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.pipelines.decoding import Decoding
+from livebeam_server.pipelines import streaming
+from livebeam_server.pipelines.declared_options import StreamOptions
 from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.request import Pivot
+from livebeam_server.pipelines.translate import translate
+from livebeam_server.search.options import SearchOptions
 from tests.engines import engine_of, turns
 from tests.markov import job, toy
 from tests.search.strategies import any_options, plain_options, seeds
@@ -21,7 +25,8 @@ texts = st.lists(st.tuples(sentences, gaps), min_size=1, max_size=4)
 
 def updates_of(engine, whole):
     lane = Lane(engine, whole.request.options.beam_width)
-    return aclosing(Decoding(whole.source, replace(whole.request, watched=True), lane).updates())
+    watched = replace(whole.request, stream=whole.request.stream or StreamOptions())
+    return whole._replace(request=watched).updates(lane)
 
 
 async def read(engine, whole, slowness=0):
@@ -117,6 +122,21 @@ def test_leaving_frees_the_place_within_two_steps(seed, taken):
             assert not loaded.cache.used
 
     asyncio.run(main())
+
+
+async def test_leaving_a_pivot_frees_both_models_while_they_are_searching():
+    first, second, pair = toy(1), toy(2), ("en", "de")
+    pivot = Pivot("first", SearchOptions(beam_width=32, min_tokens=30, max_tokens=30), pair, pair)
+    whole = job("Go on. " * 30, split=True, watched=True, min_tokens=200, max_tokens=200)
+    async with engine_of(first) as into, engine_of(second) as onward:
+        lanes = {"first": Lane(into, 32), "": Lane(onward, 5)}
+        into.max_rows = 32  # so that later sentences are still in it when the first streams
+        request = replace(whole.request, pivot=pivot)
+        async with aclosing(streaming.stream(translate, whole.source, request, lanes)) as updates:
+            await anext(updates)
+            assert first.cache.used and second.cache.used
+        await turns(20)  # five steps
+        assert not (first.cache.used or second.cache.used or into.busy_calls or onward.busy_calls)
 
 
 def test_a_reader_far_behind_gets_merged_updates():

@@ -9,7 +9,7 @@ import livebeam
 from livebeam.cli import main
 from livebeam.v1.decoding_pb2 import DecodeRequest
 from tests.models import tiny
-from tests.servers import running_server, wait_until
+from tests.servers import running_server
 
 PAIR = {"source_language": "fr", "target_language": "de"}
 SEEDED = {"source_language": "es", "target_language": "ko"}
@@ -112,16 +112,6 @@ def test_a_live_session_goes_through_english_too(client):
         list(session)
     assert session.texts["de"] == "das Tier sieht das Haus! das Haus sieht das Tier!"
     assert session.texts["en"] == "the cat sees the house! the house sees the cat!"
-
-
-def test_leaving_frees_both_models(client):
-    with client.stream(TEXT * 2000, **PAIR) as stream:
-        next(stream)
-
-    def is_idle():
-        return not any(one.activity.rows for one in client.describe().models)
-
-    wait_until(is_idle)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,15 @@
 """Which model and which languages a request gets."""
 
 import re
-from types import SimpleNamespace
 
 import pytest
 from langcodes import Language
 
-from livebeam.v1.options_pb2 import TextOptions
 from livebeam_server.common.errors import RequestError
 from livebeam_server.models.card import Card, Prompt, PromptGrid
-from livebeam_server.planning.routing import ServedModel, route
+from livebeam_server.pipelines.declared_options import TextOptions
+from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.routing import route
 from livebeam_server.text.languages import matching as language_matching
 from livebeam_server.text.languages.tags import tokens_by_tag
 from tests.models import tiny
@@ -19,7 +19,7 @@ CODES = ["eng_Latn", "kor_Hang", "zho_Hans", "zho_Hant", "nob_Latn", "ace_Arab",
 
 def served(name, prompts):
     card = Card("test", 0, (1,), 8, 8, Prompt(), prompts)
-    return ServedModel(name, SimpleNamespace(ready=SimpleNamespace(card=card)), {})
+    return ServedModel(name, card, {}, engine=None)
 
 
 def with_pairs(name, *pairs):

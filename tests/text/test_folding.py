@@ -1,10 +1,7 @@
 """Steering with characters that SentencePiece folds, and in a script without spaces."""
 
-from contextlib import aclosing
-
 import pytest
 
-from livebeam_server.pipelines.decoding import Decoding
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.text.protection.glossary import Glossary
 from tests.engines import engine_of, text_with
@@ -28,7 +25,7 @@ def translate(request, loaded):
         text = text_with(SOURCE, ("en", language), **settings)
         async with engine_of(loaded) as engine:
             with Lane(engine, 5) as lane:
-                async with aclosing(Decoding(*text, lane).updates()) as stream:
+                async with text.updates(lane) as stream:
                     updates = [update async for update in stream]
         best = updates[-1].result.hypotheses[0]
         assert "".join(update.settled for update in updates) == best.text

@@ -3,8 +3,7 @@ import math
 import pytest
 
 from livebeam_server.text.annotation import Word, token_texts, words_of
-from livebeam_server.text.holding import shown_length
-from livebeam_server.text.settling import Settler
+from livebeam_server.text.settling import Settler, shown_length
 from livebeam_server.text.words import WORD, WholeWords, ends_sentence
 
 

@@ -41,6 +41,7 @@ class LikelihoodOptions(TypedDict, total=False):
     protect: bool | None
     generate: bool | None
     system: str | None
+    cache_salt: str | None
 
 
 class TranslateOptions(LikelihoodOptions, total=False):
@@ -183,6 +184,13 @@ FLAGS = {
     ),
     "system": Flag(
         "--system", "text_options", str, "a system text for a language model's chat template"
+    ),
+    "cache_salt": Flag(
+        "--cache-salt",
+        "text_options",
+        str,
+        "share cached prompts only with your calls that have the same salt",
+        metavar="TEXT",
     ),
     "preset": Flag(
         "--preset",

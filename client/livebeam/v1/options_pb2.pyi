@@ -53,7 +53,7 @@ class Declaration(_message.Message):
     def __init__(self, default: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., off: _Optional[str] = ..., flag: _Optional[str] = ..., metavar: _Optional[str] = ..., likelihood: _Optional[bool] = ...) -> None: ...
 
 class TextOptions(_message.Message):
-    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict", "generate", "system")
+    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict", "generate", "system", "cache_salt")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
@@ -66,6 +66,7 @@ class TextOptions(_message.Message):
     STRICT_FIELD_NUMBER: _ClassVar[int]
     GENERATE_FIELD_NUMBER: _ClassVar[int]
     SYSTEM_FIELD_NUMBER: _ClassVar[int]
+    CACHE_SALT_FIELD_NUMBER: _ClassVar[int]
     model: str
     source_language: str
     target_language: str
@@ -78,7 +79,8 @@ class TextOptions(_message.Message):
     strict: bool
     generate: bool
     system: str
-    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ...) -> None: ...
+    cache_salt: str
+    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ..., cache_salt: _Optional[str] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
     __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown", "temperature", "top_k", "top_p", "seed", "beam_groups", "diversity_penalty")

@@ -6,7 +6,7 @@ from livebeam_server.engine.attention import AttentionTree
 from livebeam_server.engine.entry import Entry
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Progress
-from livebeam_server.engine.sharing import PromptSharing
+from livebeam_server.engine.prefix_cache import PromptSharing
 from livebeam_server.search.protocol import Expansion, Rows, Search
 from livebeam_server.search.task import Task
 

@@ -1,6 +1,6 @@
 """The cache's one owner: it prices a search, allocates its slots, and frees them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.model import Context, Ints
 from livebeam_server.common.source import Source
-from livebeam_server.engine.prompt_tree import PromptTree
+from livebeam_server.engine.prefix_cache import PromptTree
 from livebeam_server.search.demand import Demand
 from livebeam_server.search.protocol import CHAINED
 
@@ -108,13 +108,13 @@ class CacheManager:
             Context(self._links, roots, self._source_lengths[roots], positions),
         )
 
-    def catch_up(self, root: int, prompt: Sequence[int]) -> int:
+    def catch_up(self, root: int, prompt: Sequence[Hashable]) -> int:
         """Moves a root past all of its prompt that is shared. Returns how many tokens that is."""
         if path := self.prompts.follow(root, prompt):
             self._stands_for[root] = path[-1]
         return len(path)
 
-    def share(self, root: int, tokens: Sequence[int], state: int) -> None:
+    def share(self, root: int, tokens: Sequence[Hashable], state: int) -> None:
         """Shares the tokens that follow those which the root stands for, up to this state."""
         slots = []
         while self._roots[state] == root and state != root:

@@ -57,6 +57,7 @@ class Segment:
     traced: bool = False
     aligned: range | None = None  # the source's tokens that its outputs are to be aligned to
     deadline: float = math.inf  # on the monotonic clock, which a machine's processes share
+    cache_scope: bytes = b""  # its prompt is shared only with segments that have the same
 
     @property
     def input_tokens(self) -> int:

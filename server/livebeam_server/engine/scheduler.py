@@ -7,11 +7,10 @@ from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.batch import Batch
 from livebeam_server.engine.encoding import Encoder
 from livebeam_server.engine.entry import Entry, Room
-from livebeam_server.engine.findings import found_by
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Activity, Outcome, Progress, StepReport, Submit
-from livebeam_server.engine.preparation import prepare
 from livebeam_server.engine.queue import Queue
+from livebeam_server.engine.tasks import found_by, prepare
 from livebeam_server.search.protocol import Expansion, Search
 
 log = logging.getLogger(__name__)

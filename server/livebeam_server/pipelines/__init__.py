@@ -1,1 +1,1 @@
-"""The asyncio side: a request becomes segments, and their steps become updates."""
+"""A pipeline for each task. It makes a call's input into segments, and reads what they find."""

@@ -1,30 +1,32 @@
-"""What a call asks for each of its texts."""
+"""What a call asks for each of its inputs, whatever the task."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.source import Source
 from livebeam_server.engine.messages import Segment
-from livebeam_server.models.card import Pair
-from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.models.card import Card, Pair
+from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.search.steering import Steering
-from livebeam_server.text.formats import InputFormat
+from livebeam_server.text.formats import InputFormat, Span
 from livebeam_server.text.pairing import GivenTranslation
-from livebeam_server.text.protection.glossary import Glossary
-from livebeam_server.text.splitting import Span
+from livebeam_server.text.protection.glossary import Glossary, Term
 
 NO_GLOSSARY = Glossary([])
 NO_STEERING = Steering()
+SETTLED, BEAM, TRACE = 1, 2, 3  # a stream's detail, as in the proto
 
 
 @dataclass(frozen=True)
 class Pivot:
     """A way through English. The request's own model, options and steering are the second leg's."""
 
-    model: str  # the first leg's, by name
-    engine: Engine
+    model: str  # the first leg's
     options: SearchOptions
     first: Pair
     second: Pair
@@ -32,33 +34,94 @@ class Pivot:
 
 @dataclass(frozen=True)
 class Request:
-    languages: Pair | None  # None for raw text
+    text_options: TextOptions  # as they are in effect
     options: SearchOptions
-    generates: bool = False  # a language model answers or continues the text
-    chat: bool = False  # and reads it in its chat template
-    system: str = ""
-    split: bool = False
-    protect: bool = False
-    input_format: InputFormat = InputFormat.TEXT
-    paragraphs: bool = False
-    alignments: bool = False
-    strict: bool = False
     steering: Steering = NO_STEERING  # its prefix and previous are of a whole text
     segment_prefixes: Mapping[Span, str] = field(default_factory=dict)
     glossary: Glossary = NO_GLOSSARY
     max_phrases: int = 64  # required ones, for one segment
-    watched: bool = False  # there is an update for each step
-    traced: bool = False
-    update_interval: float = 0.0
-    first_segment: int = 0  # those before it were delivered by a stream that broke
-    start_offset: int = 0  # the segments that end by it are not wanted
-    deadline: float = math.inf  # on the monotonic clock
-    audio: Segment | None = None  # in place of a text
+    stream: StreamOptions | None = None  # without it, only each segment's end is reported
+    given_output: str | tuple[int, ...] | None = None  # only its likelihood is wanted
     pivot: Pivot | None = None  # where no one model has the languages
+    deadline: float = math.inf  # on the monotonic clock
+    cache_scope: bytes = field(default_factory=secrets.token_bytes)  # by default, its own
+
+    @property
+    def languages(self) -> Pair | None:
+        """None unless it translates."""
+        own = self.text_options
+        return (own.source_language, own.target_language) if own.target_language else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a text is one segment, as it stands."""
+        own = self.text_options
+        return not (own.split or own.paragraphs) and own.input_format == InputFormat.TEXT
+
+    @property
+    def traced(self) -> bool:
+        return bool(self.stream and self.stream.detail == TRACE)
 
     @cached_property
     def given(self) -> tuple[GivenTranslation, GivenTranslation]:
         """The prefix and the previous translation, which all of the call's texts share."""
-        steering, language = self.steering, self.languages[1] if self.languages else ""
+        steering, language = self.steering, self.text_options.target_language
         prefix = GivenTranslation(steering.prefix, language)
         return prefix, GivenTranslation(steering.previous, language)
+
+    def between(self, languages: Pair) -> "Request":
+        source, target = languages
+        own = replace(self.text_options, source_language=source, target_language=target)
+        return replace(self, text_options=own)
+
+    def segment(
+        self,
+        source: Source,
+        steering: Steering,
+        prompt: tuple[int, ...],
+        forced_start: tuple[int, ...] = (),
+    ) -> Segment:
+        return Segment(
+            source=source,
+            options=self.options,
+            steering=steering,
+            prompt=prompt,
+            forced_start=forced_start,
+            given_output=self.given_output,
+            watched=bool(self.stream),
+            traced=self.traced,
+            deadline=self.deadline,
+            cache_scope=self.cache_scope,
+        )
+
+    def check(self, segment: Segment, card: Card) -> None:
+        if (cost := segment.input_tokens) > card.max_source_tokens:
+            advice = "" if self.text_options.generate else ", or let it be split"
+            message = (
+                f"text has {cost} tokens in one segment, and the model takes from 1 to"
+                f" {card.max_source_tokens}. Shorten it{advice}."
+            )
+            raise RequestError(Reason.TOO_LARGE, message, "text")
+        steering, most = segment.steering, self.max_phrases
+        if len(steering.required_phrases) + len(steering.glossary_targets) > most:
+            message = f"a segment may have from 0 to {most} required phrases, glossary included"
+            raise RequestError(Reason.TOO_LARGE, message, "glossary")
+
+
+def requiring(terms: Sequence[Term], steering: Steering) -> Steering:
+    targets = (term.target for term in sorted(terms, key=lambda term: -len(term.source)))
+    return replace(steering, glossary_targets=tuple(dict.fromkeys(targets)))
+
+
+def check_tokens(tokens: tuple[int, ...], vocabulary_size: int) -> None:
+    if not tokens or min(tokens) < 0 or max(tokens) >= vocabulary_size:
+        message = f"text must make one or more tokens, with ids from 0 to {vocabulary_size - 1}"
+        raise RequestError(Reason.INVALID_FIELD, message, "text")
+
+
+def check_all_used(prefixed: set[Span]) -> None:
+    """Given the spans of the segment prefixes that no segment took."""
+    if prefixed:
+        start, end = min(prefixed)
+        message = f"segment_prefixes: the text has no segment from {start} to {end}"
+        raise RequestError(Reason.INVALID_FIELD, message, "segment_prefixes")

@@ -1,8 +1,10 @@
 """What a server takes on. Each field is a flag, and its default and meaning are only here."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.search.options import MAX_BEAM_WIDTH, MAX_EXHAUSTIVE_BUDGET
 
 _INT32 = 2**31 - 1  # Describe sends the limits as such
@@ -38,3 +40,17 @@ class Limits:
     @property
     def max_message_bytes(self) -> int:
         return self.max_message_mb << 20
+
+    def check_options(self, asked: Mapping[str, Any]) -> None:
+        """Against the limits that the operator has set below an option's own range."""
+        for option in ("beam_width", "exhaustive_budget"):
+            most = getattr(self, f"max_{option}")
+            if most < getattr(Limits, f"max_{option}") and asked.get(option, 0) > most:
+                message = f"{option} must be from 1 to {most} on this server, not {asked[option]}"
+                raise RequestError(Reason.TOO_LARGE, message, option)
+
+
+def check_size(field: str, size: int, most: int, unit: str) -> None:
+    if size > most:
+        message = f"{field} must have from 0 to {most} {unit}, not {size}"
+        raise RequestError(Reason.TOO_LARGE, message, field)

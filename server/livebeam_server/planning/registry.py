@@ -1,49 +1,111 @@
-"""Waits for the engines, and fits each model to the operator's settings."""
+"""The models that are served. Planning reads their cards, and never asks an engine."""
 
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError, StartupError
-from livebeam_server.pipelines.decoding import Decoding
+from livebeam_server.models.card import Card
+from livebeam_server.models.chat.translation_prompt import TranslationPrompt
+from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.inputs.prompting import prompt_tokens
+from livebeam_server.pipelines.generate import generate, prompt_tokens
 from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.streaming import Pipeline, stream
+from livebeam_server.pipelines.transcribe.decode import transcribe
 from livebeam_server.pipelines.transcribe.hearing import speech_segment
-from livebeam_server.planning.checks import check_options
-from livebeam_server.planning.routing import ServedModel
+from livebeam_server.pipelines.translate import translate
+from livebeam_server.planning.limits import Limits
 from livebeam_server.search.demand import demand_of
-from livebeam_server.search.options import SearchOptions, resolve_options
-from livebeam_server.service.settings import Settings
+from livebeam_server.search.options import OFF, SearchOptions, resolve_options
+from livebeam_server.tokenizers import Tokenizer
 
 log = logging.getLogger(__name__)
 
 
-async def load_models(
-    settings: Settings, processes: Sequence[Child], engines: list[Engine]
-) -> list[ServedModel]:
-    """Each engine joins `engines` as soon as it can be given work, and so can hang."""
-    models = []
-    for (name, asked), process in zip(settings.models.items(), processes, strict=True):
-        engine = await Engine.connect(process.channel.socket, asked)
-        engines.append(engine)
-        models.append(_served(name, engine, settings))
-        if engine.ready.card.speech:
+@dataclass(eq=False)
+class ServedModel:
+    name: str
+    card: Card  # within the operator's limits
+    defaults: dict[str, Any]  # the operator's, over the model's own
+    engine: Engine
+
+    def options(self, asked: Mapping[str, Any], own: Mapping[str, Any] = {}) -> SearchOptions:
+        """The caller's `own` defaults give way to the model's, and those to what was asked."""
+        return resolve_options(asked, {**own, **self.defaults}, self.card.max_output_tokens)
+
+    def checked_options(self, asked: Mapping[str, Any], limits: Limits) -> SearchOptions:
+        """All of a call's options. If it samples and has no seed, it gets a new one."""
+        options = self.options(asked)
+        limits.check_options({"beam_width": options.beam_width})  # samples and groups can raise it
+        if options.temperature and options.seed == OFF:
+            return replace(options, seed=secrets.randbits(31))
+        return options
+
+
+class Registry:
+    def __init__(
+        self, limits: Limits, defaults: dict[str, Any], prompts: Mapping[str, TranslationPrompt]
+    ) -> None:
+        """defaults: the operator's search options. prompts: by the model's name."""
+        self._limits, self._defaults, self._prompts = limits, defaults, prompts
+        self.models: list[ServedModel] = []  # in the order in which calls are routed to them
+
+    async def add(self, name: str, engine: Engine, *, warm_up: bool) -> None:
+        card = self._fitted(name, engine.ready.card, engine.tokenizer)
+        engine.ready = ready = replace(engine.ready, card=card)
+        model = ServedModel(name, card, self._defaults_for(card), engine)
+        needed = card.comfortable_source_tokens + demand_of(model.options({})).total_rows
+        if needed > ready.cache_slots:
+            log.warning(
+                "the cache of %s holds %d tokens, and a request with the default options may need"
+                " %d. Raise --cache-mb, or lower beam_width or max_tokens with --default.",
+                *(name, ready.cache_slots, needed),
+            )
+        self.models.append(model)
+        if card.speech:
             _load_voice_detector()
-        if not settings.private:  # whose first call follows at once anyway
-            await _warm_up(name, engine)
+        if warm_up:
+            await _warm_up(model)
         facts = {
             "model": name,
-            "revision": engine.ready.revision or "none",
-            "threads": asked.threads,
-            "backend": engine.ready.backend,
-            "precision": engine.ready.precision,
+            "revision": ready.revision or "none",
+            "threads": engine.settings.threads,
+            "backend": ready.backend,
+            "precision": ready.precision,
         }
         log.info("loaded", extra={"fields": facts})
-    return models
+
+    def _fitted(self, name: str, card: Card, tokenizer: Tokenizer) -> Card:
+        limits = self._limits
+        most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
+        longest = min(card.max_source_tokens, limits.max_source_tokens or card.max_source_tokens)
+        card = replace(card, max_source_tokens=longest, max_output_tokens=most)
+        if not (prompt := self._prompts.get(name)):
+            return card
+        card = prompt.added_to(card, name)
+        template = next(iter(card.prompts.values())).template
+        overhead = len(prompt_tokens(template, "", "", tokenizer))
+        return replace(card, comfortable_source_tokens=card.comfortable_source_tokens + overhead)
+
+    def _defaults_for(self, card: Card) -> dict[str, Any]:
+        """The model's own give way to the limits. The operator's must keep to them."""
+        defaults, plain = dict(card.defaults), SearchOptions()
+        for option in ("beam_width", "exhaustive_budget"):
+            default = defaults.get(option, getattr(plain, option))
+            defaults[option] = min(default, getattr(self._limits, f"max_{option}"))
+        defaults |= self._defaults
+        try:
+            self._limits.check_options(self._defaults)
+            resolve_options(self._defaults, defaults, card.max_output_tokens)
+        except RequestError as error:
+            raise StartupError(f"--default: {error}") from None
+        return defaults
 
 
 def _load_voice_detector() -> None:
@@ -54,53 +116,29 @@ def _load_voice_detector() -> None:
     read_weights()
 
 
-def _served(name: str, engine: Engine, settings: Settings) -> ServedModel:
-    limits, card = settings.limits, engine.ready.card
-    most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
-    longest = min(card.max_source_tokens, limits.max_source_tokens or card.max_source_tokens)
-    card = replace(card, max_source_tokens=longest, max_output_tokens=most)
-    if prompt := settings.translation_prompts.get(name):
-        card = prompt.added_to(card, name)
-        template = next(iter(card.prompts.values())).template
-        overhead = len(prompt_tokens(template, "", "", engine.tokenizer))
-        card = replace(card, comfortable_source_tokens=card.comfortable_source_tokens + overhead)
-    engine.ready = replace(engine.ready, card=card)
-
-    # The model's own defaults give way to the limits. The operator's must keep to them.
-    defaults, plain = dict(card.defaults), SearchOptions()
-    for option in ("beam_width", "exhaustive_budget"):
-        default = defaults.get(option, getattr(plain, option))
-        defaults[option] = min(default, getattr(limits, f"max_{option}"))
-    defaults |= settings.defaults
-    try:
-        check_options(settings.defaults, limits)
-        options = resolve_options(settings.defaults, defaults, most)
-    except RequestError as error:
-        raise StartupError(f"--default: {error}") from None
-    needed = card.comfortable_source_tokens + demand_of(options).total_rows
-    if needed > engine.ready.cache_slots:
-        log.warning(
-            "the cache of %s holds %d tokens, and a request with the default options may need %d."
-            " Raise --cache-mb, or lower beam_width or max_tokens with --default.",
-            *(name, engine.ready.cache_slots, needed),
-        )
-    return ServedModel(name, engine, defaults)
-
-
-async def _warm_up(name: str, engine: Engine) -> None:
+async def _warm_up(model: ServedModel) -> None:
     """Two steps touch every weight, and show that the model runs at all."""
-    languages = next(iter(engine.ready.card.prompts), None)
-    request = Request(languages, SearchOptions(beam_width=2, max_tokens=2), watched=True)
-    if engine.ready.card.speech:
-        silence = speech_segment(
-            engine, b"", window_seconds=1, language="", options=request.options
-        )
-        request = replace(request, audio=silence)
+    source, target = next(iter(model.card.prompts), ("", ""))
+    options = SearchOptions(beam_width=2, max_tokens=2)
+    asked = TextOptions(model.name, source, target, split=False, raw=True, protect=False)
+    request = Request(asked, options, stream=StreamOptions())
+    pipeline: Pipeline = generate if model.card.language_model and not target else translate
+    if model.card.speech:
+        silence = speech_segment(model.engine, b"", window_seconds=1, language="", options=options)
+        pipeline = partial(transcribe, silence)
     try:
-        with Lane(engine, beam_width=2) as lane:
-            async for _ in Decoding("Hello", request, lane).updates():
+        with Lane(model.engine, options.beam_width) as lane:
+            async for _ in stream(pipeline, "Hello", request, {model.name: lane}):
                 pass
     except RequestError as error:
         # Any other refusal only means that these words do not suit this model.
         if error.reason in (Reason.INTERNAL, Reason.UNAVAILABLE):
-            raise StartupError(f"{name} failed its first search: {error}") from None
+            raise StartupError(f"{model.name} failed its first search: {error}") from None
+
+
+async def load_models(settings: Any, processes: Any, engines: list[Engine]) -> list[ServedModel]:
+    registry = Registry(settings.limits, settings.defaults, settings.translation_prompts)
+    for (name, asked), process in zip(settings.models.items(), processes, strict=True):
+        engines.append(engine := await Engine.connect(process.channel.socket, asked))
+        await registry.add(name, engine, warm_up=not settings.private)
+    return registry.models

@@ -1,35 +1,22 @@
 """Finds the model, and the language pair, that a request means."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from livebeam.v1 import options_pb2
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.models.card import Pair
-from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.pipelines.request import Pivot
+from livebeam_server.planning.registry import ServedModel as ServedModel
 from livebeam_server.planning.suggestions import likely_model
-from livebeam_server.search.options import SearchOptions, resolve_options
 from livebeam_server.text.languages.matching import MAX_TAG_LENGTH, fallbacks, matching
 from livebeam_server.text.languages.tags import ANY_LANGUAGE, language_tag
 
 _MAX_LISTED = 24
 _PIVOT = "en"
-
-
-@dataclass(eq=False)
-class ServedModel:
-    name: str
-    engine: Engine
-    defaults: dict[str, Any]  # the operator's, over the model's own
-
-    def options(self, asked: Mapping[str, Any], own: Mapping[str, Any] = {}) -> SearchOptions:
-        """The caller's `own` defaults give way to the model's, and those to what was asked."""
-        most = self.engine.ready.card.max_output_tokens
-        return resolve_options(asked, {**own, **self.defaults}, most)
 
 
 class Route(NamedTuple):
@@ -44,13 +31,13 @@ class _Offer(NamedTuple):
     targets: list[str]
 
 
-def route(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> Route:
+def route(models: Sequence[ServedModel], asked: TextOptions) -> Route:
     named = _named(models, asked.model, speech=False)
     source, target = asked.source_language, asked.target_language
     if asked.generate or asked.system:
         return Route(_generator(named, asked))
-    unprompted = not (source or target or named[0].engine.ready.card.prompts)
-    if asked.raw or (unprompted and not asked.HasField("raw")):
+    unprompted = not (source or target or named[0].card.prompts)
+    if asked.raw or (unprompted and asked.raw is None):
         return Route(named[0])
     source, target = source[:MAX_TAG_LENGTH], target[:MAX_TAG_LENGTH]
     try:
@@ -63,7 +50,7 @@ def route(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> Rout
 
 
 def route_with_pivot(
-    models: Sequence[ServedModel], asked: options_pb2.TextOptions, search: Mapping[str, Any]
+    models: Sequence[ServedModel], asked: TextOptions, search: Mapping[str, Any]
 ) -> Route:
     """As `route`, or else through English.
 
@@ -85,7 +72,7 @@ def route_with_pivot(
         if len({_base(source), _PIVOT, _base(target)}) < 3:
             raise
     own = {"temperature": 0.0} | {name: search[name] for name in ("beam_width",) if name in search}
-    pivot = Pivot(first.name, first.engine, replace(first.options(own), n_best=1), into, out_of)
+    pivot = Pivot(first.name, replace(first.options(own), n_best=1), into, out_of)
     return Route(second, (into[0], out_of[1]), pivot)
 
 
@@ -102,12 +89,12 @@ def _suggestion(source: str, target: str) -> str:
     return f". {model} is likely to translate {pair}: `livebeam serve --model {model}`"
 
 
-def _generator(models: Sequence[ServedModel], asked: options_pb2.TextOptions) -> ServedModel:
+def _generator(models: Sequence[ServedModel], asked: TextOptions) -> ServedModel:
     field = "system" if asked.system else "generate"
     if (asked.source_language or asked.target_language) and not asked.raw:
         message = f"{field} is for generating text, so name no language with it"
         raise RequestError(Reason.INVALID_FIELD, message, field)
-    if found := next((one for one in models if one.engine.ready.card.language_model), None):
+    if found := next((one for one in models if one.card.language_model), None):
         return found
     message = (
         f"{models[0].name} is not a language model, so it cannot generate text. To give it a text"
@@ -121,7 +108,7 @@ def route_speech(
 ) -> tuple[ServedModel, str]:
     """The first speech model that has the language, and its tag. An empty one is to be detected."""
     named, language = _named(models, name, speech=True), language[:MAX_TAG_LENGTH]
-    known = [list(speech.languages) for one in named if (speech := one.engine.ready.card.speech)]
+    known = [list(speech.languages) for one in named if (speech := one.card.speech)]
     if not language:
         return named[0], ""
     for tag in fallbacks(language):
@@ -134,7 +121,7 @@ def route_speech(
 def _named(models: Sequence[ServedModel], name: str, *, speech: bool) -> tuple[ServedModel, ...]:
     """Those that go by this name, if one is given, and take this kind of source."""
     named = [model for model in models if name in ("", model.name)]
-    if fitting := tuple(one for one in named if bool(one.engine.ready.card.speech) == speech):
+    if fitting := tuple(one for one in named if bool(one.card.speech) == speech):
         return fitting
     if not models:
         message = "no model is loaded"
@@ -154,11 +141,7 @@ def _named(models: Sequence[ServedModel], name: str, *, speech: bool) -> tuple[S
 def _by_languages(
     models: tuple[ServedModel, ...], source: str, target: str
 ) -> tuple[ServedModel, Pair]:
-    offers = [
-        _Offer(model, *group)
-        for model in models
-        for group in model.engine.ready.card.language_groups
-    ]
+    offers = [_Offer(model, *group) for model in models for group in model.card.language_groups]
     if not offers:
         message = f"{models[0].name} has no language pairs: name no language, and send raw text"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "target_language")

@@ -1,26 +1,25 @@
 """Checks a session's options, and finds it models, with a place and a lane on each."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple
 
-from livebeam.v1 import live_pb2, options_pb2
 from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.pipelines.declared_options import SessionOptions, SteeringOptions, TextOptions
+from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.live import state
 from livebeam_server.pipelines.live.draft import GROWING_OPTIONS
 from livebeam_server.pipelines.live.session import SessionPlan, Transcribing
 from livebeam_server.pipelines.live.translator import Translator
 from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions
-from livebeam_server.planning import checks
-from livebeam_server.planning.limits import Limits
-from livebeam_server.planning.routing import Route, ServedModel, route_speech, route_with_pivot
-from livebeam_server.search.declared_options import SESSION_DEFAULTS
+from livebeam_server.planning.limits import Limits, check_size
+from livebeam_server.planning.plans import checked_phrases, set_fields
+from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.routing import Route, route_speech, route_with_pivot
 from livebeam_server.search.options import SearchOptions, check_range, resolve_options
 from livebeam_server.search.steering import Steering
-from livebeam_server.service.admission import Admission
 from livebeam_server.text.languages.matching import (
     MAX_TAG_LENGTH,
     fallbacks,
@@ -33,6 +32,17 @@ from livebeam_server.text.protection.glossary import Glossary
 _STEERING = ("glossary", "banned_phrases", "likely_words")
 
 
+# Holds a search's rows in an engine's queue, or refuses.
+Admit = Callable[[Engine, SearchOptions], AbstractContextManager[None]]
+
+
+class AskedSession(NamedTuple):
+    session: SessionOptions
+    search: dict[str, Any]  # the options that are set, by name
+    steering: SteeringOptions
+    glossary: Glossary
+
+
 class SessionModels:
     """What it takes is held until `held` is closed."""
 
@@ -40,50 +50,37 @@ class SessionModels:
         self,
         models: Sequence[ServedModel],
         limits: Limits,
-        start: live_pb2.SessionStart,
-        glossary: Glossary,
-        admission: Admission,
+        asked: AskedSession,
+        admit: Admit,
         held: ExitStack,
     ) -> None:
-        self._limits, self._start, self._glossary = limits, start, glossary
-        self._admission, self._held = admission, held
-        self._models = _allowed(models, start.session.models)
-        self._asked = checks.asked_options(start.search, limits)
-        self._lanes: dict[ServedModel, Lane] = {}
-        self.plan = _plan(start, limits)
-
-    @classmethod
-    async def checked(
-        cls,
-        models: Sequence[ServedModel],
-        limits: Limits,
-        start: live_pb2.SessionStart,
-        admission: Admission,
-        held: ExitStack,
-    ) -> Self:
         """Refuses all that would be wrong for text and for speech alike."""
-        for field, _ in start.steering.ListFields():
-            if field.name not in _STEERING:
-                message = f"a session takes no {field.name}, only {', '.join(_STEERING)}"
-                raise RequestError(Reason.INVALID_FIELD, message, field.name)
-        checks.check_likely_words(start.steering.likely_words, limits)
-        glossary = await checks.checked_phrases(start.steering, limits)
-        self = cls(models, limits, start, glossary, admission, held)
-        longest = max(model.engine.ready.card.max_output_tokens for model in self._models)
+        self._limits, self._admit, self._held = limits, admit, held
+        self._session, self._asked, steering, self._glossary = asked
+        for name in set_fields(steering):
+            if name not in _STEERING:
+                message = f"a session takes no {name}, only {', '.join(_STEERING)}"
+                raise RequestError(Reason.INVALID_FIELD, message, name)
+        self._likely_words = checked_phrases("likely_words", steering.likely_words, limits)
+        self._banned = checked_phrases("banned_phrases", steering.banned_phrases, limits)
+        self._models = _allowed(models, self._session.models)
+        self._lanes: dict[str, Lane] = {}
+        limits.check_options(self._asked)
+        self.plan = _plan(self._session, limits)
+        longest = max(model.card.max_output_tokens for model in self._models)
         resolve_options(self._asked, self._models[0].defaults | {"max_tokens": longest}, longest)
         for target in self.plan.targets:
             self._check_target(target)
-        return self
 
     @property
     def names(self) -> str:
         """Of the models that are in use."""
-        return ",".join(model.name for model in self._lanes)
+        return ",".join(self._lanes)
 
     def transcriber(self, mark: SpeechMark | None) -> Transcribing:
-        asked, steering = self._start.session.source_language, self._start.steering
+        asked = self._session.source_language
         model, language = route_speech(self._models, "", (mark and mark.language) or asked)
-        speech = model.engine.ready.card.speech
+        speech = model.card.speech
         assert speech
         if mark and mark.language and mark.language not in speech.languages:
             raise RequestError(Reason.INVALID_FIELD, "checkpoint is damaged", "checkpoint")
@@ -97,41 +94,41 @@ class SessionModels:
 
         options = SpeechOptions(
             language=language,
-            search=checks.checked_options(self._asked, model, self._limits),
+            search=model.checked_options(self._asked, self._limits),
             caution=self.plan.caution,
             realtime=self.plan.realtime,
-            likely_words=tuple(steering.likely_words),
-            banned_phrases=tuple(steering.banned_phrases),
+            likely_words=self._likely_words,
+            banned_phrases=self._banned,
         )
         return Transcriber(self._lane(model, options.search), options, mark)
 
     def translator(self, spoken: str, target: str) -> Translator | None:
         if spoken and is_same_language(spoken, target):
             return None
-        session = self._start.session
+        session = self._session
         model, languages, pivot = self._route(session.source_language or spoken, target)
-        whole = checks.checked_options(self._asked, model, self._limits)
+        whole = model.checked_options(self._asked, self._limits)
         # A growing sentence has the rows that were admitted, and the same samples.
         fixed = {"beam_width": whole.beam_width, "seed": whole.seed}
         growing = replace(model.options(self._asked | fixed, GROWING_OPTIONS), exhaustive=False)
+        assert languages
         request = Request(
-            languages=languages,
-            options=whole,
-            split=True,
-            protect=bool(_setting(session, "protect")),
-            steering=Steering(banned_phrases=tuple(self._start.steering.banned_phrases)),
+            TextOptions(model.name, *languages, protect=session.protect),
+            whole,
+            Steering(banned_phrases=self._banned),
             glossary=self._glossary,
             max_phrases=self._limits.max_phrases,
             pivot=pivot,
         )
         if pivot:
-            self._held.enter_context(self._admission.rows(pivot.engine, pivot.options))
-        return Translator(request, growing, self._lane(model, whole))
+            self._lane(next(one for one in self._models if one.name == pivot.model), pivot.options)
+        self._lane(model, whole)
+        return Translator(request, growing, self._lanes)
 
     def _check_target(self, target: str) -> None:
         """Speech may turn out to be in the target language, or in any that a model translates."""
-        source = self._start.session.source_language
-        cards = [model.engine.ready.card for model in self._models]
+        source = self._session.source_language
+        cards = [model.card for model in self._models]
         spoken = [tag for card in cards if card.speech for tag in card.speech.languages]
         if source:
             if not (spoken and is_same_language(source, target)):
@@ -142,7 +139,7 @@ class SessionModels:
             self._route("", target)
 
     def _route(self, source: str, target: str) -> Route:
-        asked = options_pb2.TextOptions(source_language=source, target_language=target)
+        asked = TextOptions(source_language=source, target_language=target)
         try:
             return route_with_pivot(self._models, asked, self._asked)
         except RequestError as error:
@@ -153,38 +150,31 @@ class SessionModels:
 
     def _lane(self, model: ServedModel, options: SearchOptions) -> Lane:
         """Each track has a place of its own, and a model's tracks share a lane."""
-        self._held.enter_context(self._admission.rows(model.engine, options))
-        if model not in self._lanes:
-            self._lanes[model] = self._held.enter_context(Lane(model.engine, options.beam_width))
-        return self._lanes[model]
+        self._held.enter_context(self._admit(model.engine, options))
+        if model.name not in self._lanes:
+            lane = Lane(model.engine, options.beam_width)
+            self._lanes[model.name] = self._held.enter_context(lane)
+        return self._lanes[model.name]
 
 
-def _plan(start: live_pb2.SessionStart, limits: Limits) -> SessionPlan:
-    field, session = "target_languages", start.session
-    checks.check_size(field, len(session.target_languages), limits.max_tracks, "languages")
+def _plan(session: SessionOptions, limits: Limits) -> SessionPlan:
+    field = "target_languages"
+    check_size(field, len(session.target_languages), limits.max_tracks, "languages")
     targets = list(session.target_languages)
     if not all(0 < len(target.strip()) <= len(target) <= MAX_TAG_LENGTH for target in targets):
         message = f"each of {field} must be a language's tag, such as de"
         raise RequestError(Reason.INVALID_FIELD, message, field)
     if len(set(map(language_tag, targets))) < len(targets):
         raise RequestError(Reason.INVALID_FIELD, f"{field} names a language twice", field)
-    check_range("caution", caution := _setting(session, "caution"))
-    checkpoint = None
-    if start.HasField("checkpoint"):
-        checkpoint = state.decoded(start.checkpoint.state, start.checkpoint.revisions, targets)
-    realtime = bool(_setting(session, "realtime"))
-    return SessionPlan(targets, realtime, caution, limits.max_session_backlog, checkpoint)
-
-
-def _setting(session: Any, name: str) -> float:
-    return float(getattr(session, name) if session.HasField(name) else SESSION_DEFAULTS[name])
+    check_range("caution", session.caution)
+    return SessionPlan(targets, session.realtime, session.caution, limits.max_session_backlog)
 
 
 def _allowed(models: Sequence[ServedModel], names: Sequence[str]) -> list[ServedModel]:
     by_name = {model.name: model for model in models}
     if not models:
         raise RequestError(Reason.UNKNOWN_MODEL, "no model is loaded", "models")
-    checks.check_size("models", len(names), 1024, "names")
+    check_size("models", len(names), 1024, "names")
     for name in names:
         if name not in by_name:
             message = f"models must be among {', '.join(by_name)}, not {quoted(name)}"

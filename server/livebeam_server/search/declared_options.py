@@ -83,4 +83,3 @@ OFF_VALUES: dict[str, float | str] = {
     "beam_groups": 1,
     "update_interval_ms": 0,
 }
-SESSION_DEFAULTS: dict[str, float] = {"caution": 0.5, "realtime": True, "protect": True}

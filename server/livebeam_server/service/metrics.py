@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from livebeam_server.planning.routing import ServedModel
+from livebeam_server.planning.registry import ServedModel
 from livebeam_server.service.calls import Call, Calls
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -83,7 +83,7 @@ class Metrics(Collector):
             labels=["model"],
         )
         for model in self._models:
-            capacity.add_metric([model.name], model.engine.cache_bytes)
+            capacity.add_metric([model.name], model.engine.settings.cache_bytes)
         yield capacity
         for name, (field, meaning) in _SUMMARIES.items():
             summary = SummaryMetricFamily(f"livebeam_{name}", meaning, labels=["model"])

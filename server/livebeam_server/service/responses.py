@@ -1,50 +1,149 @@
-"""Turns the front's values into messages. A large one is built in slices of the loop."""
+"""Carries out a call's plan, and makes its results into messages. A worker may do this."""
 
-from dataclasses import fields
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import fields, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
+from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import ROW_SECONDS
-from livebeam_server.pipelines.decoding import Update
-from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.outputs.results import Hypothesis, Result
-from livebeam_server.pipelines.outputs.showing import ShownStep
-from livebeam_server.planning.routing import ServedModel
+from livebeam_server.pipelines.declared_options import TextOptions
+from livebeam_server.pipelines.engines.lane import Lanes
+from livebeam_server.pipelines.output import Hypothesis, Result, ShownStep
+from livebeam_server.pipelines.request import SETTLED, Request
+from livebeam_server.pipelines.streaming import Update, stream
+from livebeam_server.planning.plans import Plan
+from livebeam_server.planning.registry import ServedModel
 from livebeam_server.search.options import SearchOptions
-from livebeam_server.service.requests import Plan
+from livebeam_server.service.status import error_message
+
+_ITEMS_AT_ONCE = 64  # enough to fill a batch
+_FRAMING_BYTES = 6  # the most that a field adds to its content
+_OF_WHOLE_CALL = (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED)
 
 
-async def update_message(
-    update: Update, plan: Plan, lane: Lane, *, with_beam: bool
-) -> decoding_pb2.DecodeResponse:
-    message = decoding_pb2.DecodeResponse(step=update.step, settled=update.settled)
-    _fill_segment(message.segment, update)
-    if plan.request.options.temperature:
-        message.seed = plan.request.options.seed
-    if with_beam:
-        add = message.hypotheses.add
-        for (score, log_prob, _, finished), tail in zip(update.beam, update.tails, strict=True):
-            add(tail=tail, log_probability=log_prob, score=score, finished=finished)
-    for shown in update.trace:
-        await lane.pause()
-        _fill_trace_step(message.trace.add(step=shown.step), shown)
-    if update.result:
-        await fill_result(message.result, update, plan, lane)
-    return message
+class Reply(NamedTuple):
+    serialized: bytes
+    failed_items: int = 0
 
 
-async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, lane: Lane) -> None:
-    result, request, ready = update.result, plan.request, plan.model.engine.ready
+async def decode(
+    plan: Plan, asked: decoding_pb2.DecodeRequest, lanes: Lanes
+) -> AsyncGenerator[Reply, None]:
+    request, with_beam = plan.with_glossary(), asked.detail != SETTLED
+    async with aclosing(stream(plan.pipeline, asked.text, request, lanes)) as updates:
+        async for update in updates:
+            if not (with_beam or update.settled or update.result):
+                continue
+            message = decoding_pb2.DecodeResponse(step=update.step, settled=update.settled)
+            _fill_segment(message.segment, update)
+            if request.options.temperature:
+                message.seed = request.options.seed
+            if with_beam:
+                add, beam = message.hypotheses.add, zip(update.beam, update.tails, strict=True)
+                for (score, log_prob, _, finished), tail in beam:
+                    add(tail=tail, log_probability=log_prob, score=score, finished=finished)
+            for shown in update.trace:
+                _fill_trace_step(message.trace.add(step=shown.step), shown)
+            if update.result:
+                _fill_result(message.result, update, request, lanes)
+            yield Reply(message.SerializeToString())
+
+
+async def translate(
+    plan: Plan, asked: decoding_pb2.TranslateRequest, lanes: Lanes
+) -> AsyncGenerator[Reply, None]:
+    async def answer(text: str, translation: decoding_pb2.Translation) -> None:
+        plan.check_text(text)
+        settled = []
+        async with aclosing(stream(plan.pipeline, text, request, lanes)) as ends:
+            async for update in ends:
+                _fill_result(result := translation.results.add(), update, request, lanes)
+                items.count(result.ByteSize() + len(update.settled.encode()))
+                settled.append(update.settled)
+        translation.text = "".join(settled)
+
+    request, response, items = plan.with_glossary(), decoding_pb2.TranslateResponse(), _Items(plan)
+    await items.answer_each(answer, asked.texts, response.translations)
+    yield Reply(response.SerializeToString(), items.failed)
+
+
+async def likelihood(
+    plan: Plan, asked: decoding_pb2.LikelihoodRequest, lanes: Lanes
+) -> AsyncGenerator[Reply, None]:
+    async def answer(pair: decoding_pb2.LikelihoodPair, item: decoding_pb2.PairLikelihood) -> None:
+        plan.check_pair(pair.source, pair.translation, pair.token_ids)
+        # A result's tokens answer a protected source. A user's own text has no stand-ins.
+        request = plan.request if pair.token_ids else unprotected
+        request = replace(request, given_output=tuple(pair.token_ids) or pair.translation)
+        (end,) = [update async for update in stream(plan.pipeline, pair.source, request, lanes)]
+        assert end.result
+        _fill_hypothesis(item, end.result.hypotheses[0])
+        _fill_warnings(item, end.result)
+        items.count(item.ByteSize())
+
+    plain = replace(plan.request.text_options, protect=False)
+    unprotected = replace(plan.request, text_options=plain)
+    response, items = decoding_pb2.LikelihoodResponse(), _Items(plan)
+    await items.answer_each(answer, asked.pairs, response.likelihoods)
+    yield Reply(response.SerializeToString(), items.failed)
+
+
+class _Items:
+    """Answers a call's items side by side, and watches the size of the whole answer."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.failed = self._bytes = 0
+        self._max_bytes = plan.limits.max_message_bytes
+
+    def count(self, size: int) -> None:
+        self._bytes += size + _FRAMING_BYTES
+        if self._bytes > self._max_bytes:
+            message = (
+                f"the answer would pass the limit of {self._max_bytes >> 20} MiB in one message."
+                " Send less in each call, lower n_best, or stream a long text with Decode."
+            )
+            raise RequestError(Reason.TOO_LARGE, message)
+
+    async def answer_each(
+        self, answer: Callable[[Any, Any], Awaitable[None]], items: Sequence[Any], replies: Any
+    ) -> None:
+        async def work() -> None:
+            for item in waiting:
+                try:
+                    await answer(item, reply := replies.add())
+                except RequestError as error:
+                    if error.reason in _OF_WHOLE_CALL:
+                        raise
+                    reply.Clear()
+                    reply.error.CopyFrom(error_message(error))
+                    self.failed += 1
+                    self.count(reply.ByteSize())  # which fails the call if it was too large
+                self.count(_FRAMING_BYTES)
+
+        waiting = iter(items)
+        workers = [asyncio.create_task(work()) for _ in range(min(len(items), _ITEMS_AT_ONCE))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+
+
+def _fill_result(
+    message: decoding_pb2.Result, update: Update, request: Request, lanes: Lanes
+) -> None:
+    result, ready = update.result, lanes[request.text_options.model].engine.ready
     assert result
     _fill_segment(message.segment, update)
     for hypothesis in result.hypotheses:
-        await lane.pause()
         added = message.hypotheses.add(text=hypothesis.text, truncated=hypothesis.truncated)
         added.held_back = hypothesis.held_back
         _fill_hypothesis(added, hypothesis)
     _fill_warnings(message, result)
-    source_language, target_language = request.languages or ("", "")
     message.MergeFrom(
         decoding_pb2.Result(
             stop_reason=f"STOP_REASON_{result.stop_reason.name}",
@@ -54,20 +153,7 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
             row_count=result.rows,
             queue_seconds=result.queue_seconds,
             search_seconds=result.search_seconds,
-            text_options=options_pb2.TextOptions(
-                model=plan.model.name,
-                source_language=source_language,
-                target_language=target_language,
-                split=request.split,
-                protect=request.protect,
-                raw=not (request.languages or request.chat),
-                generate=request.generates or None,
-                system=request.system,
-                input_format=f"INPUT_FORMAT_{request.input_format.name}",
-                paragraphs=request.paragraphs,
-                alignments=request.alignments,
-                strict=request.strict,
-            ),
+            text_options=_options_message(request.text_options),
             search=_options_message(request.options),
             model_revision=ready.revision,
             precision=ready.precision,
@@ -84,16 +170,8 @@ async def fill_result(message: decoding_pb2.Result, update: Update, plan: Plan, 
         message.text_options.source_language = message.language
 
 
-def likelihood_message(result: Result) -> decoding_pb2.PairLikelihood:
-    message = decoding_pb2.PairLikelihood()
-    _fill_hypothesis(message, result.hypotheses[0])
-    _fill_warnings(message, result)
-    return message
-
-
 def model_message(model: ServedModel) -> service_pb2.ModelInfo:
-    ready = model.engine.ready
-    card = ready.card
+    ready, card = model.engine.ready, model.card
     return service_pb2.ModelInfo(
         name=model.name,
         revision=ready.revision,
@@ -116,8 +194,9 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
 
 
 @lru_cache(maxsize=64)
-def _options_message(options: SearchOptions) -> options_pb2.SearchOptions:
-    return options_pb2.SearchOptions(**{f.name: getattr(options, f.name) for f in fields(options)})
+def _options_message(options: SearchOptions | TextOptions) -> Any:
+    kind = getattr(options_pb2, type(options).__name__)
+    return kind(**{field.name: getattr(options, field.name) for field in fields(options)})
 
 
 def _fill_segment(message: decoding_pb2.Segment, update: Update) -> None:

@@ -1,34 +1,33 @@
 """The calls of livebeam.v1.LivebeamService."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, aclosing, contextmanager
-from functools import cache
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import ExitStack, aclosing
+from functools import cache, partial
 from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 
-from livebeam.v1 import decoding_pb2, errors_pb2, live_pb2, options_pb2, service_pb2
-from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.pipelines.decoding import Decoding
+from livebeam.v1 import decoding_pb2, live_pb2, options_pb2, service_pb2
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.likelihood import likelihood_of
-from livebeam_server.planning.checks import check_size, parsed
-from livebeam_server.planning.limits import Limits
-from livebeam_server.planning.routing import ServedModel
+from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.worker import Worker
+from livebeam_server.planning.limits import Limits, check_size
+from livebeam_server.planning.plans import Plan, plan_audio, plan_likelihoods, plan_texts
+from livebeam_server.planning.registry import ServedModel
 from livebeam_server.search.options import PRESETS
-from livebeam_server.service import requests, responses
+from livebeam_server.service import responses
 from livebeam_server.service.admission import Admission, BusyGate
 from livebeam_server.service.calls import Call, Calls
-from livebeam_server.service.replies import Overflow, Replies
+from livebeam_server.service.requests import asked_in, parsed
 from livebeam_server.service.score.handler import ScoreHandler
-from livebeam_server.service.status import error_message
 
 _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
 METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
 _QUEUED = ("Decode", "Translate", "Likelihood", "Live")
-_OF_WHOLE_CALL = (Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED)
+_SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 2000, 4096, 2048
 
 
 class Servicer:
@@ -38,15 +37,17 @@ class Servicer:
         self._models = models
         self._limits = limits
         self._admission = admission = Admission([model.engine for model in models], limits)
+        self._engines = {model.name: model.engine for model in models}
+        self._worker = Worker(self._engines, limits.max_requests)
         self._scorer = ScoreHandler(limits.score_workers, limits.max_score_segments)
         self.calls = Calls(lambda: admission.retry_seconds, log_text=log_text)
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
         stream, unary = grpc.unary_stream_rpc_method_handler, grpc.unary_unary_rpc_method_handler
         both = grpc.stream_stream_rpc_method_handler
-        # The others serialize their own replies, piece by piece or in a worker.
+        # The others serialize their own replies, since a worker may make them.
         answers: dict[str, Any] = {
-            "Decode": (stream, self.decode, decoding_pb2.DecodeResponse.SerializeToString),
+            "Decode": (stream, self.decode, None),
             "Live": (both, self.live, live_pb2.LiveResponse.SerializeToString),
             "Translate": (unary, self.translate, None),
             "Likelihood": (unary, self.likelihood, None),
@@ -63,24 +64,23 @@ class Servicer:
 
     async def close(self) -> None:
         self.calls.account_for_refusals()
+        self._worker.close()
         await self._scorer.close()
 
     async def decode(self, serialized: bytes, call: Call) -> None:
         asked = parsed(decoding_pb2.DecodeRequest, serialized)
-        call.text = asked.text
-        plan = await requests.plan_stream(self._models, self._limits, asked, call.deadline)
-        with_beam = asked.detail != decoding_pb2.DETAIL_SETTLED
-        with self._lane(call, plan) as lane:
-            async with aclosing(Decoding(call.text, plan.request, lane).updates()) as updates:
-                async for update in updates:
-                    if not (with_beam or update.settled or update.result):
-                        continue
-                    if not call.updates:
-                        call.first_update_seconds = time.monotonic() - call.started
-                    message = await responses.update_message(
-                        update, plan, lane, with_beam=with_beam
-                    )
-                    await call.write(message)
+        call.text, options = asked.text, asked_in(asked, call)
+        if asked.HasField("audio"):
+            plan = plan_audio(self._models, self._limits, options, asked.audio, call.text)
+        else:
+            plan = plan_texts(self._models, self._limits, options)
+        plan.check_text(call.text)
+        size = len(serialized) - len(asked.audio)
+        async with aclosing(self._replies(responses.decode, plan, asked, size, call)) as replies:
+            async for reply in replies:
+                if not call.updates:
+                    call.first_update_seconds = time.monotonic() - call.started
+                await call.write(reply.serialized)
 
     async def live(self, _: object, call: Call) -> None:
         # Imported only now, so that a server starts without it.
@@ -89,53 +89,23 @@ class Servicer:
         await serve_session(call, self._models, self._limits, self._admission)
 
     async def translate(self, serialized: bytes, call: Call) -> bytes:
-        async def translation_of(text: str) -> bytes:
-            results, settled = [], []
-            try:
-                await lane.pause()
-                plan.check_text(text)
-                async with aclosing(Decoding(text, plan.request, lane).updates()) as ends:
-                    async for update in ends:
-                        part = decoding_pb2.Translation()
-                        await responses.fill_result(part.results.add(), update, plan, lane)
-                        results.append(replies.counted(part))
-                        settled.append(update.settled)
-            except RequestError as error:
-                return replies.counted(decoding_pb2.Translation(error=_of_one_item(error, call)))
-            return b"".join(
-                [replies.counted(decoding_pb2.Translation(text="".join(settled))), *results]
-            )
-
         asked = parsed(decoding_pb2.TranslateRequest, serialized)
         self._check_items("texts", len(asked.texts), map(len, asked.texts))
         call.text = asked.texts[0] if asked.texts else ""
-        plan = await requests.plan_texts(self._models, self._limits, asked, call.deadline)
-        replies = Replies(self._limits.max_message_bytes)
-        with self._lane(call, plan) as lane:
-            return await replies.gather(translation_of, asked.texts)
+        plan = plan_texts(self._models, self._limits, asked_in(asked, call))
+        return await _only(
+            self._replies(responses.translate, plan, asked, len(serialized), call), call
+        )
 
     async def likelihood(self, serialized: bytes, call: Call) -> bytes:
-        async def reply_to(pair: decoding_pb2.LikelihoodPair) -> bytes:
-            try:
-                await lane.pause()
-                plan.check_pair(pair)
-                output = tuple(pair.token_ids) or pair.translation
-                result = await likelihood_of(pair.source, output, plan.request, lane)
-            except RequestError as error:
-                return replies.counted(decoding_pb2.PairLikelihood(error=_of_one_item(error, call)))
-            await lane.pause()
-            return replies.counted(responses.likelihood_message(result))
-
         asked = parsed(decoding_pb2.LikelihoodRequest, serialized)
         lengths = (len(pair.source) + len(pair.translation) for pair in asked.pairs)
         self._check_items("pairs", len(asked.pairs), lengths)
         call.text = asked.pairs[0].source if asked.pairs else ""
-        plan = await requests.plan_likelihoods(
-            self._models, self._limits, asked.text_options, call.deadline
+        plan = plan_likelihoods(self._models, self._limits, asked_in(asked, call))
+        return await _only(
+            self._replies(responses.likelihood, plan, asked, len(serialized), call), call
         )
-        replies = Replies(self._limits.max_message_bytes)
-        with self._lane(call, plan) as lane:
-            return await replies.gather(reply_to, asked.pairs)
 
     async def score(self, serialized: bytes, call: Call) -> bytes:
         return await self._scorer.score(serialized)
@@ -154,14 +124,41 @@ class Servicer:
         check_size(field, count, self._limits.max_texts, field)
         check_size(field, sum(lengths), self._limits.max_total_length, "characters in all")
 
-    @contextmanager
-    def _lane(self, call: Call, plan: requests.Plan) -> Iterator[Lane]:
-        call.model, engine, options = plan.model.name, plan.model.engine, plan.request.options
+    async def _replies(
+        self, respond: Callable[..., Any], plan: Plan, asked: Message, size: int, call: Call
+    ) -> AsyncGenerator[responses.Reply, None]:
+        """Admits the call, and carries it out. size: the bytes of its texts and options."""
+        request, lanes = plan.request, {}
+        call.model = name = request.text_options.model
         with ExitStack() as held:
-            held.enter_context(self._admission.place(engine, options))
-            if pivot := plan.request.pivot:
-                held.enter_context(self._admission.rows(pivot.engine, pivot.options))
-            yield held.enter_context(Lane(engine, options.beam_width))
+            held.enter_context(self._admission.place(self._engines[name], request.options))
+            widths = {name: request.options.beam_width}
+            if pivot := request.pivot:
+                held.enter_context(self._admission.rows(self._engines[pivot.model], pivot.options))
+                widths.setdefault(pivot.model, pivot.options.beam_width)
+            for name, width in widths.items():
+                lanes[name] = held.enter_context(Lane(self._engines[name], width))
+            answer = partial(respond, plan, asked)
+            replies = answer(lanes) if _is_short(request, size) else self._worker.run(answer, lanes)
+            async with aclosing(replies):
+                async for reply in replies:
+                    yield reply
+
+
+def _is_short(request: Request, size: int) -> bool:
+    """Whether no step of it can keep the event loop from other calls for long."""
+    options = request.options
+    return (
+        size <= _SHORT_BYTES
+        and options.beam_width * options.max_tokens <= _SHORT_BEAM_TOKENS
+        and options.n_best * options.max_tokens <= _SHORT_RESULT_TOKENS
+        and not request.traced
+    )
+
+
+async def _only(replies: AsyncGenerator[responses.Reply, None], call: Call) -> bytes:
+    ((serialized, call.failed_items),) = [reply async for reply in replies]
+    return serialized
 
 
 @cache
@@ -169,10 +166,3 @@ def _version() -> str:
     from importlib.metadata import version  # slow to import
 
     return version("livebeam")
-
-
-def _of_one_item(error: RequestError, call: Call) -> errors_pb2.Error:
-    if error.reason in _OF_WHOLE_CALL or isinstance(error, Overflow):
-        raise error
-    call.failed_items += 1
-    return error_message(error)

@@ -1,21 +1,25 @@
 """The Live call: turns its messages into a session's input, and its updates into messages."""
 
+import asyncio
 import struct
 import zlib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from livebeam.v1 import live_pb2
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.pipelines.declared_options import SessionOptions
 from livebeam_server.pipelines.live.session import Session
-from livebeam_server.pipelines.live.state import Checkpoint
+from livebeam_server.pipelines.live.state import Checkpoint, decoded
 from livebeam_server.pipelines.live.updates import Flush, Input, TextInput, TrackUpdate
-from livebeam_server.planning.checks import check_size, parsed
-from livebeam_server.planning.limits import Limits
-from livebeam_server.planning.routing import ServedModel
-from livebeam_server.planning.sessions import SessionModels
+from livebeam_server.planning.limits import Limits, check_size
+from livebeam_server.planning.plans import checked_glossary
+from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.sessions import AskedSession, SessionModels
 from livebeam_server.service.admission import Admission
 from livebeam_server.service.calls import LOGGED_CHARACTERS, Call
+from livebeam_server.service.requests import parsed, set_in, steering_in
 
 _MAX_INPUT_BYTES = 32 << 20  # in one message: over a quarter of an hour of audio
 
@@ -36,11 +40,16 @@ async def serve_session(
         if not (first and first.HasField("start")):
             message = "a session's first message must be its start"
             raise RequestError(Reason.INVALID_FIELD, message, "start")
-        seal = _Seal(first.start)
-        if first.start.HasField("checkpoint"):
-            seal.open(first.start.checkpoint)
-        own = await SessionModels.checked(models, limits, first.start, admission, held)
-        session = Session(own.plan, own, write)
+        start, seal, checkpoint = first.start, _Seal(first.start), None
+        steering = steering_in(start.steering)
+        glossary = await asyncio.to_thread(checked_glossary, steering.glossary, limits)
+        options = SessionOptions(**set_in(start.session))
+        asked = AskedSession(options, set_in(start.search), steering, glossary)
+        own = SessionModels(models, limits, asked, admission.rows, held)
+        if start.HasField("checkpoint"):
+            seal.open(given := start.checkpoint)
+            checkpoint = decoded(given.state, given.revisions, [*own.plan.targets])
+        session = Session(replace(own.plan, checkpoint=checkpoint), own, write)
         call.is_waiting = lambda: call.reading and session.has_caught_up
         try:
             await session.run(seal.with_same_text(_inputs(call, limits)))

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import socket
 from collections.abc import Callable
+from copy import copy
 from typing import Self
 
 from livebeam_server.common.channel import Unframer, frame
@@ -25,10 +26,11 @@ from livebeam_server.tokenizers import Tokenizer
 class Engine(asyncio.Protocol):
     ready: Ready
     tokenizer: Tokenizer
+    unbuilt_tokenizer: Tokenizer  # which can be sent to another process
     _transport: asyncio.Transport
 
     def __init__(self, settings: EngineSettings) -> None:
-        self.max_rows, self.cache_bytes = settings.max_rows, settings.cache_bytes
+        self.settings, self.max_rows = settings, settings.max_rows
         self.activity = Activity()
         self.busy_calls = 0  # those with a segment in it
         self.gone = asyncio.Event()
@@ -43,10 +45,24 @@ class Engine(asyncio.Protocol):
     async def connect(cls, connection: socket.socket, settings: EngineSettings) -> Self:
         """Returns once its model is loaded."""
         engine = cls(settings)
-        loop = asyncio.get_running_loop()
-        engine._transport, _ = await loop.create_unix_connection(lambda: engine, sock=connection)
+        await engine._listen(connection)
         engine.ready = await engine._started
         return engine
+
+    @classmethod
+    async def attach(
+        cls, connection: socket.socket, settings: EngineSettings, ready: Ready, tokenizer: Tokenizer
+    ) -> Self:
+        """To one that runs already."""
+        engine = cls(settings)
+        engine.ready, engine.tokenizer = ready, tokenizer
+        engine._started.set_result(ready)
+        await engine._listen(connection)
+        return engine
+
+    async def _listen(self, connection: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        self._transport, _ = await loop.create_unix_connection(lambda: self, sock=connection)
 
     def new_call(self) -> int:
         return next(self._ids)
@@ -98,7 +114,7 @@ class Engine(asyncio.Protocol):
         if isinstance(message, Ready):
             self._started.set_result(message)
         else:
-            self.tokenizer = message.tokenizer
+            self.tokenizer, self.unbuilt_tokenizer = copy(message.tokenizer), message.tokenizer
             self.tokenizer.encode_source("")  # which builds it
 
     def _deliver(self, report: StepReport) -> None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError, ResultWarning
-from livebeam_server.pipelines.decoding import Decoding
-from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.engines.lane import Lane, Lanes
 from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.streaming import stream
+from livebeam_server.pipelines.translate import translate
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.text.words import WORD
 
@@ -23,7 +24,11 @@ class Translation(NamedTuple):
 class Translator:
     request: Request  # for a whole sentence
     growing: SearchOptions  # for the searches before that
-    lane: Lane
+    lanes: Lanes
+
+    @property
+    def lane(self) -> Lane:
+        return self.lanes[self.request.text_options.model]
 
     def start(
         self, source: str, settled: str = "", previous: str = "", *, is_whole: bool
@@ -52,7 +57,7 @@ class Translator:
 
     async def _search(self, source: str, request: Request) -> tuple[list[str], list[ResultWarning]]:
         text, others, warnings = "", [], []
-        async with aclosing(Decoding(source, request, self.lane).updates()) as updates:
+        async with aclosing(stream(translate, source, request, self.lanes)) as updates:
             async for update in updates:
                 text += update.settled
                 if update.result:

@@ -26,7 +26,6 @@ class Filling:
         for index, at in enumerate(accumulate(map(len, texts[:-1]), initial=0)):
             if texts[index] != GAP:
                 continue
-            await self._lane.pause()
             choices, word = self._filler.choices(output, at), word_around(output, at)
             if len(choices) > 1 and word not in self._answers and self._may_ask:
                 self._answers[word] = await self._likeliest(choices, tokens, texts, index)

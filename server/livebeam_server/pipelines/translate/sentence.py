@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
-from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import TokenSource
-from livebeam_server.engine.messages import Ready, Segment
+from livebeam_server.engine.messages import Segment
 from livebeam_server.models.card import Pair
-from livebeam_server.pipelines.inputs.prompting import prompted_segment
-from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.pipelines.generate import prompted_segment
+from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens, requiring
 from livebeam_server.search.options import group_width
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.formats import Block
-from livebeam_server.text.formats.plain import Cell
 from livebeam_server.text.languages.letters import is_unspaced_language, speller_of
 from livebeam_server.text.protection.disguising import as_output, with_gaps
 from livebeam_server.text.protection.folding import Unfolding, folded, folded_phrases, unfolding_of
@@ -22,7 +20,7 @@ from livebeam_server.text.protection.protect import Protected, protect
 from livebeam_server.text.splitting import Span, within
 from livebeam_server.text.token_spans import token_spans
 from livebeam_server.text.words import WholeWords
-from livebeam_server.tokenizers import GAP, Tokenizer
+from livebeam_server.tokenizers import GAP
 
 # Past this, or past half of max_tokens, stand-ins are only checked for afterwards.
 _MOST_REQUIRED_STAND_INS = 48
@@ -30,9 +28,23 @@ _LONG_SENTENCE = 600
 _LONG_LINK = re.compile(r"://[!-~]{64,4000}")
 
 
-class Sentence(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Sentence:
     block: Block
     span: Span  # in the block's text
+    steering: Steering = NO_STEERING  # as the user wrote it
+    gap: str | None = None  # the prefix's own spacing before it
+    divided: bool = False  # it is one piece of a longer one
+    # SentenceMaker adds the rest.
+    segment: Segment | None = None  # None: there is nothing to translate, and the lead is all
+    languages: Pair = ("", "")
+    protected: Protected = field(default_factory=lambda: Protected(""))
+    is_protected: bool = False  # if not, `protected` is only the sentence as it stands
+    unreadable: str = ""  # the characters of the model's input that no token stands for
+    fills: tuple[str, ...] = ()  # for the output's first gaps, which are the prefix's
+    unfolding: Unfolding | None = None  # if the tokenizer folds any of the steering's characters
+    token_spans: Sequence[Span] = ()  # of the segment's aligned tokens, in the model's input
+    wants_sources: bool = False  # for its words
 
     @property
     def text(self) -> str:
@@ -43,63 +55,36 @@ class Sentence(NamedTuple):
         return self.block.span_in_source(self.span)
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
-    """A segment, and what only the front needs to know of it."""
-
-    segment: Segment | None  # None: there is nothing to translate, and the lead is the translation
-    sentence: Sentence
-    steering: Steering  # as the user wrote it
-    languages: Pair
-    protected: Protected
-    is_protected: bool = False  # if not, `protected` is only the sentence as it stands
-    unreadable: str = ""  # the characters of the model's input that no token stands for
-    fills: tuple[str, ...] = ()  # for the output's first gaps, which are the prefix's
-    unfolding: Unfolding | None = None  # if the tokenizer folds any of the steering's characters
-    gap: str | None = None  # the prefix's own spacing before it
-    divided: bool = False  # it is one piece of a sentence
-    token_spans: Sequence[Span] = ()  # of the segment's aligned tokens, in the model's input
-    wants_sources: bool = False  # for its words
-    is_chat: bool = False
-
-
-def audio_part(audio: Segment, request: Request) -> Part:
-    """Audio is one segment, which has no text and nothing to protect."""
-    segment = replace(
-        audio,
-        steering=request.steering,
-        watched=request.watched,
-        traced=request.traced,
-        deadline=request.deadline,
-    )
-    sentence = Sentence(Cell("", (0, 0)), (0, 0))
-    return Part(segment, sentence, request.steering, ("", ""), Protected(""))
-
-
-class PartMaker:
-    def __init__(self, request: Request, model: Ready, tokenizer: Tokenizer) -> None:
-        self._request, self._card = request, model.card
-        self._model, self._source_size = model, model.source_vocabulary_size
-        self._prompt = model.card.prompt(request.languages)
+class SentenceMaker:
+    def __init__(self, request: Request, engine: Engine) -> None:
+        self._request, self._engine, self.card = request, engine, engine.ready.card
+        self._prompt = self.card.prompt(request.languages)
         self._languages = request.languages or ("", "")
-        self._speller = speller_of(tokenizer)
+        self._speller = speller_of(engine.tokenizer)
 
-    def part(self, sentence: Sentence, steering: Steering) -> Part:
-        part = self._folded(self._part(sentence, steering))
-        if self._card.language_model:  # which has no cross-attention to align by
-            return replace(part, is_chat=self._request.chat)
-        if self._request.alignments or sentence.block.needs_links(sentence.span):
-            return self._aligned(replace(part, wants_sources=self._request.alignments))
-        return part
+    def made(self, sentence: Sentence) -> Sentence:
+        """With its segment, unless it is to be copied."""
+        sentence = self._folded(self._with_segment(replace(sentence, languages=self._languages)))
+        if self._prompt.template:  # a language model has no cross-attention to align by
+            return sentence
+        alignments = bool(self._request.text_options.alignments)
+        if alignments or sentence.block.needs_links(sentence.span):
+            return self._aligned(replace(sentence, wants_sources=alignments))
+        return sentence
 
-    def _folded(self, part: Part) -> Part:
+    def checked(self, sentence: Sentence) -> Sentence:
+        if sentence.segment:
+            self._request.check(sentence.segment, self.card)
+        return sentence
+
+    def _folded(self, sentence: Sentence) -> Sentence:
         """With its steering in the characters that the model writes."""
-        if not part.segment or part.segment.steering.verbatim:
-            return part
-        given, speller = part.segment.steering, self._speller
+        if not sentence.segment:
+            return sentence
+        given, speller = sentence.segment.steering, self._speller
         required = (*given.required_phrases, *given.glossary_targets)
         if not (given.prefix or required or given.banned_phrases):
-            return part
+            return sentence
         own = replace(
             given,
             prefix=folded(given.prefix, speller),
@@ -110,43 +95,52 @@ class PartMaker:
             unspaced=not self._request.languages or is_unspaced_language(self._languages[1]),
         )
         prefix = given.prefix
-        for fill in part.fills:
+        for fill in sentence.fills:
             prefix = prefix.replace(GAP, fill, 1)
-        segment = replace(part.segment, steering=own)
-        return replace(part, segment=segment, unfolding=unfolding_of(prefix, required, speller))
+        segment = replace(sentence.segment, steering=own)
+        return replace(sentence, segment=segment, unfolding=unfolding_of(prefix, required, speller))
 
-    def _aligned(self, part: Part) -> Part:
+    def _aligned(self, sentence: Sentence) -> Sentence:
         """Asks the engine for the attention to the text's own tokens."""
-        if not part.segment or part.segment.source.cost > self._card.max_source_tokens:
-            return part
-        prompt, source = self._prompt, part.segment.source
+        if not sentence.segment or sentence.segment.source.cost > self.card.max_source_tokens:
+            return sentence
+        prompt, source = self._prompt, sentence.segment.source
         assert isinstance(source, TokenSource)
         end, skip = len(source.tokens) - len(prompt.tokens_after), len(prompt.text)
         tokens = source.tokens[len(prompt.tokens_before) : end]
-        found = token_spans(prompt.text + part.protected.text, tokens, self._speller.tokenizer)
+        found = token_spans(prompt.text + sentence.protected.text, tokens, self._speller.tokenizer)
         spans = [(max(start - skip, 0), stop - skip) for start, stop in found if stop > skip]
-        segment = replace(part.segment, aligned=range(end - len(spans), end))
-        return replace(part, segment=segment, token_spans=spans)
+        segment = replace(sentence.segment, aligned=range(end - len(spans), end))
+        return replace(sentence, segment=segment, token_spans=spans)
 
-    def _part(self, sentence: Sentence, steering: Steering) -> Part:
+    def _with_segment(self, sentence: Sentence) -> Sentence:
         if len(text := sentence.text) > _LONG_SENTENCE and _prose_length(text) > _LONG_SENTENCE:
-            segment, _ = self._segment(text, steering)
-            # It will be divided or refused, so any more work on it would only hold others up.
-            if segment.input_tokens > self._card.max_source_tokens:
-                return Part(segment, sentence, steering, self._languages, Protected(text))
-        protected = self._protected(sentence, steering) if self._request.protect else None
-        return protected or self.unprotected(sentence, steering)
+            segment, _ = self._segment(text, sentence.steering)
+            # It will be divided or refused, so any more work on it would be wasted.
+            if segment.input_tokens > self.card.max_source_tokens:
+                return replace(sentence, segment=segment, protected=Protected(text))
+        # A format's inline code is kept from the model even without `protect`.
+        if self._request.text_options.protect or within(sentence.block.verbatim, sentence.span):
+            protected = self._protected(sentence)
+            # A copy has no tokens, and so no likelihood.
+            if protected and (protected.segment or self._request.given_output is None):
+                return protected
+        return self.unprotected(sentence)
 
-    def unprotected(self, sentence: Sentence, steering: Steering) -> Part:
+    def unprotected(self, sentence: Sentence) -> Sentence:
         text = sentence.text
         terms = self._request.glossary.terms_in(text)
-        targets = (term.target for term in sorted(terms, key=lambda term: -len(term.source)))
-        own = replace(steering, glossary_targets=tuple(dict.fromkeys(targets)))
-        segment, unreadable = self._segment(text, own)
-        plain = Protected(text, terms=terms)
-        return Part(segment, sentence, steering, self._languages, plain, unreadable=unreadable)
+        segment, unreadable = self._segment(text, requiring(terms, sentence.steering))
+        return replace(
+            sentence,
+            segment=segment,
+            languages=self._languages,
+            protected=Protected(text, terms=terms),
+            unreadable=unreadable,
+        )
 
-    def _protected(self, sentence: Sentence, steering: Steering) -> Part | None:
+    def _protected(self, sentence: Sentence) -> Sentence | None:
+        steering = sentence.steering
         protected = protect(
             sentence.text,
             self._languages,
@@ -161,12 +155,17 @@ class PartMaker:
                 protected.lead = steering.prefix.strip()
             elif not protected.lead.startswith(steering.prefix.strip()):
                 return None  # only the model can say how it goes on
-        part = Part(None, sentence, steering, self._languages, protected, is_protected=True)
-        if not protected.text:
-            return part
+            return replace(sentence, protected=protected, is_protected=True)
         own, fills = self._disguised(steering, protected)
         segment, unreadable = self._segment(protected.text, own)
-        return replace(part, segment=segment, unreadable=unreadable, fills=fills)
+        return replace(
+            sentence,
+            segment=segment,
+            protected=protected,
+            is_protected=True,
+            unreadable=unreadable,
+            fills=fills,
+        )
 
     def _disguised(
         self, steering: Steering, protected: Protected
@@ -222,26 +221,14 @@ class PartMaker:
 
     def _segment(self, text: str, steering: Steering) -> tuple[Segment, str]:
         request, prompt = self._request, self._prompt
-        if self._card.language_model:
-            tokenizer = self._speller.tokenizer
-            return prompted_segment(text, steering, request, self._model, tokenizer), ""
-        tokens, unreadable = self._speller.tokenizer.encode_source(prompt.text + text)
+        if prompt.template:
+            steering = replace(steering, one_line=True)
+            return prompted_segment(prompt.template, text, steering, request, self._engine), ""
+        tokens, unreadable = self._engine.tokenizer.encode_source(prompt.text + text)
         source = (*prompt.tokens_before, *tokens, *prompt.tokens_after)
-        if not source or min(source) < 0 or max(source) >= self._source_size:
-            message = (
-                f"text must make one or more tokens, with ids from 0 to {self._source_size - 1}"
-            )
-            raise RequestError(Reason.INVALID_FIELD, message, "text")
-        segment = Segment(
-            source=TokenSource(source),
-            options=request.options,
-            steering=steering,
-            prompt=(self._card.start_token,),
-            forced_start=prompt.forced_start,
-            watched=request.watched,
-            traced=request.traced,
-            deadline=request.deadline,
-        )
+        check_tokens(source, self._engine.ready.source_vocabulary_size)
+        start = (self.card.start_token,)
+        segment = request.segment(TokenSource(source), steering, start, prompt.forced_start)
         return segment, unreadable
 
 

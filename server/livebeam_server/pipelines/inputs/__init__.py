@@ -1,1 +1,0 @@
-"""Makes a request's text into the segments that an engine searches."""

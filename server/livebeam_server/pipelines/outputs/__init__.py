@@ -1,1 +1,0 @@
-"""Makes what an engine finds into text, words and warnings."""
