@@ -2,9 +2,9 @@
 
 import asyncio
 import re
-from contextlib import aclosing
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -124,17 +124,20 @@ def test_leaving_frees_the_place_within_two_steps(seed, taken):
     asyncio.run(main())
 
 
-async def test_leaving_a_pivot_frees_both_models_while_they_are_searching():
+@pytest.mark.parametrize("leg", [0, 1])
+async def test_leaving_a_pivot_frees_the_model_that_is_searching(leg):
     first, second, pair = toy(1), toy(2), ("en", "de")
     pivot = Pivot("first", SearchOptions(beam_width=32, min_tokens=30, max_tokens=30), pair, pair)
     whole = job("Go on. " * 30, split=True, watched=True, min_tokens=200, max_tokens=200)
     async with engine_of(first) as into, engine_of(second) as onward:
         lanes = {"first": Lane(into, 32), "": Lane(onward, 5)}
-        into.max_rows = 32  # so that later sentences are still in it when the first streams
         request = replace(whole.request, pivot=pivot)
-        async with aclosing(streaming.stream(translate, whole.source, request, lanes)) as updates:
-            await anext(updates)
-            assert first.cache.used and second.cache.used
+        updates = streaming.stream(translate, whole.source, request, lanes)
+        reading = asyncio.create_task(anext(updates))
+        while not (first, second)[leg].cache.used:
+            assert not reading.done()
+            await turns(1)
+        reading.cancel()
         await turns(20)  # five steps
         assert not (first.cache.used or second.cache.used or into.busy_calls or onward.busy_calls)
 

@@ -3,7 +3,6 @@
 import time
 
 import pytest
-from livebeam_server.pipelines.inputs.prompting import prompt_tokens
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models.chat.rendering import read_chats

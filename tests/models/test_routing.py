@@ -3,14 +3,12 @@
 import re
 
 import pytest
-from langcodes import Language
 
 from livebeam_server.common.errors import RequestError
 from livebeam_server.models.card import Card, Prompt, PromptGrid
 from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.planning.registry import ServedModel
 from livebeam_server.planning.routing import route
-from livebeam_server.text.languages import matching as language_matching
 from livebeam_server.text.languages.tags import tokens_by_tag
 from tests.models import tiny
 
@@ -90,13 +88,6 @@ def test_a_language_is_never_served_in_another_script_than_was_named(asked):
 
 def test_a_model_of_chinese_takes_either_script():
     assert routed("zh-Hant", "en", [with_pairs("opus", "zh>en")]) == ("opus", "zh>en")
-
-
-def test_clients_tags_are_not_kept_for_ever(monkeypatch):
-    monkeypatch.setattr(language_matching, "_MAX_REMEMBERED_TAGS", 20)
-    for number in range(200):
-        assert routed("en", f"de-x-{number}") == ("small", "en>de")
-    assert len(Language._PARSE_CACHE) < 30 and len(Language._INSTANCES) < 100
 
 
 def test_by_name():

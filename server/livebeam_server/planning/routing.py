@@ -12,8 +12,13 @@ from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.pipelines.request import Pivot
 from livebeam_server.planning.registry import ServedModel as ServedModel
 from livebeam_server.planning.suggestions import likely_model
-from livebeam_server.text.languages.matching import MAX_TAG_LENGTH, fallbacks, matching
-from livebeam_server.text.languages.tags import ANY_LANGUAGE, language_tag
+from livebeam_server.text.languages.tags import (
+    ANY_LANGUAGE,
+    MAX_TAG_LENGTH,
+    fallbacks,
+    language_tag,
+    matching,
+)
 
 _MAX_LISTED = 24
 _PIVOT = "en"

@@ -20,13 +20,13 @@ from livebeam_server.planning.registry import ServedModel
 from livebeam_server.planning.routing import Route, route_speech, route_with_pivot
 from livebeam_server.search.options import SearchOptions, check_range, resolve_options
 from livebeam_server.search.steering import Steering
-from livebeam_server.text.languages.matching import (
+from livebeam_server.text.languages.tags import (
     MAX_TAG_LENGTH,
     fallbacks,
     is_same_language,
+    language_tag,
     matching,
 )
-from livebeam_server.text.languages.tags import language_tag
 from livebeam_server.text.protection.glossary import Glossary
 
 _STEERING = ("glossary", "banned_phrases", "likely_words")

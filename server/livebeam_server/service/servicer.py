@@ -27,7 +27,7 @@ _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
 METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
 _QUEUED = ("Decode", "Translate", "Likelihood", "Live")
-_SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 2000, 4096, 2048
+_SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 1200, 4096, 2048
 
 
 class Servicer:

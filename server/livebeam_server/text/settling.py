@@ -10,21 +10,26 @@ _ALWAYS_HELD_WORDS = 2
 _DOUBTFUL = 0.5
 
 
-def shown_length(text: str, words: list[Word], source: str, previous: str) -> int:
-    """How much of the text to show: all but at most its last MOST_HELD_WORDS words.
+def shown_words(count: int, *, trusted: int, shown: int, least_held: int, most_held: int) -> int:
+    """How many words to show of the translation of a source that is still growing.
 
-    The last words are guesses at how the sentence goes on. So are those from the first doubtful
-    word near the end. But taking back a word that `previous` showed would only make it flicker.
+    The last words are guesses at how the sentence goes on, and so are those after the trusted ones.
+    But taking back a word that is on show would only make it flicker.
     """
-    kept = len(words) - _ALWAYS_HELD_WORDS
-    for index in range(max(len(words) - MOST_HELD_WORDS, 0), kept):
-        if words[index].probability < _DOUBTFUL:
-            kept = index
-            break
-    length = words[kept - 1].end if kept > 0 else 0
-    for word in words[max(kept, 0) :]:
-        if previous.startswith(text[: word.end]):
-            length = word.end
+    return max(min(max(trusted, count - most_held), count - least_held), shown)
+
+
+def shown_length(text: str, words: list[Word], source: str, previous: str) -> int:
+    """For a single call, which trusts the words before the first doubtful one near the end."""
+    last = range(max(len(words) - MOST_HELD_WORDS, 0), len(words))
+    kept = shown_words(
+        len(words),
+        trusted=next((at for at in last if words[at].probability < _DOUBTFUL), len(words)),
+        shown=sum(previous.startswith(text[: word.end]) for word in words),
+        least_held=_ALWAYS_HELD_WORDS,
+        most_held=MOST_HELD_WORDS,
+    )
+    length = words[kept - 1].end if kept else 0
     if length == len(text) and not ends_sentence(source):
         return len(text.rstrip(STOPS))
     return length

@@ -126,7 +126,7 @@ def heard(model: Listener, segment: Segment, found: Found) -> Heard:
 def detected_in(model: Listener, found: Found) -> tuple[str, float, float]:
     """The language, its probability, and the probability of there being no speech."""
     assert found.detected
-    token, probability, no_speech = found.detected
+    token, probability, no_speech, *_ = found.detected
     tag = next(tag for tag, own in _speech_of(model).languages.items() if own == token)
     return tag, probability, no_speech
 

@@ -13,9 +13,9 @@ from livebeam_server.pipelines.translate.sentence import Sentence
 from livebeam_server.search.reports import StopReason
 from livebeam_server.text.annotation import token_texts, trimmed
 from livebeam_server.text.languages.letters import speller_of
-from livebeam_server.text.protection.checking import find_faults, find_misplaced
+from livebeam_server.text.protection.checking import find_copied, find_faults, find_misplaced
 from livebeam_server.text.protection.gaps import GapFiller
-from livebeam_server.text.protection.restoring import Restorer
+from livebeam_server.text.protection.placeholders import Restorer
 from livebeam_server.text.words import is_unspaced
 from livebeam_server.tokenizers import GAP, UNKNOWN_PIECE
 
@@ -141,7 +141,7 @@ class SentenceOutput(SegmentOutput):
                 *find_misplaced(output, protected.stand_ins),
                 *find_faults(protected, output, sentence.languages, complete=complete),
             )
-            warnings += [ResultWarning(WarningKind[fault.name], text) for fault, text in faults]
+            warnings += [ResultWarning(*fault) for fault in faults]
         return warnings
 
     def _advice_on_gaps(self) -> str:
@@ -170,12 +170,7 @@ def _source_warnings(sentence: Sentence) -> Iterator[ResultWarning]:
     if unreadable := "".join(dict.fromkeys(sentence.unreadable.replace(" ", ""))):
         message = f"the model cannot read these characters of the source: {quoted(unreadable)}"
         yield ResultWarning(WarningKind.UNREADABLE_CHARACTERS, message)
-    if foreign := sentence.protected.unreadable:
-        message = (
-            f"the model cannot read {quoted(foreign)}, so that was copied;"
-            " is the source language right?"
-        )
-        yield ResultWarning(WarningKind.UNREADABLE_CHARACTERS, message)
+    yield from (ResultWarning(*fault) for fault in find_copied(sentence.protected))
     if sentence.divided:
         message = "a sentence was too long for the model, and was translated in parts"
         yield ResultWarning(WarningKind.DIVIDED, message)

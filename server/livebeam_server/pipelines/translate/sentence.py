@@ -1,6 +1,5 @@
 """Makes a sentence into the segment that an engine searches."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,10 +12,13 @@ from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens
 from livebeam_server.search.options import group_width
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.formats import Block
-from livebeam_server.text.languages.letters import is_unspaced_language, speller_of
-from livebeam_server.text.protection.disguising import as_output, with_gaps
+from livebeam_server.text.languages.letters import speller_of
+from livebeam_server.text.languages.records import language_of
 from livebeam_server.text.protection.folding import Unfolding, folded, folded_phrases, unfolding_of
-from livebeam_server.text.protection.protect import Protected, protect
+from livebeam_server.text.protection.gaps import with_gaps
+from livebeam_server.text.protection.placeholders import Protected, as_output
+from livebeam_server.text.protection.protect import protect
+from livebeam_server.text.protection.verbatim import prose_length
 from livebeam_server.text.splitting import Span, within
 from livebeam_server.text.token_spans import token_spans
 from livebeam_server.text.words import WholeWords
@@ -25,7 +27,6 @@ from livebeam_server.tokenizers import GAP
 # Past this, or past half of max_tokens, stand-ins are only checked for afterwards.
 _MOST_REQUIRED_STAND_INS = 48
 _LONG_SENTENCE = 600
-_LONG_LINK = re.compile(r"://[!-~]{64,4000}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,7 @@ class SentenceMaker:
             glossary_targets=folded_phrases(given.glossary_targets, speller),
             stand_ins=folded_phrases(given.stand_ins, speller),
             banned_phrases=folded_phrases(given.banned_phrases, speller),
-            unspaced=not self._request.languages or is_unspaced_language(self._languages[1]),
+            unspaced=not self._request.languages or language_of(self._languages[1]).unspaced,
         )
         prefix = given.prefix
         for fill in sentence.fills:
@@ -114,13 +115,14 @@ class SentenceMaker:
         return replace(sentence, segment=segment, token_spans=spans)
 
     def _with_segment(self, sentence: Sentence) -> Sentence:
-        if len(text := sentence.text) > _LONG_SENTENCE and _prose_length(text) > _LONG_SENTENCE:
-            segment, _ = self._segment(text, sentence.steering)
-            # It will be divided or refused, so any more work on it would be wasted.
-            if segment.input_tokens > self.card.max_source_tokens:
-                return replace(sentence, segment=segment, protected=Protected(text))
+        text, verbatim = sentence.text, within(sentence.block.verbatim, sentence.span)
         # A format's inline code is kept from the model even without `protect`.
-        if self._request.text_options.protect or within(sentence.block.verbatim, sentence.span):
+        if self._request.text_options.protect or verbatim:
+            if len(text) > _LONG_SENTENCE and prose_length(text, verbatim) > _LONG_SENTENCE:
+                segment, _ = self._segment(text, sentence.steering)
+                # It will be divided or refused, so any more work on it would be wasted.
+                if segment.input_tokens > self.card.max_source_tokens:
+                    return replace(sentence, segment=segment, protected=Protected(text))
             protected = self._protected(sentence)
             # A copy has no tokens, and so no likelihood.
             if protected and (protected.segment or self._request.given_output is None):
@@ -230,7 +232,3 @@ class SentenceMaker:
         start = (self.card.start_token,)
         segment = request.segment(TokenSource(source), steering, start, prompt.forced_start)
         return segment, unreadable
-
-
-def _prose_length(text: str) -> int:
-    return len(_LONG_LINK.sub("", text, count=4))
