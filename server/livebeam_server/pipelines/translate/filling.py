@@ -1,5 +1,6 @@
 """Fills the gaps in a segment's outputs. Where several letters could fit, it asks the model."""
 
+import math
 from dataclasses import replace
 from itertools import accumulate
 
@@ -49,10 +50,14 @@ class Filling:
         end = min((at for at in starts if at > gap), default=len(tokens))
         end -= end == len(tokens) and tokens[-1] in engine.ready.card.end_tokens
         before, after = "".join(texts[start:gap]), "".join(texts[gap + 1 : end])
-        words = (engine.tokenizer.encode_target(before + one.proxy + after) for one in choices)
+        words = [engine.tokenizer.encode_target(before + one.proxy + after) for one in choices]
         outputs = [(*tokens[:start], *word, *tokens[end : end + 1]) for word in words]
         if max(map(len, outputs)) > engine.ready.card.max_output_tokens:
             return choices[0]
         asked = [await self._lane.submit(replace(self._segment, given_output=o)) for o in outputs]
         log_probs = [(await mailbox.found()).hypotheses[0].log_prob for mailbox in asked]
-        return choices[log_probs.index(max(log_probs))]
+        # The model alone favours a non-word that keeps its own tokens: "ö|nderung" to "änder|ung".
+        # Ids go by frequency, so by Zipf's law they tell how common each spelling's pieces are.
+        priors = [-sum(map(math.log1p, word)) for word in words]
+        scores = [log_prob + prior for log_prob, prior in zip(log_probs, priors, strict=True)]
+        return choices[scores.index(max(scores))]

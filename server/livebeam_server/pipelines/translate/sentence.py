@@ -21,7 +21,7 @@ from livebeam_server.text.protection.protect import protect
 from livebeam_server.text.protection.verbatim import prose_length
 from livebeam_server.text.splitting import Span, within
 from livebeam_server.text.token_spans import token_spans
-from livebeam_server.text.words import WholeWords
+from livebeam_server.text.words import WholeWords, fold
 from livebeam_server.tokenizers import GAP
 
 # Past this, or past half of max_tokens, stand-ins are only checked for afterwards.
@@ -191,6 +191,8 @@ class SentenceMaker:
             *(as_output(one, protected) for one in steering.banned_phrases),
             *protected.banned,
         )
+        # Even one that there is no room to require is put back, so no ban on it could be kept.
+        kept = [word for word in protected.stand_ins.required if fold(word) in map(fold, banned)]
         gapped = (self._with_gaps(phrase, protected)[0] for phrase in banned)
         own = replace(
             steering,
@@ -199,7 +201,7 @@ class SentenceMaker:
             previous=as_output(steering.previous, protected),
             required_phrases=tuple(filter(None, required)),
             glossary_targets=tuple(dict.fromkeys(protected.targets)),
-            stand_ins=(*protected.targets, *self._to_require(protected.stand_ins.required)),
+            stand_ins=(*protected.targets, *kept, *self._to_require(protected.stand_ins.required)),
             # A word with a gap is matched as if the gap were closed.
             banned_phrases=tuple(filter(str.strip, (one.replace(GAP, "") for one in gapped))),
         )
