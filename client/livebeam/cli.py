@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import livebeam
 from livebeam.commands.output_file import WriteError, check_standard_output
-from livebeam.commands.reporting import ExitCode, report, report_error
+from livebeam.commands.reporting import ExitCode, forget_warnings, report, report_error
 from livebeam.files import FileError
 from livebeam.sdk import errors
 
@@ -65,6 +65,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     _prepare_streams()
+    forget_warnings()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log lines would tear the display
     # Unwinding restores the terminal and stops the private server.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitCode.TERMINATED))

@@ -4,6 +4,7 @@ import codecs
 import errno
 import gzip
 import io
+import itertools
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,15 +21,14 @@ _GZIP = b"\x1f\x8b"
 _DOCUMENTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-")
 # UTF-32's come first, since one of them starts with one of UTF-16's.
 _BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
 }
-# Stands for bytes that cannot be decoded, so that an error can name their line. No text has it.
-_UNDECODABLE = "\udfff"
-codecs.register_error("livebeam-mark", lambda error: (_UNDECODABLE, error.end))
+# No text has a NUL, so one stands for bytes that cannot be decoded, and an error can name its line.
+codecs.register_error("livebeam-nul", lambda error: ("\0", error.end))
 
 
 class FileError(Exception):
@@ -49,17 +49,16 @@ def every_line(path: str, encoding: str | None = None) -> list[str] | Iterator[s
     """The lines with the blank ones that close the file, for output that matches line for line.
 
     A pipe may never end, so it gives an iterator, which yields each line as it arrives. A file is
-    checked whole and gives a list; `encoding` is applied to it only if it is not UTF-8.
+    checked whole and gives a list.
     """
     if path == "-" or Path(path).is_fifo():
         return _split(_arriving(path, encoding))
-    return list(_split([_read_preferring_utf8(path, encoding)]))
+    return list(_split([read_text(path, encoding)]))
 
 
 def read_document(path: str, encoding: str | None = None) -> str:
     """The text of `every_line`'s lines, each with its own end, which holds a line feed."""
-    is_pipe = path == "-" or Path(path).is_fifo()
-    text = read_text(path, encoding) if is_pipe else _read_preferring_utf8(path, encoding)
+    text = read_text(path, encoding)
     if "\n" not in text:
         text = text.replace("\r", "\n")
     if text and not text.endswith("\n"):
@@ -71,12 +70,11 @@ def read_aligned(paths: Sequence[str], encoding: str | None = None) -> list[list
     """The lines of files that go together line by line, in lists of one length.
 
     A blank line at the end is kept where another file has text on that line: a last candidate may
-    really be empty. Such files come from different hands, so `encoding` is only applied to those
-    that are not UTF-8.
+    really be empty.
     """
     if paths.count("-") > 1:
         raise FileError("standard input can stand for only one of the files")
-    files = [list(_split([_read_preferring_utf8(path, encoding)])) for path in paths]
+    files = [list(_split([read_text(path, encoding)])) for path in paths]
     counts = [sum(1 for _ in _without_blank_end(lines)) for lines in files]
     count = max(counts, default=0)
     for path, lines, own_count in zip(paths, files, counts, strict=True):
@@ -94,18 +92,6 @@ def display_name(path: str) -> str:
     if path == "-":
         return "standard input"
     return path if path and path.isprintable() else repr(path)
-
-
-def _read_preferring_utf8(path: str, encoding: str | None) -> str:
-    data = read_bytes(path)
-    # Seven-bit encodings and UTF-16 can pass for UTF-8, but have escapes or NULs.
-    if encoding and b"\x1b" not in data:
-        _check_encoding(encoding)
-        try:
-            return _decode_whole(data, path, None)
-        except FileError:
-            pass
-    return _decode_whole(data, path, encoding)
 
 
 class _WholeMarks(io.RawIOBase):
@@ -168,56 +154,40 @@ def _too_large(path: str, limit: str) -> FileError:
     return FileError(f"{display_name(path)} is over the limit of {limit}; divide it")
 
 
-def _check_encoding(encoding: str) -> None:
-    try:
-        "a".encode(encoding)  # unlike codecs.lookup, this refuses codecs that are not for text
-    except (LookupError, ValueError):
-        raise FileError(
-            f"--encoding {encoding!r} is unknown; try cp1252, latin-1, utf-16-le or shift_jis"
-        ) from None
-
-
 def _decode(
     stream: io.BufferedReader, path: str, encoding: str | None, *, by_line: bool
 ) -> Iterator[str]:
-    if encoding:
-        _check_encoding(encoding)
+    """A byte order mark names the encoding. Without one, `encoding` does, or it is UTF-8."""
     head = stream.peek(4)
     if head.startswith(_DOCUMENTS):
         raise FileError(
             f"{display_name(path)} is a spreadsheet, a document or a zip archive; save what it "
             "holds as plain text, or a glossary as CSV"
         )
-    mark = next((mark for mark in _BYTE_ORDER_MARKS if head.startswith(mark)), b"")
-    codec = _BYTE_ORDER_MARKS.get(mark) or encoding or "utf-8"
-    stream.read(len(mark))
-    reader = io.TextIOWrapper(stream, codec, "livebeam-mark", newline="\n")
-    line_feeds = 0
-
-    def failure(before: str, problem: str, example: str) -> FileError:
-        line = 1 + (line_feeds + before.count("\n") or before.count("\r"))
-        advice = f"name the file's encoding with --encoding, such as --encoding {example}"
-        if mark:
-            advice = "the file is damaged, or mixes encodings, which --encoding cannot mend"
-        return FileError(f"{display_name(path)}, line {line}: {problem}; {advice}")
-
-    while True:
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+    try:
+        reader = io.TextIOWrapper(stream, marked or encoding or "utf-8", "livebeam-nul", "\n")
+    except (LookupError, ValueError):
+        raise FileError(
+            f"--encoding {encoding!r} is unknown; try cp1252, latin-1, utf-16-le or shift_jis"
+        ) from None
+    for lines_read in itertools.count():
         try:
             text = reader.readline(MAX_BYTES + 1) if by_line else reader.read()
         except UnicodeError:  # such as from utf-16, which needs a BOM
-            text = _UNDECODABLE
+            text = "\0"
         if not text:
             return
         if len(text) > MAX_BYTES:
             raise _too_large(path, f"{MAX_BYTES >> 20} MiB in a line")
-        if _UNDECODABLE in text:
-            example = "utf-16-le" if b"\0" in head else "cp1252"
-            raise failure(text.partition(_UNDECODABLE)[0], f"not {codec.upper()} text", example)
-        # UTF-16 without a BOM is often valid UTF-8, and would be misread in silence.
-        if not mark and not encoding and "\0" in text:
-            example = "utf-16-be" if head.startswith(b"\0") else "utf-16-le"
-            raise failure(text.partition("\0")[0], "a NUL byte, so not UTF-8 text", example)
-        line_feeds += 1
+        before, is_undecodable, _ = text.partition("\0")
+        if is_undecodable:
+            line = 1 + (lines_read + before.count("\n") or before.count("\r"))
+            codec = reader.encoding.upper().removesuffix("-SIG")
+            advice = "name its encoding with --encoding, such as cp1252 or utf-16-le"
+            if marked:
+                advice = "the file is damaged, or mixes encodings, which --encoding cannot mend"
+            raise FileError(f"{display_name(path)}, line {line}: not {codec} text; {advice}")
         yield text
 
 

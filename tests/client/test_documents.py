@@ -24,6 +24,7 @@ DOCUMENTS = {
 @pytest.fixture
 def translate(command, server_address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return partial(command, "translate", "--server", server_address, "--to", "de")
 
 
@@ -44,10 +45,14 @@ def test_the_extension_gives_the_format_and_lines_still_match(translate, tmp_pat
     assert_resumes_from_any_cut(translate, tmp_path, ran.out, "-i", name)
 
 
-def test_no_protect_takes_a_file_line_by_line_as_it_stands(translate, tmp_path):
-    (tmp_path / "a.md").write_text(f"    {HOUSE}\n")
-    assert translate("-i", "a.md").out == f"    {HOUSE}\n"
-    assert translate("-i", "a.md", "--no-protect").out == f"    {HAUS}\n"
+@pytest.mark.parametrize("flag", ["--no-protect", "--no-split"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.md", "    {0}\n\n{1}\n"), ("a.html", "<pre>{0}</pre>\n<p>{1}</p>\n")]
+)
+def test_only_its_own_flag_turns_a_format_off(translate, tmp_path, flag, name, text):
+    (tmp_path / name).write_text(text.format(HOUSE, HOUSE))
+    assert translate("-i", name, flag) == (0, text.format(HOUSE, HAUS), "")
+    assert HOUSE not in translate("-i", name, flag, "--input-format", "text").out
 
 
 def test_resuming_a_document_keeps_the_lines_that_are_there(translate, tmp_path):
@@ -57,6 +62,15 @@ def test_resuming_a_document_keeps_the_lines_that_are_there(translate, tmp_path)
     assert (tmp_path / "out").read_text() == f"Edited.\n\n{HAUS}\n"
     assert translate("-i", "a.md", "-o", "out", "--beam-width", 0).code == 2
     assert (tmp_path / "out").read_text() == f"Edited.\n\n{HAUS}\n"
+
+
+def test_a_document_that_has_changed_is_not_resumed(translate, tmp_path):
+    (tmp_path / "a.md").write_text("The house\nis small.\n")
+    translate("-i", "a.md", "-o", "out")
+    (tmp_path / "out").write_text("Das Haus\n")
+    (tmp_path / "a.md").write_text("The house\nwife is here.\n")
+    ran = translate("-i", "a.md", "-o", "out", "--resume")
+    assert ran.code == 2 and "the input is not as it was" in ran.err
 
 
 def test_a_pipe_takes_its_format_from_the_flag(translate, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from livebeam import files
-from livebeam.files import FileError, every_line, read_aligned, read_lines, read_text
+from livebeam.files import FileError, every_line, read_aligned, read_document, read_lines, read_text
 
 LINES = ["Grüße, 世界", "", "  indented 😀", "last"]
 TEXT = "\n".join(LINES) + "\n"
@@ -100,14 +100,16 @@ def test_another_encoding_is_refused_with_its_line(save, end):
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf_16_without_a_bom_is_not_misread(save, encoding):
     path = save("one\ntwo\n".encode(encoding))
-    with pytest.raises(FileError, match=f"--encoding {encoding}"):
+    with pytest.raises(FileError, match=r"not UTF-8 text.*--encoding"):
         read_lines(path)
     assert read_aligned([path], encoding) == [["one", "two"]]
 
 
-def test_an_encoding_leaves_unicode_files_alone(save):
-    paths = [save("café".encode(name), name) for name in ("cp1252", "utf-8", "utf-16")]
-    assert read_aligned(paths, "cp1252") == [["café"]] * 3
+def test_an_encoding_is_obeyed_unless_a_byte_order_mark_names_another(save):
+    paths = [save("学习".encode(name), name) for name in ("gbk", "utf-8-sig", "utf-16")]
+    assert read_lines("gbk") == ["\u0467\u03f0"]  # its bytes are valid UTF-8 too
+    assert read_aligned(paths, "gbk") == [["学习"]] * 3
+    assert every_line("gbk", "gbk") == ["学习"] and read_document("gbk", "gbk") == "学习\n"
     assert read_aligned([save("猫".encode("iso2022_jp"))], "iso2022_jp") == [["猫"]]
 
 
@@ -119,7 +121,7 @@ def test_an_encoding_leaves_unicode_files_alone(save):
         (b"a\0", "utf-16", "line 1: not UTF-16"),
         (SAVED["gzip"][:-5], None, "incomplete gzip"),
         (SAVED["gzip"] + b"junk", None, "damaged"),
-        (SAVED["utf-16-be"][:-1], None, "line 4: not UTF-16-BE text; the file is damaged"),
+        (SAVED["utf-16-be"][:-1], None, "line 4: not UTF-16 text; the file is damaged"),
     ],
 )
 def test_a_file_that_cannot_be_decoded(save, data, encoding, says):

@@ -35,8 +35,8 @@ def test_each_way_of_saving_gives_the_same_terms(read, content):
     assert read(content) == TERMS
 
 
-def test_an_encoding_applies_only_where_the_file_needs_it(read):
-    for codec in ("cp1252", "utf-8"):
+def test_an_encoding_yields_to_a_byte_order_mark(read):
+    for codec in ("cp1252", "utf-8-sig"):
         assert read("house;Gebäude".encode(codec), "cp1252") == TERMS[:1]
 
 

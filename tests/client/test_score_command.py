@@ -110,7 +110,9 @@ def test_files_as_people_save_them(score):
     assert score("ref -i saved") == score("ref -i sys")
     Path("saved").write_bytes("\n".join(CANDIDATES).encode("cp1252"))
     assert "saved, line 3" in score("ref -i saved").err
-    assert score("ref -i saved --encoding cp1252") == score("ref -i sys")
+    Path("ref").write_bytes(Path("ref").read_text("utf-8").encode("utf-8-sig"))
+    expected = score("ref -i sys")
+    assert score("ref -i saved --encoding cp1252") == expected
 
 
 def test_a_warning_names_the_flag_that_mends_it(score):

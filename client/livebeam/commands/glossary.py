@@ -7,7 +7,7 @@ import unicodedata
 from typing import NamedTuple
 
 from livebeam.commands.reporting import report_warning
-from livebeam.files import FileError, display_name, read_aligned
+from livebeam.files import FileError, display_name, read_lines
 
 # In order of preference: a term may well hold a comma, but hardly a tab.
 _DELIMITERS = "\t;,|"
@@ -56,7 +56,7 @@ def read_glossary(
     target_language: str | None = None,
 ) -> list[tuple[str, str]]:
     """The (source, target) pairs, in the file's order. Raises FileError for a doubtful file."""
-    (lines,) = read_aligned([path], encoding)  # `encoding` may be meant for another file
+    lines = read_lines(path, encoding)
     path = display_name(path)
     rows = _rows(path, "\n".join(lines))
     start, source_column, target_column = _layout(path, rows, (source_language, target_language))

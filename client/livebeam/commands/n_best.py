@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 NBestFormat = Literal["short", "long", "moses"]
 
 
-class Entry(NamedTuple):
+class NBestRow(NamedTuple):
     """One of a whole text's hypotheses."""
 
     text: str
@@ -54,7 +54,7 @@ def moses_rows(results: Sequence[Result], line: int) -> str:
     return "".join(rows)
 
 
-def entries_of(results: Sequence[Result]) -> list[Entry]:
+def entries_of(results: Sequence[Result]) -> list[NBestRow]:
     """The n best of a text of several segments. Rank r joins each segment's r-th, or its last."""
     entries = []
     for rank in range(max(len(result.hypotheses) for result in results)):
@@ -65,7 +65,7 @@ def entries_of(results: Sequence[Result]) -> list[Entry]:
             text += part.text if is_unspaced or not text else f" {part.text}"
             end = result.segment.end
         entries.append(
-            Entry(
+            NBestRow(
                 text=text,
                 score=statistics.fmean(part.score for part in parts),
                 log_probability=sum(part.log_probability for part in parts),

@@ -42,7 +42,7 @@ def add_translation_arguments(parser: argparse.ArgumentParser, *, without: Itera
 
 def add_encoding_argument(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
-        "-e", "--encoding", metavar="NAME", help="read files that are not Unicode as, say, cp1252"
+        "-e", "--encoding", metavar="NAME", help="read text files as, say, cp1252 (default: UTF-8)"
     )
 
 

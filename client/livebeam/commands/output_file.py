@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from livebeam.commands.reporting import report
+from livebeam.commands.reporting import printable, report
 from livebeam.files import FileError, display_name
 
 # The arguments that name files to read.
@@ -92,10 +92,11 @@ class OutputFile:
             report(f"the output so far is in {place}{unchanged}")
 
     def write(self, data: str | bytes) -> None:
+        if isinstance(data, str):
+            text = printable(data) if self._file.isatty() else data
+            data = text.encode(errors="backslashreplace")
         with self._naming_failures(WriteError):
-            self._file.write(
-                data.encode(errors="backslashreplace") if isinstance(data, str) else data
-            )
+            self._file.write(data)
             self._file.flush()
         self.has_content |= bool(data)
 

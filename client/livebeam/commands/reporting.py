@@ -38,7 +38,7 @@ _QUOTED_OR_NAME = re.compile(
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE_BREAKS = re.compile(r"\r\n?|\n")
 _ESCAPES = {ord(one): repr(one)[1:-1] for one in "\\\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"}
-_warning_count = 0
+_has_warned = False
 
 
 def flag_for(option: str) -> str:
@@ -112,12 +112,17 @@ def report_error(error: LivebeamError, line: int | None = None) -> None:
     report(f"error: {with_flags(error.message, error.field)}{where}", line)
 
 
-def warning_count() -> int:
-    """How many `report_warning` has given."""
-    return _warning_count
+def forget_warnings() -> None:
+    global _has_warned
+    _has_warned = False
+
+
+def exit_code(strict: bool | None) -> ExitCode:
+    """Of a command that has done all its work. With --strict, a warning is a failure."""
+    return ExitCode.FAILED if strict and _has_warned else ExitCode.OK
 
 
 def report_warning(message: str, line: int | None = None) -> None:
-    global _warning_count
-    _warning_count += 1
+    global _has_warned
+    _has_warned = True
     report(f"warning: {with_flags(message)}", line)

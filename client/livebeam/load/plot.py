@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ _AXES = {Concurrency: "streams", Rate: "arrivals a second", Sessions: "sessions"
 
 
 def check_plottable(path: str) -> None:
-    """Fails before the runs, which may be long, where `save_plot` would fail after them."""
+    """Fails before the runs, which may be long, where saving the plot would fail after them."""
     file, name = Path(path), display_name(path)
     if file.suffix.lower() not in _SUFFIXES:
         raise InvalidRequestError(f"--plot must end in {' or '.join(_SUFFIXES)}, unlike {name}")
@@ -39,11 +40,11 @@ def check_plottable(path: str) -> None:
         raise InvalidRequestError("--plot needs matplotlib: run `pip install matplotlib`")
 
 
-def save_plot(summaries: Sequence[BaseSummary], path: str) -> None:
-    try:
-        draw(summaries).savefig(path, dpi=120)
-    except OSError as error:
-        raise FileError(f"cannot write {display_name(path)}: {error.strerror or error}") from None
+def render_plot(summaries: Sequence[BaseSummary], path: str) -> bytes:
+    """In the format that the path's extension names."""
+    image = io.BytesIO()
+    draw(summaries).savefig(image, format=Path(path).suffix[1:].lower(), dpi=120)
+    return image.getvalue()
 
 
 def draw(summaries: Sequence[BaseSummary]) -> Figure:

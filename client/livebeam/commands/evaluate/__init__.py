@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from livebeam.commands.connection import add_connection_arguments, connect
-from livebeam.commands.evaluate.oracle import oracle_scores
 from livebeam.commands.evaluate.sweep import Sweep, heading, parse_sweep, settings_of, spelt
 from livebeam.commands.n_best import Shortfalls, entries_of
 from livebeam.commands.options import (
@@ -20,6 +19,7 @@ from livebeam.commands.options import (
     add_translation_arguments,
     translation_options,
 )
+from livebeam.commands.output_file import OutputFile
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import ExitCode, json_line, one_line, report, write
 from livebeam.commands.score import display as display
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from livebeam import Client
     from livebeam.sdk.scoring import Scores
 
+
 _DESCRIPTION = """\
 Translate a test set and score it, with speed beside quality. Each file has one line for each
 segment. Several settings get confidence intervals, and p-values against the first.
@@ -50,10 +51,12 @@ examples:
   livebeam evaluate reference.de.txt -i source.en.txt --to de --n-best 8 --sweep beam-groups=1,4
   livebeam evaluate reference.de.txt -i source.en.txt --to de --no-split --keep out --json"""
 _SEED = 12345  # as for the resamples
+_LOWER_IS_BETTER = ("ter", "wer")
+_PAIRS_A_CALL = 2000
 
 
 @dataclass
-class _Run:
+class _Trial:
     """The test set with one setting."""
 
     beam_width: int
@@ -130,18 +133,23 @@ def run(args: argparse.Namespace) -> int:
     options: dict[str, Any] = dict(translation_options(args))
     options["seed"] = _SEED if args.seed is None else args.seed
     if args.keep:
-        _save(args.keep, None)
+        _make_folder(args.keep)
     with connect(args) as client:
         runs, language = _rehearse(client, args, options)
-        for one in runs:
+        # Their names are checked before the long work.
+        files = [args.keep and OutputFile(args.keep / one.file_name, args) for one in runs]
+        for one, file in zip(runs, files, strict=True):
             _translate(client, args, options, sources, one)
-            if args.keep:
-                _save(args.keep, one)
+            if file:
+                with file:
+                    file.write("".join(f"{candidate}\n" for candidate in one.candidates))
+                    if not one.failed_lines:
+                        file.commit()
         systems = [(one.name, one.candidates) for one in runs]
         results = compare(client, args, systems, references, target_language=language)
         for one in runs:
             if one.wants_oracle:
-                one.oracle = oracle_scores(client, args, one.n_best, references, language)
+                one.oracle = _oracle_scores(client, args, one.n_best, references, language)
     write(_json(runs, results) if args.format == "json" else _text(runs, results, args.width))
     report_score_warnings(args, results)
     return ExitCode.FAILED if any(one.failed_lines for one in runs) else ExitCode.OK
@@ -149,14 +157,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _rehearse(
     client: Client, args: argparse.Namespace, options: dict[str, Any]
-) -> tuple[list[_Run], str]:
+) -> tuple[list[_Trial], str]:
     """Meets a bad option before the long work, and learns the widths and the target language."""
     widths = [Sweep("beam_width", args.beam_widths)] if args.beam_widths else []
-    runs: dict[str, _Run] = {}
+    runs: dict[str, _Trial] = {}
     for setting in settings_of([*widths, *(args.sweep or ())]):
         result = client.translate("Hello.", **options | setting).results[0]
         swept = {option: value for option, value in setting.items() if option != "beam_width"}
-        one = _Run(result.search.beam_width, swept, wants_oracle=result.search.n_best > 1)
+        one = _Trial(result.search.beam_width, swept, wants_oracle=result.search.n_best > 1)
         runs[one.name] = one
     language = result.text_options.target_language
     compare(client, args, [("", ["a"])], [["a"]], target_language=language)
@@ -164,7 +172,11 @@ def _rehearse(
 
 
 def _translate(
-    client: Client, args: argparse.Namespace, options: dict[str, Any], sources: list[str], one: _Run
+    client: Client,
+    args: argparse.Namespace,
+    options: dict[str, Any],
+    sources: list[str],
+    one: _Trial,
 ) -> None:
     from livebeam.v1.decoding_pb2 import WARNING_KIND_TRUNCATED, WARNING_KIND_UNREADABLE_CHARACTERS
 
@@ -206,18 +218,14 @@ def _translate(
         report(f"warning: {one.name}: {share} {problem}; the first is line {numbers[0]}")
 
 
-def _save(folder: Path, one: _Run | None) -> None:
-    """Makes the folder, and writes the run's translations there if there is one."""
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if one is not None:
-            text = "".join(f"{candidate}\n" for candidate in one.candidates)
-            (folder / one.file_name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise FileError(f"cannot write in {display_name(str(folder))}: {error.strerror}") from None
 
 
-def _text(runs: Sequence[_Run], results: Sequence[Scores], digits: int) -> str:
+def _text(runs: Sequence[_Trial], results: Sequence[Scores], digits: int) -> str:
     labels = [[*runs[0].labels, "seconds", "lines/s", "tokens/s"]]
     for one in runs:
         rates = f"{len(one.candidates) / one.seconds:.1f}", f"{one.tokens / one.seconds:.0f}"
@@ -230,7 +238,7 @@ def _text(runs: Sequence[_Run], results: Sequence[Scores], digits: int) -> str:
     return f"{table}\n{display.signatures(results[0])}"
 
 
-def _json(runs: Sequence[_Run], results: Sequence[Scores]) -> str:
+def _json(runs: Sequence[_Trial], results: Sequence[Scores]) -> str:
     """As `score` writes it, with each system's settings, speed and oracle added."""
     systems = [
         json.loads(json_line(scores.message))
@@ -246,3 +254,35 @@ def _json(runs: Sequence[_Run], results: Sequence[Scores]) -> str:
         for one, scores in zip(runs, results, strict=True)
     ]
     return json.dumps({"systems": systems}) + "\n"
+
+
+def _oracle_scores(
+    client: Client,
+    args: argparse.Namespace,
+    n_best: Sequence[Sequence[str]],
+    references: Sequence[Sequence[str]],
+    language: str,
+) -> dict[str, float]:
+    """By metric: the corpus's score when each line takes the candidate that scores best alone."""
+    unsampled = argparse.Namespace(**vars(args) | {"confidence": False, "paired_bs": False})
+
+    def score(texts: Sequence[str], lines: Sequence[int], *, per_segment: bool = False) -> Scores:
+        own = [references[line] for line in lines]
+        options = {"target_language": language, "resamples": None, "per_segment": per_segment}
+        return compare(client, unsampled, [("", texts)], own, **options)[0]
+
+    pairs = [(text, line) for line, texts in enumerate(n_best) for text in dict.fromkeys(texts)]
+    best: dict[str, dict[int, tuple[float, str]]] = {}  # by metric, then by line
+    for start in range(0, len(pairs), _PAIRS_A_CALL):
+        texts, lines = zip(*pairs[start : start + _PAIRS_A_CALL], strict=True)
+        for segment in score(texts, lines, per_segment=True).segments:
+            text, line = pairs[start + segment.index]
+            for metric, own in segment.items():
+                merit = -own.score if metric in _LOWER_IS_BETTER else own.score
+                chosen = best.setdefault(metric, {})
+                if line not in chosen or merit > chosen[line][0]:
+                    chosen[line] = merit, text
+    return {
+        metric: score([text for _, text in chosen.values()], list(chosen))[metric].score
+        for metric, chosen in best.items()
+    }

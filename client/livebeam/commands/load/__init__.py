@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
 from livebeam.commands.connection import connect_async
 from livebeam.commands.load.arguments import add_arguments
 from livebeam.commands.load.inputs import read_talk, read_workload
-from livebeam.commands.load.verdict import faults, warn, warn_of_few_samples
+from livebeam.commands.output_file import OutputFile
 from livebeam.commands.reporting import ExitCode, report, write
-from livebeam.load.plot import check_plottable, save_plot
+from livebeam.load.plot import check_plottable, render_plot
 from livebeam.load.recording import Recording
 from livebeam.load.report import as_json, as_tables
 from livebeam.load.statistics import SessionSummary, Summary, summarize
@@ -48,8 +49,10 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
+    plot = None
     if args.plot is not None:
         check_plottable(args.plot)
+        plot = OutputFile(Path(args.plot), args, is_text=False)
     loads, thresholds = _loads(args), _thresholds(args)
     workload = read_talk(args) if args.sessions else read_workload(args)
 
@@ -71,7 +74,9 @@ def run(args: argparse.Namespace) -> int:
         recordings.sort(key=lambda recording: size_of(recording.load))
 
     summaries = [summarize(recording) for recording in recordings]
-    passing = [each for each in summaries if not each.interrupted and not faults(each, thresholds)]
+    passing = [
+        each for each in summaries if not each.interrupted and not runs.faults(each, thresholds)
+    ]
     best = passing[-1] if passing else None
     if args.json:
         findings = {"max_load": best and size_of(best.load)} if args.find_max else {}
@@ -81,16 +86,21 @@ def run(args: argparse.Namespace) -> int:
         if args.find_max and best:
             write(f"\nhighest load within the thresholds{' so far' * interrupted}: {best.load}\n")
     for summary, recording in zip(summaries, recordings, strict=True):
-        warn(summary, recording)
+        runs.warn(summary, recording)
         if summary is best or not args.find_max:
-            warn_of_few_samples(summary, thresholds)
+            runs.warn_of_few_samples(summary, thresholds)
     # A search is meant to go too far. It has failed only if even its least load was too much.
     judged = summaries if not args.find_max else [] if best else summaries[:1]
-    errors = [f"at {each.load}, {fault}" for each in judged for fault in faults(each, thresholds)]
+    errors = [
+        f"at {each.load}, {fault}" for each in judged for fault in runs.faults(each, thresholds)
+    ]
     for error in errors:
         report(f"error: {error}")
-    if args.plot is not None:
-        save_plot(summaries, args.plot)
+    if plot:
+        with plot:
+            plot.write(render_plot(summaries, args.plot))
+            if not (interrupted or errors):
+                plot.commit()
     if interrupted:
         return ExitCode.INTERRUPTED
     return ExitCode.FAILED if errors else ExitCode.OK

@@ -1,18 +1,17 @@
-"""Makes one run after another: a sweep's, or those that a search asks for."""
+"""Makes the runs of a sweep or a search, and says whether each passed and can be trusted."""
 
 import asyncio
 import sys
 from collections.abc import Iterable, Iterator
 
 from livebeam import AsyncClient
-from livebeam.commands.load.verdict import faults
-from livebeam.commands.reporting import report
+from livebeam.commands.reporting import report, report_warning
 from livebeam.load import generator, speakers
 from livebeam.load.capacity import next_size
 from livebeam.load.recording import Recording
-from livebeam.load.statistics import summarize
+from livebeam.load.statistics import SAMPLES_NEEDED, BaseSummary, SessionSummary, summarize
 from livebeam.load.talk import Talk
-from livebeam.load.thresholds import Threshold
+from livebeam.load.thresholds import Threshold, misses
 from livebeam.load.workload import Load, Rate, Workload, resized, size_of
 
 
@@ -54,3 +53,49 @@ async def sweep(
                 await speakers.run(client, workload, recording)
             else:
                 await generator.run(client, workload, recording)
+
+
+def faults(summary: BaseSummary, thresholds: list[Threshold]) -> list[str]:
+    """Why the run did not pass."""
+    found = list(map(str, misses(summary, thresholds)))
+    if not summary.sent:
+        found.append("no request was due before the run ended; allow a longer --duration")
+    elif summary.failed == summary.sent:
+        found.append(
+            f"every {'session' if isinstance(summary, SessionSummary) else 'request'} failed"
+        )
+    elif isinstance(summary, SessionSummary) and not (summary.words or summary.interrupted):
+        found.append("no speech was found in the sound that was played")
+    return found
+
+
+def warn(summary: BaseSummary, recording: Recording) -> None:
+    where = f"at {summary.load}"
+    for failure, count in recording.errors.most_common():
+        first = recording.error_messages[failure]
+        report_warning(f"{where}, {count} failed with {failure}, the first: {first}")
+    if summary.generator_limited:
+        report(
+            f"warning: {where}, the load generator may be the bottleneck: it used "
+            f"{summary.generator_cpu_cores:.0%} of a core, and ran "
+            f"{summary.generator_lag_ms.p95 or 0:.0f} ms late at p95; "
+            "give it a core of its own, or share the load among several"
+        )
+    if summary.interrupted:
+        report(f"warning: {where}, the run was interrupted; what was open counts only as sent")
+
+
+def warn_of_few_samples(summary: BaseSummary, thresholds: list[Threshold]) -> None:
+    """With thresholds, only the figures that they name matter."""
+    figures = summary.too_few_samples()
+    if thresholds:
+        figures = [each for each in figures if any(each == one.figure for one in thresholds)]
+    if not figures:
+        return
+    keys, percentiles = zip(*(figure.split(".") for figure in figures), strict=True)
+    fewest = min(keys, key=lambda key: getattr(summary, key).count)
+    needs = ", ".join(f"{each} needs {SAMPLES_NEEDED[each]}" for each in sorted({*percentiles}))
+    report(
+        f"warning: at {summary.load}, too few samples: {fewest} has "
+        f"{getattr(summary, fewest).count}, and {needs}; make the run longer"
+    )

@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING
 
 from livebeam.commands.connection import connect
 from livebeam.commands.progress import LineTally
-from livebeam.commands.reporting import json_line, report, write
+from livebeam.commands.reporting import json_line, report
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import Findings, Form, Source, report_seed, table_rows
-from livebeam.commands.translate.unmatched import GlossaryWatch
+from livebeam.commands.translate.output import (
+    Findings,
+    Form,
+    GlossaryWatch,
+    NumberedText,
+    report_seed,
+    table_rows,
+)
 from livebeam.files import read_document
 from livebeam.sdk.blank import for_blank
 from livebeam.sdk.errors import InvalidRequestError, LivebeamError
@@ -21,32 +27,33 @@ if TYPE_CHECKING:
     from livebeam import StreamOptions, Update
 
 
-def translate_document(
-    args: argparse.Namespace, path: str, options: StreamOptions, form: Form
-) -> int:
+def translate_document(args: argparse.Namespace, options: StreamOptions, form: Form) -> int:
     if form.trace or form.n_best == "moses":
         flag = "--detail trace without --json" if form.trace else "--n-best-format moses"
         raise InvalidRequestError(f"{flag} is for plain text, and this file has markup")
-    destination = Destination(args.output, source=path, resume=args.resume)
-    text = read_document(path, args.encoding)
-    total = text.count("\n")
-    destination.check_fits(total)
+    text = read_document(args.input, args.encoding)
+    # Any part of a document can bear on any other, so none may change.
+    destination = Destination(args, {**options, "input": text})
+    lines = iter(text.split("\n")[:-1])
+    done = destination.skip_done(lines)
+    for line in lines:
+        destination.note(line)
     if not text.strip():
         options = for_blank(options)
     if not args.json:
         options = {**options, "detail": "settled"}
 
-    source = Source(text)
-    if done := destination.lines_done:
+    source = NumberedText(text)
+    if done:
         options = {**options, "start_offset": source.start_of(done + 1)}
 
-    tally = LineTally(total, done=done)
-    with connect(args) as client, client.stream(text, **options) as stream:
-        first = next(stream)  # a bad option must not cost the output file its old content
+    tally = LineTally(text.count("\n"), done=done)
+    with destination, connect(args) as client, client.stream(text, **options) as stream:
+        first = next(stream)
         # The first sentence may have begun in the lines that are done.
         repeated = max(done + 1 - source.line_at(first.segment.start), 0)
-        job = _Job(source, options, tally, repeated, form)
-        with destination.writing(), tally:
+        job = _DocumentJob(source, options, tally, repeated, form, destination)
+        with tally:
             try:
                 job.take([first])
                 job.take(stream)
@@ -55,21 +62,23 @@ def translate_document(
                     f"stopped at line {tally.line}; the output is complete up to the line before"
                 )
                 raise
-    job.findings.close()
-    if not done:
-        job.glossary.close()
-    return tally.exit_code
+        job.findings.close()
+        if not done:
+            job.glossary.close()
+        return destination.finish(tally.exit_code)
 
 
-class _Job:
+class _DocumentJob:
     def __init__(
         self,
-        source: Source,
+        source: NumberedText,
         options: StreamOptions,
         tally: LineTally,
         repeated_lines: int,
         form: Form,
+        destination: Destination,
     ) -> None:
+        self._destination = destination
         self._source = source
         self._options = options
         self._repeated_lines = repeated_lines
@@ -85,11 +94,11 @@ class _Job:
         for update in updates:
             self._add_text(update.settled)
             if self._form.json:
-                write(json_line(update.message))
+                self._destination.write(json_line(update.message))
             if (result := update.result) is None:
                 continue
             if self._form.is_table(self._options):
-                write(table_rows([result], self._source, self._form))
+                self._destination.write(table_rows([result], self._source, self._form))
             if not self._has_result:  # at once, since --resume needs it
                 report_seed(result, self._options)
                 self._has_result = True
@@ -111,4 +120,4 @@ class _Job:
             self._open_line.clear()
         self._open_line.append(rest)
         if lines and self._as_text:
-            write("".join(lines))
+            self._destination.write("".join(lines))

@@ -11,10 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
-from livebeam.commands.reporting import as_line, json_error_line, json_line, write
+from livebeam.commands.reporting import as_line, json_error_line, json_line
 from livebeam.commands.translate.destination import Destination
-from livebeam.commands.translate.output import Findings, Form, Source, table_rows
-from livebeam.commands.translate.unmatched import GlossaryWatch
+from livebeam.commands.translate.output import (
+    Findings,
+    Form,
+    GlossaryWatch,
+    NumberedText,
+    table_rows,
+)
 from livebeam.files import every_line
 from livebeam.sdk.blank import for_blank, refuses_blank
 from livebeam.sdk.errors import LivebeamError
@@ -30,47 +35,33 @@ _MANY_LINES = 200
 
 def translate_file(
     args: argparse.Namespace,
-    path: str,
     options: TranslateOptions,
     streaming: StreamOptions,
     form: Form,
 ) -> int:
     by_paragraph = bool(options.get("paragraphs"))
-    destination = Destination(
-        args.output, source=path, resume=args.resume, by_paragraph=by_paragraph
-    )
-    lines = every_line(path, args.encoding)
+    destination = Destination(args, options)
+    lines = every_line(args.input, args.encoding)
     total = len(lines) if isinstance(lines, list) else None
-    if total is not None:
-        destination.check_fits(sum(not line.strip() for line in lines) if by_paragraph else total)
     rest = iter(lines)
-    done = _skip(rest, destination.lines_done, by_paragraph)
+    done = destination.skip_done(rest, by_paragraph=by_paragraph)
     texts = _paragraphs(rest) if by_paragraph else rest
-    is_typed = path == "-" and os.isatty(0)
+    is_typed = args.input == "-" and os.isatty(0)
     tally = LineTally(total, done=done, show_progress=not is_typed)
 
     async def translate(client: AsyncClient) -> None:
         async with client:
-            job = _Job(client, options, streaming, form)
+            job = _LinesJob(client, options, streaming, form, destination)
             sources = _as_they_arrive(texts) if total is None else texts
-            await job.run(sources, args.concurrency, tally, destination)
+            await job.run(sources, args.concurrency, tally)
             if not done:  # or a term may have matched in the lines that are done
                 job.glossary.close()
 
-    with connect_async(args) as client:
+    with destination, connect_async(args) as client:
         import asyncio  # gRPC has loaded it by now, while the server was starting
 
         asyncio.run(translate(client))
-    return tally.exit_code
-
-
-def _skip(lines: Iterator[str], count: int, blank_only: bool) -> int:
-    """Reads past that many lines, and returns how many it took."""
-    taken = 0
-    while count and (line := next(lines, None)) is not None:
-        taken += 1
-        count -= not (blank_only and line.strip())
-    return taken
+        return destination.finish(tally.exit_code)
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
@@ -96,10 +87,16 @@ class _Done(NamedTuple):
     trace: str = ""
 
 
-class _Job:
+class _LinesJob:
     def __init__(
-        self, client: AsyncClient, options: TranslateOptions, streaming: StreamOptions, form: Form
+        self,
+        client: AsyncClient,
+        options: TranslateOptions,
+        streaming: StreamOptions,
+        form: Form,
+        destination: Destination,
     ) -> None:
+        self._destination = destination
         self._client = client
         self._options = options
         self._streaming = streaming
@@ -112,7 +109,6 @@ class _Job:
         texts: Iterator[str] | AsyncIterator[str],
         concurrency: int | None,
         tally: LineTally,
-        destination: Destination,
     ) -> None:
         from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
 
@@ -120,10 +116,11 @@ class _Job:
         check_concurrency(concurrency)
         await self._translate("")  # a bad option is one error, not one for each line
         outcomes = in_order_async(self._attempt, texts, concurrency, return_exceptions=False)
-        with destination.writing(), tally:
+        with tally:
             async with aclosing(outcomes):
                 async for done in outcomes:
                     assert isinstance(done, _Done)
+                    self._destination.note(done.source)
                     if done.error:
                         tally.fail(done.error)
                         self._write_gap(done.source, done.error)
@@ -167,11 +164,11 @@ class _Job:
         return _Done(text, stream.text + "\n", results, trace=trace)
 
     def _write(self, done: _Done, line: int) -> None:
-        source = Source(done.source, line)
+        source = NumberedText(done.source, line)
         if self._form.is_table(self._options):
-            write(done.trace + table_rows(done.results, source, self._form))
+            self._destination.write(done.trace + table_rows(done.results, source, self._form))
         else:
-            write(done.trace + done.output)
+            self._destination.write(done.trace + done.output)
         self.glossary.add(done.source, done.results)
         for result in done.results:
             self._findings.add(result, source.line_at(result.segment.start))
@@ -179,10 +176,10 @@ class _Job:
     def _write_gap(self, source: str, error: LivebeamError) -> None:
         """Holds a failed line's place, so that the later ones still match their sources."""
         if self._form.json:
-            write(json_error_line(error))
+            self._destination.write(json_error_line(error))
         elif not self._form.is_table(self._options):
             # A blank line among paragraphs would mislead --resume.
-            write(source + "\n" if self._options.get("paragraphs") else "\n")
+            self._destination.write(source + "\n" if self._options.get("paragraphs") else "\n")
 
 
 async def _as_they_arrive(lines: Iterator[str]) -> AsyncIterator[str]:

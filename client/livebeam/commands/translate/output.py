@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from livebeam.commands.n_best import NBestFormat, Shortfalls, moses_rows, segment_rows
 from livebeam.commands.reporting import report, report_warning, table_row
@@ -14,6 +14,10 @@ from livebeam.commands.reporting import report, report_warning, table_row
 if TYPE_CHECKING:
     from livebeam.sdk.options import TranslateOptions
     from livebeam.v1.decoding_pb2 import Result
+
+
+_WORD = re.compile(r"\w+")
+_MOST_WORDS = 100_000
 
 
 class Form(NamedTuple):
@@ -27,7 +31,7 @@ class Form(NamedTuple):
         return not self.json and bool(self.n_best or wants_table(options))
 
 
-class Source:
+class NumberedText:
     """A text that was sent in one request, and the number of its first line."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
@@ -51,7 +55,7 @@ def wants_table(options: TranslateOptions) -> bool:
     return wants_n_best(options) or bool(options.get("alignments"))
 
 
-def table_rows(results: Sequence[Result], source: Source, form: Form) -> str:
+def table_rows(results: Sequence[Result], source: NumberedText, form: Form) -> str:
     """A row for each hypothesis or, with alignments, for each of its words."""
     rows = []
     for line, own in groupby(results, lambda result: source.line_at(result.segment.start)):
@@ -64,7 +68,7 @@ def table_rows(results: Sequence[Result], source: Source, form: Form) -> str:
     return "".join(rows)
 
 
-def _alignment_rows(result: Result, source: Source) -> str:
+def _alignment_rows(result: Result, source: NumberedText) -> str:
     rows = []
     segment = result.segment
     for rank, hypothesis in enumerate(result.hypotheses, 1):
@@ -106,3 +110,28 @@ def report_seed(result: Result, options: TranslateOptions) -> None:
     """Where the server chose it."""
     if result.search.temperature and options.get("seed") in (None, "off", -1):
         report(f"sampled with --seed {result.search.seed}")
+
+
+class GlossaryWatch:
+    def __init__(self, options: TranslateOptions) -> None:
+        # Empty once a term has matched.
+        self._entries = cast("list[tuple[str, str]]", options.get("glossary") or [])
+        self._words: set[str] = set()
+
+    def add(self, source: str, results: Iterable[Result]) -> None:
+        if any(result.glossary_terms for result in results):
+            self._entries = []
+        if self._entries and len(self._words) < _MOST_WORDS:
+            self._words.update(_WORD.findall(source.lower()))
+
+    def close(self) -> None:
+        if not (self._entries and self._words):
+            return
+        targets = (target for _, target in self._entries if _WORD.search(target))
+        cause = "a term must stand as whole words, in the same form and language as in the text"
+        if found := next(filter(self._is_in_text, targets), None):
+            cause = f"the text has its target {found!r}, so its columns may be swapped"
+        report_warning(f"no term of the glossary matched; {cause}")
+
+    def _is_in_text(self, term: str) -> bool:
+        return self._words.issuperset(_WORD.findall(term.lower()))

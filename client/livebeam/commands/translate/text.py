@@ -1,27 +1,31 @@
-"""Streams one text: to a live display on a terminal, and as plain text elsewhere."""
+"""Streams one text, or each one typed at a prompt: live on a terminal, and plain elsewhere."""
 
 from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from livebeam.commands.reporting import json_line, report, write
+from livebeam.commands.reporting import json_line, report, report_error, write
 from livebeam.commands.translate.output import (
     Findings,
     Form,
-    Source,
+    NumberedText,
     report_seed,
     table_rows,
     wants_n_best,
 )
-from livebeam.sdk.errors import LivebeamError
+from livebeam.sdk.blank import for_blank
+from livebeam.sdk.errors import LivebeamError, UnavailableError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from livebeam import Client, StreamOptions, Update
     from livebeam.v1.decoding_pb2 import Result
+
+_PROMPT = "> "
 
 
 def translate_text(client: Client, text: str, options: StreamOptions, form: Form) -> None:
@@ -31,7 +35,7 @@ def translate_text(client: Client, text: str, options: StreamOptions, form: Form
     elif not (form.json or form.trace):
         options = {**options, "detail": "settled"}
 
-    source = Source(text)
+    source = NumberedText(text)
     results: list[Result] = []
     with client.stream(text, **options) as stream:
         updates = _collecting(stream, results)
@@ -94,7 +98,7 @@ def _write_settled(updates: Iterable[Update], text: str) -> None:
         write("\n")
 
 
-def _report(results: list[Result], source: Source) -> None:
+def _report(results: list[Result], source: NumberedText) -> None:
     from livebeam.v1.decoding_pb2 import STOP_REASON_BLANK_SOURCE, STOP_REASON_PROVEN_BEST
 
     findings, has_lines = Findings(), "\n" in source.text
@@ -104,3 +108,34 @@ def _report(results: list[Result], source: Source) -> None:
     reasons = {result.stop_reason for result in results} - {STOP_REASON_BLANK_SOURCE}
     if reasons == {STOP_REASON_PROVEN_BEST}:
         report("proven best: no other translation has a higher score")
+
+
+def run_prompt(client: Client, options: StreamOptions, form: Form) -> None:
+    # A bad option fails before anything is typed.
+    with client.stream("", **for_blank(options)) as updates:
+        model = [update.message for update in updates][-1].result.text_options.model
+    with suppress(ImportError):
+        import readline  # noqa: F401  (importing it gives input() editing and history)
+
+    verb = "sends" if options.get("generate") else "translates"
+    report(f"{model} is ready. Enter {verb}, Ctrl-C cancels, Ctrl-D quits.")
+    while True:
+        try:
+            if (text := _read_line()).strip():
+                translate_text(client, text, options, form)
+        except EOFError:
+            print(file=sys.stderr)
+            return
+        except KeyboardInterrupt:
+            print(file=sys.stderr)
+        except UnavailableError:
+            raise
+        except LivebeamError as error:
+            report_error(error)
+
+
+def _read_line() -> str:
+    if sys.stdout.isatty():
+        return input(_PROMPT)
+    print(_PROMPT, end="", file=sys.stderr, flush=True)  # input() would put it among the results
+    return input()

@@ -23,7 +23,7 @@ _COLUMNS = "{:>4}  {:<8} {:>8} {:>8} {:>8}  "
 _LEAST_ROOM = 12
 
 
-class _Line(NamedTuple):
+class _TraceLine(NamedTuple):
     figures: str = ""
     before: str = ""  # the hypothesis that the token extends
     token: str = ""
@@ -54,11 +54,11 @@ class TraceDrawing:
                 Text.assemble(figures, before, (token, "bold"), style=style), soft_wrap=True
             )
 
-    def _lines(self, update: Update) -> Iterator[_Line]:
+    def _lines(self, update: Update) -> Iterator[_TraceLine]:
         for step in update.trace:
             if step.step == 1:
                 heading = _COLUMNS.format("step", "fate", "p(token)", "p(all)", "score")
-                yield _Line(heading, "hypothesis", style="cyan")
+                yield _TraceLine(heading, "hypothesis", style="cyan")
             texts: list[str] = []
             for one in step.candidates:
                 before = self._texts[one.parent] if one.parent >= 0 else ""
@@ -66,20 +66,20 @@ class TraceDrawing:
                 texts.append(before + one.token.text)
             self._texts = texts
         if update.result is not None and update.result.step_count:
-            yield _Line()
+            yield _TraceLine()
 
 
-def _line(step: int | str, before: str, candidate: TraceCandidate) -> _Line:
+def _line(step: int | str, before: str, candidate: TraceCandidate) -> _TraceLine:
     fate, style = _FATES[candidate.fate]
     chances = (math.exp(one.log_probability) for one in (candidate.token, candidate))
     figures = _COLUMNS.format(step, fate, *(f"{p:.3g}" for p in chances), f"{candidate.score:.3f}")
     added = candidate.token.text
     if candidate.is_end:  # it may bring text that was held back, such as a link
-        return _Line(figures, _shown(f"{before}{added} ".lstrip()), "[<end>]", style)
+        return _TraceLine(figures, _shown(f"{before}{added} ".lstrip()), "[<end>]", style)
     if added.startswith(" ") and added.strip():
         before, added = before + " ", added[1:]
     # A token shows no text while a character, or a protected word, is incomplete.
-    return _Line(figures, _shown(before), f"[{_shown(added) or '…'}]", style)
+    return _TraceLine(figures, _shown(before), f"[{_shown(added) or '…'}]", style)
 
 
 def _shown(text: str) -> str:
