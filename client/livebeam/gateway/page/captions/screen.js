@@ -1,12 +1,18 @@
-// The captions on show: a pane for each track, which follows its newest text.
+// What the Captions view shows: a pane for each track, its buttons, its status and its meters.
 
-import { byId, html, provisional, showWarnings } from "../common/dom.js";
+import { byId, html, provisional } from "../common/dom.js";
+import { showWarnings } from "../common/notice.js";
 import { remember } from "../common/saved.js";
-import { keyOf, talk, titleOf } from "./talk.js";
+import { hasText, keyOf, talk, titleOf } from "./talk.js";
 
 // Older sentences leave the screen, so that a long talk costs no more to draw than a short one.
 const MOST_SENTENCES = 100;
 const MOST_WARNINGS = 2;
+const BREAKS = {
+  BUSY: "The server is busy.",
+  SESSION_BEHIND: "The server cannot keep up.",
+};
+const [status, progress] = ["caption-status", "progress"].map(byId);
 const [stage, tracks, size, fullScreen] = ["stage", "tracks", "size", "full-screen"].map(byId);
 const panes = new Map();
 let warnings = [];
@@ -101,6 +107,37 @@ export function showUpdate(update) {
 
 export function dropTails() {
   for (const pane of panes.values()) pane.draw("");
+}
+
+/** "idle", "opening", "listening" or "finishing". A file is finishing from the start. */
+export function setState(state, text = "") {
+  stage.dataset.state = state;
+  document.querySelector("nav a[href='#captions']").classList.toggle("on", state === "listening");
+  byId("speak").textContent = { idle: "Speak", listening: "Stop" }[state] ?? "Cancel";
+  byId("choose").disabled = state !== "idle";
+  byId("clear").hidden = state !== "idle" || !hasText();
+  byId("level").hidden = state !== "listening";
+  progress.hidden = true;
+  status.textContent = text;
+}
+
+export const state = () => stage.dataset.state;
+
+/** `error` is why the session has broken, or undefined if it is whole. */
+export function showBreak(error) {
+  const cause = error && (BREAKS[error.reason] ?? "The connection is lost.");
+  const text = cause ? `${cause} The sound is kept, and its captions will follow.` : "";
+  if (byId("break").textContent !== text) byId("break").textContent = text;
+}
+
+export function showProgress(share) {
+  progress.hidden = false;
+  progress.value = share;
+}
+
+export function showLevel(samples) {
+  const peak = samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
+  byId("level").style.setProperty("--share", Math.sqrt(peak / 0x8000));
 }
 
 const resize = () => tracks.style.setProperty("--size", size.value);

@@ -3,12 +3,10 @@
 import { byId } from "../common/dom.js";
 import { clearFailure, showFailure } from "../common/notice.js";
 import { offerDownloads } from "./download.js";
-import { openMicrophone } from "./microphone.js";
 import * as options from "./options.js";
-import { readSound } from "./recording.js";
-import { dropTails, showTracks, showUpdate } from "./screen.js";
+import * as screen from "./screen.js";
 import { Session } from "./session.js";
-import { setState, showBreak, showLevel, showProgress, state } from "./status.js";
+import { openMicrophone, readSound } from "./sound.js";
 import { begin, hasText, keyOf, pauseAt, record, saveTalk, talk, TRANSCRIPT } from "./talk.js";
 
 const HINT = "Speak, or choose a recording.";
@@ -20,7 +18,7 @@ let active = false;
 export function enter() {
   active = true;
   if (failure) showFailure(...failure);
-  else if (state() === "idle") prepare();
+  else if (screen.state() === "idle") prepare();
 }
 
 export function leave() {
@@ -58,20 +56,20 @@ async function start(work, retry) {
 function rest(outcome) {
   stopListening?.();
   options.lock(false);
-  showBreak(undefined);
-  dropTails();
+  screen.showBreak(undefined);
+  screen.dropTails();
   saveTalk();
-  setState("idle", outcome);
+  screen.setState("idle", outcome);
 }
 
 function speak() {
   start(async (signal) => {
-    setState("opening", "Waiting for the microphone…");
+    screen.setState("opening", "Waiting for the microphone…");
     await options.fill();
     const session = new Session(options.sessionStart(true));
     const onSound = (samples) => {
       session.write(samples);
-      showLevel(samples);
+      screen.showLevel(samples);
     };
     const close = await openMicrophone(onSound, (error) => {
       stopListening();
@@ -88,24 +86,24 @@ function speak() {
       close();
       session.finish();
       awake?.then((lock) => lock?.release());
-      setState("finishing", "Finishing…");
+      screen.setState("finishing", "Finishing…");
     };
-    setState("listening", "Listening");
+    screen.setState("listening", "Listening");
     return caption(session, signal);
   }, speak);
 }
 
 function captionFile(file) {
   const work = async (signal) => {
-    setState("opening", `Reading ${file.name}…`);
+    screen.setState("opening", `Reading ${file.name}…`);
     await options.fill();
     const chunks = await readSound(file, signal);
     if (!replaceTalk(file.name)) return "Cancelled.";
     const session = new Session(options.sessionStart(false));
     for (const chunk of chunks) session.write(chunk);
     session.finish();
-    setState("finishing", `Captioning ${file.name}…`);
-    showProgress(0);
+    screen.setState("finishing", `Captioning ${file.name}…`);
+    screen.showProgress(0);
     return caption(session, signal);
   };
   start(work, () => captionFile(file));
@@ -117,16 +115,16 @@ async function caption(session, signal, offset) {
   offset ??= talk.seconds;
   const keys = [TRANSCRIPT, ...session.targets];
   const covered = new Map(keys.map((key) => [key, 0]));
-  showTracks(keys);
+  screen.showTracks(keys);
   const onUpdate = (update) => {
     record(update, offset);
-    showUpdate(update);
+    screen.showUpdate(update);
     offerDownloads();
     covered.set(keyOf(update), update.covered);
-    if (talk.file) showProgress(Math.min(...covered.values()) / session.seconds);
+    if (talk.file) screen.showProgress(Math.min(...covered.values()) / session.seconds);
   };
   try {
-    await session.run(onUpdate, showBreak, signal);
+    await session.run(onUpdate, screen.showBreak, signal);
   } catch (error) {
     // The session still has the sound that it has not captioned.
     if (!signal.aborted && session.hasBegun) error.resume = () => resume(session, offset);
@@ -139,7 +137,7 @@ async function caption(session, signal, offset) {
 
 function resume(session, offset) {
   start((signal) => {
-    setState("finishing", "Finishing…");
+    screen.setState("finishing", "Finishing…");
     return caption(session, signal, offset);
   });
 }
@@ -154,13 +152,13 @@ function replaceTalk(file) {
 }
 
 function showIdleTracks() {
-  if (state() !== "idle") return;
+  if (screen.state() !== "idle") return;
   const filled = Object.keys(talk.tracks).filter((key) => talk.tracks[key].sentences.length);
-  showTracks(new Set([TRANSCRIPT, ...filled, ...options.targets()]));
+  screen.showTracks(new Set([TRANSCRIPT, ...filled, ...options.targets()]));
 }
 
 byId("speak").addEventListener("click", () => {
-  if (state() === "idle") return speak();
+  if (screen.state() === "idle") return speak();
   if (stopListening) return stopListening();
   running.abort();
   running = new AbortController();
@@ -175,11 +173,11 @@ byId("clear").addEventListener("click", () => {
   if (!replaceTalk("")) return;
   failure = undefined;
   clearFailure();
-  setState("idle", HINT);
+  screen.setState("idle", HINT);
   showIdleTracks();
 });
 options.onChange(showIdleTracks);
-addEventListener("beforeunload", (event) => state() !== "idle" && event.preventDefault());
-setState("idle", HINT);
+addEventListener("beforeunload", (event) => screen.state() !== "idle" && event.preventDefault());
+screen.setState("idle", HINT);
 showIdleTracks();
 offerDownloads();

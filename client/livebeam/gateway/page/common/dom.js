@@ -1,7 +1,5 @@
 // Building elements. A string child always becomes a text node, so no text is ever markup.
 
-import { reworded } from "./wording.js";
-
 export const byId = (id) => document.getElementById(id);
 
 export function html(tag, attributes, ...children) {
@@ -44,11 +42,6 @@ export function withSpans(text, spans, wrap) {
     position = end;
   });
   return [...nodes, piece(position)];
-}
-
-export function showWarnings(list, warnings) {
-  const messages = new Set(warnings.map(({ message }) => reworded(message)));
-  list.replaceChildren(...[...messages].map((message) => html("li", {}, message)));
 }
 
 /** Fills a select, and keeps the user's choice if it is still on offer. */

@@ -1,14 +1,13 @@
 // The scorer: sends the pasted lines as they change.
 
 import { score } from "../common/api.js";
-import { byId, showWarnings } from "../common/dom.js";
+import { byId } from "../common/dom.js";
 import { count } from "../common/format.js";
 import { Latest, pause } from "../common/latest.js";
-import { clearFailure } from "../common/notice.js";
+import { clearFailure, showWarnings } from "../common/notice.js";
 import { paste, remember } from "../common/saved.js";
-import { metricCards } from "./metrics.js";
-import { explainedSegment } from "./ngrams.js";
 import * as references from "./references.js";
+import { explainedSegment, metricCards } from "./results.js";
 
 const KEYSTROKE_MS = 200;
 const MOST_EXPLAINED = 100;

@@ -1,6 +1,7 @@
 // The pane that shows the translation: what is current in it, its scrolling, and Copy.
 
-import { byId, provisional, showWarnings } from "../common/dom.js";
+import { byId, provisional } from "../common/dom.js";
+import { showWarnings } from "../common/notice.js";
 
 const LABEL_MS = 2500;
 const [pane, source, copyButton] = ["translation", "source", "copy"].map(byId);

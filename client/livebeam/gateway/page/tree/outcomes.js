@@ -1,7 +1,8 @@
 // What stands around the tree: the two answers, and the table of finished hypotheses.
 
-import { byId, html, showWarnings } from "../common/dom.js";
+import { byId, html } from "../common/dom.js";
 import { count, decimal, digitsToTell } from "../common/format.js";
+import { showWarnings } from "../common/notice.js";
 
 /** Each is a result, or undefined while it is awaited. `paths` has their nodes in the tree. */
 export function showAnswers(beam, greedy, paths) {

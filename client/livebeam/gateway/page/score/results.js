@@ -1,7 +1,54 @@
-// One scored segment, with its matched n-grams highlighted in the candidate and the references.
+// A card for each metric, and each scored segment with its matched n-grams highlighted.
 
-import { html, withSpans } from "../common/dom.js";
+import { bar, html, withSpans } from "../common/dom.js";
 import { decimal } from "../common/format.js";
+
+// A part is [name, share from 0 to 1, figure].
+const precisionAndRecall = ({ precision, recall }) => [
+  ["precision", precision / 100, decimal(precision, 1)],
+  ["recall", recall / 100, decimal(recall, 1)],
+];
+const fraction = (name, part, whole) => [name, whole ? part / whole : 0, `${part}/${whole}`];
+
+const METRICS = {
+  bleu: {
+    title: "BLEU",
+    parts: ({ matches, totals, brevityPenalty }) => [
+      ...matches.map((matched, index) => fraction(`${index + 1}-grams`, matched, totals[index])),
+      ["brevity", brevityPenalty, decimal(brevityPenalty, 3)],
+    ],
+  },
+  chrf: {
+    title: "chrF",
+    parts: precisionAndRecall,
+    note: "Character n-grams, so a near miss still counts.",
+  },
+  prf: { title: "Word F-measure", parts: precisionAndRecall, note: "Blind to the order of words." },
+  accuracy: {
+    title: "Accuracy",
+    parts: ({ matches, totals }) => [fraction("in place", matches[0], totals[0])],
+    note: "Position by position, so one extra word spoils the rest.",
+  },
+};
+
+export function metricCards(scores) {
+  return scores.map((score) => {
+    const { title, parts, note } = METRICS[score.metric];
+    const rows = parts(score).flatMap(([name, share, figure]) => [
+      html("span", {}, name),
+      bar(share),
+      html("span", { class: "number" }, figure),
+    ]);
+    return html(
+      "div",
+      { class: "card metric", "data-metric": score.metric, title: score.signature },
+      html("h2", {}, title),
+      html("p", { class: "figure" }, decimal(score.score, 1)),
+      html("div", { class: "parts" }, ...rows),
+      note ? html("p", { class: "quiet" }, note) : "",
+    );
+  });
+}
 
 /**
  * With `order` 0, each token is shaded by the longest match that it is part of. `setNumbers` says
