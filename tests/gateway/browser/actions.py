@@ -65,5 +65,20 @@ def hold_calls(page, name):
     page.route(f"**/v1/{name}", lambda route: None)
 
 
+def fail_calls(page, name, **how_often):
+    """With a failure that the page does not try to outlast by itself."""
+    failure = {"error": {"message": "a fault", "reason": "INTERNAL"}}
+    page.route(f"**/v1/{name}", lambda route: route.fulfill(status=500, json=failure), **how_often)
+
+
+def add_term(page, source, target):
+    if not page.get_by_label("Source term").last.is_visible():
+        page.get_by_role("heading", name="Glossary").click()
+    if page.get_by_label("Source term").last.input_value():
+        page.get_by_role("button", name="Add a term").click()
+    page.get_by_label("Source term").last.fill(source)
+    page.get_by_label("Required translation").last.fill(target)
+
+
 def expect_dim(locator):
     expect(locator).to_have_css("opacity", "0.4")

@@ -33,3 +33,7 @@ class Capitals:
                 row[[IDS[letter] for letter in INITIALS]] = -4
             row[IDS[text[place]]] = 0
         return logits
+
+
+class FrenchCapitals(Capitals):
+    languages = ("en", "fr")

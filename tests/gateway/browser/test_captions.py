@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from livebeam.subtitles import render
 from livebeam.v1.live_pb2 import LiveResponse
-from tests.gateway.browser.actions import MARKUP
+from tests.gateway.browser.actions import MARKUP, fail_calls
 from tests.gateway.browser.captioning import (
     RATE,
     ScriptedCalls,
@@ -101,7 +101,7 @@ def test_the_options_reach_the_server_and_each_track_downloads(captions):
     page.get_by_label("Download").select_option("de")
     assert download(page, "SRT") == ("My talk.de.srt", render([german], "srt"))
 
-    page.route("**/v1/subtitles", lambda route: route.abort())
+    fail_calls(page, "subtitles")
     page.get_by_role("button", name="SRT").click()
     expect(page.get_by_role("alert")).to_contain_text("Text still works")
     assert download(page, "Text")[1] == f"{long.strip()}\n"

@@ -1,3 +1,5 @@
+import signal
+
 from playwright.sync_api import expect
 
 import livebeam
@@ -12,6 +14,8 @@ from tests.gateway.browser.actions import (
 )
 from tests.production.operating import operated
 from tests.servers import running_server
+
+CAPITALS = "--model", "tests.gateway.browser.capitals:Capitals"
 
 
 def test_a_busy_server_is_named_and_can_be_tried_again(tab):
@@ -50,9 +54,42 @@ def test_the_bridge_going_away_keeps_the_text(tab, server_address):
         tab.goto(bridge.url)
         shown = translate(tab, HOUSE)
     tab.get_by_label("Source text").fill("Thank you.")
-    expect(tab.get_by_role("alert")).to_contain_text("no answer from `livebeam web`")
+    expect(tab.get_by_role("alert")).to_contain_text("no answer from livebeam web;")
+    expect(tab.get_by_role("alert").locator("code")).to_have_text("livebeam web")
     expect(tab.get_by_label("Source text")).to_have_value("Thank you.")
     expect(tab.locator("#translation")).to_have_text(shown)
+
+
+def test_a_server_that_hangs_is_waited_for(tab):
+    with running_server(*CAPITALS) as server, running_bridge(server.address) as bridge:
+        tab.goto(bridge.url)
+        translate(tab, "We go.")
+        server.process.send_signal(signal.SIGSTOP)
+        try:
+            tab.get_by_label("Source text").fill("We stay.")
+            expect(tab.get_by_text("The server has not answered")).to_be_in_viewport()
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        assert finished_text(tab) == "WE STAY."
+        expect(tab.get_by_text("The server has not answered")).to_be_hidden()
+
+
+def test_the_page_goes_on_by_itself_when_a_server_is_back_or_has_other_models(tab):
+    with running_server(*CAPITALS) as first, running_bridge(first.address) as bridge:
+        tab.goto(bridge.url)
+        translate(tab, "We go.")
+        first.process.kill()
+        first.process.wait()
+        tab.get_by_label("Source text").fill("We stay.")
+        expect(tab.get_by_role("alert")).to_contain_text("The server is down")
+        with running_server(*CAPITALS, "--listen", first.address):
+            expect(tab.locator("#translation")).to_have_text("WE STAY.")
+            expect(tab.get_by_role("alert")).to_be_hidden()
+
+        french = "tests.gateway.browser.capitals:FrenchCapitals"
+        with running_server("--model", french, "--listen", first.address):
+            expect(tab.locator("#to")).to_have_value("fr")
+            assert translate(tab, "We are back.") == "WE ARE BACK."
 
 
 def test_a_message_stands_by_the_field_to_blame_and_names_no_option_of_the_api(page):

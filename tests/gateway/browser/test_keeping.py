@@ -2,7 +2,15 @@
 
 from playwright.sync_api import expect
 
-from tests.gateway.browser.actions import edit, expect_dim, finished_text, hold_calls, translate
+from tests.gateway.browser.actions import (
+    add_term,
+    edit,
+    expect_dim,
+    fail_calls,
+    finished_text,
+    hold_calls,
+    translate,
+)
 
 
 def test_an_example_goes_after_the_users_text_but_replaces_an_example(capitals):
@@ -54,6 +62,22 @@ def test_a_glossary_belongs_to_its_language_pair(page):
     assert "Villa" in finished_text(page)
 
 
+def test_the_last_row_for_a_term_holds_and_all_tabs_share_the_rows(capitals, capitals_bridge):
+    first = capitals
+    add_term(first, "house", "HUT")
+    add_term(first, " House", "VILLA")
+    assert translate(first, "My house.") == "MY VILLA."
+    expect(first.get_by_text("Not used").first).to_be_visible()
+    expect(first.get_by_text("Not used").last).to_be_hidden()
+
+    second = first.context.new_page()
+    second.goto(capitals_bridge.url)
+    assert translate(second, "A house.") == "A VILLA."
+    add_term(second, "my", "OUR")
+    expect(first.locator("#translation")).to_have_text("OUR VILLA.")
+    expect(first.get_by_label("Source term")).to_have_count(3)
+
+
 def test_an_outdated_sentence_is_dim_and_copy_leaves_it_out(capitals):
     page = capitals
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -75,7 +99,7 @@ def test_the_tree_and_the_scores_are_dim_while_they_are_outdated(capitals):
     page = capitals
     page.get_by_role("link", name="Beam tree").click()
     expect(page.locator("#greedy-answer")).to_contain_text("score")
-    page.route("**/v1/decode", lambda route: route.abort())
+    fail_calls(page, "decode")
     page.locator("#width").fill("2")
     expect(page.get_by_role("alert")).to_be_visible()
     for part in ("#beam-answer", "#greedy-answer", "#canvas svg", "#finished"):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import livebeam
-from tests.gateway.browser.actions import edit, finished_text, pick, translate
+from tests.gateway.browser.actions import add_term, edit, fail_calls, finished_text, pick, translate
 
 PIECES = [
     *["We go home. ", "We go home. ", "It is cold! ", "Who is he? ", "I paid 100", "0 ore."],
@@ -34,21 +34,24 @@ class Expected:
         results = self.client.translate(self.source, beam_width=1).results
         self.spans = [(each.segment.start, each.segment.end) for each in results]
         self.spans *= bool(self.source.strip())
-        sentences = {tuple(self.characters[start:end]) for start, end in self.spans}
-        self.picks = {each: words for each, words in self.picks.items() if each in sentences}
+        self.picks = {each: words for each, words in self.picks.items() if self._is_intact(each)}
+
+    def _is_intact(self, sentence):
+        start = self.characters.index(sentence[0]) if sentence[0] in self.characters else 0
+        return tuple(self.characters[start : start + len(sentence)]) == sentence
 
     def pick(self, span, offset, word):
         """The rest of the sentence is translated again, so its later picks go."""
         sentence = tuple(self.characters[slice(*span)])
         earlier = {at: old for at, old in self.picks.get(sentence, {}).items() if at < offset}
+        self.picks = {one: old for one, old in self.picks.items() if not {*one} & {*sentence}}
         self.picks[sentence] = earlier | {offset: word}
 
     @property
     def translation(self):
         output = list(self.source.upper())
-        for sentence, words in self.picks.items():
-            start = self.characters.index(sentence[0])
-            for offset, word in words.items():
+        for start, end in self.spans:  # a pick rests while its sentence is part of a longer one
+            for offset, word in self.picks.get(tuple(self.characters[start:end]), {}).items():
                 output[start + offset : start + offset + len(word)] = word
         return "".join(output) if self.spans else ""
 
@@ -127,7 +130,7 @@ def test_a_pick_outlasts_all_but_again(capitals):
     page.get_by_role("button", name="Remove this term").last.click()
     assert finished_text(page) == picked
 
-    page.route("**/v1/decode", lambda route: route.abort(), times=1)
+    fail_calls(page, "decode", times=1)
     page.locator("#width").fill("2")
     page.get_by_role("button", name="Try again").click()
     assert finished_text(page) == picked
@@ -142,3 +145,43 @@ def test_a_pick_outlasts_all_but_again(capitals):
     expect(page.locator("#translation")).to_have_text(picked)
     page.get_by_role("button", name="Again", exact=True).click()
     assert finished_text(page) == plain
+
+
+def menu_of(page, word):
+    """The text of the word's menu, and its alternatives."""
+    page.locator(".word", has_text=word).click()
+    menu = page.get_by_role("dialog")
+    expect(menu).not_to_contain_text("Looking for")
+    found = menu.text_content(), menu.locator("button b").all_text_contents()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    return found
+
+
+def test_protected_text_has_no_alternatives_and_outlasts_a_pick(page):
+    kept = ["Dvořák", "1.250,50", "https://example.com/a"]
+    translate(page, "Dvořák is here. I paid 1,250.50 euros. See https://example.com/a now.")
+    for word in kept:
+        assert "kept from the source" in menu_of(page, word)[0]
+    for word in ("ist", "Euro", "Siehe"):
+        pick(page, page.locator(".word", has_text=word))
+    assert [finished_text(page).count(word) for word in kept] == [1, 1, 1]
+
+
+def test_no_pick_works_against_the_glossary(page):
+    add_term(page, "house", "Gebäude")
+    translate(page, "The small house is old.")
+    text, others = menu_of(page, "Gebäude")
+    assert "glossary sets this word" in text and not others
+    others = menu_of(page, "kleine")[1]
+    assert others and "Haus" not in " ".join(others)
+    pick(page, page.locator(".word", has_text="kleine"))
+    assert finished_text(page).count("Gebäude") == finished_text(page).count("alt") == 1
+
+
+def test_a_word_that_the_search_cut_short_is_no_alternative(page):
+    """One link is forced in before the cut. Three protected words are too many, and are appended."""
+    for ending in ("at https://example.com/a.", "for Dvořák and Łukasz, at 1,250.50 euros."):
+        translate(page, f"The environmental impact assessment is ready {ending}")
+        nouns = [one for one in menu_of(page, "Umwelt")[1] if one.startswith("Umwelt")]
+        assert nouns and all(one.endswith(("ung", "analyse", "studie")) for one in nouns), nouns

@@ -21,6 +21,12 @@ export function enter() {
   else if (screen.state() === "idle") prepare();
 }
 
+/** The server is back, or has other models. Only a failure with sound to caption still matters. */
+export function recover() {
+  if (!failure?.[0].resume) failure = undefined;
+  enter();
+}
+
 export function leave() {
   active = false;
 }

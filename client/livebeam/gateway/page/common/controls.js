@@ -2,7 +2,7 @@
 
 import { CallError, failure } from "./api.js";
 import { byId, offer, showValue } from "./dom.js";
-import { load, remember, save } from "./saved.js";
+import { load, save } from "./saved.js";
 import { described, languageName, SERVE_BOTH, sourcesOf, takesSpeech, targetsOf } from "./server.js";
 
 // A language model may never end its text.
@@ -10,6 +10,7 @@ const MOST_GENERATED_STEPS = 48;
 const [model, from, to] = ["model", "from", "to"].map(byId);
 const dials = ["width", "lag", "penalty", "temperature"].map(byId);
 const [width, lag, penalty, temperature] = dials;
+const WIDEST = Number(width.max);
 let server;
 let loading;
 
@@ -20,6 +21,15 @@ export function ready() {
     throw error;
   });
   return loading;
+}
+
+/** For a server with other models. It keeps what it can of the user's choices. */
+export async function refill() {
+  const before = model.value && JSON.stringify(textOptions());
+  loading = undefined;
+  await ready().catch(() => byId("controls").classList.remove("loaded")); // the view will say why
+  const changed = before && before !== JSON.stringify(textOptions()) ? model : width;
+  changed.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
 export function onChange(listener) {
@@ -86,15 +96,13 @@ async function fill() {
   }
   const chosen = load("choices", {});
   offer(model, names, String, chosen.model);
-  width.max = Math.min(width.max, server.limits.maxBeamWidth);
+  width.max = Math.min(WIDEST, server.limits.maxBeamWidth);
   width.value = chosenModel().defaults.beamWidth;
   penalty.value = chosenModel().defaults.lengthPenalty;
   const live = server.presets.live.maxLag ?? -1;
   lag.value = live < 0 ? lag.max : live;
-  dials.forEach(remember);
+  for (const dial of dials) dial.value = load(dial.id, dial.value);
   refresh(chosen);
-  for (const element of [byId("controls"), penalty])
-    element.addEventListener("input", () => refresh({}));
   byId("controls").classList.add("loaded");
 }
 
@@ -112,3 +120,7 @@ function refresh(chosen) {
   showValue(temperature, temperature.valueAsNumber ? temperature.valueAsNumber.toFixed(1) : "off");
   showValue(penalty, penalty.valueAsNumber.toFixed(1));
 }
+
+for (const dial of dials) dial.addEventListener("input", () => save(dial.id, dial.value));
+for (const element of [byId("controls"), penalty])
+  element.addEventListener("input", () => byId("controls").matches(".loaded") && refresh({}));

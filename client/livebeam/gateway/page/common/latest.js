@@ -23,5 +23,5 @@ export class Latest {
 
 export async function pause(milliseconds, signal) {
   await new Promise((resolve) => setTimeout(resolve, milliseconds));
-  signal.throwIfAborted();
+  signal?.throwIfAborted();
 }

@@ -34,6 +34,9 @@ const REWORDINGS = [
 ];
 const notice = byId("notice");
 
+/** The error that is on show, if one is. */
+export let shownFailure;
+
 export function showFailure(error, retry) {
   if (!(error instanceof CallError)) throw error;
   const title = error.title ?? TITLES[error.reason] ?? "The server refused the request.";
@@ -41,8 +44,9 @@ export function showFailure(error, retry) {
   if (notice.previousElementSibling !== place) place.after(notice);
   if (place.closest("details")) place.closest("details").open = true;
   notice.hidden = false;
+  shownFailure = error;
   byId("notice-title").textContent = title;
-  byId("notice-text").textContent = reworded(error.message);
+  byId("notice-text").replaceChildren(...reworded(error.message));
   byId("retry").hidden = !retry;
   byId("retry").onclick = () => {
     clearFailure();
@@ -53,11 +57,12 @@ export function showFailure(error, retry) {
 
 export function clearFailure() {
   notice.hidden = true;
+  shownFailure = undefined;
 }
 
 export function showWarnings(list, warnings) {
-  const messages = new Set(warnings.map(({ message }) => reworded(message)));
-  list.replaceChildren(...[...messages].map((message) => html("li", {}, message)));
+  const messages = new Set(warnings.map(({ message }) => message));
+  list.replaceChildren(...[...messages].map((message) => html("li", {}, ...reworded(message))));
 }
 
 /** An element's `data-blame` lists the request's fields that it sets, or "any" for all others. */
@@ -69,7 +74,7 @@ function placeFor(field) {
   return placeOf(field) ?? placeOf("any");
 }
 
-/** What a message quotes is the user's own text, and is left alone. */
+/** Returns nodes. What a message quotes is the user's own text, and is left alone. */
 function reworded(message) {
   const quotes = [];
   const masked = message.replace(/(?<=^|\s)(['"]).*?\1(?=$|[\s,;.])/g, (quote) => {
@@ -77,6 +82,8 @@ function reworded(message) {
     return `"\0${quotes.length - 1}"`;
   });
   return REWORDINGS.reduce((text, [said, meant]) => text.replace(said, meant), masked)
-    .replace(/"\0(\d+)"/g, (_, index) => quotes[index])
-    .replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
+    .replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())
+    .split(/`([^`]+)`/)
+    .map((piece) => piece.replace(/"\0(\d+)"/g, (_, index) => quotes[index]))
+    .map((piece, at) => (at % 2 ? html("code", {}, piece) : piece));
 }

@@ -1,10 +1,14 @@
 // What the user has typed or chosen, kept for this tab across a reload or Back.
 
+/** Only these are shared by all tabs, and outlast them. */
+export const GLOSSARIES = "glossaries";
+
 const unsaved = new Set();
+const storageOf = (key) => (key === GLOSSARIES ? localStorage : sessionStorage);
 
 export function load(key, fallback) {
   try {
-    return JSON.parse(sessionStorage.getItem(`livebeam.${key}`)) ?? fallback;
+    return JSON.parse(storageOf(key).getItem(`livebeam.${key}`)) ?? fallback;
   } catch {
     return fallback; // the browser may deny all storage
   }
@@ -12,11 +16,17 @@ export function load(key, fallback) {
 
 export function save(key, value) {
   try {
-    sessionStorage.setItem(`livebeam.${key}`, JSON.stringify(value));
+    storageOf(key).setItem(`livebeam.${key}`, JSON.stringify(value));
     unsaved.delete(key);
   } catch {
     unsaved.add(key); // the storage is full, or denied
   }
+}
+
+export function onSavedElsewhere(key, listener) {
+  addEventListener("storage", (event) => event.key === `livebeam.${key}` && listener());
+  // A page that comes back from the browser's cache has missed those events.
+  addEventListener("pageshow", ({ persisted }) => persisted && listener());
 }
 
 /** Gives a field its saved value, and saves each change. */

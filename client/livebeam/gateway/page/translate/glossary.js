@@ -2,18 +2,31 @@
 
 import { byId, html } from "../common/dom.js";
 import { count } from "../common/format.js";
-import { load, save } from "../common/saved.js";
+import { GLOSSARIES, load, onSavedElsewhere, save } from "../common/saved.js";
 
 const rows = byId("glossary");
-const glossaries = load("glossaries", {});
+let glossaries = load(GLOSSARIES, {});
 let pair;
 let listener;
 
-const whole = (typed) =>
-  typed.map((terms) => terms.map((term) => term.trim())).filter((terms) => terms.every(Boolean));
+/** The same for all spellings that the server takes for one term. */
+const keyOf = (term) =>
+  term.normalize("NFKC").trim().toLowerCase().replace(/\s+/g, " ").replace(/[’‘ʼ]/g, "'");
 
-/** The entries that have both of their terms, as [source, target]. */
-export const entries = () => whole(glossaries[pair] ?? []);
+const isWhole = (terms) => terms.every((term) => term.trim());
+
+/** The rows that have both of their terms, by their keys. Of several for one term, the last. */
+function rowsInUse() {
+  const whole = (glossaries[pair] ?? []).filter(isWhole);
+  return new Map(whole.map((terms) => [keyOf(terms[0]), terms]));
+}
+
+/** Each is [source, target]. */
+export const entries = () =>
+  [...rowsInUse().values()].map((terms) => terms.map((term) => term.trim()));
+
+export const targetsOf = (sources) =>
+  entries().flatMap(([source, target]) => (sources.includes(source) ? [target] : []));
 
 /** It gets the source terms, in lower case, of the entries that came, went or changed. */
 export function onChange(callback) {
@@ -24,19 +37,27 @@ export function onChange(callback) {
 export function use(name) {
   if (name === pair) return;
   pair = name;
+  showRows();
+  rows.closest("details").hidden = false;
+}
+
+function showRows() {
   const typed = glossaries[pair]?.length ? glossaries[pair] : [["", ""]];
   rows.replaceChildren(...typed.map(newRow));
-  rows.closest("details").hidden = false;
-  showCount();
+  showUse();
 }
 
 function read() {
   const before = entries();
-  glossaries[pair] = [...rows.children].map((row) =>
+  glossaries[pair] = [...rows.querySelectorAll(".term")].map((row) =>
     [...row.querySelectorAll("input")].map(({ value }) => value),
   );
-  save("glossaries", glossaries);
-  showCount();
+  save(GLOSSARIES, glossaries);
+  showUse();
+  reportChanges(before);
+}
+
+function reportChanges(before) {
   const changed = [...missing(before, entries()), ...missing(entries(), before)];
   if (changed.length) listener(changed.map(([source]) => source.toLowerCase()));
 }
@@ -61,13 +82,16 @@ function newRow([source, target]) {
     html("span", { "aria-hidden": true }, "→"),
     term("Required translation", "Translation", target),
     html("button", { type: "button", "aria-label": "Remove this term", onclick: remove }, "×"),
+    html("p", { class: "quiet", hidden: "" }, "Not used: a row below has the same term."),
   );
   return row;
 }
 
-function showCount() {
-  const { length } = entries();
-  const what = length ? count(length, "term") : "choose how terms are translated";
+function showUse() {
+  const used = new Set(rowsInUse().values());
+  const notes = rows.querySelectorAll(".term p");
+  glossaries[pair]?.forEach((terms, at) => (notes[at].hidden = !isWhole(terms) || used.has(terms)));
+  const what = used.size ? count(used.size, "term") : "choose how terms are translated";
   byId("glossary-count").textContent = [pair, what].filter(Boolean).join(": ");
 }
 
@@ -75,3 +99,9 @@ byId("add-term").addEventListener("click", () => {
   rows.appendChild(newRow(["", ""])).firstChild.focus();
 });
 rows.addEventListener("input", read);
+onSavedElsewhere(GLOSSARIES, () => {
+  const before = entries();
+  glossaries = load(GLOSSARIES, {});
+  showRows();
+  reportChanges(before);
+});

@@ -17,10 +17,11 @@ function keep(kept) {
 }
 
 /** `sentence` has a `source` and a `start`, as a Segment does. */
-export const prefixOf = (sentence) => picks.find((pick) => isOf(pick, sentence))?.prefix ?? "";
+export const prefixOf = (sentence, among = picks) =>
+  among.find((pick) => isOf(pick, sentence))?.prefix ?? "";
 
-export function set({ source, start }, prefix) {
-  drop((pick) => pick.start === start);
+export function set({ source, start, end }, prefix) {
+  drop((pick) => pick.start < end && endOf(pick) > start);
   if (prefix) keep([...picks, { source, start, prefix }]);
 }
 
@@ -33,38 +34,34 @@ export function follow() {
   const { value, selectionEnd } = byId("source");
   const { head, foot } = unchanged(text, value, selectionEnd);
   const shift = value.length - text.length;
-  keep(
-    picks.flatMap((pick) => {
-      if (endOf(pick) <= head) return [pick];
-      return pick.start >= text.length - foot ? [{ ...pick, start: pick.start + shift }] : [];
-    }),
-  );
+  drop((pick) => endOf(pick) > head && pick.start < text.length - foot);
+  for (const pick of picks) if (endOf(pick) > head) pick.start += shift;
+  keep(picks);
   text = value;
 }
 
-/** The `segment_prefixes` of a request for the text from `from` to `to`. */
-export function between(from, to) {
-  const codePoints = (end) => [...text.slice(from, end)].length;
+/** The picks to send with `whole`, a start of the text. They are copies, which no edit moves. */
+export function within(whole) {
+  const lineOf = ({ start }) => whole.slice(whole.lastIndexOf("\n", start) + 1).split("\n", 1)[0];
   return picks
-    .filter((pick) => pick.start >= from && endOf(pick) <= to)
-    .map((pick) => ({
-      start: codePoints(pick.start),
-      end: codePoints(endOf(pick)),
-      prefix: pick.prefix,
-    }));
+    .map((pick) => ({ ...pick, line: lineOf(pick), original: pick }))
+    .filter((pick) => endOf(pick) <= whole.length && pick.line !== pick.refusedIn);
+}
+
+/** For a request whose text is `whole` from `offset` on. */
+export function asSegmentPrefix(pick, whole, offset) {
+  const codePoints = (end) => [...whole.slice(offset, end)].length;
+  return { start: codePoints(pick.start), end: codePoints(endOf(pick)), prefix: pick.prefix };
 }
 
 /**
- * An edit beside a sentence can make it part of a longer one, which only the server can tell.
- * Ends the pick that it refused for that reason, and returns whether there was one.
+ * An edit beside a sentence can make it part of a longer one, which only the server can tell. That
+ * is so while another is typed before it, so the pick only rests until its line changes.
  */
-export function dropRefused(error, from, to) {
-  if (error.field !== "segment_prefixes") return false;
-  const named = error.message.match(/no segment from (\d+)/)?.[1];
-  const before = picks.length;
-  drop(({ start }) => {
-    if (start < from || start >= to) return false;
-    return named === undefined || [...text.slice(from, start)].length === Number(named);
-  });
-  return picks.length < before;
+export function withoutRefused(sent, segmentPrefixes, { message }) {
+  const named = Number(message.match(/no segment from (\d+)/)?.[1]);
+  const one = sent[segmentPrefixes.findIndex(({ start }) => start === named)];
+  const refused = one ? [one] : sent;
+  for (const { original, line } of refused) original.refusedIn = line;
+  return sent.filter((pick) => !refused.includes(pick));
 }

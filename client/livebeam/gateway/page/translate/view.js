@@ -1,6 +1,6 @@
 // The translator: keeps the translation in step with what is typed.
 
-import { decode } from "../common/api.js";
+import { decode, isSilent } from "../common/api.js";
 import * as controls from "../common/controls.js";
 import { byId } from "../common/dom.js";
 import { Latest, pause } from "../common/latest.js";
@@ -8,7 +8,7 @@ import { clearFailure } from "../common/notice.js";
 import { paste, remember } from "../common/saved.js";
 import * as alternatives from "./alternatives.js";
 import { clearBeam, showBeam } from "./beam.js";
-import { looksUnfinished, offsetsIn, survivors, withoutOpenWord } from "./edits.js";
+import { looksUnfinished, offsetsIn, survivors, unchanged, withoutOpenWord } from "./edits.js";
 import * as glossary from "./glossary.js";
 import * as origin from "./origin.js";
 import * as output from "./output.js";
@@ -23,6 +23,9 @@ const [source, announcer, examples] = ["source", "announcer", "examples"].map(by
 const latest = new Latest();
 let translated; // the text that the segments were made from, while their options still hold
 let cutShort = false; // their search has not reached its end
+let edits = 0;
+let wordOpenUntil = 0; // until this time, the source's last word counts as half typed
+let keepingUp; // the signal of the work that will take in further edits by itself
 let upToDate = false;
 let active = false;
 
@@ -37,14 +40,12 @@ export function leave() {
   alternatives.close();
 }
 
-/** Translates whatever is missing or out of date. */
+/** Cancels the search, and translates whatever is missing or out of date. */
 function resume(delay = 0) {
+  wordOpenUntil = 0;
   picks.follow();
   markStale(source.value);
-  start(async (signal) => {
-    await pause(delay, signal);
-    await translate(source.value, false, signal);
-  });
+  start((signal) => keepUp(delay, signal));
 }
 
 /** Translates all of the text, with no pull from earlier output. */
@@ -58,23 +59,39 @@ function afresh() {
   redo();
 }
 
+/** A keystroke cancels nothing, or no answer that takes longer than the next one would show. */
 function followEdit({ inputType }) {
+  if (inputType === "insertFromPaste") return resume(KEYSTROKE_MS);
   const { value, selectionEnd } = source;
-  const atEnd = !value.slice(selectionEnd).trim();
-  if (inputType === "insertFromPaste" || !atEnd || !looksUnfinished(value))
-    return resume(KEYSTROKE_MS);
-
+  const isOpen = !value.slice(selectionEnd).trim() && looksUnfinished(value);
+  wordOpenUntil = isOpen ? performance.now() + STOPPED_TYPING_MS : 0;
+  edits++;
   picks.follow();
-  const words = withoutOpenWord(value); // half a word would be translated as nonsense
-  const isBehind = words !== translated || cutShort;
-  if (isBehind) markStale(words);
-  start(async (signal) => {
-    await pause(KEYSTROKE_MS, signal);
-    if (isBehind) await translate(words, looksUnfinished(words), signal);
-    else output.markStale([]);
-    await pause(STOPPED_TYPING_MS, signal);
-    await translate(value, false, signal);
-  });
+  if (wanted() !== translated) markStale(wanted());
+  if (!keepingUp || keepingUp.aborted || isSilent())
+    start((signal) => keepUp(KEYSTROKE_MS, signal));
+}
+
+const isTyping = () => performance.now() < wordOpenUntil;
+
+/** Half a word would be translated as nonsense. */
+const wanted = (typing = isTyping()) => (typing ? withoutOpenWord(source.value) : source.value);
+
+/** Searches for the newest text, one call at a time, until there is no newer. */
+async function keepUp(delay, signal) {
+  keepingUp = signal;
+  try {
+    for (; ; delay = KEYSTROKE_MS) {
+      await pause(delay, signal);
+      const [seen, typing] = [edits, isTyping()];
+      const text = wanted(typing);
+      if (typing && text === translated && !cutShort) output.markStale([]);
+      else await translate(text, typing && looksUnfinished(text), picks.within(text), signal);
+      if (!typing && seen === edits) return;
+    }
+  } finally {
+    if (keepingUp === signal) keepingUp = undefined;
+  }
 }
 
 /** Runs `work` in place of whatever is running. */
@@ -109,8 +126,14 @@ function markStale(text) {
   output.markStale(output.segments.slice(standing(text).kept.length));
 }
 
-/** Searches again for all that follows the segments that still stand. */
-async function translate(whole, incomplete, signal) {
+/** Whether the source has since been edited before this place in `text`, or at it. */
+const isEditedBy = (place, text) => wanted() !== text && unchanged(text, wanted()).head <= place;
+
+/**
+ * Searches again for all that follows the segments that still stand. It stops after a segment that
+ * has been edited meanwhile.
+ */
+async function translate(whole, incomplete, picked, signal) {
   const { kept, related } = standing(whole);
   const offset = kept.at(-1)?.end ?? 0;
   const text = whole.slice(offset);
@@ -129,12 +152,14 @@ async function translate(whole, incomplete, signal) {
   };
   if (!text.trim()) {
     begin();
+    cutShort = false;
     clearFailure();
     return clearBeam();
   }
 
   output.markStale(replaced);
-  const segment_prefixes = picks.between(offset, whole.length);
+  const sent = picked.filter(({ start }) => start >= offset);
+  const segment_prefixes = sent.map((pick) => picks.asSegmentPrefix(pick, whole, offset));
   const request = { text, segment_prefixes, previous, source_incomplete: incomplete };
   const offsets = offsetsIn(text);
   let segment;
@@ -145,10 +170,11 @@ async function translate(whole, incomplete, signal) {
         begin(); // not before, so that a failure leaves the old translation in view
         update.settled = space + update.settled;
       }
+      if (segment?.result && isEditedBy(segment.end, whole)) return;
       if (!segment || segment.result) {
         const [from, to] = [offsets[update.segment.start], offsets[update.segment.end]];
         segment = new Segment(text.slice(from, to), offset + from, offerWords);
-        segment.prefix = picks.prefixOf(segment);
+        segment.prefix = picks.prefixOf(segment, sent);
         output.add(segment);
       }
       show(segment, update, !incomplete);
@@ -157,8 +183,8 @@ async function translate(whole, incomplete, signal) {
       if (segment.result) grown += segment.element.textContent;
     }
   } catch (error) {
-    if (!picks.dropRefused(error, offset, whole.length)) throw error;
-    return translate(whole, incomplete, signal);
+    if (error.field !== "segment_prefixes" || !sent.length) throw error;
+    return translate(whole, incomplete, picks.withoutRefused(sent, segment_prefixes, error), signal);
   }
   output.showLeftover();
   output.showAllWarnings();
@@ -202,7 +228,8 @@ async function* updates(request, signal) {
     clearFailure();
     cutShort = true;
     yield update;
-    if (byId("slow").checked && !update.result) await pause(SLOW_STEP_MS, signal);
+    const isWatched = byId("slow").checked && wanted() === translated;
+    if (isWatched && !update.result) await pause(SLOW_STEP_MS, signal);
   }
   cutShort = false;
 }
