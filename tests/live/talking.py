@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings
+from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.live.session import Session, SessionPlan
 from livebeam_server.pipelines.live.translator import Translator
@@ -70,8 +71,8 @@ class Rig:
 
     def translator(self, spoken, target):
         options = SearchOptions(beam_width=1)
-        request = Request(("en", "it"), options, split=True, protect=True)
-        return None if spoken == target else Translator(request, options, self.lane)
+        request = Request(TextOptions("", "en", "it"), options)
+        return None if spoken == target else Translator(request, options, {"": self.lane})
 
     async def write(self, pcm):
         pass

@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import asdict
 
 import numpy as np
 import sentencepiece
@@ -12,9 +13,8 @@ from livebeam_server.common.source import TokenSource
 from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.pipelines.request import Request
 from livebeam_server.search.options import resolve_options
-from tests.engines import Text, run
+from tests.engines import run, text_with
 
 ENGLISH = [
     "The house is small, and the garden behind it is very quiet.",
@@ -160,5 +160,5 @@ def log_probs(model, sources, outputs):
 def search(loaded, sources, languages=None, **asked):
     """Each source's answers, searched in one batch with the model's own defaults."""
     options = resolve_options(asked, loaded.card.defaults, loaded.card.max_output_tokens)
-    results, _ = run(loaded, [Text(source, Request(languages, options)) for source in sources])
+    results, _ = run(loaded, [text_with(one, languages, **asdict(options)) for one in sources])
     return [result.hypotheses for result in results]

@@ -9,7 +9,7 @@ from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.backends.pytorch import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.engine import loading
-from livebeam_server.text.languages.matching import fallbacks
+from livebeam_server.text.languages.tags import fallbacks
 from tests.models import tiny
 from tests.peers.checkpoints import MAKERS, SOURCES
 

@@ -11,9 +11,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 from livebeam_server.common.model import Context, Query, TokenLists
 from livebeam_server.engine import loading
-from livebeam_server.pipelines.request import Request
-from livebeam_server.search.options import SearchOptions
-from tests.engines import Text, run
+from tests.engines import run, text_with
 from tests.models import tiny
 from tests.peers.test_architectures import BACKENDS
 
@@ -135,15 +133,15 @@ def test_prompts_and_beams(saved, system, width, options):
     inputs = tokenizer(text, return_tensors="pt", return_token_type_ids=False)
     if system is not None:
         inputs = tokenizer.apply_chat_template(messages[not system :], return_tensors="pt")
-    search = SearchOptions(beam_width=width, max_tokens=10, allow_empty=True, **options)
-    request = Request(None, search, generates=True, chat=system is not None, system=system or "")
+    search = {"beam_width": width, "max_tokens": 10, "allow_empty": True} | options
+    asked = text_with(text, None, **search, generate=True, raw=system is None, system=system or "")
     prompt = inputs.input_ids[0].tolist()
-    assert list(Text(text, request).part(loaded).segment.prompt) == prompt
+    assert list(asked.part(loaded).segment.prompt) == prompt
     beams = {"num_beams": width, "early_stopping": True} if width > 1 else {}
     theirs = model.generate(inputs.input_ids, max_new_tokens=10, **beams, **options)[
         0, len(prompt) :
     ]
-    ours = run(loaded, [Text(text, request)])[0][0].hypotheses[0]
+    ours = run(loaded, [asked])[0][0].hypotheses[0]
     assert ours.tokens == theirs.tolist()
     if system is not None:
         assert ours.text == tokenizer.decode(theirs, skip_special_tokens=True)

@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -9,6 +10,7 @@ from livebeam.sdk.requests import translate_template
 from livebeam.v1 import decoding_pb2, scoring_pb2, service_pb2_grpc
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
+from livebeam_server.planning.plans import plan_texts
 from livebeam_server.service import requests
 from livebeam_server.service.score.handler import ScoreHandler
 from livebeam_server.service.score.size import count_segments
@@ -239,14 +241,14 @@ def test_malformed_bytes_are_an_invalid_argument(small, method):
         assert f"not a {method}Request" in call.details()
 
 
-async def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
+def test_a_glossary_is_compiled_once_for_all_the_lines_that_bring_it():
     model = with_pairs("small", "en>de")
 
-    async def plan(target, previous):
+    def plan(target, previous):
         request = translate_template({"glossary": {"house": target}, "previous": previous})
-        return (await requests.plan_texts([model], Limits(), request, 0.0)).request
+        asked = requests.asked_in(request, SimpleNamespace(deadline=0, cache_scope=None))
+        return plan_texts([model], Limits(), asked).with_glossary()
 
-    first, second = await plan("Haus", "a"), await plan("Haus", "b")
-    other = await plan("Heim", "a")
+    first, second, other = plan("Haus", "a"), plan("Haus", "b"), plan("Heim", "a")
     assert first.glossary is second.glossary and second.steering.previous == "b"
     assert [term.target for term in other.glossary.terms_in("My house")] == ["Heim"]

@@ -107,10 +107,25 @@ def test_a_document_with_no_text_is_copied(client):
         assert client.translate(text, target_language="de", input_format=input_format).text == text
 
 
-@pytest.mark.parametrize("option", [{"raw": True}, {"split": False}])
-def test_markup_needs_splitting(client, option):
+def test_raw_text_has_no_format(client):
     with pytest.raises(livebeam.InvalidRequestError, match="input_format"):
-        client.translate(SAVE, input_format="html", **option, target_language="de")
+        client.translate(SAVE, input_format="html", raw=True, target_language="de")
+
+
+@pytest.mark.parametrize("option", [{"split": False}, {"protect": False}])
+@pytest.mark.parametrize(
+    ("input_format", "shape"),
+    [
+        ("html", "<p>{}</p><pre>The house</pre><p>{} <code>the house</code></p>"),
+        ("markdown", "# {}\n\n```\nThe house\n```\n\n{} `the house`\n"),
+    ],
+)
+def test_a_format_holds_without_splitting_or_protection(client, option, input_format, shape):
+    text = shape.format("The house is small.", "Good morning.")
+    found = client.translate(text, input_format=input_format, **option, target_language="de").text
+    before, between, after = shape.split("{}")
+    assert found.startswith(f"{before}Das Haus ist klein.{between}Guten Morgen")
+    assert after.strip().removesuffix("</p>") in found
 
 
 def test_strict_fails_a_text_at_its_first_warning(client):

@@ -134,11 +134,3 @@ async def _warm_up(model: ServedModel) -> None:
         # Any other refusal only means that these words do not suit this model.
         if error.reason in (Reason.INTERNAL, Reason.UNAVAILABLE):
             raise StartupError(f"{model.name} failed its first search: {error}") from None
-
-
-async def load_models(settings: Any, processes: Any, engines: list[Engine]) -> list[ServedModel]:
-    registry = Registry(settings.limits, settings.defaults, settings.translation_prompts)
-    for (name, asked), process in zip(settings.models.items(), processes, strict=True):
-        engines.append(engine := await Engine.connect(process.channel.socket, asked))
-        await registry.add(name, engine, warm_up=not settings.private)
-    return registry.models

@@ -10,7 +10,7 @@ from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.models.card import Pair
 from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.pipelines.request import Pivot
-from livebeam_server.planning.registry import ServedModel as ServedModel
+from livebeam_server.planning.registry import ServedModel
 from livebeam_server.planning.suggestions import likely_model
 from livebeam_server.text.languages.tags import (
     ANY_LANGUAGE,

@@ -20,8 +20,7 @@ from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.pipelines.engines.handle import Engine
-from livebeam_server.planning.registry import load_models
-from livebeam_server.planning.routing import ServedModel
+from livebeam_server.planning.registry import Registry, ServedModel
 from livebeam_server.service.access import Access, TokenGate
 from livebeam_server.service.listening import listen
 from livebeam_server.service.servicer import METHODS, SERVICE, Servicer
@@ -74,7 +73,7 @@ class _Server:
 
     async def _serve(self, processes: Sequence[Child]) -> int:
         sweeping = asyncio.create_task(self._sweep())
-        loading = asyncio.create_task(load_models(self._settings, processes, self._engines))
+        loading = asyncio.create_task(self._load(processes))
         await _first(self._stopping, loading)
         if not loading.done():
             return 0
@@ -87,6 +86,14 @@ class _Server:
         await self._drain(servicer)
         sweeping.cancel()
         return int(any(death.is_set() for death in deaths))
+
+    async def _load(self, processes: Sequence[Child]) -> list[ServedModel]:
+        settings = self._settings
+        registry = Registry(settings.limits, settings.defaults, settings.translation_prompts)
+        for (name, asked), process in zip(settings.models.items(), processes, strict=True):
+            self._engines.append(engine := await Engine.connect(process.channel.socket, asked))
+            await registry.add(name, engine, warm_up=not settings.private)
+        return registry.models
 
     async def _start(self, models: Sequence[ServedModel]) -> Servicer:
         settings, server = self._settings, self._server

@@ -180,7 +180,7 @@ def test_no_pick_works_against_the_glossary(page):
 
 
 def test_a_word_that_the_search_cut_short_is_no_alternative(page):
-    """One link is forced in before the cut. Three protected words are too many, and are appended."""
+    """One link is forced in before the cut. Three protected words are too many, and follow it."""
     for ending in ("at https://example.com/a.", "for Dvořák and Łukasz, at 1,250.50 euros."):
         translate(page, f"The environmental impact assessment is ready {ending}")
         nouns = [one for one in menu_of(page, "Umwelt")[1] if one.startswith("Umwelt")]

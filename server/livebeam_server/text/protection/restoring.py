@@ -1,5 +1,0 @@
-"""Moved to placeholders.py."""
-
-from livebeam_server.text.protection.placeholders import Restorer
-
-__all__ = ["Restorer"]
