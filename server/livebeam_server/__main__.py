@@ -7,10 +7,20 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from livebeam_server.common.channel import Child
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import configure_logging, tell_owner
-from livebeam_server.pipelines.engines.launch import launch
+from livebeam_server.engine.messages import EngineSettings
 from livebeam_server.service.settings import parse_settings
+
+
+def _launch_engine(settings: EngineSettings) -> Child:
+    # Only the float32 back end uses BLAS, whose idle threads would spin against the kernels'.
+    blas_threads = settings.threads if settings.precision == "float32" else 1
+    environment = {"OPENBLAS_NUM_THREADS": str(blas_threads), "TOKENIZERS_PARALLELISM": "false"}
+    child = Child("livebeam_server.engine.worker", environment)
+    child.channel.send(settings)
+    return child
 
 
 def main() -> int:
@@ -18,7 +28,7 @@ def main() -> int:
     settings = parse_settings(sys.argv[1:])
     configure_logging(settings.log_level, settings.log_format, text=settings.log_text)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we say ourselves what went wrong
-    processes = [launch(engine) for engine in settings.models.values()]
+    processes = [_launch_engine(engine) for engine in settings.models.values()]
     try:
         # Imported only now, so that the models load meanwhile.
         from livebeam_server.service.server import serve

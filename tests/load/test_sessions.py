@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from livebeam.load.capacity import MAX_SIZE, next_size
+from livebeam.commands.load.runs import MAX_SIZE, next_size
 from livebeam.load.delays import Reached, TimedUpdate, TimedWord, progress_delays, transcript_delays
-from livebeam.load.talk import Talk, words_of
+from livebeam.load.workload import Talk, words_of
 from tests.caption.sounds import save, tone
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from livebeam_server.scoring import ngrams, shifts, spacing, tokenizers
+from livebeam_server.scoring import ngrams, shifts, tokenizers
 
 
 @pytest.fixture(params=["native", "python"])
@@ -9,6 +9,6 @@ def either_path(request, monkeypatch):
     if request.param == "python":
         monkeypatch.setattr(ngrams, "count", ngrams.count_in_python)
         monkeypatch.setattr(shifts, "count_edits", shifts.count_edits_in_python)
-        monkeypatch.setattr(tokenizers, "space_out", spacing.space_out_in_python)
+        monkeypatch.setattr(tokenizers, "space_out", tokenizers.space_out_in_python)
     else:
         assert ngrams.count is not ngrams.count_in_python, "the extension is not built"

@@ -7,7 +7,7 @@ from array import array
 
 from livebeam_server.scoring.ngrams import count_in_python
 from livebeam_server.scoring.shifts import count_edits_in_python
-from livebeam_server.scoring.spacing import space_out_in_python
+from livebeam_server.scoring.tokenizers import space_out_in_python
 
 ALPHABETS = ["ab ", "a.1-$ \n", "aé\xa0\x85 ", "a中\u3000\0\ud800 ", "a😀\U0010ffff ", " "]
 # Around the sizes at which a table doubles.

@@ -3,8 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from livebeam_server.text.alignment import Attention, token_links, word_sources
-from livebeam_server.text.token_spans import token_spans
+from livebeam_server.text.alignment import Attention, token_links, token_spans, word_sources
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,20 @@
 """What the generator notes during one run. All times are in seconds."""
 
+import asyncio
 from array import array
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from time import perf_counter, process_time
 from typing import NamedTuple
 
 from livebeam.load.workload import Load
 from livebeam.sdk.errors import LivebeamError
+
+_LAG_PROBE_SECONDS = 0.05
+# The event loop's timers count whole milliseconds, and a shorter sleep would spin.
+_TICK_SECONDS = 0.001
 
 
 class Failure(NamedTuple):
@@ -63,3 +71,31 @@ class Recording:
         failure = Failure(status, error.reason or status)
         self.errors[failure] += 1
         self.error_messages.setdefault(failure, error.message)
+
+
+@asynccontextmanager
+async def timed_run(recording: Recording) -> AsyncIterator[None]:
+    start, cpu_before = perf_counter(), process_time()
+    probe = asyncio.create_task(_probe_lag(recording))
+    try:
+        yield
+    except asyncio.CancelledError:
+        recording.interrupted = True
+        raise
+    finally:
+        probe.cancel()
+        recording.seconds = perf_counter() - start
+        recording.cpu_seconds = process_time() - cpu_before
+
+
+async def sleep_until(due: float) -> float:
+    """Returns how late it woke."""
+    while (early := due - perf_counter()) > 0:
+        await asyncio.sleep(max(early, _TICK_SECONDS))
+    return -early
+
+
+async def _probe_lag(recording: Recording) -> None:
+    """An update waits about as long to be read as this timer does to be served."""
+    while True:
+        recording.lag.append(await sleep_until(perf_counter() + _LAG_PROBE_SECONDS))

@@ -16,10 +16,8 @@ from livebeam.load.delays import (
     progress_delays,
     transcript_delays,
 )
-from livebeam.load.recording import Recording
-from livebeam.load.talk import Talk, Utterance
-from livebeam.load.timing import sleep_until, timed_run
-from livebeam.load.workload import size_of
+from livebeam.load.recording import Recording, sleep_until, timed_run
+from livebeam.load.workload import Talk, Utterance, size_of
 from livebeam.sdk.errors import BusyError, DeadlineExceededError, LivebeamError
 
 if TYPE_CHECKING:

@@ -15,7 +15,16 @@ from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_ord
 from livebeam.sdk.requests import Pair
 from livebeam.sdk.results import Translation, only_likelihood, only_translation
 from livebeam.sdk.retrying import Attempts
-from livebeam.sdk.scoring import AsyncScoringMethods
+from livebeam.sdk.scoring import (
+    Candidates,
+    References,
+    ScoreOptions,
+    Scores,
+    Systems,
+    named_systems,
+    score_request,
+    scores_in,
+)
 from livebeam.sdk.sessions import AsyncSession
 from livebeam.sdk.streams import AsyncStream
 from livebeam.sdk.tls import TLS
@@ -24,7 +33,7 @@ from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 
 
-class AsyncClient(AsyncScoringMethods):
+class AsyncClient:
     """`Client` for asyncio. It belongs to the event loop in which it makes its first call."""
 
     def __init__(
@@ -213,6 +222,35 @@ class AsyncClient(AsyncScoringMethods):
             return only_likelihood(*await self._call("Likelihood", request, timeout, metadata))
 
         return in_order_async(weigh, pairs, concurrency, return_exceptions)
+
+    async def score(
+        self,
+        candidates: Candidates,
+        references: References,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> Scores:
+        """Scores one candidate for each segment against that segment's list of references."""
+        request = score_request([("", candidates)], references, options)
+        return scores_in(await self._unary("Score", request, timeout, metadata))[0]
+
+    async def compare(
+        self,
+        systems: Systems,
+        references: References,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> list[Scores]:
+        """Scores several systems, with confidence intervals and p-values against the first.
+
+        `systems` maps names to lists of candidates, or is a list of such lists.
+        """
+        request = score_request(named_systems(systems), references, options)
+        return scores_in(await self._unary("Score", request, timeout, metadata))
 
     async def describe(
         self, *, timeout: float | None = None, metadata: Mapping[str, str] | None = None

@@ -16,7 +16,16 @@ from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_ord
 from livebeam.sdk.requests import Pair
 from livebeam.sdk.results import Translation, only_likelihood, only_translation
 from livebeam.sdk.retrying import Attempts, RetriedCall
-from livebeam.sdk.scoring import ScoringMethods
+from livebeam.sdk.scoring import (
+    Candidates,
+    References,
+    ScoreOptions,
+    Scores,
+    Systems,
+    named_systems,
+    score_request,
+    scores_in,
+)
 from livebeam.sdk.sessions import Session
 from livebeam.sdk.streams import Stream
 from livebeam.sdk.tls import TLS
@@ -28,7 +37,7 @@ _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
 
-class Client(ScoringMethods):
+class Client:
     """A connection to a livebeam server, which threads may share.
 
     `timeout`, in seconds, is for each call that gives none. `metadata` goes with every call, under
@@ -213,6 +222,39 @@ class Client(ScoringMethods):
         start = self._starter("Likelihood", build, timeout, metadata)
         futures = in_order(start, pairs, concurrency)
         return self._outcomes(futures, only_likelihood, return_exceptions)
+
+    def score(
+        self,
+        candidates: Candidates,
+        references: References,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> Scores:
+        """Scores one candidate for each segment against that segment's list of references.
+
+        >>> client.score(["the cat sat down"], [["the cat sat down", "a cat sat"]]).bleu.score
+        100.0
+        """
+        request = score_request([("", candidates)], references, options)
+        return scores_in(self._unary("Score", request, timeout, metadata))[0]
+
+    def compare(
+        self,
+        systems: Systems,
+        references: References,
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> list[Scores]:
+        """Scores several systems, with confidence intervals and p-values against the first.
+
+        `systems` maps names to lists of candidates, or is a list of such lists.
+        """
+        request = score_request(named_systems(systems), references, options)
+        return scores_in(self._unary("Score", request, timeout, metadata))
 
     def describe(
         self, *, timeout: float | None = None, metadata: Mapping[str, str] | None = None

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict
 
 from livebeam.sdk.protobuf import is_repeated
 from livebeam.v1 import scoring_pb2
@@ -165,104 +165,14 @@ class Scores(_ByMetric):
         return [SegmentScores(segment) for segment in self.message.segments]
 
 
-class ScoringMethods:
-    """The scoring methods of `Client`."""
-
-    if TYPE_CHECKING:
-
-        def _unary(
-            self,
-            method: str,
-            request: Any,
-            timeout: float | None,
-            metadata: Mapping[str, str] | None,
-        ) -> Any: ...
-
-    def score(
-        self,
-        candidates: Candidates,
-        references: References,
-        *,
-        timeout: float | None = None,
-        metadata: Mapping[str, str] | None = None,
-        **options: Unpack[ScoreOptions],
-    ) -> Scores:
-        """Scores one candidate for each segment against that segment's list of references.
-
-        >>> client.score(["the cat sat down"], [["the cat sat down", "a cat sat"]]).bleu.score
-        100.0
-        """
-        request = _request([("", candidates)], references, options)
-        return _results(self._unary("Score", request, timeout, metadata))[0]
-
-    def compare(
-        self,
-        systems: Systems,
-        references: References,
-        *,
-        timeout: float | None = None,
-        metadata: Mapping[str, str] | None = None,
-        **options: Unpack[ScoreOptions],
-    ) -> list[Scores]:
-        """Scores several systems, with confidence intervals and p-values against the first.
-
-        `systems` maps names to lists of candidates, or is a list of such lists.
-        """
-        request = _request(_named(systems), references, options)
-        return _results(self._unary("Score", request, timeout, metadata))
-
-
-class AsyncScoringMethods:
-    """The scoring methods of `AsyncClient`."""
-
-    if TYPE_CHECKING:
-
-        async def _unary(
-            self,
-            method: str,
-            request: Any,
-            timeout: float | None,
-            metadata: Mapping[str, str] | None,
-        ) -> Any: ...
-
-    async def score(
-        self,
-        candidates: Candidates,
-        references: References,
-        *,
-        timeout: float | None = None,
-        metadata: Mapping[str, str] | None = None,
-        **options: Unpack[ScoreOptions],
-    ) -> Scores:
-        """Scores one candidate for each segment against that segment's list of references."""
-        request = _request([("", candidates)], references, options)
-        return _results(await self._unary("Score", request, timeout, metadata))[0]
-
-    async def compare(
-        self,
-        systems: Systems,
-        references: References,
-        *,
-        timeout: float | None = None,
-        metadata: Mapping[str, str] | None = None,
-        **options: Unpack[ScoreOptions],
-    ) -> list[Scores]:
-        """Scores several systems, with confidence intervals and p-values against the first.
-
-        `systems` maps names to lists of candidates, or is a list of such lists.
-        """
-        request = _request(_named(systems), references, options)
-        return _results(await self._unary("Score", request, timeout, metadata))
-
-
-def _named(systems: Systems) -> list[tuple[str, Candidates]]:
+def named_systems(systems: Systems) -> list[tuple[str, Candidates]]:
     if isinstance(systems, Mapping):
         return list(systems.items())
     listed = _as_list(systems, "systems", "lists of candidates")
     return [(f"system {number}", system) for number, system in enumerate(listed, 1)]
 
 
-def _request(
+def score_request(
     systems: list[tuple[str, Candidates]], references: References, options: ScoreOptions
 ) -> scoring_pb2.ScoreRequest:
     request = scoring_pb2.ScoreRequest()
@@ -329,7 +239,7 @@ def _check_texts(texts: list[Any], name: str) -> None:
             raise ValueError(f"item {index} of {name} has a lone surrogate") from None
 
 
-def _results(response: scoring_pb2.ScoreResponse) -> list[Scores]:
+def scores_in(response: scoring_pb2.ScoreResponse) -> list[Scores]:
     results = [Scores(system) for system in response.systems]
     for scores in results:
         for warning in scores.warnings:

@@ -8,13 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from livebeam_server.scoring import bootstrap, limits
+from livebeam_server.scoring import bootstrap
 from livebeam_server.scoring.corpus import Corpus, References, Texts
 from livebeam_server.scoring.explanation import Explanation, explain
 from livebeam_server.scoring.metrics import EXPLAINED_METRICS, METRICS
 from livebeam_server.scoring.metrics.base import Figures, Metric
 from livebeam_server.scoring.ngrams import Ints
-from livebeam_server.scoring.request import ScoringRequest
+from livebeam_server.scoring.request import (
+    ScoringRequest,
+    check_corpora,
+    check_counting,
+    check_explaining,
+)
 from livebeam_server.scoring.warnings import ScoreWarning, find_warnings
 
 # By a metric's name: [segments, width].
@@ -51,7 +56,7 @@ def score(request: ScoringRequest) -> list[SystemScores]:
     metrics = {name: METRICS[name](options) for name in request.metrics}
     references = References(request.references, options.normalize)
     corpora = [Corpus(Texts(system, options.normalize), references) for system in request.systems]
-    limits.check_corpora(request, corpora, metrics.values())
+    check_corpora(request, corpora, metrics.values())
     statistics = [_count(corpus, metrics) for corpus in corpora]
     segments = _segments_of_all(request, references, statistics)
 
@@ -119,8 +124,8 @@ def _segments_of_all(
     rows = ({n: s[n][own] for n in s} for s, own in zip(statistics, indices, strict=True))
     if request.explain:
         parts = [_part(request, *each) for each in zip(request.systems, indices, strict=True)]
-        limits.check_counting(parts, metrics.values())
-        limits.check_explaining(request, parts, indices)
+        check_counting(parts, metrics.values())
+        check_explaining(request, parts, indices)
         rows = (_count(part, metrics) for part in parts)
     return [
         _segments(request, references, metrics, *each)

@@ -1,15 +1,19 @@
 """Which of the source's words each word of a translation came from."""
 
 import re
+import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from livebeam_server.text.annotation import token_texts
 from livebeam_server.text.formats import Link, Span
 from livebeam_server.text.words import WORD
+from livebeam_server.tokenizers import Tokenizer
 
 # A word's full stop or quotation mark says little about where the word came from.
 _PUNCTUATION_WEIGHT = 0.1
@@ -17,6 +21,8 @@ _PUNCTUATION_WEIGHT = 0.1
 _NEIGHBOUR_SHARE = 0.6
 _has_letter = re.compile(r"[^\W_]").search
 _EDGES = ",;:.!?…\"'„“”«»‘’()"
+# A tokenizer may drop a character or two that `_plain` keeps.
+_SLACK = 2
 
 
 class Attention(NamedTuple):
@@ -76,3 +82,32 @@ def _bare(text: str, word: Span) -> Span:
 
 def _edges(spans: Sequence[Span]) -> tuple[list[int], list[int]]:
     return [start for start, _ in spans], [end for _, end in spans]
+
+
+def token_spans(text: str, tokens: Sequence[int], tokenizer: Tokenizer) -> Iterator[Span]:
+    """Where each of a source's tokens stands in its text. Not every tokenizer library can say.
+
+    A token with no text of its own, such as a lone space, gets the character that follows.
+    """
+    # A tokenizer has source_pieces if its source may have a vocabulary of its own.
+    pieces = getattr(tokenizer, "source_pieces", tokenizer.pieces)
+    plain = [*map(_plain, text)]
+    owners = [offset for offset, letters in enumerate(plain) for _ in letters] + [len(text)]
+    letters, position, reach = "".join(plain), 0, 0
+    own = [pieces[token] if token < len(pieces) else b"" for token in tokens]
+    for piece, token_text in zip(own, token_texts(own), strict=True):
+        wanted = "".join(map(_plain, token_text))
+        at = letters.find(wanted, position, position + len(wanted) + reach + _SLACK)
+        if wanted and at >= 0:
+            position, reach = at + len(wanted), 0
+            yield owners[at], owners[position - 1] + 1
+        else:  # the unknown token has no piece, and may stand for any number of characters
+            reach += len(wanted) if piece else len(letters)
+            yield owners[position], min(owners[position] + 1, len(text))
+
+
+@lru_cache(maxsize=4096)
+def _plain(character: str) -> str:
+    """The same for a character as for whatever a tokenizer normalises it to."""
+    decomposed = unicodedata.normalize("NFKD", character).casefold()
+    return "".join(one for one in decomposed if unicodedata.category(one)[0] not in "CZ")

@@ -1,18 +1,23 @@
 """Makes the runs of a sweep or a search, and says whether each passed and can be trusted."""
 
 import asyncio
+import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from livebeam import AsyncClient
 from livebeam.commands.reporting import report, report_warning
 from livebeam.load import generator, speakers
-from livebeam.load.capacity import next_size
 from livebeam.load.recording import Recording
 from livebeam.load.statistics import SAMPLES_NEEDED, BaseSummary, SessionSummary, summarize
-from livebeam.load.talk import Talk
 from livebeam.load.thresholds import Threshold, misses
-from livebeam.load.workload import Load, Rate, Workload, resized, size_of
+from livebeam.load.workload import Load, Rate, Talk, Workload, resized, size_of
+
+MAX_SIZE = 100_000
+# Runs differ by about this much anyway.
+_CLOSE_ENOUGH = 1.1
+# A rate can be halved for ever, and a server that fails this often is not short of capacity.
+_MAX_FAILURES_AT_FIRST = 6
 
 
 def search(load: Load, recordings: list[Recording], thresholds: list[Threshold]) -> Iterator[Load]:
@@ -99,3 +104,23 @@ def warn_of_few_samples(summary: BaseSummary, thresholds: list[Threshold]) -> No
         f"warning: at {summary.load}, too few samples: {fewest} has "
         f"{getattr(summary, fewest).count}, and {needs}; make the run longer"
     )
+
+
+def next_size(passed: Collection[float], failed: Collection[float], *, whole: bool) -> float | None:
+    """The size of load to try after these, of which there is at least one, or None at the end.
+
+    It doubles until one fails, and then halves the gap. `whole` sizes count streams or sessions,
+    and the others are rates.
+    """
+    if not failed:
+        return min(2 * max(passed), MAX_SIZE) if max(passed) < MAX_SIZE else None
+    too_much = min(failed)
+    if not passed:
+        if whole:
+            return too_much // 2 or None
+        return too_much / 2 if len(failed) < _MAX_FAILURES_AT_FIRST else None
+    best = max(passed)
+    if too_much <= best * _CLOSE_ENOUGH or (whole and too_much - best <= 1):
+        return None
+    middle = math.sqrt(best * too_much)
+    return round(middle) if whole else float(f"{middle:.3g}")

@@ -129,7 +129,7 @@ static PyObject *py_count_edits(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyMethodDef methods[] = {
-    {"space_out", py_space_out, METH_VARARGS, "See scoring/spacing.py."},
+    {"space_out", py_space_out, METH_VARARGS, "See scoring/tokenizers.py."},
     {"count", py_count, METH_VARARGS, "See scoring/ngrams.py."},
     {"count_edits", py_count_edits, METH_VARARGS, "See scoring/shifts.py."},
     {0},

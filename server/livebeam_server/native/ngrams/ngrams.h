@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The classes of scoring/spacing.py. */
+/* The classes of scoring/tokenizers.py. */
 enum { PLAIN, ALONE, MARK, DIGIT, DASH };
 
 /* Writes `text` to `out`, which has room for 3 * length, with spaces around the characters that

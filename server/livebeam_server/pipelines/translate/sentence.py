@@ -11,6 +11,7 @@ from livebeam_server.pipelines.generate import prompted_segment
 from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens, requiring
 from livebeam_server.search.options import group_width
 from livebeam_server.search.steering import Steering
+from livebeam_server.text.alignment import token_spans
 from livebeam_server.text.formats import Block
 from livebeam_server.text.languages.letters import speller_of
 from livebeam_server.text.languages.records import language_of
@@ -20,7 +21,6 @@ from livebeam_server.text.protection.placeholders import Protected, as_output
 from livebeam_server.text.protection.protect import protect
 from livebeam_server.text.protection.verbatim import prose_length
 from livebeam_server.text.splitting import Span, within
-from livebeam_server.text.token_spans import token_spans
 from livebeam_server.text.words import WholeWords, fold
 from livebeam_server.tokenizers import GAP
 

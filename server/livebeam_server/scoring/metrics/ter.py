@@ -11,8 +11,7 @@ from livebeam_server.scoring.corpus import Corpus
 from livebeam_server.scoring.metrics.base import Figures, ratio
 from livebeam_server.scoring.metrics.error_rate import ErrorRate
 from livebeam_server.scoring.ngrams import Ints
-from livebeam_server.scoring.spacing import DASH, DIGIT, MARK, class_table, space_out
-from livebeam_server.scoring.tokenizers import ENTITIES
+from livebeam_server.scoring.tokenizers import DASH, DIGIT, ENTITIES, MARK, class_table, space_out
 
 # Statistics are whole numbers, so a mean length is kept in these parts of a word. Every count of
 # references up to 22 divides it.
