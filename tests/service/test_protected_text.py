@@ -191,3 +191,16 @@ def test_no_request_fails_for_the_sake_of_a_stand_in(client):
     assert result.text.endswith(" {a} {b}")
     assert kinds(result) == ["TRUNCATED", "PLACEHOLDER_MISPLACED"]
     assert "{b}" in translate(client, "Send {a} to {b}.", no_repeat_ngram_size=1).text
+
+
+def test_a_gap_is_filled_so_as_to_make_a_real_word(client):
+    result = translate(client, "Amendments are welcome.", n_best=4)
+    assert "Änderungsanträge" in result.text
+    alternatives = " ".join(one.text for one in result.results[0].hypotheses)
+    assert set(re.findall(r"\w*nderung", alternatives)) <= {"Änderung", "Abänderung", "Veränderung"}
+
+
+@pytest.mark.parametrize("options", [{}, {"max_tokens": 8}])
+def test_a_ban_on_a_protected_name_is_refused(client, options):
+    with pytest.raises(livebeam.UnsatisfiableError, match="Dvořák"):
+        translate(client, "We heard Dvořák last night.", banned_phrases=["Dvořák"], **options)

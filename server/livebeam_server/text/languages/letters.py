@@ -7,7 +7,6 @@ from typing import cast
 
 import regex
 
-from livebeam_server.text.languages import records
 from livebeam_server.text.words import IDEOGRAPHS
 from livebeam_server.tokenizers import Tokenizer
 
@@ -89,12 +88,3 @@ def respelled(word: str, is_known: Callable[[str], bool]) -> str | None:
 def _plainer(character: str) -> str:
     base = unicodedata.normalize("NFD", character)[0]
     return "" if unicodedata.combining(base) else _PLAIN.get(base, base)
-
-
-# Until the pipelines read the record.
-def base_language(tag: str) -> str:
-    return records.base_language(tag)
-
-
-def is_unspaced_language(tag: str) -> bool:
-    return records.language_of(tag).unspaced
