@@ -52,24 +52,29 @@ class TroubledServer(service_pb2_grpc.LivebeamServiceServicer):
         self.address = f"127.0.0.1:{self.grpc.add_insecure_port('127.0.0.1:0')}"
         self.grpc.start()
 
-    def _answer(self, text):
+    def die(self, context):
+        """Stopping takes a moment, in which this call must not be answered."""
+        self.grpc.stop(0)
+        context.abort(grpc.StatusCode.UNAVAILABLE, "the server has died")
+
+    def _answer(self, text, context):
         if "trouble" in text and self.trouble:
-            self.trouble()
+            self.trouble(context)
         return text.upper()
 
     def Translate(self, request, context):
         results = [{"search": {"beam_width": 4}}]
-        text = self._answer(request.texts[0])
+        text = self._answer(request.texts[0], context)
         return decoding_pb2.TranslateResponse(translations=[{"text": text, "results": results}])
 
     def Decode(self, request, context):
         for line in request.text.splitlines(keepends=True) or [""]:
-            yield decoding_pb2.DecodeResponse(settled=self._answer(line), result={})
+            yield decoding_pb2.DecodeResponse(settled=self._answer(line, context), result={})
 
     def Live(self, requests, context):
         list(requests)
         for line in LINES.splitlines():
-            text = self._answer(line)
+            text = self._answer(line, context)
             yield live_pb2.LiveResponse(language="de", settled=text, sentence_ended=True)
 
     def Score(self, request, context):
@@ -151,13 +156,13 @@ def test_a_failure_loses_nothing(run, server, name, failure):
             ran = run(line.format(source))
         assert ran.code == 1 and f"error: cannot write {output}: " in ran.err
     elif failure in ("dying", "dead"):
-        server.trouble = lambda: server.grpc.stop(0)
+        server.trouble = server.die
         if failure == "dead":
-            server.trouble().wait()
+            server.grpc.stop(0).wait()
         assert run(line.format(source)).code in (1, 3)
     else:
         number = signal.Signals[failure]
-        server.trouble = lambda: signal.pthread_kill(threading.main_thread().ident, number)
+        server.trouble = lambda _: signal.pthread_kill(threading.main_thread().ident, number)
         assert run(line.format(source)).code == 128 + number
     assert before.items() <= contents().items()
 

@@ -260,7 +260,7 @@ def test_an_output_file_is_not_harmed_by_a_mistake(relay, command, tmp_path):
     source.write_text("a\n")
     output.write_text("1\n2\n")
     for flags, words in (
-        (["-o", output, "--resume"], "has 2 lines"),
+        (["-o", output, "--resume"], "more lines than the input, which has 1"),
         (["-o", output, "--resume", "--json"], "--resume needs"),
         (["--resume"], "--resume needs"),
         (["-o", source], "both the input and the output"),

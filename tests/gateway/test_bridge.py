@@ -140,7 +140,7 @@ def test_the_page_may_load_only_its_own_files(bridge):
 
 def test_all_of_the_page_is_package_data():
     setuptools = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    package = ROOT / "client/livebeam/web"
+    package = ROOT / "client/livebeam/gateway"
     patterns = setuptools["package-data"]["livebeam.gateway"]
     shipped = {path for pattern in patterns for path in package.glob(pattern)}
     assert shipped == {package / "openapi.json", *package.glob("page/**/*")}

@@ -98,7 +98,7 @@ class Destination:
                 if not (by_paragraph and line.strip()):
                     break
             else:
-                raise _refusal(file, f"it is longer than the input, which has {done} lines")
+                raise _refusal(file, f"it has more lines than the input, which has {done}")
             if "input" not in self._digests and not self._digests.get("generate"):
                 if is_blank and line.strip():
                     report_warning("an earlier run left it without a translation", done)
