@@ -41,7 +41,7 @@ def test_it_goes_on_where_the_lines_that_are_done_are_the_same(translate, script
     [
         ("new a b c", "--to de", "changed at line 1"),
         ("a c d e", "--to de", "changed at line 2"),
-        ("a", "--to de", "longer than the input"),
+        ("a", "--to de", "more lines than the input"),
         ("a b c d", "--to fr", "--to is not as it was"),
         ("a b c d", "", "--to is not as it was"),
         ("a b c d", "--to de --model other", "--model is not as it was"),

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import NO_SOURCE
 from livebeam_server.engine.messages import Found, Segment
-from livebeam_server.models.chat.templates import Template, filled
+from livebeam_server.models.chat.templates import Template
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane, Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, SegmentOutput, held_back
@@ -15,7 +14,7 @@ from livebeam_server.pipelines.request import Request, check_all_used, check_tok
 from livebeam_server.search.steering import Steering
 from livebeam_server.text.annotation import decoded
 from livebeam_server.text.splitting import is_blank
-from livebeam_server.tokenizers import SavedTokenizer, Tokenizer
+from livebeam_server.tokenizers import Tokenizer
 
 # A prefix's last word may be spelled in more tokens than the tokenizer gives it.
 _PREFIX_SLACK = 32
@@ -82,24 +81,14 @@ def _template(text: str, request: Request, engine: Engine) -> Template:
     return template
 
 
-def prompt_tokens(template: Template, text: str, system: str, tokenizer: Tokenizer) -> list[int]:
-    tokens: list[int] = []
-    saved = cast(SavedTokenizer, tokenizer)  # as every language model's is
-    for run in filled(template, {"text": text, "system": system}):
-        if isinstance(run, int):
-            tokens.append(run)
-        else:
-            tokens += saved.encode_continuation(run) if tokens else saved.encode_target(run)
-    return tokens
-
-
 def prompted_segment(
     template: Template, text: str, steering: Steering, request: Request, engine: Engine
 ) -> Segment:
     """A language model's, which reads a prompt and has no source."""
     card, options, tokenizer = engine.ready.card, request.options, engine.tokenizer
     assert card.language_model
-    prompt = tuple(prompt_tokens(template, text, request.text_options.system, tokenizer))
+    system = request.text_options.system
+    prompt = tuple(card.language_model.prompt_tokens(template, text, system, tokenizer))
     check_tokens(prompt, engine.ready.source_vocabulary_size)
     room = card.language_model.context - len(prompt)
     if steering.prefix:

@@ -14,7 +14,7 @@ from livebeam_server.models.chat.translation_prompt import TranslationPrompt
 from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.pipelines.generate import generate, prompt_tokens
+from livebeam_server.pipelines.generate import generate
 from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.streaming import Pipeline, stream
 from livebeam_server.pipelines.transcribe.decode import transcribe
@@ -90,7 +90,8 @@ class Registry:
             return card
         card = prompt.added_to(card, name)
         template = next(iter(card.prompts.values())).template
-        overhead = len(prompt_tokens(template, "", "", tokenizer))
+        assert card.language_model
+        overhead = len(card.language_model.prompt_tokens(template, "", "", tokenizer))
         return replace(card, comfortable_source_tokens=card.comfortable_source_tokens + overhead)
 
     def _defaults_for(self, card: Card) -> dict[str, Any]:
