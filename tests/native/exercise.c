@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pool.h"
 #include "program.h"
 
 enum {

@@ -7,7 +7,7 @@ import pytest
 
 from livebeam_server.backends.int8.screen import fit_screens
 from livebeam_server.backends.reference import predict
-from livebeam_server.common.model import Query, TokenLists
+from livebeam_server.common.model import Masks, Query, TokenLists
 from tests.native import operations
 from tests.native.operations import ints, output_layer, output_of, predictor
 
@@ -109,6 +109,18 @@ def test_every_token_that_is_left_can_be_had(layer):
     got = layer(x, Query(5, excluded))
     assert sorted(got.tokens[0, :3]) == left
     assert np.isfinite(got.log_probs[0]).tolist() == [True] * 3 + [False] * 2
+
+
+@pytest.mark.parametrize("size", [0, 1, 5, 300, SIZE - 40])
+def test_a_mask_gives_the_tokens_that_it_allows_and_spares_other_rows(layer, size):
+    x, left = screenable()[1][:3], np.random.default_rng(0).permutation(SIZE)[:size]
+    bits = np.packbits(np.isin(range(SIZE), left), bitorder="little")
+    got = layer(
+        x, Query(5, TokenLists.of({1: ints(left[:2])}, 3), allowed=Masks(ints([1]), bits[None]))
+    )
+    expected = layer(x, Query(5, TokenLists.of({1: np.delete(ints(range(SIZE)), left[2:])}, 3)))
+    np.testing.assert_array_equal(got.tokens, expected.tokens)
+    np.testing.assert_array_equal(got.log_probs, expected.log_probs)
 
 
 @pytest.mark.parametrize("shift", [-5000, 0, 5000])

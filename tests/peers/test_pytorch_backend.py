@@ -9,7 +9,7 @@ from livebeam_server.backends.network import Activation, Linear
 from livebeam_server.backends.pytorch import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend, predict
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Query, TokenLists
+from livebeam_server.common.model import Masks, Query, TokenLists
 from tests.backends.driving import CACHE_BYTES, Sequences, check_by_the_book
 from tests.backends.seeded import SHAPES, VOCABULARY, seeded_network
 from tests.servers import running_server
@@ -47,6 +47,7 @@ def test_queries_are_answered_as_by_numpy(count):
     weight, inputs = (random.normal(size=(rows, 8)).astype(np.float32) for rows in (6, 3))
     excluded = TokenLists.of({0: ints(0, 1, 2, 3), 2: ints(5)}, 3)
     query = Query(count, excluded, TokenLists.of({0: ints(1), 1: ints(4, 0)}, 3))
+    query.allowed = Masks(ints(2), np.array([[0b110101]], np.uint8))
     ours, reference = (
         backend.output_layer(Linear(weight.copy))(backend.table(inputs)(ints(0, 1, 2)), query)
         for backend in (TorchBackend("cpu", "float32", 1), ReferenceBackend())

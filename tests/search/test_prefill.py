@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.models.card import Prompt
-from livebeam_server.search.constraint import Constraints
+from livebeam_server.search.constraint import Row
 from livebeam_server.search.constraints.prefix import Prefix
 from tests.markov import END, START, job, run, search, toy
 from tests.search.strategies import seeds, steered_options
@@ -74,7 +74,7 @@ def test_a_prompt_is_read_and_is_no_part_of_the_output(length):
 
 def test_a_models_own_rules_keep_a_search_on_the_fast_path(monkeypatch):
     """As Marian's and BART's are: a forced start, a forced end, and a banned token."""
-    monkeypatch.setattr(Constraints, "constrain", None)
+    monkeypatch.setattr(Row, "constrain", None)
     prompts = {("en", "de"): Prompt(forced_start=(5,))}
     loaded = toy(card={"prompts": prompts, "forced_end": END, "banned_sequences": ((4,),)})
     for hypothesis in search(loaded, max_tokens=200, n_best=5).hypotheses:

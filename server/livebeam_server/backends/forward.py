@@ -199,6 +199,8 @@ def predict_where_asked(
         asked = Query(query.count, excluded, extra, counts=query.counts[rows])
         if query.whole is not None:
             asked.whole = rows.searchsorted(query.whole).astype(np.int32)
+        if masks := query.allowed:
+            asked.allowed = masks._replace(rows=rows.searchsorted(masks.rows).astype(np.int32))
         part = predict(states[rows], asked)
         whole.whole_log_probs = part.whole_log_probs
         whole.tokens[rows], whole.log_probs[rows] = part.tokens, part.log_probs

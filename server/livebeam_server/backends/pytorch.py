@@ -19,7 +19,7 @@ from torch.nn import functional
 from livebeam_server.backends.forward import EagerNetwork, Tensor
 from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query, unpacked
 from livebeam_server.common.source import NO_PADDING, Padding
 
 _KEY_PADDING = 16
@@ -112,6 +112,10 @@ class _OutputLayer:
                 query.excluded.rows().astype(np.int64) * logits.shape[1] + query.excluded.tokens
             )
             logits.view(-1).index_fill_(0, upload(places), -np.inf)
+        if query.allowed:
+            rows = upload(query.allowed.rows)
+            allowed = torch.from_numpy(unpacked(query.allowed.bits, logits.shape[1]))
+            logits[rows] = logits[rows].where(allowed.to(x.device), -np.inf)
         count = min(query.count, logits.shape[1])
         best, best_tokens = logits.topk(count)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from livebeam_server.backends.forward import EagerNetwork
 from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query, unpacked
 from livebeam_server.common.source import NO_PADDING, Padding
 
 
@@ -53,6 +53,9 @@ def predict(logits: Floats, query: Query) -> Prediction:
     whole = None if query.whole is None else logits[query.whole] - normalizers[query.whole, None]
     if query.excluded:
         logits[query.excluded.rows(), query.excluded.tokens] = -np.inf
+    if query.allowed:
+        rows, bits = query.allowed
+        logits[rows] = np.where(unpacked(bits, logits.shape[1]), logits[rows], -np.inf)
 
     tokens = np.zeros((len(logits), query.count), np.int32)
     log_probs = np.full(tokens.shape, -np.inf, np.float32)

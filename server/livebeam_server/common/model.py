@@ -11,6 +11,8 @@ from livebeam_server.common.source import Source
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
+# [vocabulary / 8, rounded up]: token t is allowed if bit t % 8 of byte t // 8 is set.
+Mask = NDArray[np.uint8]
 
 NO_TOKENS: Ints = np.empty(0, np.int32)
 
@@ -36,6 +38,16 @@ class TokenLists(NamedTuple):
         return np.arange(len(self.starts) - 1, dtype=np.int32).repeat(np.diff(self.starts))
 
 
+class Masks(NamedTuple):
+    rows: Ints  # [masks], in order
+    bits: Mask  # [masks, bytes]
+
+
+def unpacked(bits: Mask, size: int) -> NDArray[np.bool_]:
+    """[..., size]"""
+    return np.unpackbits(bits, axis=-1, count=size, bitorder="little").view(bool)
+
+
 @dataclass(slots=True)
 class Query:
     """What a step should report of each row's distribution over the next token."""
@@ -49,6 +61,7 @@ class Query:
     # its slot: it has no tokens in the lists above, and gets no prediction.
     counts: Ints | None = None
     whole: Ints | None = None  # the rows that need every token scored in full, to sample from
+    allowed: Masks | None = None  # for these rows, all other tokens are as if excluded
 
 
 @dataclass(slots=True)

@@ -62,6 +62,7 @@ def run(
     own: _Context = ...,
     source: _Context = ...,
     query: _Query = ...,
+    allowed: tuple[_Ints, NDArray[np.uint8]] | None = None,  # rows, and a mask for each
     loaded: _Floats = ...,
     saved: _Floats | None = None,
     weights: _Floats | None = None,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from livebeam_server.search.constraint import Bools, ConstrainedRow, Row
+from livebeam_server.search.constraint import Bools, Row
 from livebeam_server.search.protocol import Expansion
 from livebeam_server.search.state import Beams, Candidates, Hypotheses
 from livebeam_server.search.task import Task
@@ -25,7 +25,7 @@ class Proposal:
         self._may_end = texts.suffices & (beams.length >= beams.min_tokens)[live.beam]
         self.counts = beams.offered.astype(np.int32)[live.beam]  # [rows]
         self._constrained_beams: list[int] = []
-        self.constrained: dict[int, ConstrainedRow] = {}
+        self.constrained: dict[int, Row] = {}
         for beam in (beams.length >= beams.constrained_at).nonzero()[0].tolist():
             length = int(beams.length[beam])
             beams.constrained_at[beam] = tasks[beam].constraints.next_length(length)
@@ -71,10 +71,12 @@ class Proposal:
         likeliest = max((one.log_prob for one in task.finished), default=-np.inf)
         for index in range(*live.beam.searchsorted([beam, beam + 1])):
             tokens = live.tokens[index, : steps + 1].tolist()
-            row = Row(tokens, texts.of_row[index], length, self._may_end[index])
+            text, states = texts.of_row[index], live.constraint_states[index]
+            row = Row(self._vocabulary, tokens, text, length, self._may_end[index], count, states)
             row.log_prob = float(live.log_prob[index])
-            row.outdone = row.log_prob < likeliest
-            self.constrained[index] = task.constraints.constrain(row, count)
+            row.is_beaten = row.log_prob < likeliest
+            self.constrained[index] = row.constrain(task.constraints.members)
+            live.constraint_states[index] = row.states
         self._constrained_beams.append(beam)
 
     def _with_constrained(self, free: Candidates, expansion: Expansion) -> Candidates:

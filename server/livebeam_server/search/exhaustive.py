@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from livebeam_server.common.model import NO_TOKENS, Ints
-from livebeam_server.search.constraint import ConstrainedRow, NextTokens, Row
+from livebeam_server.search.constraint import NO_STATES, NextTokens, Row, States
 from livebeam_server.search.demand import EXHAUSTIVE_ROWS
 from livebeam_server.search.protocol import Expansion, Rows, View
 from livebeam_server.search.reports import Finished, Shown, StopReason
@@ -32,6 +32,7 @@ class _Node:
     log_prob: float = 0.0
     length: int = 0
     progress: int = 0  # with what is required
+    constraint_states: States = NO_STATES
     seen: Ints = field(default_factory=lambda: NO_TOKENS)  # its children so far
     ceiling: float = 0.0  # on the gain of any other child
 
@@ -89,7 +90,7 @@ class _Tree:
             node = _Node(node, task.state, token, log_prob)
         node.log_prob, node.length = task.opening_log_prob, task.opening_length
         self._batch = [node]
-        self._constrained: dict[int, ConstrainedRow] = {}
+        self._constrained: dict[int, Row] = {}
         self._frontier: list[tuple[bool, float, int, _Node]] = []
         self._arrivals = itertools.count()
         self._beam_must_finish = task.options.beam_width
@@ -99,11 +100,13 @@ class _Tree:
         self._constrained = {}
         for index, node in enumerate(self._batch):
             tokens = [ancestor.token for ancestor in node.path()]
-            text = self._vocabulary.text(tokens[1:])
+            text, known = self._vocabulary.text(tokens[1:]), node.constraint_states
             may_end = self._options.allow_empty or is_visible(text)
             may_end &= node.length >= self._options.min_tokens
-            row = Row(tokens, text, node.length, may_end, banned=[node.seen])
-            self._constrained[index] = self.task.constraints.constrain(row, self._count)
+            row = Row(self._vocabulary, tokens, text, node.length, may_end, self._count, known)
+            row.banned.append(node.seen)
+            self._constrained[index] = row.constrain(self.task.constraints.members)
+            node.constraint_states = row.states
         states = np.array([node.state for node in self._batch], np.int32)
         last_tokens = np.array([node.token for node in self._batch], np.int32)
         return Rows(states, last_tokens, np.full_like(states, self._count)).constrain(
@@ -153,9 +156,10 @@ class _Tree:
             seen = np.concatenate((node.seen, following.tokens))
             self._push(replace(node, seen=seen, ceiling=float(ceiling)))
         length = node.length + following.counted
+        total, log_prob, states = node.sum, node.log_prob, node.constraint_states
         columns = (following.tokens, following.log_probs, following.gains, following.progress)
         return [
-            _Node(node, state, token, own, node.sum + gain, node.log_prob + own, length, progress)
+            _Node(node, state, token, own, total + gain, log_prob + own, length, progress, states)
             for token, own, gain, progress in zip(*[c.tolist() for c in columns], strict=True)
             if gain > -np.inf
         ]

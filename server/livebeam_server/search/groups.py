@@ -23,8 +23,10 @@ from livebeam_server.search.vocabulary import Vocabulary
 
 class _Diversity(Constraint):
     def __init__(self, taken: Counter[int], penalty: float, earlier_rows: int) -> None:
-        self._taken, self._penalty = taken, penalty
-        self.demoted = earlier_rows
+        self._taken, self._penalty, self._earlier_rows = taken, penalty, earlier_rows
+
+    def constrain(self, row: Row) -> None:
+        row.count += self._earlier_rows  # to replace the tokens that those may take
 
     def rescore(self, row: Row, following: NextTokens) -> None:
         times = np.array([self._taken[token] for token in following.tokens.tolist()])
@@ -118,7 +120,7 @@ def _group_of(task: Task, turn: int, taken: Counter[int]) -> Task:
     return replace(
         task,
         options=replace(task.options, beam_width=width, beam_groups=1),
-        constraints=task.constraints.fork(*diversity),
+        constraints=replace(task.constraints, members=[*task.constraints.members, *diversity]),
         finished=[],
         trace=[],
         rows=0,

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from livebeam_server.common.model import Floats, Ints, Prediction, Query, TokenLists
-from livebeam_server.search.constraint import ConstrainedRow, NextTokens
+from livebeam_server.common.model import Floats, Ints, Mask, Masks, Prediction, Query, TokenLists
+from livebeam_server.search.constraint import NextTokens, Row
 from livebeam_server.search.reports import Shown
 from livebeam_server.search.task import Task
 from livebeam_server.search.vocabulary import Vocabulary
@@ -30,11 +30,15 @@ class Rows:
     # By row, in order, for the rows that have any: as in Query.
     excluded: dict[int, Ints] = field(default_factory=dict)
     extra: dict[int, Ints] = field(default_factory=dict)
+    allowed: dict[int, Mask] = field(default_factory=dict)
     whole: list[int] = field(default_factory=list)  # in order, as in Query
 
-    def constrain(self, constrained: dict[int, ConstrainedRow]) -> Self:
-        self.excluded = {row: one.excluded for row, one in constrained.items()}
-        self.extra = {row: one.extra for row, one in constrained.items()}
+    def constrain(self, constrained: dict[int, Row]) -> Self:
+        for index, row in constrained.items():
+            self.counts[index] = row.count
+            self.excluded[index], self.extra[index] = row.excluded, row.extra
+            if row.allowed is not None:
+                self.allowed[index] = row.allowed
         return self
 
     def without(self, tokens: Ints) -> "Rows":
@@ -46,13 +50,16 @@ class Rows:
         return replace(self, excluded=excluded)
 
     def query(self) -> Query:
-        size = len(self.states)
+        size, allowed = len(self.states), None
+        if self.allowed:
+            allowed = Masks(np.array([*self.allowed], np.int32), np.stack([*self.allowed.values()]))
         return Query(
             int(self.counts.max()),
             TokenLists.of(self.excluded, size),
             TokenLists.of(self.extra, size),
             counts=self.counts,
             whole=np.array(self.whole, np.int32) if self.whole else None,
+            allowed=allowed,
         )
 
     @staticmethod
@@ -68,6 +75,7 @@ class Rows:
         for part in parts:
             joined.excluded |= {start + row: tokens for row, tokens in part.excluded.items()}
             joined.extra |= {start + row: tokens for row, tokens in part.extra.items()}
+            joined.allowed |= {start + row: mask for row, mask in part.allowed.items()}
             joined.whole += [start + row for row in part.whole]
             start += len(part.states)
         return joined
@@ -100,7 +108,7 @@ class Expansion:
                 own.whole_log_probs, unread = unread[: len(part.whole)], unread[len(part.whole) :]
             yield Expansion(self.states[rows], own)
 
-    def next_tokens(self, constrained: dict[int, ConstrainedRow]) -> dict[int, NextTokens]:
+    def next_tokens(self, constrained: dict[int, Row]) -> dict[int, NextTokens]:
         following = {}
         extra: Floats = self.prediction.extra_log_probs
         for row, one in constrained.items():

@@ -4,11 +4,9 @@ A sample has random numbers of its own, made from the seed, the source and its p
 task's samples. So it depends neither on the batch nor on how many others are drawn.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from livebeam_server.search.constraint import ConstrainedRow, NextTokens, Row
+from livebeam_server.search.constraint import NO_STATES, NextTokens, Row
 from livebeam_server.search.drawing import draw
 from livebeam_server.search.protocol import Expansion, Rows, View
 from livebeam_server.search.reports import Fate, Finished, Shown, StopReason, Traced
@@ -29,7 +27,8 @@ class Sampling:
         self._vocabulary = vocabulary
         self._live: dict[Task, list[_Sample]] = {}
         self._finished: dict[Task, list[Shown]] = {}
-        self._asked: list[_Asked] = []  # by row
+        self._asked: list[Row] = []
+        self._partial: dict[int, Row] = {}  # those that are not whole
 
     def __len__(self) -> int:
         return len(self._live)
@@ -45,22 +44,20 @@ class Sampling:
     def rows(self) -> Rows:
         samples = [sample for live in self._live.values() for sample in live]
         self._asked = [sample.ask() for sample in samples]
-        rows = Rows(
+        self._partial = {at: self._asked[at] for at, one in enumerate(samples) if not one.is_whole}
+        return Rows(
             states=np.array([sample.state for sample in samples], np.int32),
             tokens=np.array([sample.tokens[-1] for sample in samples], np.int32),
-            counts=np.array([asked.row.count for asked in self._asked], np.int32),
-            whole=[row for row, asked in enumerate(self._asked) if asked.is_whole],
-        )
-        return rows.constrain(self._partial_rows())
+            counts=np.ones(len(samples), np.int32),
+            whole=[at for at, sample in enumerate(samples) if sample.is_whole],
+        ).constrain(self._partial)
 
     def advance(self, expansion: Expansion) -> list[Task]:
-        prediction, partial = expansion.prediction, expansion.next_tokens(self._partial_rows())
+        prediction, partial = expansion.prediction, expansion.next_tokens(self._partial)
         wholes = iter(() if prediction.whole_log_probs is None else prediction.whole_log_probs)
         choices = (
-            asked.row.all_tokens(next(wholes), prediction.normalizers[row])
-            if asked.is_whole
-            else partial[row]
-            for row, asked in enumerate(self._asked)
+            partial.get(at) or row.all_tokens(next(wholes), prediction.normalizers[at])
+            for at, row in enumerate(self._asked)
         )
         states = iter(expansion.states.tolist())
         for task, live in self._live.items():
@@ -83,9 +80,6 @@ class Sampling:
             views.append(View(task, task.steps, sorted(shown, reverse=True)))
         return views
 
-    def _partial_rows(self) -> dict[int, ConstrainedRow]:
-        return {row: asked.row for row, asked in enumerate(self._asked) if not asked.is_whole}
-
     def _sort_out(self, task: Task, steps: list[tuple["_Sample", list[Traced]]]) -> None:
         """steps: the samples that have drawn a token, each with what its `extend` returned."""
         if task.traced:
@@ -103,18 +97,12 @@ class Sampling:
                 self._finished[task].append(sample.shown()._replace(finished=True))
 
 
-@dataclass(slots=True)
-class _Asked:
-    row: ConstrainedRow
-    is_whole: bool
-
-
 class _Sample:
     def __init__(self, task: Task, place: int) -> None:
         self._options, self._traced = task.options, task.traced
-        self._constraints = task.constraints.fork()
+        self._constraints, self._states = task.constraints.members, NO_STATES
         self._vocabulary = task.constraints.vocabulary
-        self._reward = sum(constraint.reward for constraint in self._constraints.members)
+        self.is_whole = not 0 < task.options.top_k <= _MOST_BEST_TOKENS
         # NumPy promises that a bit generator's raw numbers stay the same in every release.
         self._random = np.random.PCG64([task.options.seed % 2**32, task.source_digest, place])
         self.state = task.state  # the cache's, before the last token
@@ -124,14 +112,14 @@ class _Sample:
         self._text = self._vocabulary.text(task.opening)
         self._length, self._sum, self._log_prob = task.opening_length, 0.0, task.opening_log_prob
 
-    def ask(self) -> _Asked:
-        options = self._options
-        may_end = options.allow_empty or is_visible(self._text)
-        row = Row(self.tokens, self._text, self._length, may_end, self._log_prob)
-        row.may_end &= self._length >= options.min_tokens
-        is_whole = not 0 < options.top_k <= _MOST_BEST_TOKENS
-        count = 1 if is_whole else options.top_k + self._vocabulary.spare
-        return _Asked(self._constraints.constrain(row, count), is_whole)
+    def ask(self) -> Row:
+        options, text = self._options, self._text
+        may_end = (options.allow_empty or is_visible(text)) and self._length >= options.min_tokens
+        count = 1 if self.is_whole else options.top_k + self._vocabulary.spare
+        row = Row(self._vocabulary, self.tokens, text, self._length, may_end, count, self._states)
+        row.log_prob = self._log_prob
+        self._states = row.constrain(self._constraints).states
+        return row
 
     def extend(self, following: NextTokens, state: int) -> list[Traced]:
         """Returns the token that it drew, and for a trace the best that it passed over.
@@ -139,8 +127,8 @@ class _Sample:
         Nothing is returned if the constraints leave it no token.
         """
         weights = following.gains
-        if self._reward:
-            weights = weights + self._reward * following.progress
+        if following.reward:
+            weights = weights + following.reward * following.progress
         if weights.max() == -np.inf:
             return []
         at = draw(weights, self._options, (self._random.random_raw() >> 11) / 2**53)

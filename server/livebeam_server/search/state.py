@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.common.model import Floats, Ints
-from livebeam_server.search.constraint import Bools, Doubles, Indices
+from livebeam_server.search.constraint import NO_STATES, Bools, Doubles, Indices
 from livebeam_server.search.options import OFF, StopRule
 from livebeam_server.search.task import Task
 
@@ -102,6 +102,7 @@ class Hypotheses(Columns):
     log_prob: Doubles  # the model's own
     tokens: Ints  # [rows, positions]: the start token, the output, then -1
     token_log_probs: Floats  # [rows, positions]
+    constraint_states: NDArray[np.object_]  # States
 
     @classmethod
     def start(cls, tasks: list[Task], first_beam: int, steps: int) -> Self:
@@ -118,6 +119,7 @@ class Hypotheses(Columns):
             log_prob=np.array([task.opening_log_prob for task in tasks]),
             tokens=tokens,
             token_log_probs=log_probs,
+            constraint_states=np.full(len(tasks), NO_STATES),
         )
 
     def extended(self, by: Candidates, states: Ints, steps: Indices) -> Self:
@@ -131,6 +133,7 @@ class Hypotheses(Columns):
             log_prob=self.log_prob[by.row] + by.token_log_prob,
             tokens=self.tokens[by.row],
             token_log_probs=self.token_log_probs[by.row],
+            constraint_states=self.constraint_states[by.row],
         )
         newest = np.arange(len(by.row)), steps[grown.beam]
         grown.tokens[newest] = by.token

@@ -60,8 +60,7 @@ class Task:
     @property
     def offered_tokens(self) -> int:
         """How many of its best tokens a row of the beam needs."""
-        demoted = sum(one.demoted for one in self.constraints.members)
-        return self.options.beam_width + self.constraints.vocabulary.spare + demoted
+        return self.options.beam_width + self.constraints.vocabulary.spare
 
     def finish(self, hypothesis: Finished) -> bool:
         """Sets a hypothesis aside, unless it breaks a constraint."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.common.model import Ints
+from livebeam_server.common.model import Ints, Mask
 
 _MOST_SPARED = 8  # suppressed tokens
 
@@ -45,8 +45,9 @@ class Vocabulary:
         self.size = len(pieces)
         self.pieces: NDArray[np.object_] = np.array(pieces, object)
         self.is_visible = np.array([is_visible(piece) for piece in pieces])
-        self.is_end = self._mask(end_tokens)
-        self.is_allowed = ~self._mask(suppressed)
+        self.is_end = self._flags(end_tokens)
+        self.ends = np.flatnonzero(self.is_end).tolist()
+        self.is_allowed = ~self._flags(suppressed)
         # A few suppressed tokens are cheapest to drop from a row's best. Many are never asked for.
         banned = np.flatnonzero(~self.is_allowed).astype(np.int32)
         self.excluded: Ints = banned if len(banned) > _MOST_SPARED else banned[:0]
@@ -64,10 +65,10 @@ class Vocabulary:
     def text(self, tokens: Sequence[int]) -> bytes:
         return b"".join(self.pieces[list(tokens)].tolist())
 
-    def all_but(self, tokens: Ints) -> Ints:
-        return np.flatnonzero(~self._mask(tokens)).astype(np.int32)
+    def mask(self, tokens: Iterable[int]) -> Mask:
+        return np.packbits(self._flags(tokens), bitorder="little")
 
-    def _mask(self, tokens: Iterable[int]) -> NDArray[np.bool_]:
-        mask = np.zeros(self.size, bool)
-        mask[tokens if isinstance(tokens, np.ndarray) else list(tokens)] = True
-        return mask
+    def _flags(self, tokens: Iterable[int]) -> NDArray[np.bool_]:
+        flags = np.zeros(self.size, bool)
+        flags[tokens if isinstance(tokens, np.ndarray) else list(tokens)] = True
+        return flags

@@ -248,7 +248,8 @@ class Program:
             np.empty(len(query.extra.tokens) if query.extra else 0, np.float32),
             np.empty(rows, np.float32),
         )
-        self.run(rows, query=(query.counts, query.excluded, query.extra, *results), **arrays)
+        asked = query.counts, query.excluded, query.extra, *results
+        self.run(rows, query=asked, allowed=query.allowed, **arrays)
         return Prediction(*results)
 
     def start_tally(self) -> None:

@@ -107,6 +107,15 @@ static const int32_t *borrow_indices(Arrays *arrays, PyObject *object, const cha
     return indices.data;
 }
 
+static Masks borrow_masks(Arrays *arrays, PyObject *masks, int vocabulary) {
+    PyObject *rows, *bits;
+    if (masks == Py_None || arrays->failed) return (Masks){0};
+    if ((arrays->failed = !PyArg_Parse(masks, "(OO)", &rows, &bits))) return (Masks){0};
+    Array made = borrow(arrays, bits, "allowed", 'B', false, ANY, (vocabulary + 7) / 8);
+    return (Masks){made.rows, made.columns,
+                   borrow(arrays, rows, "allowed", 'i', false, 0, made.rows).data, made.data};
+}
+
 static Context borrow_context(Arrays *arrays, PyObject *context, int rows, int slots, int longest,
                               int position_limit) {
     PyObject *links, *last, *lengths, *positions;

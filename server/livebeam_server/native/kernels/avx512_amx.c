@@ -11,7 +11,8 @@
 #define KERNELS_NAME "avx512-amx"
 #define TARGET __attribute__((target("avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512vnni")))
 #define TILE_PANELS 2
-#include "vnni.h"
+#define HAS_VNNI
+#include "avx512.h"
 
 static void multiply_matrices(const Linear *, const void *, int, int, int, Destination);
 #define MULTIPLY multiply_matrices

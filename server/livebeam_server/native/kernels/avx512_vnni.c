@@ -5,7 +5,8 @@
 #define KERNELS_NAME "avx512-vnni"
 #define TARGET __attribute__((target("avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512vnni")))
 #define TILE_PANELS 2
-#include "vnni.h"
+#define HAS_VNNI
+#include "avx512.h"
 #include "generic.h"
 
 const Kernels *avx512_vnni_kernels(void) {

@@ -8,7 +8,6 @@
 #include <malloc.h>
 #endif
 
-#include "pool.h"
 #include "program.h"
 
 #include "arrays.h"
@@ -213,14 +212,14 @@ static PyObject *compile(PyObject *self, PyObject *args) {
 static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
     static char *names[] = {"",       "",      "cache",  "slot_count", "tokens",  "slots", "own",
                             "source", "query", "loaded", "saved",      "weights", "tally",
-                            "observed", NULL};
+                            "observed", "allowed", NULL};
     PyObject *capsule, *cache = Py_None, *tokens = Py_None, *slots = Py_None, *own = Py_None;
     PyObject *source = Py_None, *query = Py_None, *loaded = Py_None, *saved = Py_None;
-    PyObject *weights = Py_None, *tally = Py_None, *observed = Py_None;
+    PyObject *weights = Py_None, *tally = Py_None, *observed = Py_None, *allowed = Py_None;
     Batch b = {0};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOOO", names, &capsule, &b.rows,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "Oi|$OiOOOOOOOOOOO", names, &capsule, &b.rows,
                                      &cache, &b.slot_count, &tokens, &slots, &own, &source, &query,
-                                     &loaded, &saved, &weights, &tally, &observed))
+                                     &loaded, &saved, &weights, &tally, &observed, &allowed))
         return NULL;
     Compiled *c = PyCapsule_GetPointer(capsule, PROGRAM_NAME);
     if (!c) return NULL;
@@ -246,6 +245,7 @@ static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
         b.source = borrow_context(a, source, b.rows, b.slot_count,
                                   smaller(b.longest_source, b.slot_count), INT_MAX);
     if (c->has[SELECT]) b.query = borrow_query(a, query, b.rows, c->vocabulary);
+    b.query.allowed = borrow_masks(a, allowed, c->vocabulary);
     if (c->has[LOAD])
         b.loaded = borrow(a, loaded, "loaded", 'f', false, b.rows, c->widths[LOAD]).data;
     if (saved != Py_None)

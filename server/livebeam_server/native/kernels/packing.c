@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pool.h"
 #include "program.h"
 
 typedef struct {

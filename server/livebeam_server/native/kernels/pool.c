@@ -4,7 +4,7 @@
  *
  * Threads that share a home start on different runs of neighbouring tasks, so that what one
  * prefetches for its next task reaches the right core. */
-#include "pool.h"
+#include "program.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "pool.h"
 
 enum {
     LANE_ROWS = 14,         /* fewer would spend longer reading the weights than multiplying them */

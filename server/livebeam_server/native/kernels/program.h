@@ -4,6 +4,26 @@
 
 #include "kernels.h"
 
+/* The process's worker threads, in pool.c. One caller at a time may use them. */
+enum { MOST_LANES = 64, MOST_TASKS = 64 };
+
+/* A job has lanes that never wait for each other. A lane is a series of stages, and a stage has
+ * tasks that can run at once. */
+typedef struct {
+    int lanes;
+    /* Moves a lane on to its next stage, or its first. Returns the stage's tasks, or 0 at the end. */
+    int (*advance)(void *data, int lane);
+    void (*run)(void *data, int lane, int task, int tasks, int thread);
+    void *data;
+} Job;
+
+/* Threads that share a job from now on, the caller included. Returns how many could be had. */
+int pool_resize(int threads);
+int pool_size(void);
+
+/* Returns when every lane has ended. */
+void pool_run(Job job);
+
 typedef enum { OK, NO_MEMORY, BAD_INDEX } Outcome;
 
 /* Numbered as in backends/int8/program.py. */
@@ -63,9 +83,16 @@ typedef struct {
 } TokenLists;
 
 typedef struct {
+    int count, bytes;
+    const int32_t *rows; /* [count] */
+    const uint8_t *bits; /* [count, bytes]: a bit for each token, from the lowest */
+} Masks;
+
+typedef struct {
     int count;
     const int32_t *counts; /* [rows]: how many of `count` each row needs, or NULL for all */
     TokenLists excluded, extra;
+    Masks allowed;
     int32_t *tokens;        /* out: [rows, count] */
     float *log_probs;       /* out: [rows, count], -inf where the tokens ran out */
     float *extra_log_probs; /* out: one for each extra token */

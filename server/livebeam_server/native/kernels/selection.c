@@ -6,6 +6,7 @@
  * asked. Every logit that is reported is a full one.
  */
 #include <math.h>
+#include <string.h>
 
 #include "program.h"
 
@@ -128,12 +129,30 @@ static float passed_over(float logit, float normalizer) {
     return fminf(logit, normalizer) - log1pf(expf(-fabsf(logit - normalizer)));
 }
 
+/* The groups' maxima are found again, so that no time goes on looking at tokens that are left out. */
+static void apply_mask(Candidates *c, const uint8_t *mask, int bytes) {
+    typedef Estimate Eight __attribute__((vector_size(8 * sizeof(Estimate))));
+    const Eight bits = {1, 2, 4, 8, 16, 32, 64, 128};
+    for (int i = 0; i < bytes; i++) {
+        Eight values, allowed = (bits & (Estimate)mask[i]) != 0;
+        memcpy(&values, c->estimates + 8 * i, sizeof values);
+        values = (values & allowed) | (~allowed & (Estimate)EXCLUDED);
+        memcpy(c->estimates + 8 * i, &values, sizeof values);
+    }
+    c->kernels->find_maxima(c->estimates, c->groups, c->maxima);
+}
+
 /* Returns how many candidates are left. */
-static int exclude(Candidates *c, TokenLists excluded, int row) {
+static int exclude(Candidates *c, const Query *query, int row) {
+    const TokenLists excluded = query->excluded;
+    const Masks masks = query->allowed;
     int left = c->count;
-    if (!excluded.starts) return left;
-    for (int i = excluded.starts[row]; i < excluded.starts[row + 1]; i++)
-        c->estimates[excluded.tokens[i]] = EXCLUDED;
+    if (!excluded.starts && !masks.count) return left;
+    if (excluded.starts)
+        for (int i = excluded.starts[row]; i < excluded.starts[row + 1]; i++)
+            c->estimates[excluded.tokens[i]] = EXCLUDED;
+    for (int i = 0; i < masks.count; i++)
+        if (masks.rows[i] == row) apply_mask(c, masks.bits + (size_t)i * masks.bytes, masks.bytes);
     for (int i = 0; i < c->count; i++)
         if (c->estimates[c->tokens[i]] == EXCLUDED) c->logits[i] = -INFINITY, left--;
     return left;
@@ -166,7 +185,7 @@ int select_tokens(const Kernels *kernels, const Instruction *select, const float
     const int counted = c.count,
               needed =
                   depth.spread * smaller(query->counts ? query->counts[row] : query->count, size);
-    for (int left = exclude(&c, query->excluded, row); left < needed && c.floor > LOWEST_ESTIMATE;)
+    for (int left = exclude(&c, query, row); left < needed && c.floor > LOWEST_ESTIMATE;)
         left += add_candidates(&c, needed - left, LOWEST_ESTIMATE);
     for (int i = counted; i < c.count && select->mean_row; i++)
         c.logits[i] = passed_over(c.logits[i], normalizer);
@@ -176,4 +195,45 @@ int select_tokens(const Kernels *kernels, const Instruction *select, const float
     for (int i = 0; i < found; i++) log_probs[i] -= normalizer, tokens[i] = c.tokens[tokens[i]];
     for (int i = found; i < query->count; i++) log_probs[i] = -INFINITY, tokens[i] = 0;
     return c.count;
+}
+
+/* Every token's logit from the float16 weights, for the rows that are sampled from. */
+
+/* Tokens whose weights stay in the nearest cache while every row reads them. */
+enum { CHUNK = 16 };
+
+typedef struct {
+    const Kernels *kernels;
+    const float *states;
+    int rows, width;
+    const half *table;
+    int tokens;
+    float *logits;
+    bool started;
+} Scoring;
+
+static int one_stage(void *data, int lane) {
+    Scoring *s = data;
+    if (s->started) return 0;
+    s->started = true;
+    return smaller(4 * pool_size(), MOST_TASKS);
+}
+
+static void score_share(void *data, int lane, int task, int tasks, int thread) {
+    const Scoring *s = data;
+    const int chunks = divide_up(s->tokens, CHUNK);
+    for (int chunk = chunks * task / tasks; chunk < chunks * (task + 1) / tasks; chunk++) {
+        const int first = chunk * CHUNK, count = smaller(CHUNK, s->tokens - first);
+        int32_t tokens[CHUNK];
+        for (int i = 0; i < count; i++) tokens[i] = first + i;
+        for (size_t row = 0; row < (size_t)s->rows; row++)
+            s->kernels->dot_rows(s->states + row * s->width, s->table, s->width, tokens, count,
+                                 s->logits + row * s->tokens + first);
+    }
+}
+
+void score_all_tokens(const Kernels *kernels, const float *states, int rows, int width,
+                      const half *table, int tokens, float *logits) {
+    Scoring scoring = {kernels, states, rows, width, table, tokens, logits, false};
+    pool_run((Job){1, one_stage, score_share, &scoring});
 }

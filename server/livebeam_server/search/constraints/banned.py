@@ -45,12 +45,11 @@ class BannedPhrases(Constraint):
                     raise RequestError(Reason.UNSATISFIABLE, message, "banned_phrases")
             if inside and text in spec.required:
                 spared.update(spec.spell(text, spec.required[text]).tokens)
-        return cls(bans, spec.vocabulary, spared)
+        return cls(bans, spared)
 
-    def __init__(self, bans: "_Bans", vocabulary: Vocabulary, spared: Collection[int]) -> None:
+    def __init__(self, bans: "_Bans", spared: Collection[int]) -> None:
         """spared: tokens that a required word needs, though it may start with a banned one."""
         self._bans = bans
-        self._vocabulary = vocabulary
         self._spared = np.array(list(spared), np.int32)
         self.demands = [f"ban {quoted(phrase)}" for phrase in bans.phrases.values()]
 
@@ -65,7 +64,8 @@ class BannedPhrases(Constraint):
             if ends := self._bans.ends_in(text):
                 # A spared token has completed a phrase, which only a longer word can undo.
                 undoable = min(ends) == len(text)
-                row.restrict(word_continuations(self._vocabulary) if undoable else NO_TOKENS)
+                longer = word_continuations(row.vocabulary) if undoable else NO_TOKENS
+                row.restrict(row.vocabulary.mask(longer))
         row.banned.append(tokens)
 
     def accepts(self, text: bytes) -> bool:

@@ -36,7 +36,7 @@ class VerbatimPrefix(Constraint):
     def __init__(self, tokens: list[int], vocabulary: Vocabulary) -> None:
         self.opening, self.uncounted_tokens = tokens[:-1], len(tokens) - 1
         longer = vocabulary.index.starting_with(vocabulary.pieces[tokens[-1]])
-        self._last = np.array([token for token, _ in longer], np.int32)
+        self._last = vocabulary.mask(token for token, _ in longer)
 
     def constrain(self, row: Row) -> None:
         row.restrict(self._last)
@@ -50,12 +50,12 @@ class OneLine(Constraint):
         return cls(spec.vocabulary) if spec.steering.one_line else None
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._ends = np.flatnonzero(vocabulary.is_end).astype(np.int32)
+        self._end = vocabulary.mask(vocabulary.ends[:1])
         self._breaks, self._runs_on = _line_breaks(vocabulary)
 
     def constrain(self, row: Row) -> None:
         if b"\n" in row.text.lstrip():
-            row.only, row.may_end, row.forced = self._ends[:1], True, True
+            row.force(self._end)
         else:
             row.banned.append(self._runs_on if row.may_end else self._breaks)
 

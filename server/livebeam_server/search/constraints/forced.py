@@ -13,12 +13,11 @@ class _Forced(Constraint):
     """From a given length on, these tokens. They count in the length, and add 0 to the sum."""
 
     def __init__(self, tokens: Sequence[int], start: int) -> None:
-        self._tokens = np.array(tokens, np.int32)
+        self._tokens = tokens
         self.lengths = range(start, start + len(tokens))
 
     def constrain(self, row: Row) -> None:
-        row.only = self._tokens[row.length - self.lengths.start :][:1]
-        row.may_end = row.forced = True
+        row.force(row.vocabulary.mask([self._tokens[row.length - self.lengths.start]]))
 
     def rescore(self, row: Row, following: NextTokens) -> None:
         following.gains[following.gains > -np.inf] = 0

@@ -60,18 +60,17 @@ class Prefix(Constraint):
         self.opening = phrase.tokens[: sum(len(s) < self._last_word for s in phrase.stages[:-1])]
 
     def constrain(self, row: Row) -> None:
-        done = len(row.text.lstrip())
+        done, vocabulary = len(row.text.lstrip()), self._vocabulary
         if done < len(self._text):
             row.insisted, past = self._next_tokens(row.text, done)
-            row.restrict(np.array(past, np.int32))
+            row.restrict(vocabulary.mask(past))
             row.may_end, row.forced = False, not past
         elif self._ending is Ending.OUTPUT:
-            row.restrict(np.flatnonzero(self._vocabulary.is_end).astype(np.int32))
-            row.may_end = row.forced = True
+            row.force(vocabulary.mask(vocabulary.ends))
         elif not self.accepts(row.text):  # another word must follow, and has not begun
             row.may_end = False
             if row.length == self.lengths[-1]:
-                row.restrict(np.flatnonzero(self._vocabulary.is_visible).astype(np.int32))
+                row.restrict(vocabulary.mask(np.flatnonzero(vocabulary.is_visible)))
 
     def rescore(self, row: Row, following: NextTokens) -> None:
         within = np.isin(following.tokens, row.insisted) & (following.log_probs > -np.inf)

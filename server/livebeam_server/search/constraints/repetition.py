@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from livebeam_server.common.model import Ints
 from livebeam_server.search.constraint import Constraint, NextTokens, Row
 from livebeam_server.search.specification import Specification
 
@@ -20,9 +21,12 @@ class NoRepeatNgrams(Constraint):
         self._size, self._before = size, "".join(map(chr, before))
         self.demands = [f"no_repeat_ngram_size {size}"]
 
+    def follow(self, state: str | None, tokens: list[int]) -> str:
+        """The tokens so far as characters, since searching a string is quick and linear."""
+        return (state or self._before) + "".join(map(chr, tokens))
+
     def constrain(self, row: Row) -> None:
-        # As characters, since searching a string is quick and linear.
-        tokens, context = self._before + "".join(map(chr, row.tokens)), self._size - 1
+        tokens, context = row.states.of[self], self._size - 1
         latest, repeats, start = tokens[len(tokens) - context :], [], -1
         while (start := tokens.find(latest, start + 1, -1)) >= 0 and len(tokens) > context:
             repeats.append(ord(tokens[start + context]))
@@ -43,11 +47,14 @@ class RepetitionPenalty(Constraint):
         self._penalty, self._before = penalty, np.unique(np.array(before, np.int32))
         self._on_logits = on_logits
 
+    def follow(self, state: Ints | None, tokens: list[int]) -> Ints:
+        return np.concatenate((self._before if state is None else state, tokens), dtype=np.int32)
+
     def constrain(self, row: Row) -> None:
-        row.wanted += [self._before, np.array(row.tokens, np.int32)]
+        row.wanted.append(row.states.of[self])
 
     def rescore(self, row: Row, following: NextTokens) -> None:
-        repeated = np.isin(following.tokens, np.append(self._before, row.tokens))
+        repeated = np.isin(following.tokens, row.states.of[self])
         shift = following.normalizer if self._on_logits else 0.0
         values = following.gains[repeated] + shift
         penalized = np.where(values < 0, values * self._penalty, values / self._penalty)

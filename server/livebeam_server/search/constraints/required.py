@@ -1,16 +1,13 @@
 """Phrases that must appear. The beam keeps its width, however many there are."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.common.model import NO_TOKENS
 from livebeam_server.search.constraint import Constraint, Doubles, Indices, NextTokens, Row
 from livebeam_server.search.options import group_width
 from livebeam_server.search.phrase import Phrase, word_continuations
@@ -24,10 +21,14 @@ _REWARD = 4.0
 
 @dataclass(slots=True)
 class _Standing:
+    text: bytes
     met: int  # tokens of the phrases that are in the text
     begun: int  # tokens of the phrase that the text ends inside
     steps: dict[int, int]  # each token that helps, and the progress that it makes
     word_is_open: bool  # the text ends with a phrase, which another letter would spoil
+    # By the required tokens in place: the likeliest that any hypothesis wanted to end with.
+    # All that have one root share this array, and learn from each other by it.
+    endings: Doubles
 
 
 class RequiredPhrases(Constraint):
@@ -84,46 +85,42 @@ class RequiredPhrases(Constraint):
         self._max_tokens = max_tokens
         self._is_copying = is_copying
         self._greedy = width == 1 and not is_copying
-        self.reward = _REWARD * self._greedy
         self._hurries = width is not None
-        # By the required tokens in place: the likeliest that any hypothesis wanted to end with.
-        self._endings = np.full(self._total + 1, -np.inf)
-        self._standing = lru_cache(maxsize=256)(self._assess)
 
-    def fork(self) -> Self:
-        forked = copy(self)
-        forked._endings = self._endings.copy()
-        return forked
+    def follow(self, state: _Standing | None, tokens: list[int]) -> _Standing:
+        if state:
+            return self._assess(state.text + self._vocabulary.text(tokens), state.endings)
+        return self._assess(self._vocabulary.text(tokens[1:]), np.full(self._total + 1, -np.inf))
 
     def constrain(self, row: Row) -> None:
-        standing = self._standing(row.text)
+        standing: _Standing = row.states.of[self]
         if standing.word_is_open:
             row.banned.append(word_continuations(self._vocabulary))
         if standing.met == self._total:
             return
         row.may_end = False
         row.wanted.append(np.array(list(standing.steps), np.int32))
-        if row.outdone:  # and it has yet to pay for a phrase
-            row.restrict(NO_TOKENS)
+        if row.is_beaten:  # and it has yet to pay for a phrase
+            row.restrict(self._vocabulary.mask([]))
         # From here on, abandoning a begun phrase could leave too little room.
         elif self._max_tokens - row.length <= self._total - standing.met:
             most = max(standing.steps.values())
             best = [token for token, progress in standing.steps.items() if progress == most]
-            row.restrict(np.array(best, np.int32))
+            row.restrict(self._vocabulary.mask(best))
 
     def rescore(self, row: Row, following: NextTokens) -> None:
-        standing = self._standing(row.text)
-        following.progress[:] = standing.met
+        standing: _Standing = row.states.of[self]
+        following.progress[:], following.reward = standing.met, _REWARD * self._greedy
         for token, progress in standing.steps.items():
             following.progress[following.tokens == token] = progress
         if not (self._hurries and standing.steps):
             return
         # A model that has nothing left to say would only ramble until the phrases were forced.
         # So would a hypothesis that is no further on than a likelier one that had nothing left.
-        has_said_all = row.log_prob < self._endings[standing.met :].max()
+        has_said_all = row.log_prob < standing.endings[standing.met :].max()
         if self._vocabulary.is_end[following.tokens[following.log_probs.argmax()]]:
             ending = row.log_prob + following.log_probs.max()
-            self._endings[standing.met] = max(self._endings[standing.met], ending)
+            standing.endings[standing.met] = max(standing.endings[standing.met], ending)
             has_said_all = True
         if has_said_all or (self._greedy and standing.begun):
             helps = following.progress > standing.met + standing.begun
@@ -141,9 +138,9 @@ class RequiredPhrases(Constraint):
         return np.lexsort((-(sums + _REWARD * progress), turns))
 
     def accepts(self, text: bytes) -> bool:
-        return self._standing(text).met == self._total
+        return all(pattern.find(text.decode(errors="ignore")) for _, pattern in self._phrases)
 
-    def _assess(self, encoded: bytes) -> _Standing:
+    def _assess(self, encoded: bytes, endings: Doubles) -> _Standing:
         text = encoded.decode(errors="ignore")
         met, word_is_open, missing = 0, False, []
         for phrase, pattern in self._phrases:
@@ -156,7 +153,8 @@ class RequiredPhrases(Constraint):
         for phrase, stage in missing:
             token = phrase.tokens[stage]
             steps[token] = max(steps.get(token, 0), met + stage + 1)
-        return _Standing(met, max((stage for _, stage in missing), default=0), steps, word_is_open)
+        begun = max((stage for _, stage in missing), default=0)
+        return _Standing(encoded, met, begun, steps, word_is_open, endings)
 
     def _stage(self, phrase: Phrase, text: bytes) -> int:
         """How many of the phrase's tokens the text ends with."""
