@@ -13,6 +13,7 @@ import pytest
 import trustme
 
 import livebeam
+from livebeam.sdk import channel
 from livebeam_server.service.settings import parse_settings
 from tests.production.operating import PATIENCE, SERVE, health, operated
 from tests.production.traffic import GERMAN
@@ -86,8 +87,8 @@ def test_every_call_needs_a_token(locked, mutual, token):
 
 def test_health_and_probes_need_no_token(locked, files):
     pems = [path.read_bytes() for path in (files.ca, files.client_key, files.client)]
-    with grpc.secure_channel(locked.address, grpc.ssl_channel_credentials(*pems)) as channel:
-        assert health(channel) == "SERVING"
+    with grpc.secure_channel(locked.address, grpc.ssl_channel_credentials(*pems)) as secure:
+        assert health(secure) == "SERVING"
     assert locked.get("/readyz")[0] == 200
 
 
@@ -119,6 +120,40 @@ def test_bad_credentials_are_refused_before_any_call(files):
         with pytest.raises(livebeam.InvalidRequestError, match=words) as raised:
             livebeam.Client("127.0.0.1:1", **settings)
         assert "tok-" not in str(raised.value)
+
+
+def test_only_an_address_that_cannot_be_elsewhere_is_on_this_machine():
+    here = """LocalHost:1 127.8.0.1:1 [::1]:1 0.0.0.0:1 unix:/a,b unix-abstract:a dns:localhost:1
+        dns:///localhost:1 ipv4:127.0.0.1:1,127.0.0.2:2 ipv6:[::1]:1"""
+    elsewhere = """192.0.2.1:1 localhost.test:1 127.0.0.1.test:1 127.0.0.256:1 [2001:db8::1]:1
+        dns://192.0.2.1/localhost:1 ipv4:127.0.0.1:1,192.0.2.1:1 xds:///localhost:1"""
+    assert [*filter(channel.is_on_this_machine, f"{here} {elsewhere}".split())] == here.split()
+
+
+def test_a_token_leaves_this_machine_only_encrypted_or_on_request(
+    command, running, locked, mutual, monkeypatch
+):
+    monkeypatch.setattr(channel, "is_on_this_machine", lambda address: False)
+    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
+    bearer = {"Authorization": f"Bearer {TOKEN}"}
+    with livebeam.Client(running.address) as client:
+        for attempt in (
+            lambda: livebeam.Client(running.address, token=TOKEN),
+            lambda: livebeam.AsyncClient(running.address, token=TOKEN),
+            lambda: livebeam.Client(running.address, metadata=bearer),
+            lambda: client.describe(metadata=bearer),
+        ):
+            with pytest.raises(livebeam.InvalidRequestError, match="would travel unencrypted"):
+                attempt()
+        assert client.describe().models
+    with livebeam.Client(locked.address, tls=livebeam.TLS(**mutual), token=TOKEN) as client:
+        assert client.describe().models
+
+    monkeypatch.setenv("LIVEBEAM_TOKEN", TOKEN)
+    for arguments in (["models"], ["web", "--listen=127.0.0.1:0"]):
+        ran = command(*arguments, f"--server={running.address}")
+        assert ran.code == 2 and "--allow-unencrypted-token" in ran.err and TOKEN not in ran.err
+    assert command("models", f"--server={running.address}", "--allow-unencrypted-token").code == 0
 
 
 def test_every_command_takes_tls_and_a_token(command, flags, files, tmp_path, monkeypatch):

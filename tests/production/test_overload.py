@@ -167,7 +167,7 @@ async def test_an_oversize_score_call_is_refused_while_every_worker_is_busy():
     assert await count_segments(request.SerializeToString(), 10) == 4
     assert await count_segments(b"\x12\xff", 10) <= 1
 
-    handler = ScoreHandler(workers=1, max_segments=100_000)
+    handler = ScoreHandler(Limits(score_workers=1, max_score_segments=100_000))
     endless = asyncio.create_task(handler.score(ENDLESS))
     try:
         await asyncio.to_thread(int)  # gives that call its turn on the loop

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from livebeam.sdk.scoring import Scores
 from livebeam.v1 import scoring_pb2
+from livebeam_server.planning.limits import Limits
 from livebeam_server.service.score.messages import respond
 
 seeded = settings(
@@ -58,7 +59,8 @@ def request_for(systems, references, **fields) -> scoring_pb2.ScoreRequest:
 
 def compare(systems, references, **fields) -> list[Scores]:
     """What a worker answers, in this process."""
-    serialized = respond(request_for(systems, references, **fields).SerializeToString())
+    request = request_for(systems, references, **fields)
+    serialized = respond(request.SerializeToString(), Limits())
     return [Scores(system) for system in scoring_pb2.ScoreResponse.FromString(serialized).systems]
 
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from livebeam_server.common import normal_forms
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.scoring import bootstrap, scorer
-from livebeam_server.service.score import messages as score_messages
 from tests.scoring.support import compare, reasons, score, seeded
 
 CAT = "the cat sat on the mat"
@@ -56,13 +55,6 @@ def test_a_request_past_a_limit_is_told_it_before_the_work(
     with pytest.raises(RequestError, match=f"(limit is|at most) {limit}[; ]") as caught:
         compare(systems, references, **fields)
     assert caught.value.reason is Reason.TOO_LARGE
-
-
-def test_a_response_too_large_to_send_is_refused(monkeypatch):
-    monkeypatch.setattr(score_messages, "MAX_RESPONSE_BYTES", 2000)
-    assert len(score([CAT] * 8, [[CAT]] * 8, per_segment=True).segments) == 8
-    with pytest.raises(RequestError, match="fewer segments"):
-        compare([[CAT] * 8] * 2, [[CAT]] * 8, per_segment=True)
 
 
 @seeded

@@ -10,6 +10,7 @@ import pytest
 
 from livebeam.v1.scoring_pb2 import ScoreResponse
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.planning.limits import Limits
 from livebeam_server.service.score import handler as scoring
 from livebeam_server.service.score.handler import ScoreHandler
 from tests.scoring.support import request_for
@@ -22,7 +23,7 @@ PATIENCE = 30
 
 @pytest.fixture
 async def handler():
-    handler = ScoreHandler()
+    handler = ScoreHandler(Limits())
     yield handler
     await handler.close()
     assert workers() == []
@@ -53,7 +54,7 @@ async def start_endless(handler):
 async def test_workers_start_on_first_need_and_are_few(handler):
     assert workers() == []
     assert await asyncio.gather(*(bleu(handler) for _ in range(20))) == [100] * 20
-    assert len(workers()) == scoring.MAX_WORKERS
+    assert len(workers()) == Limits.score_workers
 
 
 async def test_an_error_keeps_its_reason_and_its_worker(handler):
@@ -91,11 +92,8 @@ async def test_a_dead_worker_fails_only_its_own_call(handler):
     assert await bleu(handler) == 100
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_CALLS", 1), ("MAX_HELD_BYTES", len(ENDLESS))])
-async def test_past_its_bounds_it_is_busy_and_closing_ends_its_calls(
-    handler, monkeypatch, limit, value
-):
-    monkeypatch.setattr(scoring, limit, value)
+async def test_past_its_bound_it_is_busy_and_closing_ends_its_calls(handler, monkeypatch):
+    monkeypatch.setattr(scoring, "MAX_CALLS", 1)
     call, _ = await start_endless(handler)
     with pytest.raises(RequestError) as caught:
         await handler.score(SMALL)
@@ -111,9 +109,9 @@ def test_a_busy_worker_does_not_outlive_a_killed_server(tmp_path):
     (tmp_path / "request").write_bytes(ENDLESS)
     script = """
 import sys
-from livebeam_server.service.score.handler import _Worker, send_in_parts
+from livebeam_server.service.score.handler import Limits, _Worker, send_in_parts
 assert "numpy" not in sys.modules
-worker = _Worker()
+worker = _Worker(Limits())
 send_in_parts(worker.channel, open("request", "rb").read())
 print(flush=True)
 input()

@@ -57,6 +57,11 @@ def add_connection_arguments(
     group.add_argument(
         "--token-file", metavar="FILE", help="send this bearer token; or set LIVEBEAM_TOKEN"
     )
+    group.add_argument(
+        "--allow-unencrypted-token",
+        action="store_true",
+        help="send the token to another machine even without TLS",
+    )
     group.add_argument("--tls", action="store_true", help="use TLS, as each --tls-* flag also does")
     for flag, (metavar, meaning) in _TLS_FLAGS.items():
         group.add_argument(flag, metavar=metavar, help=meaning)
@@ -115,6 +120,7 @@ def _new_client(
                 raise InvalidRequestError(
                     f"--{flag} is for a private server: leave out either it or --server"
                 )
+        settings["allow_unencrypted_token"] = args.allow_unencrypted_token
         yield load_class()(args.server, tls=_tls(args), token=_token(args), **settings), None
         return
     if _tls(args) or args.token_file:

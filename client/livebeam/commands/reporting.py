@@ -29,7 +29,7 @@ class ExitCode(IntEnum):
 
 
 _SPELLINGS = {name: flag.spelling for name, flag in FLAGS.items()} | {"address": "--server"}
-_FLAGGED = {*_SPELLINGS, "concurrency", "retries", "threads", "timeout"}
+_FLAGGED = {*_SPELLINGS, "allow_unencrypted_token", "concurrency", "retries", "threads", "timeout"}
 # A quoted stretch is a user's text, and is matched only so that it is left alone.
 _QUOTED_OR_NAME = re.compile(
     r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""

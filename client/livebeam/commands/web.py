@@ -49,7 +49,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "--share-prompt-cache",
         action="store_true",
-        help="let callers from elsewhere share cached prompts, and so test guesses at each other's",
+        help="let callers share cached prompts, and so test guesses at each other's",
     )
     group.add_argument(
         "--allow-host",
@@ -90,14 +90,13 @@ def run(args: argparse.Namespace) -> int:
                 f"anybody who can reach {host} could use the server through the bridge, with its "
                 "token: keep --listen on loopback, or give --allow-unauthenticated"
             )
-        is_shared = args.allow_host or args.allow_origin or not serving.is_loopback(listener)
         settings = Settings(
             hosts=frozenset([host, *args.allow_host]),
             origins=frozenset(args.allow_origin),
             max_body_bytes=args.max_body_mb << 20,
             # Without --server, --model says what the private server loads, which has only those.
             model=args.models[-1] if args.server and args.models else None,
-            anonymous=bool(is_shared) and not args.share_prompt_cache,
+            anonymous=not args.share_prompt_cache,
         )
         client, server = stack.enter_context(connect_async_with_server(args))
         serving.serve(

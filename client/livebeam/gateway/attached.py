@@ -103,6 +103,7 @@ def _settings(given: dict[str, Any], host: str) -> Settings:
         max_body_bytes=given["max_body_mb"] << 20,
         model=None,
         checks_tokens=given["checks_tokens"],
+        anonymous=given["anonymous"],
         flag_prefix=_PREFIX,
     )
 

@@ -45,8 +45,11 @@ class AsyncClient:
         retries: int = DEFAULT_RETRIES,
         tls: TLS | bool = False,
         token: str | None = None,
+        allow_unencrypted_token: bool = False,
     ) -> None:
-        self._endpoint = Endpoint(address, timeout, metadata, retries, tls, token)
+        self._endpoint = Endpoint(
+            address, timeout, metadata, retries, tls, token, allow_unencrypted_token
+        )
 
     @cached_property
     def _channel(self) -> grpc.aio.Channel:

@@ -1,5 +1,6 @@
 """How both clients reach a server: the channel, and what goes with each call."""
 
+import ipaddress
 import math
 import re
 import threading
@@ -15,7 +16,6 @@ DEFAULT_RETRIES = 4
 
 # gRPC's deadline overflows into the past for very long timeouts. This is over three years.
 _MAX_TIMEOUT = 1e8
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+", re.IGNORECASE)
 _HAS_PORT_OR_SCHEME = re.compile(r"[^\s/]+:\d+|(unix|unix-abstract|dns|ipv4|ipv6|xds):.+")
 
 
@@ -30,6 +30,7 @@ class Endpoint:
         retries: int,
         tls: TLS | bool,
         token: str | None,
+        allow_unencrypted_token: bool,
     ) -> None:
         if not _HAS_PORT_OR_SCHEME.fullmatch(address):
             raise InvalidRequestError(
@@ -45,7 +46,8 @@ class Endpoint:
         self.retries = retries
         self.closed = threading.Event()
         self._timeout = _checked_timeout(timeout)
-        self._metadata = _checked_metadata(metadata) | _authorization(token)
+        self._may_send_token = tls or allow_unencrypted_token or is_on_this_machine(address)
+        self._metadata = self._sendable(_checked_metadata(metadata) | _authorization(token))
         self._tls = TLS() if tls is True else tls or None
         self._credentials = self._tls and grpc.ssl_channel_credentials(*read_files(self._tls))
 
@@ -64,13 +66,22 @@ class Endpoint:
     ) -> tuple[float | None, dict[str, str]]:
         """A call's timeout and metadata."""
         timeout = self._timeout if timeout is None else _checked_timeout(timeout)
-        return timeout, self._metadata | _checked_metadata(metadata)
+        return timeout, self._metadata | self._sendable(_checked_metadata(metadata))
+
+    def _sendable(self, metadata: dict[str, str]) -> dict[str, str]:
+        if "authorization" in metadata and not self._may_send_token:
+            raise InvalidRequestError(
+                f"the token would travel unencrypted to {self.address}: use TLS, or give "
+                "allow_unencrypted_token if nobody else can read that network",
+                field="token",
+            )
+        return metadata
 
     def _channel_options(self) -> list[tuple[str, int | str]]:
         options: list[tuple[str, int | str]] = [
             ("grpc.max_receive_message_length", -1),  # the limit is the server's to set
             # gRPC would send even loopback traffic to $https_proxy.
-            ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(self.address))),
+            ("grpc.enable_http_proxy", int(not is_on_this_machine(self.address))),
             # Otherwise a new client inherits an older one's backoff, and fails on a live server.
             ("grpc.use_local_subchannel_pool", 1),
             # Or a call to a machine that has vanished would wait for ever.
@@ -86,6 +97,19 @@ class Endpoint:
         if self._tls and self._tls.server_name:
             options.append(("grpc.ssl_target_name_override", self._tls.server_name))
         return options
+
+
+def is_on_this_machine(address: str) -> bool:
+    """Judged by its spelling alone: a name could resolve to another machine the next time."""
+    if address.startswith(("unix:", "unix-abstract:")):
+        return True
+    places = re.sub(r"^(dns|ipv4|ipv6):(///)?", "", address).split(",")
+    hosts = {re.sub(r":\d+$", "", place).strip("[]").lower() for place in places}
+    try:
+        others = [ipaddress.ip_address(host) for host in hosts - {"localhost"}]
+    except ValueError:
+        return False
+    return all(host.is_loopback or host.is_unspecified for host in others)
 
 
 def _authorization(token: str | None) -> dict[str, str]:

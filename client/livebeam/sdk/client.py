@@ -42,7 +42,8 @@ class Client:
 
     `timeout`, in seconds, is for each call that gives none. `metadata` goes with every call, under
     the call's own. A call that finds the server busy or gone is tried up to `retries` more times,
-    within its timeout. `token` is a bearer token. A failed call raises a LivebeamError.
+    within its timeout. `token` is a bearer token, which leaves this machine only with `tls` or
+    `allow_unencrypted_token`. A failed call raises a LivebeamError.
     """
 
     def __init__(
@@ -54,8 +55,11 @@ class Client:
         retries: int = DEFAULT_RETRIES,
         tls: TLS | bool = False,
         token: str | None = None,
+        allow_unencrypted_token: bool = False,
     ) -> None:
-        self._endpoint = Endpoint(address, timeout, metadata, retries, tls, token)
+        self._endpoint = Endpoint(
+            address, timeout, metadata, retries, tls, token, allow_unencrypted_token
+        )
         self._channel = self._endpoint.channel()
         self._stub = LivebeamServiceStub(self._channel)  # type: ignore[no-untyped-call]
 

@@ -64,10 +64,9 @@ class Access:
             proofs.append(_certificate_digest(context))
         if proofs:
             return b"".join(filter(None, proofs)) if all(proofs) else None
-        is_private = settings.is_local and not (
-            settings.http_allow_host or settings.http_allow_origin
-        )
-        return b"everyone" if is_private or settings.share_prompt_cache else None
+        # Even a loopback port has strangers: the machine's other users, and a proxy's clients.
+        is_shared = settings.share_prompt_cache or settings.listen.startswith("unix:")
+        return b"everyone" if is_shared else None
 
     def reload(self) -> bool:
         """Reads the files again, and changes nothing unless all of them are good."""

@@ -21,7 +21,7 @@ from livebeam_server.service.calls import Calls
 
 
 class Admission:
-    """A call counts as one of its segments, however long it is: see front/engines/lane.py."""
+    """A call counts as one of its segments, however long it is: see Lane."""
 
     def __init__(self, engines: Sequence[Engine], limits: Limits) -> None:
         self.refusal = ""  # why no call could join now, whatever it asked for
@@ -92,7 +92,7 @@ class Admission:
     def _update_refusal(self) -> None:
         if self._calls >= self._limits.max_requests:
             self.refusal = self._too_many
-        elif not any(self._has_room(each, 1) for each in self._rows):
+        elif self._rows and not any(self._has_room(each, 1) for each in self._rows):
             self.refusal = self._queue_full
         else:
             self.refusal = ""

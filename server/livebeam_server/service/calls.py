@@ -7,7 +7,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from livebeam_server.common.errors import Reason, RequestError
@@ -27,6 +27,8 @@ class _ClientGoneError(Exception):
 
 
 class Call:
+    requests: AsyncIterator[bytes]  # only of a call that takes a stream
+
     def __init__(self, method: str, context: CallContext) -> None:
         self.method = method
         self.context = context
@@ -74,11 +76,9 @@ class Call:
     async def read(self) -> bytes | None:
         """None at the end of the client's stream."""
         self.reading = True
-        serialized = await self.context.read()
+        serialized = await anext(self.requests, None)
         self.reading = False
-        if not isinstance(serialized, bytes):  # grpc.aio.EOF
-            return None
-        self.inputs += 1
+        self.inputs += serialized is not None
         return serialized
 
     def interrupt(self, error: RequestError) -> None:
@@ -122,6 +122,7 @@ class Calls:
         self.active: set[Call] = set()
         self.observe: Callable[[Call], None] | None = None  # is given each call as it ends
         self.cache_scope_of: Callable[[CallContext], bytes | None] = lambda _: None
+        self.hold: Callable[[CallContext, int], None] = lambda *_: None  # see MessageMemory
         self._retry_seconds = retry_seconds
         self._log_text = log_text
         self._refused: list[tuple[Call, RequestError]] = []
@@ -140,7 +141,9 @@ class Calls:
                 if call.deadline <= call.started:
                     raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has already passed")
                 call.cache_scope = self.cache_scope_of(context)
-                return await handler(request, call)
+                answer = await handler(request, call)
+                self.hold(context, len(answer) if isinstance(answer, bytes) else 0)
+                return answer
             except RequestError as raised:
                 error = raised.with_traceback(None)  # which would keep the call's work in a cycle
             except _ClientGoneError:

@@ -127,7 +127,8 @@ def _add_access_flags(add: Add) -> None:
     add(
         "--share-prompt-cache",
         action="store_true",
-        help="let such callers share cached prompts, and so test guesses at each other's",
+        help="let callers with neither a token nor a certificate share cached prompts, and so"
+        " test guesses at each other's",
     )
 
 
@@ -163,6 +164,13 @@ def _add_limit_flags(add: Add) -> None:
             metavar="N",
             help=f"{limit.metadata['meaning']} (default: {default})",
         )
+    add(
+        "--message-memory-mb",
+        type=_count(),
+        default=256,
+        metavar="N",
+        help="MiB of large requests and answers that are held at once (default: %(default)s)",
+    )
 
 
 def _add_time_flags(add: Add) -> None:

@@ -76,6 +76,9 @@ class HttpPort:
             "origins": settings.http_allow_origin,
             "max_body_mb": settings.http_max_body_mb,
             "checks_tokens": bool(settings.tokens),
+            "anonymous": not (
+                settings.tokens or settings.tls_client_ca or settings.share_prompt_cache
+            ),
             "tls": settings.tls_cert and tls,
         }
         return json.dumps(described, default=str)

@@ -6,6 +6,7 @@ import socket
 import grpc
 
 from livebeam_server.common.errors import StartupError
+from livebeam_server.service.message_memory import WINDOW_BYTES, MessageMemory
 from livebeam_server.service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -15,10 +16,11 @@ _BURST = 100_000
 
 
 def listen(
-    settings: Settings, credentials: grpc.ServerCredentials | None
+    settings: Settings, credentials: grpc.ServerCredentials | None, memory: MessageMemory
 ) -> tuple[grpc.aio.Server, str]:
     """Also returns the address, with the port that was chosen."""
-    server, address = grpc.aio.server(options=_options(settings)), settings.listen
+    server = grpc.aio.server(interceptors=[memory], options=_options(settings))
+    address = settings.listen
     failure = StartupError(
         f"cannot listen on {address}: it is in use, or is not an address of this machine"
     )
@@ -58,6 +60,9 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         ("grpc.so_reuseport", 0),  # or two servers would share a port in silence
         ("grpc.max_receive_message_length", settings.limits.max_message_bytes),
         ("grpc.max_send_message_length", settings.limits.max_message_bytes),
+        # Or gRPC would take in megabytes for each call that is not reading.
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", WINDOW_BYTES),
         # Past 1,000 calls in one burst, gRPC would cancel some at random, health checks among them.
         ("grpc.server.max_pending_requests", _BURST),
         ("grpc.server.max_pending_requests_hard_limit", _BURST),

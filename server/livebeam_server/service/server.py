@@ -23,6 +23,7 @@ from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.planning.registry import Registry, ServedModel
 from livebeam_server.service.access import Access, TokenGate
 from livebeam_server.service.listening import listen
+from livebeam_server.service.message_memory import MessageMemory
 from livebeam_server.service.servicer import METHODS, SERVICE, Servicer
 from livebeam_server.service.settings import Settings
 
@@ -50,7 +51,8 @@ class _Server:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._access = Access(settings)
-        self._server, self._address = listen(settings, self._access.credentials())
+        self._memory = MessageMemory(settings)
+        self._server, self._address = listen(settings, self._access.credentials(), self._memory)
         self._admin = _open_admin(settings.admin_listen) if settings.admin_listen else None
         self._http = _new_http_port(settings, self._server) if settings.http_listen else None
         self._health = health.aio.HealthServicer()
@@ -99,6 +101,7 @@ class _Server:
         settings, server = self._settings, self._server
         self._servicer = servicer = Servicer(models, settings.limits, log_text=settings.log_text)
         servicer.calls.cache_scope_of = self._access.cache_scope
+        servicer.calls.hold, self._memory.calls = self._memory.hold, servicer.calls
         if settings.tokens:
             server.add_generic_rpc_handlers([TokenGate(self._access, servicer.calls, METHODS)])
         server.add_generic_rpc_handlers(servicer.handlers())

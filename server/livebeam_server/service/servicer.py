@@ -1,7 +1,7 @@
 """The calls of livebeam.v1.LivebeamService."""
 
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import ExitStack, aclosing
 from functools import cache, partial
 from typing import Any
@@ -39,7 +39,7 @@ class Servicer:
         self._admission = admission = Admission([model.engine for model in models], limits)
         self._engines = {model.name: model.engine for model in models}
         self._worker = Worker(self._engines, limits.max_requests)
-        self._scorer = ScoreHandler(limits.score_workers, limits.max_score_segments)
+        self._scorer = ScoreHandler(limits)
         self.calls = Calls(lambda: admission.retry_seconds, log_text=log_text)
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
@@ -82,10 +82,11 @@ class Servicer:
                     call.first_update_seconds = time.monotonic() - call.started
                 await call.write(reply.serialized)
 
-    async def live(self, _: object, call: Call) -> None:
+    async def live(self, requests: AsyncIterator[bytes], call: Call) -> None:
         # Imported only now, so that a server starts without it.
         from livebeam_server.service.sessions import serve_session
 
+        call.requests = requests
         await serve_session(call, self._models, self._limits, self._admission)
 
     async def translate(self, serialized: bytes, call: Call) -> bytes:

@@ -52,6 +52,7 @@ class Settings:
     http_allow_host: list[str]
     http_allow_origin: list[str]
     http_max_body_mb: int
+    message_memory_mb: int
     stall_timeout: float
     idle_timeout: float
     engine_timeout: float

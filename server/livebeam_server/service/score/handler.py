@@ -8,10 +8,7 @@ from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
 from livebeam_server.service.score.size import check_segments, count_segments
 
-MAX_WORKERS = Limits.score_workers
-# Calls that are running or waiting for a worker, and their requests' size in all.
-MAX_CALLS = 256
-MAX_HELD_BYTES = 1 << 30
+MAX_CALLS = 256  # that are running or waiting for a worker
 
 _PART_BYTES = 1 << 20
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -37,9 +34,9 @@ def receive_in_parts(channel: Channel) -> bytes:
 class _Worker(Child):
     """Serves one request at a time."""
 
-    def __init__(self, max_segments: int = Limits.max_score_segments) -> None:
+    def __init__(self, limits: Limits) -> None:
         super().__init__("livebeam_server.service.score.worker", _ONE_THREAD)
-        self.channel.send(max_segments)
+        self.channel.send(limits)
 
     def exchange(self, request: bytes) -> bytes:
         """Blocks, without the GIL, until the response comes or the process ends."""
@@ -60,39 +57,31 @@ class _Worker(Child):
 class ScoreHandler:
     """Answers Score calls. Messages stay serialized here: parsing a large one takes too long."""
 
-    def __init__(
-        self, workers: int = MAX_WORKERS, max_segments: int = Limits.max_score_segments
-    ) -> None:
-        self._max_segments = max_segments
+    def __init__(self, limits: Limits) -> None:
+        self._limits, workers = limits, limits.score_workers
         self._places = asyncio.Semaphore(workers)
         # The loop's own pool is small, and a call holds a thread for as long as it runs.
         self._threads = ThreadPoolExecutor(workers)
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._calls = 0
-        self._held_bytes = 0
         self._closed = False
 
     async def score(self, request: bytes) -> bytes:
         """Turns a serialized ScoreRequest into a serialized ScoreResponse."""
-        if self._calls >= MAX_CALLS or (
-            self._calls and self._held_bytes + len(request) > MAX_HELD_BYTES
-        ):
+        if self._calls >= MAX_CALLS:
             raise RequestError(
                 Reason.BUSY, f"the server is busy with {self._calls} Score calls; try again shortly"
             )
         self._calls += 1
-        self._held_bytes += len(request)
         try:
             if self._places.locked():  # or it would wait for a worker only to be refused
-                check_segments(
-                    await count_segments(request, self._max_segments), self._max_segments
-                )
+                most = self._limits.max_score_segments
+                check_segments(await count_segments(request, most), most)
             async with self._places:
                 return await self._run(request)
         finally:
             self._calls -= 1
-            self._held_bytes -= len(request)
 
     async def close(self) -> None:
         """Stops every worker. Calls in progress fail as unavailable."""
@@ -126,4 +115,4 @@ class ScoreHandler:
             if worker.process.poll() is None:
                 return worker
             worker.stop()
-        return _Worker(self._max_segments)
+        return _Worker(self._limits)

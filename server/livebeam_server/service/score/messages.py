@@ -14,16 +14,13 @@ from livebeam_server.scoring.request import ScoringRequest
 from livebeam_server.scoring.scorer import MetricScore, SystemScores, score
 from livebeam_server.service.score.size import check_segments
 
-# The default limit on a message.
-MAX_RESPONSE_BYTES = Limits().max_message_bytes
 
-
-def respond(serialized: bytes, max_segments: int = Limits.max_score_segments) -> bytes:
-    names, request = _parse(serialized, max_segments)
+def respond(serialized: bytes, limits: Limits) -> bytes:
+    names, request = _parse(serialized, limits.max_score_segments)
     # Messages that are joined are merged, so each system is serialized and freed in its turn.
     parts: list[bytes] = []
     for name, scores in zip(names, score(request), strict=True):
-        parts.append(_serialize(name, scores, MAX_RESPONSE_BYTES - sum(map(len, parts))))
+        parts.append(_serialize(name, scores, sum(map(len, parts)), limits))
     return b"".join(parts)
 
 
@@ -49,29 +46,34 @@ def _parse(serialized: bytes, max_segments: int) -> tuple[list[str], ScoringRequ
     return [system.name for system in request.systems], parsed
 
 
-def _serialize(name: str, scores: SystemScores, room: int) -> bytes:
+def _serialize(name: str, scores: SystemScores, earlier_bytes: int, limits: Limits) -> bytes:
     response = scoring_pb2.ScoreResponse()
     system = response.systems.add(name=name)
     for result in scores.scores:
         _add_score(system, result)
     for warning in scores.warnings:
         system.warnings.add(**asdict(warning))
-    room -= response.ByteSize()
+    size = earlier_bytes + response.ByteSize()
+    _check_size(size, limits)
     for segment in scores.segments:
         message = system.segments.add(index=segment.index)
         for result in segment.scores:
             _add_score(message, result)
         if segment.explanation:
             _fill_explanation(message.explanation, segment.explanation)
-        room -= message.ByteSize() + 8  # with its tag and length
-        if room < 0:
-            raise RequestError(
-                Reason.TOO_LARGE,
-                f"the segments' scores would pass the limit of {MAX_RESPONSE_BYTES >> 20} MiB for "
-                "a response; ask for fewer segments, systems or metrics",
-                "per_segment",
-            )
+        size += message.ByteSize() + 8  # with its tag and length
+        _check_size(size, limits)
     return response.SerializeToString()
+
+
+def _check_size(size: int, limits: Limits) -> None:
+    if size > limits.max_message_bytes:
+        raise RequestError(
+            Reason.TOO_LARGE,
+            f"the scores would pass the limit of {limits.max_message_mb} MiB for a response; ask"
+            " for fewer segments, systems or metrics",
+            "per_segment",
+        )
 
 
 def _add_score(

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from livebeam_server.common.channel import Channel, serve_parent
 from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.planning.limits import Limits
 from livebeam_server.service.score.handler import receive_in_parts, send_in_parts
 from livebeam_server.service.score.messages import respond
 
@@ -19,16 +20,16 @@ def _serve(channel: Channel) -> NoReturn:
     # A request makes a list for each segment, which the collector would scan again and again.
     gc.disable()
     gc.freeze()
-    max_segments = channel.receive()
+    limits = channel.receive()
     while True:
-        _serve_one(channel, max_segments)
+        _serve_one(channel, limits)
         gc.collect()
 
 
-def _serve_one(channel: Channel, max_segments: int) -> None:
+def _serve_one(channel: Channel, limits: Limits) -> None:
     request = receive_in_parts(channel)
     try:
-        response = respond(request, max_segments)
+        response = respond(request, limits)
     except RequestError as error:
         channel.send(error)
     except MemoryError:
