@@ -18,17 +18,21 @@ import livebeam
 from livebeam.cli import COMMANDS
 from livebeam_server.models import export
 from livebeam_server.service.flags import add_flags
+from tests.client.scripted import PATIENCE
 from tests.gateway.bridges import running_bridge
+from tests.models.tiny import save_marian
+from tests.models.tiny_language import save_llama
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ENGLISH = ["The house is small.", "We like to read long books."]
 GERMAN = ["Das Haus ist klein.", "Wir lesen gerne lange Bücher."]
-RUNNABLE = re.compile(r"(livebeam (translate|likelihood|score|evaluate|load|models)|curl|grpcurl) ")
-# These need a model or a host that is out of reach, a server of their own, or a speed.
+SERVING = re.compile(r"livebeam (serve|web)\b")
+READY = (r"(?<!admin )(?<!http )listening", "http://")  # of serve, and of web
+# These need a model, a host or a device that is out of reach, another example's server, or a speed.
 ONLY_PARSED = re.compile(
-    r"--model (?!custom_model|next_words)|--from ko|--token-file|--server (dns|ipv4):|--fail-"
-    r"|--sessions"
+    r"Helsinki-NLP|t5-base|--from ko|--microphone|^(arecord|tail) |--server (dns|ipv4):"
+    r"|--server \S+ --token-file|--fail-|--sessions"
 )
 
 
@@ -66,8 +70,9 @@ def folder(tmp_path, monkeypatch):
     """Holds every file that the examples name."""
     sources = ["article.txt", "book.txt", "src.txt", "news.en", "corpus.en"]
     translations = ["ref.txt", "ref.A.txt", "ref.B.txt", "out.txt", "old.txt", "new.txt"]
-    for name in (*sources, *translations, "corpus.de", "tokens"):
+    for name in (*sources, *translations, "corpus.de"):
         (tmp_path / name).write_text("\n".join(ENGLISH if name in sources else GERMAN) + "\n")
+    (tmp_path / "tokens").write_text("a-long-secret-token\n")
     (tmp_path / "page.html").write_text(f"<p>{ENGLISH[0]}</p>\n")
     (tmp_path / "terms.csv").write_text(next(blocks("csv"))[2])
     authority = trustme.CA()
@@ -80,6 +85,32 @@ def folder(tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples/custom_model.py", tmp_path)
     shutil.copy(ROOT / "examples/next_words.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
+def prepare(command):
+    """Makes the recordings and the models that the command names."""
+    for name in re.findall(r"\S+\.mp[34]\b", command):  # their content says what they are
+        subprocess.run(
+            ["espeak-ng", "-v", "en-us", "-s", "140", "-w", name, ENGLISH[0]], check=True
+        )
+    for name in re.findall(r"[ =]\./([\w-]+)(?: |$)", command):
+        Path(name).mkdir()
+        (save_llama if "--translation-prompt" in command else save_marian)(Path(name))
+
+
+def serve_briefly(command):
+    """On free ports of this machine alone."""
+    command = re.sub(r"(?<=listen )\S+", "127.0.0.1:0", command.partition("#")[0].rstrip(" &"))
+    command += " --listen 127.0.0.1:0" * ("--listen" not in command)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(["bash", "-c", f"exec env {command}"], **pipes) as process:
+        said = ""
+        while not re.search(READY[" web" in command], said):
+            said += (line := process.stdout.readline())
+            assert line, said
+        process.terminate()
+        assert process.wait(PATIENCE) in (0, 143)
 
 
 @pytest.fixture(scope="module")
@@ -91,26 +122,28 @@ def bridge(server_address):
 @pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize(
     ("command", "output"),
-    [one for one in commands() if re.search(r"(^|\| )(livebeam|curl|grpcurl) ", one.values[0])],
+    [
+        one
+        for one in commands()
+        if re.search(r"(^|\| |=\S+ )(livebeam|curl|grpcurl) ", one.values[0])
+    ],
 )
 def test_command(command, output, server_address, bridge):
     words = shlex.split(re.sub(r"^.*\| | >.*| &$", "", command), comments=True)
     if words[0] == "livebeam":
         parsers()[words[1]].parse_args(words[2:])
-    if not RUNNABLE.match(command) or ONLY_PARSED.search(command):
+    if ONLY_PARSED.search(command):
         assert output is None, "an output is shown, but the command is not run"
         return
     command = command.replace("localhost:50051", server_address)
     command = command.replace("localhost:8050", bridge.url.rstrip("/"))
     command = command.replace("livebeam load", "livebeam load --requests 2")
     command = re.sub("^curl", "curl --fail --noproxy '*'", command)
-    done = subprocess.run(
-        ["bash", "-c", command],
-        env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
-        input="",
-        capture_output=True,
-        text=True,
-    )
+    prepare(command)
+    if SERVING.search(command):
+        serve_briefly(command)
+        return
+    done = subprocess.run(["bash", "-c", command], input="", capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert output in (None, done.stdout)
 
