@@ -7,7 +7,7 @@ It drives the engine's scheduler directly, so that no step's beam can be merged 
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from os.path import commonprefix
 from pathlib import Path
@@ -18,7 +18,7 @@ import sacrebleu
 from benchmarks.data import MODEL, parser_for, print_table, quality_set
 from benchmarks.segments import segments_of
 from livebeam_server.engine.loading import LoadedModel, load
-from livebeam_server.engine.messages import Found, Progress, Segment, Submit
+from livebeam_server.engine.messages import Found, Progress, Segment
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.service.cores import usable_cores
 from livebeam_server.service.settings import parse_settings
@@ -66,7 +66,7 @@ class Watcher:
 def watch(loaded: LoadedModel, segments: list[Segment]) -> Iterator[tuple[int, Found, Watcher]]:
     scheduler, watchers = Scheduler(loaded, 144), [Watcher() for _ in segments]
     for index, segment in enumerate(segments):
-        scheduler.submit(Submit(index, 0, segment))
+        scheduler.submit(replace(segment, id=index, call=0))
     while not scheduler.idle:
         report = scheduler.step()
         for progress in report.progress:

@@ -7,6 +7,7 @@ It drives the engine's scheduler directly, and has the kernels tally their time.
 
 import time
 from collections import Counter
+from dataclasses import replace
 from unittest.mock import patch
 
 from benchmarks.data import benchmark_set, parser_for, print_table
@@ -14,7 +15,6 @@ from benchmarks.segments import segments_of
 from livebeam_server.backends.int8.program import Kind
 from livebeam_server.common.channel import frame
 from livebeam_server.engine.loading import LoadedModel, load
-from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.native import _kernels
 from livebeam_server.service.settings import parse_settings
@@ -33,7 +33,7 @@ def decode(loaded: LoadedModel, sources: list[str], streams: int, width: int) ->
     while waiting or running:
         while waiting and running < streams:
             index, segment = waiting.pop()
-            scheduler.submit(Submit(index, index, segment))
+            scheduler.submit(replace(segment, id=index, call=index))
             running += 1
         report = scheduler.step()
         frame(report)

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pytest
 
 from livebeam_server.common.channel import Unframer, frame
 from livebeam_server.common.errors import RequestError
-from livebeam_server.engine.messages import EngineSettings, Submit, TokenizerRead
+from livebeam_server.engine.messages import EngineSettings, Segment, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
 from livebeam_server.pipelines.engines.handle import Engine
@@ -19,8 +19,7 @@ from livebeam_server.pipelines.generate import generate
 from livebeam_server.pipelines.request import BEAM, TRACE, Request
 from livebeam_server.pipelines.streaming import stream
 from livebeam_server.pipelines.translate import translate
-from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import SearchOptions, Steering
 
 
 class Text(NamedTuple):
@@ -69,7 +68,7 @@ def run(loaded, texts, starts=None, max_rows=256):
     while len(outcomes) < len(texts):
         for index, start in enumerate(starts):
             if start == len(reports):
-                scheduler.submit(Submit(index, index, parts[index].segment))
+                scheduler.submit(replace(parts[index].segment, id=index, call=index))
         reports.append(scheduler.step())
         outcomes |= reports[-1].outcomes
     return [readable(outcomes[index], part, loaded) for index, part in enumerate(parts)], reports
@@ -85,7 +84,7 @@ async def engine_of(loaded):
     async def listen():
         while data := await reader.read(1 << 16):
             for message in unframer.feed(data):
-                is_segment = isinstance(message, Submit)
+                is_segment = isinstance(message, Segment)
                 scheduler.submit(message) if is_segment else scheduler.cancel(message.id)
 
     async def step():

@@ -13,9 +13,9 @@ from livebeam_server.backends.int8 import calibration_cache
 from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.backends.int8.calibration_cache import screens_folder
 from livebeam_server.backends.network import (
-    NO_CUES,
-    Cue,
-    Cues,
+    NO_CALIBRATION,
+    Calibration,
+    CalibrationPrompt,
     Embedding,
     Heads,
     Linear,
@@ -48,17 +48,17 @@ def network_of(directions, seed=0):
     return Network(None, decoder, Linear(output.astype("f").copy), Heads(1, 1, 8))
 
 
-def cues_for(folder, cues=NO_CUES):
+def calibration_for(folder, calibration=NO_CALIBRATION):
     """A file stands for the model's."""
     if not (path := Path(folder, "weights")).exists():
         path.parent.mkdir(exist_ok=True)
         path.write_text("1")
-    return cues._replace(files=ModelFiles([path]))
+    return calibration._replace(files=ModelFiles([path]))
 
 
-def rank_of(network, cues=NO_CUES, screens=True, kernels=""):
-    cues = cues_for(os.environ["XDG_CACHE_HOME"], cues)
-    return NativeBackend(1, kernels, screens).compile(network, CACHE_BYTES, cues).screen_rank
+def rank_of(network, calibration=NO_CALIBRATION, screens=True, kernels=""):
+    calibration = calibration_for(os.environ["XDG_CACHE_HOME"], calibration)
+    return NativeBackend(1, kernels, screens).compile(network, CACHE_BYTES, calibration).screen_rank
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +66,7 @@ def calibrations(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     calls, find = [], native.find_screen
     monkeypatch.setattr(native, "find_screen", lambda *given: calls.append(1) or find(*given))
-    monkeypatch.setattr(native, "_REHEARSED", (1, 32, 20))
+    monkeypatch.setattr(native, "_SAMPLED", (1, 32, 20))
     return calls
 
 
@@ -78,7 +78,7 @@ def test_a_screen_is_used_where_it_holds_and_the_verdict_is_kept(calibrations, d
 
 def test_other_prompts_or_arithmetic_are_calibrated_afresh(calibrations):
     rank_of(network_of(30))
-    rank_of(network_of(30), Cues(lambda: [Cue(output_start=(5,))]))
+    rank_of(network_of(30), Calibration(lambda: [CalibrationPrompt(output_start=(5,))]))
     assert len(calibrations) == 2
     sets = native._kernels.instruction_sets()
     for name in sets:
@@ -108,14 +108,22 @@ def test_nothing_is_kept_of_a_model_that_is_saved_over_meanwhile(tmp_path):
         (tmp_path / "weights").write_text("longer")
         return [4]
 
-    assert rank_of(network_of(30), Cues(lambda: [Cue(text="do it")], encode)) == 64
+    assert (
+        rank_of(network_of(30), Calibration(lambda: [CalibrationPrompt(text="do it")], encode))
+        == 64
+    )
     assert not list(screens_folder().glob("*screen*"))
 
 
 def test_a_prompt_is_tokenized_only_to_calibrate():
     texts = []
     for _ in range(2):
-        rank_of(network_of(30), Cues(lambda: [Cue(text="do it")], lambda t: texts.append(t) or [4]))
+        rank_of(
+            network_of(30),
+            Calibration(
+                lambda: [CalibrationPrompt(text="do it")], lambda t: texts.append(t) or [4]
+            ),
+        )
     assert texts == ["do it"]
 
 
@@ -143,9 +151,9 @@ def test_a_disk_that_cannot_be_written_only_costs_time(tmp_path, caplog):
 
 def test_replicas_on_other_processors_find_the_same_screen(tmp_path):
     script = (
-        "import sys; from tests.backends.test_calibration import *; native._REHEARSED = 1, 32, 20\n"
-        "cues = cues_for(os.environ['XDG_CACHE_HOME'])\n"
-        "NativeBackend(int(sys.argv[1]), sys.argv[2]).compile(network_of(30), CACHE_BYTES, cues)"
+        "import sys; from tests.backends.test_calibration import *; native._SAMPLED = 1, 32, 20\n"
+        "given = calibration_for(os.environ['XDG_CACHE_HOME'])\n"
+        "NativeBackend(int(sys.argv[1]), sys.argv[2]).compile(network_of(30), CACHE_BYTES, given)"
     )
     sets = [name for name in native._kernels.instruction_sets() if name != "portable"] or [""]
     for threads, name, blas in (("1", sets[0], ""), ("3", sets[-1], "Nehalem")):

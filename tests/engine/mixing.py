@@ -8,10 +8,9 @@ import pytest
 from livebeam_server.common.errors import RequestError
 from livebeam_server.common.source import NO_SOURCE
 from livebeam_server.engine.loading import LoadedModel
-from livebeam_server.engine.messages import Segment, Submit
+from livebeam_server.engine.messages import Segment
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import SearchOptions, Steering
 from tests.models.tiny_whisper import segment_of, sound
 
 KINDS = [
@@ -96,7 +95,7 @@ def _outcomes(loaded, slots, segments, starts, cancels):
     while not scheduler.idle or step <= max(starts):
         for at, segment in enumerate(segments):
             if starts[at] == step:
-                scheduler.submit(Submit(at, at % 5, segment))
+                scheduler.submit(replace(segment, id=at, call=at % 5))
             if cancels.get(at) == step:
                 scheduler.cancel(at)
         outcomes |= scheduler.step().outcomes

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from tests.markov import START, job, toy
 
@@ -30,7 +29,7 @@ def looking(loaded):
 def found_for(loaded, segments):
     scheduler, outcomes = Scheduler(loaded, 256), {}
     for number, segment in enumerate(segments):
-        scheduler.submit(Submit(number, number, segment))
+        scheduler.submit(replace(segment, id=number, call=number))
     while not scheduler.idle:
         outcomes |= scheduler.step().outcomes
     return [outcomes[number] for number in range(len(segments))]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from livebeam_server.engine import audio_encoding
+from livebeam_server.engine import encoding
 from tests.engine.mixing import check_a_crowd, prompted, spoken
 from tests.models.tiny import loaded_from
 from tests.models.tiny_language import save_llama
@@ -27,7 +27,7 @@ def test_a_language_models_results_ignore_the_crowd(llama, seed, slots):
 
 @pytest.mark.parametrize("slots", [300, 3000])
 def test_whispers_results_ignore_the_crowd(whisper, slots, monkeypatch):
-    monkeypatch.setattr(audio_encoding, "SECONDS_A_STEP", 0)
+    monkeypatch.setattr(encoding, "SECONDS_A_STEP", 0)
     check_a_crowd(whisper, spoken, slots, slots)
 
 

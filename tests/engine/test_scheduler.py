@@ -1,7 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
 from livebeam_server.common.errors import Reason
-from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from tests.markov import job, run, toy
 
@@ -10,7 +11,7 @@ LONG = {"beam_width": 4, "min_tokens": 6, "max_tokens": 6}
 
 def submit(scheduler, number, text, call=None):
     segment = text.part(toy()).segment
-    scheduler.submit(Submit(number, number if call is None else call, segment))
+    scheduler.submit(replace(segment, id=number, call=number if call is None else call))
 
 
 def test_requests_share_each_step_and_join_between_steps():

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from livebeam_server.common.source import NO_SOURCE
 from livebeam_server.engine.loading import LoadedModel
-from livebeam_server.engine.messages import Segment, Submit
+from livebeam_server.engine.messages import Segment
 from livebeam_server.engine.scheduler import Scheduler
-from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import SearchOptions, Steering
 from tests.models import tiny
 from tests.models.tiny_language import save_llama
 
@@ -42,7 +41,7 @@ def run(scheduler, segments, starts=None, cancels=()):
     while not scheduler.idle or len(activities) <= max(starts):
         for at, one in enumerate(segments):
             if starts[at] == len(activities):
-                scheduler.submit(Submit(at, at, one))
+                scheduler.submit(replace(one, id=at, call=at))
             if at in cancels and starts[at] + 1 == len(activities):
                 scheduler.cancel(at)
         report = scheduler.step()

@@ -7,8 +7,7 @@ import pytest
 
 from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.common.errors import RequestError
-from livebeam_server.engine import audio_encoding
-from livebeam_server.engine.messages import Submit
+from livebeam_server.engine import encoding
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.native import _kernels
 from livebeam_server.pipelines.transcribe.hearing import heard
@@ -35,7 +34,7 @@ def model(models):
 
 @pytest.fixture
 def one_slice_a_step(monkeypatch):
-    monkeypatch.setattr(audio_encoding, "SECONDS_A_STEP", 0)
+    monkeypatch.setattr(encoding, "SECONDS_A_STEP", 0)
 
 
 def hear(model, pcm=SOUND, **asked):
@@ -135,10 +134,10 @@ def test_times_lie_within_even_the_shortest_audio(model, pcm):
 def test_a_stream_takes_a_step_between_any_two_slices(model, one_slice_a_step):
     scheduler = Scheduler(model, 256)
     running = segment_of(model, SOUND, search={"min_tokens": 24})
-    scheduler.submit(Submit(0, 0, replace(running, watched=True)))
+    scheduler.submit(replace(running, watched=True))
     while not scheduler.step().progress:
         pass
-    scheduler.submit(Submit(1, 1, segment_of(model, SOUND, window_seconds=30)))
+    scheduler.submit(replace(segment_of(model, SOUND, window_seconds=30), id=1, call=1))
     reports = [scheduler.step() for _ in range(20)]
     assert [report.progress[0].step for report in reports] == list(range(2, 22))
     assert reports[-1].activity.step_rows - reports[0].activity.step_rows == 19 * 4
@@ -152,7 +151,7 @@ def test_a_short_source_passes_another_calls_backlog(model, one_slice_a_step):
     for index in range(5):
         seconds, call = (8, 0) if index < 4 else (2, 1)
         segment = segment_of(model, SOUND, window_seconds=seconds, search={"max_tokens": 1})
-        scheduler.submit(Submit(index, call, segment))
+        scheduler.submit(replace(segment, id=index, call=call))
         ended += scheduler.step().outcomes
     while not scheduler.idle:
         ended += scheduler.step().outcomes

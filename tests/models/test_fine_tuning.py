@@ -16,7 +16,7 @@ from tests.models.tiny_language import save_llama
 def check(tmp_path, monkeypatch):
     """Compares a model's results with a used cache and with an empty one, and returns them."""
     monkeypatch.setattr(native, "_OBSERVED", (4, 6))
-    monkeypatch.setattr(native, "_REHEARSED", (1, 16, 12))
+    monkeypatch.setattr(native, "_SAMPLED", (1, 16, 12))
 
     def results(folder, cache):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
@@ -45,7 +45,7 @@ def change_each(folder, names):
         yield name
 
 
-def test_a_change_to_any_one_tensor_gets_its_own_fits(check, tmp_path):
+def test_a_change_to_any_one_tensor_gets_its_own_statistics(check, tmp_path):
     folder = save_llama(tmp_path / "llama", chat=None, width=128, depth=3)
     base = check(folder)
     for name in change_each(folder, None):
@@ -63,7 +63,7 @@ def test_a_changed_tensor_gets_its_own_screen(check, tmp_path):
         check(folder)
 
 
-def test_other_settings_or_a_padded_vocabulary_get_their_own_fits(check, tmp_path):
+def test_other_settings_or_a_padded_vocabulary_get_their_own_statistics(check, tmp_path):
     folder = save_llama(tmp_path / "llama", chat=None, width=128)
     check(folder)
     tiny.edit_json(folder / "config.json", rope_theta=50.0)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -183,3 +185,15 @@ def test_export_copies_shards_and_overwrites_nothing(marian, tmp_path):
     assert np.array_equal(log_probs(tmp_path / "new" / "folder"), log_probs(marian))
     with pytest.raises(StartupError, match="already exists"):
         export(str(marian), tmp_path / "new")
+
+
+def test_a_card_is_read_without_the_weights_or_a_back_end(marian):
+    expected = repr(tiny.loaded_from(marian).card)
+    (marian / "model.safetensors").unlink()
+    code = (
+        "import sys; from livebeam_server.engine.loading import read_card;"
+        " print(read_card(sys.argv[1]));"
+        " assert not {'torch', 'livebeam_server.native._kernels'} & sys.modules.keys()"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code, marian], text=True)
+    assert said.strip() == expected

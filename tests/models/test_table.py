@@ -8,7 +8,7 @@ import pytest
 from livebeam_server.common.errors import StartupError
 from livebeam_server.engine.loading import load
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.models.custom.table_file import read_table
+from livebeam_server.models.custom.table import read_table
 from tests.engines import run, text_with
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "next_words.csv"

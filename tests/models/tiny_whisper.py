@@ -1,11 +1,11 @@
 """A tiny seeded Whisper checkpoint, and sound for it, made without PyTorch."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 from safetensors.numpy import save_file
 
-from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.pipelines.transcribe.hearing import speech_segment
 from livebeam_server.search.options import resolve_options
@@ -106,7 +106,7 @@ def outcomes_of(loaded, segments):
     """Searches them in one batch, as one call each."""
     scheduler, outcomes = Scheduler(loaded, 256), {}
     for index, segment in enumerate(segments):
-        scheduler.submit(Submit(index, index, segment))
+        scheduler.submit(replace(segment, id=index, call=index))
     while not scheduler.idle:
         outcomes |= scheduler.step().outcomes
     return [outcomes[index] for index in range(len(segments))]

@@ -10,7 +10,7 @@ from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.common.source import AudioSource
 from livebeam_server.engine import loading
 from livebeam_server.engine.messages import EngineSettings
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.pipelines.transcribe.hearing import heard
 from livebeam_server.speech.features import log_mel, samples_of
 from tests.models import tiny
@@ -67,9 +67,9 @@ def test_a_short_window_stands_for_the_whole_one(seeded, backend, monkeypatch):
     """Without positions all silent rows are alike, but for the last, at the convolutions' edge."""
     folder, pcm, tokens, *_ = seeded
     monkeypatch.setattr(loading, "choose_backend", lambda *_: BACKENDS[backend][0]())
-    read = Checkpoint.tensor
+    read = ModelFolder.tensor
     monkeypatch.setattr(
-        Checkpoint,
+        ModelFolder,
         "tensor",
         lambda self, name, *shape: read(self, name, *shape) * ("encoder.embed_pos" not in name),
     )

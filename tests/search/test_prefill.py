@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livebeam_server.engine.messages import Submit
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.models.card import Prompt
 from livebeam_server.search.constraint import Row
@@ -18,7 +17,7 @@ from tests.search.strategies import seeds, steered_options
 def outcomes_of(loaded, segments):
     scheduler, outcomes = Scheduler(loaded, 64), {}
     for number, segment in enumerate(segments):
-        scheduler.submit(Submit(number, number, segment))
+        scheduler.submit(replace(segment, id=number, call=number))
     while not scheduler.idle:
         report = scheduler.step()
         outcomes |= report.outcomes
@@ -46,7 +45,7 @@ def test_a_prefix_gives_what_it_gives_a_token_a_step(seed, options, prefix, exha
     options.pop("banned_phrases", None)
     chunked = search(toy(seed), **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Prefix, "opening", property(lambda _: (), lambda *_: None))
+        patch.setattr(Prefix, "prefilled", property(lambda _: (), lambda *_: None))
         stepped = search(toy(seed), **options)
     assert (chunked.hypotheses, chunked.steps, chunked.rows) == (
         stepped.hypotheses,

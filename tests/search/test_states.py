@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 
-from livebeam_server.search import constraints
+from livebeam_server.engine import tasks
 from livebeam_server.search.constraint import Constraint
 from tests.markov import END, START, search, toy
 from tests.search.strategies import seeds
@@ -35,6 +35,6 @@ class OneOf(Constraint):
 @given(seed=seeds)
 def test_only_what_the_states_allow_comes_out(options, finds_all, seed):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(constraints, "_BUILDERS", [lambda _: OneOf()])
+        patch.setattr(tasks, "build_constraints", lambda _: [OneOf()])
         found = {tuple(one.tokens) for one in search(toy(seed), n_best=6, **options).hypotheses}
     assert found == set(OUTPUTS) if finds_all else found and found <= set(OUTPUTS)

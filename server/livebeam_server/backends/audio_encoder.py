@@ -4,20 +4,16 @@ Whisper's encoder takes far longer than a step of its decoder, so it works a ban
 Each layer first stores all the rows' keys and values, and then lets each band attend to them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from livebeam_server.backends.forward import Cache, Operations, Tensor
 from livebeam_server.backends.network import AudioEncoder, AudioLayer, Linear
 from livebeam_server.common.model import Context, Floats, Ints
 from livebeam_server.common.source import Padding
-
-if TYPE_CHECKING:
-    from livebeam_server.backends.forward import Cache, EagerOperations, Operations, Tensor
 
 
 class Band(NamedTuple):
@@ -39,24 +35,11 @@ class Staging(Protocol):
 
     def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
         """inputs, outputs: the widths of what it takes and returns."""
+        return stage
 
     def tensor(self, values: Floats) -> Tensor: ...
 
-    def context(self, context: Context, padding: Padding) -> Any: ...
-
-
-class EagerStaging:
-    def __init__(self, operations: EagerOperations) -> None:
-        self.band_rows, self._operations = operations.band_rows, operations
-
-    def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
-        return stage
-
-    def tensor(self, values: Floats) -> Tensor:
-        return self._operations.tensor(values)
-
-    def context(self, context: Context, padding: Padding) -> Any:
-        return self._operations.context(context, padding=padding)
+    def context(self, context: Context, *, padding: Padding) -> Any: ...
 
 
 class SlicedEncoder:
@@ -107,7 +90,7 @@ class SlicedEncoder:
         for part in parts:
             own = Context(context.links, *(column[part] for column in context[1:]))
             bands.append(
-                Band(slots[part], own.positions, self._staging.context(own, self._padding))
+                Band(slots[part], own.positions, self._staging.context(own, padding=self._padding))
             )
         shares = [(part.stop - part.start) / (len(self._stages) + 1) for part in parts]
         padded, states = np.pad(features, ((2, 1), (0, 0))), []

@@ -1,12 +1,16 @@
 """Picks the back end for a device and a precision."""
 
 import logging
+import re
+from importlib.util import find_spec
 
 from livebeam_server.backends.network import Backend
 from livebeam_server.backends.reference import ReferenceBackend
-from livebeam_server.backends.torch_extra import require_torch
+from livebeam_server.common.errors import StartupError
 
 log = logging.getLogger(__name__)
+# Before 2.6, a crafted file could run code even with weights_only=True (CVE-2025-32434).
+_OLDEST = (2, 6)
 
 
 def choose_backend(
@@ -29,3 +33,13 @@ def choose_backend(
         )
         return ReferenceBackend()
     return NativeBackend(threads, kernels, screens)
+
+
+def require_torch(purpose: str, alternative: str = "") -> None:
+    advice = f"pip install 'torch>={_OLDEST[0]}.{_OLDEST[1]}'{alternative}"
+    if find_spec("torch") is None:
+        raise StartupError(f"{purpose} needs PyTorch: {advice}")
+    import torch
+
+    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
+        raise StartupError(f"{purpose} needs a newer PyTorch than {torch.__version__}: {advice}")

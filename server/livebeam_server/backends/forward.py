@@ -1,11 +1,10 @@
 """The Transformer's forward pass, written once over the few operations that a back end supplies."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from livebeam_server.backends.audio_encoder import EagerStaging, SlicedEncoder
 from livebeam_server.backends.network import Block, Heads, Layer, Linear, Network, Norm, Stack
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import NO_PADDING, Padding, Source, TokenSource
@@ -206,56 +205,3 @@ def predict_where_asked(
         whole.tokens[rows], whole.log_probs[rows] = part.tokens, part.log_probs
         whole.extra_log_probs, whole.normalizers[rows] = part.extra_log_probs, part.normalizers
     return whole
-
-
-class OutputLayer(Protocol):
-    @property
-    def table(self) -> Table:
-        """Its weights as an embedding table, for models that tie the two."""
-
-    @property
-    def vocabulary_size(self) -> int: ...
-
-    def __call__(self, x: Tensor, query: Query) -> Prediction: ...
-
-
-class EagerOperations(Operations, Protocol):
-    """Operations that compute as they are called. Their Cache.weights are NumPy's."""
-
-    cache_item_bytes: int
-    band_rows: int  # that an audio encoder works at a time
-
-    def tensor(self, values: Floats) -> Tensor: ...
-
-    def output_layer(self, linear: Linear) -> OutputLayer: ...
-
-    def cache(self, slots: int, heads: Heads) -> Cache: ...
-
-
-class EagerNetwork:
-    """A CompiledNetwork that runs the forward pass in Python."""
-
-    def __init__(self, operations: EagerOperations, network: Network, cache_bytes: int) -> None:
-        self._network, self._output = network, operations.output_layer(network.output)
-        self.vocabulary_size = self._output.vocabulary_size
-        self.slot_bytes = network.slot_size * operations.cache_item_bytes
-        slots = cache_bytes // self.slot_bytes
-        caches = [operations.cache(slots, network.heads) for _ in network.decoder.layers]
-        self._forward = Forward(operations, network, caches, self._output.table)
-        self._audio = network.audio_encoder and SlicedEncoder(
-            operations, EagerStaging(operations), network.audio_encoder, caches
-        )
-
-    def encode_audio(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
-        assert self._audio
-        return self._audio.encode(features, slots, context)
-
-    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
-        self._forward.encode(source_tokens(self._network, sources), slots, context)
-
-    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
-        states, weights = self._forward.decode(tokens, own, source, query.attention)
-        prediction = predict_where_asked(self._output, states, query)
-        if weights:
-            prediction.attention = np.sum(weights, axis=0)
-        return prediction

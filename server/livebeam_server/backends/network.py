@@ -119,9 +119,7 @@ class Network(NamedTuple):
     output: Linear  # to the logits
     heads: Heads
     alignment_layers: Sequence[int] = ()  # those whose cross-attention follows the source's words
-    alignment_heads: Sequence[
-        tuple[int, int]
-    ] = ()  # or only these heads, each with its layer first
+    alignment_heads: Sequence[tuple[int, int]] = ()  # or only these: each a layer and a head
     audio_encoder: AudioEncoder | None = None  # in place of `encoder`
 
     @property
@@ -145,8 +143,8 @@ class Network(NamedTuple):
         return len(self.decoder.layers) * 2 * self.heads.key_width
 
 
-class Cue(NamedTuple):
-    """What sets a model one of its tasks. A back end may rehearse with it."""
+class CalibrationPrompt(NamedTuple):
+    """What sets a model one of its tasks. A back end may calibrate with it."""
 
     before_source: tuple[int, ...] = ()
     text: str = ""  # comes after those tokens
@@ -154,22 +152,25 @@ class Cue(NamedTuple):
     output_start: tuple[int, ...] = ()
 
 
-class Cues(NamedTuple):
-    """The functions wait for the tokenizer, which is read while a network is compiled."""
+class Calibration(NamedTuple):
+    """What a back end calibrates with. The functions wait for the tokenizer, which is read while
+    the network is compiled."""
 
-    read: Callable[[], Sequence[Cue]] = list
-    encode: Callable[[str], Sequence[int]] = lambda _: ()  # slow at first, so only to rehearse
+    prompts: Callable[[], Sequence[CalibrationPrompt]] = lambda: [CalibrationPrompt()]
+    encode: Callable[[str], Sequence[int]] = lambda _: ()  # slow at first, so only to calibrate
     files: ModelFiles | None = None  # without them, no calibration is kept
 
 
-NO_CUES = Cues()
+NO_CALIBRATION = Calibration()
 
 
 class Backend(Protocol):
     name: str
     precision: str
 
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> Model: ...
+    def compile(
+        self, network: Network, cache_bytes: int, calibration: Calibration = NO_CALIBRATION
+    ) -> Model: ...
 
 
 def upper_layers(depth: int) -> range:

@@ -16,10 +16,16 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from livebeam_server.backends.forward import EagerNetwork, Tensor
-from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
+from livebeam_server.backends.eager import EagerBackend
+from livebeam_server.backends.forward import Tensor
+from livebeam_server.backends.network import (
+    Activation,
+    Heads,
+    Linear,
+    Norm,
+)
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query, unpacked
+from livebeam_server.common.model import Context, Floats, Indices, Ints, Prediction, Query, unpacked
 from livebeam_server.common.source import NO_PADDING, Padding
 
 _KEY_PADDING = 16
@@ -211,7 +217,7 @@ class _Cache:
         return queries.to(self._device.dtype)[batch.rows].transpose(1, 2), keys, values
 
 
-class TorchBackend:
+class TorchBackend(EagerBackend):
     def __init__(self, device: str, precision: str, threads: int) -> None:
         if device.startswith("cuda"):
             _check_gpu(device)
@@ -223,9 +229,6 @@ class TorchBackend:
         self.precision = precision
         self.cache_item_bytes: int = self._device.dtype.itemsize
         self.band_rows = 256 if device == "cpu" else 2048
-
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> EagerNetwork:
-        return EagerNetwork(self, network, cache_bytes)
 
     def linear(self, linear: Linear) -> _Linear:
         read, bias, norm, activation, gated = linear
@@ -302,7 +305,7 @@ class TorchBackend:
             batches.append(self._batch(context, rows, padding))
         return _Plan(batches, self._device.indices(order), int(context.lengths.max()))
 
-    def _batch(self, context: Context, rows: NDArray[np.intp], padding: Padding) -> _Batch:
+    def _batch(self, context: Context, rows: Indices, padding: Padding) -> _Batch:
         last, lengths = context.last[rows[:, 0]], context.lengths[rows[:, 0]]
         keys = -(-int(lengths.max()) // _KEY_PADDING) * _KEY_PADDING
         slots = np.empty((keys, len(rows)), np.int32)

@@ -7,9 +7,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.forward import EagerNetwork
-from livebeam_server.backends.network import NO_CUES, Activation, Cues, Heads, Linear, Network, Norm
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query, unpacked
+from livebeam_server.backends.eager import EagerBackend
+from livebeam_server.backends.network import (
+    Activation,
+    Heads,
+    Linear,
+    Norm,
+)
+from livebeam_server.common.model import Context, Floats, Indices, Ints, Prediction, Query, unpacked
 from livebeam_server.common.source import NO_PADDING, Padding
 
 
@@ -110,7 +115,7 @@ class _OutputLayer:
 class _Group:
     """Rows that attend to the same slots."""
 
-    rows: NDArray[np.intp]
+    rows: Indices
     slots: Ints  # [length]
     offsets: NDArray[np.signedinteger]  # [rows, length]: key position less query position
     padding: Padding
@@ -156,14 +161,11 @@ class _Cache:
         return weights, values
 
 
-class ReferenceBackend:
+class ReferenceBackend(EagerBackend):
     name = "numpy"
     precision = "float32"
     cache_item_bytes = 4
     band_rows = 256
-
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> EagerNetwork:
-        return EagerNetwork(self, network, cache_bytes)
 
     def linear(self, linear: Linear) -> _Linear:
         return _Linear(linear.weight(), *linear[1:])

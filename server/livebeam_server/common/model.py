@@ -11,6 +11,9 @@ from livebeam_server.common.source import Source
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 # [vocabulary / 8, rounded up]: token t is allowed if bit t % 8 of byte t // 8 is set.
 Mask = NDArray[np.uint8]
 
@@ -43,7 +46,7 @@ class Masks(NamedTuple):
     bits: Mask  # [masks, bytes]
 
 
-def unpacked(bits: Mask, size: int) -> NDArray[np.bool_]:
+def unpacked(bits: Mask, size: int) -> Bools:
     """[..., size]"""
     return np.unpackbits(bits, axis=-1, count=size, bitorder="little").view(bool)
 

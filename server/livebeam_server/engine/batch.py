@@ -1,12 +1,13 @@
 """The segments that are being searched. Each step of the model extends the rows of them all."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
 from livebeam_server.engine.attention import AttentionTree
-from livebeam_server.engine.entry import Entry
+from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Progress
-from livebeam_server.engine.prefix_cache import PromptSharing
+from livebeam_server.engine.queue import Entry
 from livebeam_server.search.protocol import Expansion, Rows, Search
 from livebeam_server.search.task import Task
 
@@ -18,7 +19,7 @@ class Batch:
         self._loaded, self._cache = loaded, loaded.cache
         self._entries: dict[Task, Entry] = {}
         self._searches: dict[type[Search], Search] = {}  # each runs all the tasks of its kind
-        self._sharing = PromptSharing(loaded.cache)
+        self._sharing = _PromptSharing(loaded.cache)
         self.steps = self.rows = 0  # that the model has run
 
     def __len__(self) -> int:
@@ -41,7 +42,7 @@ class Batch:
 
     def clear(self) -> None:
         """Safe even if a step has failed halfway."""
-        self._entries, self._searches, self._sharing = {}, {}, PromptSharing(self._cache)
+        self._entries, self._searches, self._sharing = {}, {}, _PromptSharing(self._cache)
 
     def run(self) -> dict[Search, Expansion]:
         """One step of the model. Returns what it made of each search's rows."""
@@ -80,7 +81,9 @@ class Batch:
             for search in filter(len, self._searches.values()):
                 for task, step, beam in search.show():
                     if step and (entry := self._entries[task]).segment.watched:
-                        progress.append(Progress(entry.id, step, beam, search.settles, task.trace))
+                        progress.append(
+                            Progress(entry.segment.id, step, beam, search.settles, task.trace)
+                        )
                         task.trace = []
         return progress
 
@@ -105,3 +108,44 @@ class Batch:
             if kind not in self._searches:
                 self._searches[kind] = kind(self._loaded.vocabulary)
             self._searches[kind].join(joining)
+
+
+class _PromptSharing:
+    """Follows each segment that may share its prompt through its prefill."""
+
+    def __init__(self, cache: CacheManager) -> None:
+        self._cache = cache
+        self._reading: dict[Entry, Sequence[Hashable]] = {}  # with the tokens that each may share
+        self._starts: dict[Entry, int] = {}  # where each that reads in this step starts
+
+    def join(self, entry: Entry) -> None:
+        if tokens := entry.segment.shareable_prompt:
+            self._reading[entry] = tokens
+
+    def leave(self, entry: Entry) -> None:
+        self._reading.pop(entry, None)
+
+    def skip_what_is_cached(self) -> None:
+        """Before a step. Of the segments that would then read the same token in the same place,
+        only the first does, and the others wait for it."""
+        self._starts, claimed = {}, set()
+        for entry, tokens in list(self._reading.items()):
+            task = entry.task
+            task.state, task.read = entry.root, self._cache.catch_up(entry.root, tokens)
+            if task.read == len(tokens):
+                task.waits = False
+                del self._reading[entry]
+                continue
+            key = self._cache.prompts.next_key(entry.root, tokens[task.read])
+            task.waits = key in claimed
+            claimed.add(key)
+            if not task.waits:
+                self._starts[entry] = task.read
+
+    def share_what_was_read(self) -> None:
+        """After a step."""
+        for entry, start in self._starts.items():
+            task, tokens = entry.task, self._reading[entry]
+            self._cache.share(entry.root, tokens[start : task.read], task.state)
+            if task.read > len(tokens):
+                del self._reading[entry]

@@ -1,16 +1,15 @@
-"""The cache's one owner: it prices a search, allocates its slots, and frees them."""
+"""The cache's one owner: it says what a search needs, allocates its slots, and frees them."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.common.model import Context, Ints
+from livebeam_server.common.model import Context, Indices, Ints
 from livebeam_server.common.source import Source
 from livebeam_server.engine.prefix_cache import PromptTree
-from livebeam_server.search.demand import Demand
+from livebeam_server.search.options import Demand
 from livebeam_server.search.protocol import CHAINED
 
 # The part of the cache that may hold prompts which no running search has.
@@ -38,8 +37,8 @@ class CacheManager:
         self.capacity = capacity
         self.used = 0  # the slots that are taken, by sources that are held or by the prompt tree
         self.prompts = PromptTree()
-        self._priced = 0  # the sum of the prices
-        self._prices: dict[int, int] = {}  # by root
+        self._needed = 0  # the sum of the needs
+        self._needs: dict[int, int] = {}  # by root
         self._touched = 0
         # From `used` on, a stack: freed slots go out again first, so few pages are ever touched.
         self._free = np.arange(capacity, dtype=np.int32)
@@ -51,28 +50,28 @@ class CacheManager:
 
     @property
     def reserved(self) -> int:
-        """The prices of all sources that are held, with each shared slot counted once."""
-        return self._priced - self.prompts.saved
+        """The needs of all sources that are held, with each shared slot counted once."""
+        return self._needed - self.prompts.saved
 
-    def price(self, source: Source, uncounted_tokens: int, demand: Demand) -> int:
+    def slots_needed(self, source: Source, uncounted_tokens: int, demand: Demand) -> int:
         """The most slots that a search can take. Refuses one that could never fit."""
-        price = max(source.cost, 1) + uncounted_tokens + demand.total_rows
-        if price > self.capacity:
+        need = max(source.cost, 1) + uncounted_tokens + demand.total_rows
+        if need > self.capacity:
             message = (
-                f"this search could need {price} tokens of cache, and the server has"
+                f"this search could need {need} tokens of cache, and the server has"
                 f" {self.capacity}. Lower beam_width or {demand.set_by}."
             )
             raise RequestError(Reason.TOO_LARGE, message, demand.set_by)
-        return price
+        return need
 
     def allocate(
-        self, sources: Sequence[Source], prices: Sequence[int], shared: int = 0
+        self, sources: Sequence[Source], needs: Sequence[int], shared: int = 0
     ) -> Allocation:
-        """Reserves each price, and takes each source's slots, until its root is freed.
+        """Reserves what each needs, and takes each source's slots, until its root is freed.
 
         shared: how many of those slots their prompts will find in use already.
         """
-        if self.reserved + sum(prices) - shared > self.capacity:
+        if self.reserved + sum(needs) - shared > self.capacity:
             raise MemoryError("more was admitted than the cache holds")
         sizes = np.array([max(source.cost, 1) for source in sources], np.int32)
         ends = sizes.cumsum(dtype=np.int32)
@@ -83,8 +82,8 @@ class CacheManager:
         self._roots[slots] = last
         self._depths[slots] = 0
         self._source_lengths[roots] = sizes
-        self._prices.update(zip(roots.tolist(), prices, strict=True))
-        self._priced += sum(prices)
+        self._needs.update(zip(roots.tolist(), needs, strict=True))
+        self._needed += sum(needs)
         positions = np.arange(len(slots), dtype=np.int32) - (ends - sizes).repeat(sizes)
         context = Context(self._links, last, sizes.repeat(sizes), positions)
         return Allocation(roots.tolist(), slots, context)
@@ -127,7 +126,7 @@ class CacheManager:
     def free(self, root: int) -> None:
         """A source, and every state that grew from it."""
         self._give_back(np.flatnonzero(self._roots[: self._touched] == root))
-        self._priced -= self._prices.pop(root)
+        self._needed -= self._needs.pop(root)
         self._stands_for[root] = root
         self.prompts.release(root)
         self._evict(self.prompts.unused - int(_KEPT_FOR_PROMPTS * self.capacity))
@@ -150,7 +149,7 @@ class CacheManager:
         if count > 0:
             self._give_back(np.array(self.prompts.evict(count), np.intp))
 
-    def _give_back(self, slots: NDArray[np.intp]) -> None:
+    def _give_back(self, slots: Indices) -> None:
         self._roots[slots] = -1
         self._free[self.used - len(slots) : self.used] = slots
         self.used -= len(slots)
@@ -158,7 +157,7 @@ class CacheManager:
     def _take(self, count: int) -> Ints:
         self._evict(self.used + count - self.capacity)
         if self.used + count > self.capacity:
-            raise MemoryError("the searches have taken more cache than their prices")
+            raise MemoryError("the searches have taken more cache than they reserved")
         self.used += count
         self._touched = max(self._touched, self.used)
         return self._free[self.used - count : self.used].copy()

@@ -1,16 +1,15 @@
 """What passes between the front and an engine. Nothing here imports NumPy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from livebeam_server.common.errors import RequestError
 from livebeam_server.common.source import Source, TokenTimes
 from livebeam_server.models.card import Card
-from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
-from livebeam_server.search.steering import Steering
 from livebeam_server.text.alignment import Attention
 from livebeam_server.tokenizers import Tokenizer
 
@@ -58,17 +57,22 @@ class Segment:
     aligned: range | None = None  # the source's tokens that its outputs are to be aligned to
     deadline: float = math.inf  # on the monotonic clock, which a machine's processes share
     cache_scope: bytes = b""  # its prompt is shared only with segments that have the same
+    # These two are set as it is sent to an engine.
+    id: int = 0
+    call: int = 0  # calls take turns in the queue
 
     @property
     def input_tokens(self) -> int:
         """Its source's, or else its prompt's."""
         return self.source.cost or len(self.prompt)
 
-
-class Submit(NamedTuple):
-    id: int
-    call: int  # calls take turns in the queue
-    segment: Segment
+    @property
+    def shareable_prompt(self) -> Sequence[Hashable]:
+        """Empty behind an encoder, where what a prompt leaves in the cache varies by source."""
+        # The last token starts the search. The one before it keeps every prefill from being empty.
+        tokens = () if self.source.cost else self.prompt[:-2]
+        # Each scope so has a tree of its own.
+        return [(self.cache_scope, tokens[0]), *tokens[1:]] if tokens else ()
 
 
 class Cancel(NamedTuple):

@@ -2,16 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from livebeam_server.engine.entry import Entry
-from livebeam_server.engine.messages import Segment
-
-if TYPE_CHECKING:
-    from livebeam_server.engine.cache import CacheManager
-
-# A prompt's last token starts its search. The one before it keeps every prefill from being empty.
-_UNSHARED = 2
 _START = -1  # in place of a slot, before a prompt's first token
 
 
@@ -87,53 +78,3 @@ class PromptTree:
         self._uses += 1
         self._users[slot] = self._users.get(slot, 0) + 1
         self._unused.pop(slot, None)
-
-
-class PromptSharing:
-    """Follows each such segment through its prefill. Behind an encoder, what a prompt leaves in
-    the cache depends on the source, so it is never shared."""
-
-    def __init__(self, cache: "CacheManager") -> None:
-        self._cache = cache
-        self._reading: dict[
-            Entry, Sequence[Hashable]
-        ] = {}  # each with the tokens that it may share
-        self._starts: dict[Entry, int] = {}  # where each that reads in this step starts
-
-    def join(self, entry: Entry) -> None:
-        if tokens := shareable(entry.segment):
-            self._reading[entry] = tokens
-
-    def leave(self, entry: Entry) -> None:
-        self._reading.pop(entry, None)
-
-    def skip_what_is_cached(self) -> None:
-        """Before a step. Of the segments that would then read the same token in the same place,
-        only the first does, and the others wait for it."""
-        self._starts, claimed = {}, set()
-        for entry, tokens in list(self._reading.items()):
-            task = entry.task
-            task.state, task.read = entry.root, self._cache.catch_up(entry.root, tokens)
-            if task.read == len(tokens):
-                task.waits = False
-                del self._reading[entry]
-                continue
-            key = self._cache.prompts.next_key(entry.root, tokens[task.read])
-            task.waits = key in claimed
-            claimed.add(key)
-            if not task.waits:
-                self._starts[entry] = task.read
-
-    def share_what_was_read(self) -> None:
-        """After a step."""
-        for entry, start in self._starts.items():
-            task, tokens = entry.task, self._reading[entry]
-            self._cache.share(entry.root, tokens[start : task.read], task.state)
-            if task.read > len(tokens):
-                del self._reading[entry]
-
-
-def shareable(segment: Segment) -> Sequence[Hashable]:
-    tokens = () if segment.source.cost else segment.prompt[:-_UNSHARED]
-    # Each scope so has a tree of its own.
-    return [(segment.cache_scope, tokens[0]), *tokens[1:]] if tokens else ()

@@ -6,10 +6,9 @@ import time
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.batch import Batch
 from livebeam_server.engine.encoding import Encoder
-from livebeam_server.engine.entry import Entry, Room
 from livebeam_server.engine.loading import LoadedModel
-from livebeam_server.engine.messages import Activity, Outcome, Progress, StepReport, Submit
-from livebeam_server.engine.queue import Queue
+from livebeam_server.engine.messages import Activity, Outcome, Progress, Segment, StepReport
+from livebeam_server.engine.queue import Entry, Queue, Resources
 from livebeam_server.engine.tasks import found_by, prepare
 from livebeam_server.search.protocol import Expansion, Search
 
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 class Scheduler:
     def __init__(self, loaded: LoadedModel, max_rows: int) -> None:
         self._loaded, self._cache = loaded, loaded.cache
-        self._queue = Queue(Room(max_rows, loaded.cache.capacity), self._prepare)
+        self._queue = Queue(Resources(max_rows, loaded.cache.capacity), self._prepare)
         self._encoder = Encoder(loaded)
         self._batch = Batch(loaded)
         self._entries: dict[int, Entry] = {}  # waiting or running
@@ -32,8 +31,8 @@ class Scheduler:
     def idle(self) -> bool:
         return not self._entries
 
-    def submit(self, submit: Submit) -> None:
-        self._entries[submit.id] = entry = Entry(*submit, arrived=time.monotonic())
+    def submit(self, segment: Segment) -> None:
+        self._entries[segment.id] = entry = Entry(segment, arrived=time.monotonic())
         self._queue.add(entry)
 
     def cancel(self, segment_id: int) -> None:
@@ -61,8 +60,8 @@ class Scheduler:
         """Moves segments from the queue to the encoder, and from there to the batch."""
         if self._queue:
             admitted = self._queue.admit(self._running.values(), self._cache.prompts.saved)
-            self._running |= {entry.id: entry for entry in admitted}
-            self._reserved_rows += sum(entry.price.rows for entry in admitted)
+            self._running |= {entry.segment.id: entry for entry in admitted}
+            self._reserved_rows += sum(entry.need.rows for entry in admitted)
             self._encoder.add(admitted)
         if self._encoder:
             encoded, failures = self._encoder.work()
@@ -108,12 +107,12 @@ class Scheduler:
 
     def _end(self, entry: Entry, outcome: Outcome) -> None:
         self._release(entry)
-        self._outcomes[entry.id] = outcome
+        self._outcomes[entry.segment.id] = outcome
 
     def _release(self, entry: Entry) -> None:
-        del self._entries[entry.id]
-        if self._running.pop(entry.id, None):
-            self._reserved_rows -= entry.price.rows
+        del self._entries[entry.segment.id]
+        if self._running.pop(entry.segment.id, None):
+            self._reserved_rows -= entry.need.rows
             self._encoder.discard(entry)
             self._batch.discard(entry)
         if entry.root >= 0:

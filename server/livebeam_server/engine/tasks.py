@@ -1,4 +1,4 @@
-"""Turns a segment into a task with a price, and says what an ended task found."""
+"""Turns a segment into a task with its needs, and says what an ended task found."""
 
 import time
 import zlib
@@ -6,19 +6,21 @@ from bisect import bisect_left
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import AudioSource, TokenSource
-from livebeam_server.engine.entry import Entry, Room
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Found, Segment
-from livebeam_server.engine.prefix_cache import shareable
+from livebeam_server.engine.queue import Entry, Resources
 from livebeam_server.models.card import Card
-from livebeam_server.search.constraint import Constraints
+from livebeam_server.search.beam import BeamSearch
 from livebeam_server.search.constraints import build_constraints
-from livebeam_server.search.demand import demand_of
-from livebeam_server.search.kinds import searches_for
-from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.exhaustive import ExhaustiveSearch
+from livebeam_server.search.groups import GroupSearch
+from livebeam_server.search.language import LanguageDetection
+from livebeam_server.search.options import SearchOptions, demand_of
+from livebeam_server.search.prefill import Prefill
+from livebeam_server.search.protocol import Search
 from livebeam_server.search.reports import Finished
+from livebeam_server.search.sampling import Sampling
 from livebeam_server.search.specification import Specification
-from livebeam_server.search.spelling import continuation_of, spelled_after
 from livebeam_server.search.task import Probe, Task
 from livebeam_server.speech.word_times import Timer
 from livebeam_server.text.words import STOPS, WORD
@@ -32,14 +34,29 @@ def prepare(entry: Entry, loaded: LoadedModel) -> None:
     if not entry.searches:
         entry.task = task = _task_for(segment, loaded)
         demand = demand_of(task.options)
-        entry.price = Room(demand.rows, cache.price(segment.source, task.uncounted_tokens, demand))
-        entry.searches = searches_for(task)
-    entry.shared = cache.prompts.in_use(shareable(segment))
+        slots = cache.slots_needed(segment.source, task.uncounted_tokens, demand)
+        entry.need = Resources(demand.rows, slots)
+        entry.searches = _searches_for(task)
+    entry.shared = cache.prompts.in_use(segment.shareable_prompt)
+
+
+def _searches_for(task: Task) -> list[type[Search]]:
+    """In order. To add a kind of search, write its file and name it here."""
+    searches: list[type[Search]] = [Prefill] if task.prefilled or len(task.prompt) > 1 else []
+    if not task.prefilled_is_whole:
+        searches.append(_kind(task.options))
+    return [LanguageDetection, *searches] if task.probe else searches
+
+
+def _kind(options: SearchOptions) -> type[Search]:
+    if options.exhaustive:
+        return ExhaustiveSearch
+    if options.temperature:
+        return Sampling
+    return GroupSearch if options.beam_groups > 1 else BeamSearch
 
 
 def _task_for(segment: Segment, loaded: LoadedModel) -> Task:
-    if segment.given_output is not None:
-        return _likelihood_task(segment, segment.given_output, loaded)
     card = loaded.card
     spec = Specification(
         options=segment.options,
@@ -54,14 +71,17 @@ def _task_for(segment: Segment, loaded: LoadedModel) -> Task:
         never_first=card.speech.never_first if card.speech else (),
         starts_with_space=bool(card.speech),
     )
+    if segment.given_output is not None:
+        return _likelihood_task(segment, segment.given_output, spec, card)
     constraints = build_constraints(spec)
-    opening = [token for constraint in constraints.members for token in constraint.opening]
+    prefilled = [token for constraint in constraints for token in constraint.prefilled]
     return Task(
         segment.options,
-        constraints,
+        loaded.vocabulary,
         segment.prompt,
-        opening=opening,
-        opening_length=min(len(opening), len(segment.forced_start)),
+        constraints,
+        prefilled=prefilled,
+        prefilled_length=min(len(prefilled), len(segment.forced_start)),
         traced=segment.traced,
         probe=_probe(segment, card),
         source_digest=_digest(segment) if segment.options.temperature else 0,
@@ -91,14 +111,16 @@ def _probe(segment: Segment, card: Card) -> Probe | None:
     return Probe(card.start_token, card.speech.no_speech_token, languages, language)
 
 
-def _likelihood_task(segment: Segment, output: str | tuple[int, ...], loaded: LoadedModel) -> Task:
-    card, size = loaded.card, loaded.vocabulary.size
+def _likelihood_task(
+    segment: Segment, output: str | tuple[int, ...], spec: Specification, card: Card
+) -> Task:
+    size = spec.vocabulary.size
     if isinstance(output, str):
-        field, spelled = "translation", _spelled(output, segment, loaded)
+        field, spelled = "translation", _spelled(output, spec)
         tokens = [*segment.forced_start, *spelled, card.end_tokens[0]]
     else:
         field, tokens = "token_ids", list(output)
-    if len(tokens) > (most := _most_tokens(segment, loaded)):
+    if len(tokens) > (most := spec.max_output_tokens):
         message = f"{field} must have from 1 to {most} tokens, not {len(tokens)}"
         raise RequestError(Reason.TOO_LARGE, message, field)
     if not tokens or min(tokens) < 0 or max(tokens) >= size:
@@ -107,16 +129,17 @@ def _likelihood_task(segment: Segment, output: str | tuple[int, ...], loaded: Lo
     if set(tokens[:-1]) & set(card.end_tokens):
         raise RequestError(Reason.INVALID_FIELD, f"{field} goes on after an end token", field)
     options = SearchOptions(beam_width=1, max_tokens=len(tokens))
-    unconstrained = Constraints(loaded.vocabulary)
-    return Task(options, unconstrained, segment.prompt, opening=tokens, opening_is_whole=True)
+    return Task(options, spec.vocabulary, segment.prompt, prefilled=tokens, prefilled_is_whole=True)
 
 
-def _spelled(output: str, segment: Segment, loaded: LoadedModel) -> list[int]:
-    if not loaded.card.language_model:
-        return loaded.tokenizer.encode_target(output)
-    if segment.steering.verbatim:
-        return continuation_of(output, loaded.tokenizer, loaded.vocabulary)
-    return spelled_after(segment.prompt, output, loaded.tokenizer, loaded.vocabulary)
+def _spelled(output: str, spec: Specification) -> list[int]:
+    if not spec.prompt:
+        return spec.tokenizer.encode_target(output)
+    return (
+        spec.continuation_of(output)
+        if spec.steering.verbatim
+        else spec.tokens_of(output, first=True)
+    )
 
 
 def found_by(entry: Entry) -> Found:
@@ -127,14 +150,14 @@ def found_by(entry: Entry) -> Found:
     holds_back = entry.segment.steering.source_incomplete
     tree, times = entry.attention, []
     if tree and isinstance(entry.segment.source, AudioSource):
-        timer, is_end = Timer(entry.segment.source), task.constraints.vocabulary.is_end
+        timer, is_end = Timer(entry.segment.source), task.vocabulary.is_end
         for one in best:
             weights = tree.weights(task.prompt, one.tokens)
             times.append(timer.times(weights, ended=is_end[one.tokens[-1]]))
         tree = None
     return Found(
         hypotheses=best,
-        required_lengths=[_required_length(one, task.constraints) for one in best if holds_back],
+        required_lengths=[_required_length(one, task) for one in best if holds_back],
         stop_reason=task.stop_reason,
         steps=task.steps,
         rows=task.rows,
@@ -147,18 +170,18 @@ def found_by(entry: Entry) -> Found:
     )
 
 
-def _required_length(hypothesis: Finished, constraints: Constraints) -> int:
+def _required_length(hypothesis: Finished, task: Task) -> int:
     """The shortest start of its text, in whole words, that still meets the constraints."""
-    text = constraints.vocabulary.text(hypothesis.tokens).decode(errors="ignore").strip()
+    text = task.vocabulary.text(hypothesis.tokens).decode(errors="ignore").strip()
     ends = [0]
     for word in WORD.finditer(text):
         ends += [word.start() + len(word[0].rstrip(STOPS)), word.end()]
-    place = bisect_left(ends, True, key=lambda end: constraints.accepts(text[:end].encode()))
+    place = bisect_left(ends, True, key=lambda end: task.accepts(text[:end].encode()))
     return ends[min(place, len(ends) - 1)]
 
 
 def _nothing_finished(task: Task) -> RequestError:
-    named = [demand for constraint in task.constraints.members for demand in constraint.demands]
+    named = [demand for constraint in task.constraints for demand in constraint.demands]
     for name in ("min_tokens", "max_tokens"):
         named += [f"{name} {value}"] if (value := getattr(task.options, name)) else []
     message = f"the search found no output that meets all of these: {', '.join(named)}"

@@ -5,7 +5,7 @@ import gc
 from livebeam_server.common.channel import Channel, serve_parent
 from livebeam_server.common.errors import StartupError
 from livebeam_server.engine.loading import load
-from livebeam_server.engine.messages import Submit, TokenizerRead
+from livebeam_server.engine.messages import Segment, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
 
 
@@ -23,7 +23,7 @@ def _serve(channel: Channel) -> None:
         owes_report = False  # a cancellation that leaves it idle is reported too
         while (scheduler.idle and not owes_report) or channel.has_message():
             message, owes_report = channel.receive(), True
-            if isinstance(message, Submit):
+            if isinstance(message, Segment):
                 scheduler.submit(message)
             else:
                 scheduler.cancel(message.id)

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.models.checkpoint.folder import SMALL_FILES, Checkpoint
+from livebeam_server.models.checkpoint.folder import SMALL_FILES, ModelFolder
 from livebeam_server.models.checkpoint.hub import find_checkpoint
 from livebeam_server.models.checkpoint.weights import (
     SAFETENSORS,
@@ -16,7 +16,7 @@ from livebeam_server.models.checkpoint.weights import (
     unpickle,
     weight_files,
 )
-from livebeam_server.models.families import architecture_of
+from livebeam_server.models.families import check_runnable
 
 _EXAMPLES = """examples:
   livebeam export Helsinki-NLP/opus-mt-ko-en ./opus-mt-ko-en
@@ -28,8 +28,7 @@ def export(location: str, destination: Path) -> None:
     if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
         raise StartupError(f"{destination} already exists: name a new or empty folder")
     checkpoint = find_checkpoint(location)
-    architecture_of(checkpoint)
-    checkpoint.tokenizer_kind()
+    check_runnable(checkpoint)
     destination.mkdir(parents=True, exist_ok=True)
     # Written aside, so that a failure leaves nothing that looks like a model.
     with tempfile.TemporaryDirectory(prefix=".export-", dir=destination) as aside:
@@ -38,7 +37,7 @@ def export(location: str, destination: Path) -> None:
             path.rename(destination / path.name)
 
 
-def _write(checkpoint: Checkpoint, folder: Path) -> None:
+def _write(checkpoint: ModelFolder, folder: Path) -> None:
     paths = [checkpoint.folder / name for name in SMALL_FILES]
     if weights := weight_files(checkpoint.folder, SAFETENSORS):
         open_weights(checkpoint.folder)  # refuses damaged files

@@ -11,7 +11,7 @@ from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane, Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, SegmentOutput, held_back
 from livebeam_server.pipelines.request import Request, check_all_used, check_tokens, requiring
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import Steering
 from livebeam_server.text.annotation import decoded
 from livebeam_server.text.splitting import is_blank
 from livebeam_server.tokenizers import Tokenizer

@@ -11,8 +11,7 @@ from livebeam_server.common.source import Source
 from livebeam_server.engine.messages import Segment
 from livebeam_server.models.card import Card, Pair
 from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
-from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.text.formats import InputFormat, Span
 from livebeam_server.text.pairing import GivenTranslation
 from livebeam_server.text.protection.glossary import Glossary, Term

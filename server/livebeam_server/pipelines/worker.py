@@ -21,8 +21,8 @@ from livebeam_server.engine.messages import (
     Outcome,
     Progress,
     Ready,
+    Segment,
     StepReport,
-    Submit,
 )
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane, Lanes
@@ -124,8 +124,8 @@ async def _relay(segments: asyncio.StreamReader, reports: asyncio.StreamWriter, 
     running: dict[int, tuple[Mailbox, asyncio.Task[None]]] = {}
     try:
         async for message in _messages(segments):
-            if isinstance(message, Submit):
-                mailbox = await lane.submit(message.segment)
+            if isinstance(message, Segment):
+                mailbox = await lane.submit(message)
                 running[message.id] = mailbox, asyncio.create_task(report(message.id, mailbox))
             elif cancelled := running.get(message.id):
                 lane.cancel(cancelled[0])

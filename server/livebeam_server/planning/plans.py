@@ -25,8 +25,7 @@ from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.registry import ServedModel
 from livebeam_server.planning.routing import Route, route, route_speech, route_with_pivot
-from livebeam_server.search.options import SearchOptions, check_range
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import SearchOptions, Steering, check_range
 from livebeam_server.text.formats import InputFormat, Span
 from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.splitting import is_blank

@@ -21,8 +21,7 @@ from livebeam_server.pipelines.transcribe.decode import transcribe
 from livebeam_server.pipelines.transcribe.hearing import speech_segment
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits
-from livebeam_server.search.demand import demand_of
-from livebeam_server.search.options import OFF, SearchOptions, resolve_options
+from livebeam_server.search.options import OFF, SearchOptions, demand_of, resolve_options
 from livebeam_server.tokenizers import Tokenizer
 
 log = logging.getLogger(__name__)

@@ -18,8 +18,7 @@ from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.plans import checked_phrases, set_fields
 from livebeam_server.planning.registry import ServedModel
 from livebeam_server.planning.routing import Route, route_speech, route_with_pivot
-from livebeam_server.search.options import SearchOptions, check_range, resolve_options
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import SearchOptions, Steering, check_range, resolve_options
 from livebeam_server.text.languages.tags import (
     MAX_TAG_LENGTH,
     fallbacks,

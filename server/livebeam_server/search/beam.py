@@ -9,22 +9,19 @@ from collections.abc import Callable
 
 import numpy as np
 
+from livebeam_server.common.model import Bools
 from livebeam_server.search.candidates import Proposal
-from livebeam_server.search.constraint import Bools
-from livebeam_server.search.protocol import Expansion, Rows, View
+from livebeam_server.search.protocol import Expansion, Rows, Search, View
 from livebeam_server.search.pruning import prune
-from livebeam_server.search.reports import Finished, StopReason
+from livebeam_server.search.reports import Finished, Shown, StopReason
 from livebeam_server.search.state import Beams, Decision, Hypotheses
 from livebeam_server.search.task import Task
-from livebeam_server.search.texts import Texts
 from livebeam_server.search.tracing import trace_step
 from livebeam_server.search.vocabulary import Vocabulary
 
 
-class BeamSearch:
+class BeamSearch(Search):
     settles = True
-    share = 1.0
-    backtracks = False
 
     _beams: Beams
     _live: Hypotheses
@@ -33,7 +30,6 @@ class BeamSearch:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._tasks: list[Task] = []
-        self._texts = Texts(vocabulary)
         self.observers: list[Callable[[list[Task], Decision], None]] = []
 
     def __len__(self) -> int:
@@ -46,7 +42,6 @@ class BeamSearch:
         if self._tasks:
             self._live.resize(live.tokens.shape[1])
             live = self._live.joined(live)
-        self._texts.join(tasks)
         self._set(self._tasks + tasks, beams, live)
 
     def leave(self, task: Task) -> None:
@@ -56,13 +51,13 @@ class BeamSearch:
 
     def rows(self) -> Rows:
         beams, live = self._beams, self._live
-        self._proposal = Proposal(self._tasks, beams, live, self._texts, self._vocabulary)
+        self._proposal = Proposal(self._tasks, beams, live, self._vocabulary)
         last_tokens = live.tokens[np.arange(len(live.beam)), beams.steps[live.beam]]
         rows = Rows(live.state, last_tokens, self._proposal.counts)
         return rows.constrain(self._proposal.constrained)
 
     def advance(self, expansion: Expansion) -> list[Task]:
-        beams, live = self._beams, self._live
+        beams, live, vocabulary = self._beams, self._live, self._vocabulary
         beams.steps += 1
         beams.length += 1
         beams.rows += np.bincount(live.beam)
@@ -70,13 +65,13 @@ class BeamSearch:
 
         beam = live.beam[candidates.row]
         first = beam.searchsorted(beam)  # of each candidate's beam
-        ends = self._vocabulary.is_end[candidates.token] | (beams.length >= beams.max_tokens)[beam]
+        ends = vocabulary.is_end[candidates.token] | (beams.length >= beams.max_tokens)[beam]
         rank = np.arange(len(beam)) - first
         ends_before = ends.cumsum() - ends
         rank_among_others = rank - (ends_before - ends_before[first])
         chosen = (np.where(ends, rank, rank_among_others) < beams.width[beam]).nonzero()[0]
 
-        grown = live.extended(candidates.take(chosen), expansion.states, beams.steps)
+        grown = live.extended(candidates.take(chosen), expansion.states, beams.steps, vocabulary)
         if self._prunes:
             survives = prune(self._tasks, beams, grown, prunable)
             grown, chosen = grown.take(survives), chosen[survives]
@@ -92,7 +87,13 @@ class BeamSearch:
         return self._stop()
 
     def show(self) -> list[View]:
-        return self._texts.show(self._tasks, self._beams, self._live)
+        beams, live = self._beams, self._live
+        shown: list[list[Shown]] = [[] for _ in self._tasks]
+        columns = (live.beam, live.sum / beams.divisors()[live.beam], live.log_prob, live.text)
+        for beam, score, log_prob, text in zip(*[c.tolist() for c in columns], strict=True):
+            shown[beam].append(Shown(score, log_prob, text, False))
+        entries = zip(self._tasks, beams.steps.tolist(), shown, strict=True)
+        return [View(task, step, task.show(beam)) for task, step, beam in entries]
 
     def _set_aside(self, ended: Hypotheses) -> None:
         beams = self._beams
@@ -138,20 +139,17 @@ class BeamSearch:
 
     def _observe(self, decision: Decision) -> None:
         for beam in self._traced:
-            trace_step(self._tasks[beam], beam, decision, self._vocabulary)
+            trace_step(self._tasks[beam], beam, decision)
         for observe in self.observers:
             observe(self._tasks, decision)
-        self._texts.follow(decision)
 
     def _note_work(self, beam: int) -> None:
         task = self._tasks[beam]
         task.steps, task.rows = int(self._beams.steps[beam]), int(self._beams.rows[beam])
 
     def _keep(self, stays: Bools) -> None:
-        rows = stays[self._live.beam]
-        live = self._live.take(rows)
+        live = self._live.take(stays[self._live.beam])
         live.beam = (stays.cumsum() - 1)[live.beam]
-        self._texts.keep(rows)
         tasks = [task for task, kept in zip(self._tasks, stays, strict=True) if kept]
         self._set(tasks, self._beams.take(stays), live)
 

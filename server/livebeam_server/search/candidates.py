@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from livebeam_server.search.constraint import Bools, Row
+from livebeam_server.common.model import Bools
+from livebeam_server.search.constraint import Row
 from livebeam_server.search.protocol import Expansion
 from livebeam_server.search.state import Beams, Candidates, Hypotheses
 from livebeam_server.search.task import Task
-from livebeam_server.search.texts import Texts
 from livebeam_server.search.vocabulary import Vocabulary
 
 
@@ -14,23 +14,18 @@ class Proposal:
     """One step's rules for all rows. Only the rows that a constraint applies to cost any Python."""
 
     def __init__(
-        self,
-        tasks: list[Task],
-        beams: Beams,
-        live: Hypotheses,
-        texts: Texts,
-        vocabulary: Vocabulary,
+        self, tasks: list[Task], beams: Beams, live: Hypotheses, vocabulary: Vocabulary
     ) -> None:
         self._tasks, self._beams, self._live, self._vocabulary = tasks, beams, live, vocabulary
-        self._may_end = texts.suffices & (beams.length >= beams.min_tokens)[live.beam]
+        self._may_end = live.has_text & (beams.length >= beams.min_tokens)[live.beam]
         self.counts = beams.offered.astype(np.int32)[live.beam]  # [rows]
         self._constrained_beams: list[int] = []
         self.constrained: dict[int, Row] = {}
         for beam in (beams.length >= beams.constrained_at).nonzero()[0].tolist():
             length = int(beams.length[beam])
-            beams.constrained_at[beam] = tasks[beam].constraints.next_length(length)
+            beams.constrained_at[beam] = tasks[beam].next_constrained(length)
             if beams.constrained_at[beam] == length:
-                self._constrain(beam, length, texts)
+                self._constrain(beam, length)
 
     def candidates(self, expansion: Expansion) -> Candidates:
         """Every allowed way of extending a row. A step within a prefix is taken off its length."""
@@ -58,24 +53,23 @@ class Proposal:
             own = order[slice(*beam.searchsorted([index, index + 1], sorter=order))]
             if not len(own):
                 continue
-            constraints = self._tasks[index].constraints
-            better = constraints.reorder(candidates.sum[own], candidates.progress[own])
+            better = self._tasks[index].reorder(candidates.sum[own], candidates.progress[own])
             if better is not None:
                 own[:] = own[better]
                 by_sum[index] = False
         return candidates.take(order), by_sum
 
-    def _constrain(self, beam: int, length: int, texts: Texts) -> None:
+    def _constrain(self, beam: int, length: int) -> None:
         task, live, steps = self._tasks[beam], self._live, int(self._beams.steps[beam])
         count = int(self._beams.offered[beam])
         likeliest = max((one.log_prob for one in task.finished), default=-np.inf)
         for index in range(*live.beam.searchsorted([beam, beam + 1])):
             tokens = live.tokens[index, : steps + 1].tolist()
-            text, states = texts.of_row[index], live.constraint_states[index]
+            text, states = live.text[index], live.constraint_states[index]
             row = Row(self._vocabulary, tokens, text, length, self._may_end[index], count, states)
             row.log_prob = float(live.log_prob[index])
             row.is_beaten = row.log_prob < likeliest
-            self.constrained[index] = row.constrain(task.constraints.members)
+            self.constrained[index] = row.constrain(task.constraints)
             live.constraint_states[index] = row.states
         self._constrained_beams.append(beam)
 

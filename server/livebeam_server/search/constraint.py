@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from livebeam_server.common.model import NO_TOKENS, Floats, Ints, Mask, Prediction, unpacked
+from livebeam_server.common.model import (
+    NO_TOKENS,
+    Doubles,
+    Floats,
+    Indices,
+    Ints,
+    Mask,
+    Prediction,
+    unpacked,
+)
 from livebeam_server.search.vocabulary import Vocabulary
-
-Bools = NDArray[np.bool_]
-Doubles = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 
 class Constraint:
@@ -21,7 +25,7 @@ class Constraint:
 
     lengths = range(sys.maxsize)  # of the hypotheses that it has anything to say to
     demands: Sequence[str] = ()  # for the message when no output meets them all
-    opening: Sequence[int] = ()  # output tokens that it leaves no choice of, to be prefilled
+    prefilled: Sequence[int] = ()  # output tokens that it leaves no choice of
     uncounted_tokens = 0  # the most that it adds to an output beyond max_tokens
 
     def follow(self, state: Any, tokens: list[int]) -> Any:
@@ -36,7 +40,7 @@ class Constraint:
     def rescore(self, row: "Row", following: "NextTokens") -> None:
         """Changes what the row's candidates gain."""
 
-    def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
+    def reorder(self, sums: Doubles, progress: Indices) -> Indices | None:
         """Ranks a beam's candidates, given best sum first, in its own way. That stops pruning."""
         return None
 
@@ -63,7 +67,7 @@ class NextTokens:
     tokens: Ints  # [candidates]
     log_probs: Doubles  # [candidates]: the model's own
     gains: Doubles  # [candidates]: what each adds to the score's sum; -inf rules it out
-    progress: NDArray[np.int64]  # [candidates]: how far each has come with what is required
+    progress: Indices  # [candidates]: how far each has come with what is required
     normalizer: float
     counted: bool = True  # whether this step counts in the length
     reward: float = 0.0  # what a sample's draw adds to a gain, for each unit of progress
@@ -150,25 +154,3 @@ class Row:
             if following.counted:
                 constraint.rescore(self, following)
         return following
-
-
-@dataclass(frozen=True, slots=True)
-class Constraints:
-    """All of one task's."""
-
-    vocabulary: Vocabulary
-    members: Sequence[Constraint] = ()  # in order of precedence
-
-    def next_length(self, length: int) -> int:
-        """The first, from this one on, at which any of them applies."""
-        spans = (member.lengths for member in self.members)
-        return min((max(s.start, length) for s in spans if length < s.stop), default=sys.maxsize)
-
-    def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
-        for constraint in self.members:
-            if (order := constraint.reorder(sums, progress)) is not None:
-                return order
-        return None
-
-    def accepts(self, text: bytes) -> bool:
-        return all(constraint.accepts(text) for constraint in self.members)

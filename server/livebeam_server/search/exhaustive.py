@@ -13,11 +13,11 @@ import numpy as np
 
 from livebeam_server.common.model import NO_TOKENS, Ints
 from livebeam_server.search.constraint import NO_STATES, NextTokens, Row, States
-from livebeam_server.search.demand import EXHAUSTIVE_ROWS
-from livebeam_server.search.protocol import Expansion, Rows, View
+from livebeam_server.search.options import EXHAUSTIVE_ROWS
+from livebeam_server.search.protocol import Expansion, Rows, Search, View
 from livebeam_server.search.reports import Finished, Shown, StopReason
 from livebeam_server.search.task import Task
-from livebeam_server.search.vocabulary import Vocabulary, is_visible
+from livebeam_server.search.vocabulary import Vocabulary
 
 _CHILDREN = 16  # asked for at once; a node is asked again if even its worst child was promising
 
@@ -43,13 +43,12 @@ class _Node:
         return nodes[::-1]
 
 
-class ExhaustiveSearch:
+class ExhaustiveSearch(Search):
     settles = False  # any node may yet turn out to lead to the best
     share = 0.25  # since its tasks run long
     backtracks = True
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
         self._trees: dict[Task, _Tree] = {}
         self._parts: list[Rows] = []
 
@@ -57,7 +56,7 @@ class ExhaustiveSearch:
         return len(self._trees)
 
     def join(self, tasks: list[Task]) -> None:
-        self._trees |= {task: _Tree(self._vocabulary, task) for task in tasks}
+        self._trees |= {task: _Tree(task) for task in tasks}
 
     def leave(self, task: Task) -> None:
         del self._trees[task]
@@ -78,17 +77,15 @@ class ExhaustiveSearch:
 
 
 class _Tree:
-    """One task's."""
+    """The hypotheses of one task that are still worth extending."""
 
-    def __init__(self, vocabulary: Vocabulary, task: Task) -> None:
-        self.task = task
-        self._vocabulary = vocabulary
-        self._options = task.options
-        self._count = max(_CHILDREN, task.options.beam_width + vocabulary.spare)
+    def __init__(self, task: Task) -> None:
+        self.task, self._vocabulary, self._options = task, task.vocabulary, task.options
+        self._count = max(_CHILDREN, task.options.beam_width + task.vocabulary.spare)
         node = _Node(None, task.state, task.prompt[-1])
-        for token, log_prob in zip(task.opening, task.opening_log_probs, strict=True):
+        for token, log_prob in zip(task.prefilled, task.prefilled_log_probs, strict=True):
             node = _Node(node, task.state, token, log_prob)
-        node.log_prob, node.length = task.opening_log_prob, task.opening_length
+        node.log_prob, node.length = task.prefilled_log_prob, task.prefilled_length
         self._batch = [node]
         self._constrained: dict[int, Row] = {}
         self._frontier: list[tuple[bool, float, int, _Node]] = []
@@ -100,18 +97,15 @@ class _Tree:
         self._constrained = {}
         for index, node in enumerate(self._batch):
             tokens = [ancestor.token for ancestor in node.path()]
-            text, known = self._vocabulary.text(tokens[1:]), node.constraint_states
-            may_end = self._options.allow_empty or is_visible(text)
-            may_end &= node.length >= self._options.min_tokens
-            row = Row(self._vocabulary, tokens, text, node.length, may_end, self._count, known)
+            text = self._vocabulary.text(tokens[1:])
+            row = self.task.row(tokens, text, node.length, self._count, node.constraint_states)
             row.banned.append(node.seen)
-            self._constrained[index] = row.constrain(self.task.constraints.members)
+            self._constrained[index] = row.constrain(self.task.constraints)
             node.constraint_states = row.states
         states = np.array([node.state for node in self._batch], np.int32)
         last_tokens = np.array([node.token for node in self._batch], np.int32)
-        return Rows(states, last_tokens, np.full_like(states, self._count)).constrain(
-            self._constrained
-        )
+        rows = Rows(states, last_tokens, np.full_like(states, self._count))
+        return rows.constrain(self._constrained)
 
     def advance(self, expansion: Expansion) -> bool:
         """Returns whether it goes on."""
@@ -124,7 +118,7 @@ class _Tree:
         children.sort(key=lambda child: -child.sum)
         if children and self._beam_must_finish > 0:
             sums, progress = zip(*((child.sum, child.progress) for child in children), strict=True)
-            if (order := task.constraints.reorder(np.array(sums), np.array(progress))) is not None:
+            if (order := task.reorder(np.array(sums), np.array(progress))) is not None:
                 children = [children[index] for index in order]
 
         live = []
@@ -146,7 +140,7 @@ class _Tree:
         shown: list[Shown] = []
         for node in self._batch[: self._options.beam_width - bool(self.task.finished)]:
             text = self._vocabulary.text([ancestor.token for ancestor in node.path()[1:]])
-            shown.append(Shown(self._score(node.sum, node.length), node.log_prob, text, False))
+            shown.append(Shown(self.task.score(node.sum, node.length), node.log_prob, text, False))
         return self.task.show(shown)
 
     def _children(self, node: _Node, state: int, following: NextTokens) -> list[_Node]:
@@ -165,7 +159,7 @@ class _Tree:
         ]
 
     def _finish(self, node: _Node) -> None:
-        score = self._score(node.sum, node.length)
+        score = self.task.score(node.sum, node.length)
         if score > self._score_to_beat(self._options.n_best):
             path = node.path()[1:]
             tokens = [ancestor.token for ancestor in path]
@@ -174,7 +168,7 @@ class _Tree:
 
     def _push(self, node: _Node, *, for_runners_up: bool = False) -> None:
         if self._bound(node) > self._score_to_beat(self._options.n_best):
-            promise = self._score(node.sum + node.ceiling, node.length + bool(len(node.seen)))
+            promise = self.task.score(node.sum + node.ceiling, node.length + bool(len(node.seen)))
             heapq.heappush(self._frontier, (for_runners_up, -promise, next(self._arrivals), node))
 
     def _refill(self) -> None:
@@ -199,11 +193,8 @@ class _Tree:
         """The best score that any extension could have."""
         grows = self._options.length_penalty > 0
         length = self._options.max_tokens if grows else node.length + 1
-        return self._score(node.sum + node.ceiling, length)
+        return self.task.score(node.sum + node.ceiling, length)
 
     def _score_to_beat(self, place: int) -> float:
         finished = self.task.finished
         return finished[place - 1].score if len(finished) >= place else -np.inf
-
-    def _score(self, total: float, length: int) -> float:
-        return float(total / max(length, 1) ** self._options.length_penalty)

@@ -13,7 +13,7 @@ import numpy as np
 from livebeam_server.search.beam import BeamSearch
 from livebeam_server.search.constraint import Constraint, NextTokens, Row
 from livebeam_server.search.options import group_width
-from livebeam_server.search.protocol import Expansion, Rows, View
+from livebeam_server.search.protocol import Expansion, Rows, Search, View
 from livebeam_server.search.reports import Shown, Traced
 from livebeam_server.search.state import Decision
 from livebeam_server.search.task import Task
@@ -37,16 +37,14 @@ class _Diversity(Constraint):
 
 @dataclass(slots=True)
 class _Groups:
-    """One task's."""
+    """The groups of one task."""
 
     live: dict[Task, int] = field(default_factory=dict)  # each group's task, and its turn
     taken: Counter[int] = field(default_factory=Counter)  # the tokens chosen so far in this step
 
 
-class GroupSearch:
+class GroupSearch(Search):
     settles = True
-    share = 1.0
-    backtracks = False
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
@@ -120,7 +118,7 @@ def _group_of(task: Task, turn: int, taken: Counter[int]) -> Task:
     return replace(
         task,
         options=replace(task.options, beam_width=width, beam_groups=1),
-        constraints=replace(task.constraints, members=[*task.constraints.members, *diversity]),
+        constraints=[*task.constraints, *diversity],
         finished=[],
         trace=[],
         rows=0,

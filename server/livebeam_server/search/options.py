@@ -1,10 +1,10 @@
-"""Fills in and checks a request's search options, as protos/livebeam/v1 declares them."""
+"""What a search is asked: its options, filled in and checked. The front needs no NumPy for it."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.search.declared_options import OFF_VALUES, RANGES
@@ -27,6 +27,26 @@ _ENUMS = {name for name, default in _DEFAULTS.items() if isinstance(default, Int
 _CHECKED = sorted(
     (name for name in _DEFAULTS if name in RANGES), key=lambda name: RANGES[name][1] in _DEFAULTS
 )
+EXHAUSTIVE_ROWS = 16  # hypotheses that exhaustive search extends in one step
+
+
+@dataclass(frozen=True, slots=True)
+class Steering:
+    """What a request says of one segment's output. options.proto says what each field means."""
+
+    prefix: str = ""
+    prefix_is_whole: bool = False  # nothing may follow it
+    prefix_tokens: tuple[int, ...] = ()  # in place of prefix
+    previous: str = ""
+    source_incomplete: bool = False
+    required_phrases: tuple[str, ...] = ()
+    glossary_targets: tuple[str, ...] = ()  # required too
+    stand_ins: tuple[str, ...] = ()  # required too. Each is in the source, for the model to copy.
+    banned_phrases: tuple[str, ...] = ()
+    unspaced: bool = False  # a required phrase in a script without spaces gets none before it
+    # For a language model.
+    verbatim: bool = False  # the output is generated text, whose white space counts
+    one_line: bool = False  # the output is a translation, which a line break ends
 
 
 def resolve_options(
@@ -60,6 +80,22 @@ def resolve_options(
 def group_width(options: SearchOptions) -> int:
     """How many hypotheses compete with each other. Samples do not."""
     return 1 if options.temperature else options.beam_width // options.beam_groups
+
+
+class Demand(NamedTuple):
+    """The most that a search can need."""
+
+    rows: int  # in one step
+    total_rows: int  # in all its steps
+    set_by: str  # the option that can lower the total, besides beam_width
+
+
+def demand_of(options: SearchOptions) -> Demand:
+    width, total = options.beam_width, options.beam_width * options.max_tokens
+    if options.exhaustive:
+        rows = max(width, EXHAUSTIVE_ROWS)
+        return Demand(rows, total + options.exhaustive_budget, "exhaustive_budget")
+    return Demand(width, total, "max_tokens")
 
 
 def _choose_kind(values: dict[str, Any], asked: Mapping[str, Any]) -> None:

@@ -3,26 +3,21 @@
 import numpy as np
 
 from livebeam_server.common.model import Ints
-from livebeam_server.search.protocol import CHAINED, Expansion, Rows, View
+from livebeam_server.search.protocol import CHAINED, Expansion, Rows, Search, View
 from livebeam_server.search.reports import Finished, Shown, StopReason
 from livebeam_server.search.task import Task
-from livebeam_server.search.tracing import trace_opening
+from livebeam_server.search.tracing import trace_prefilled
 from livebeam_server.search.vocabulary import Vocabulary
 
 # For all tasks together, since a step's rows hold up every stream.
 _ROWS_A_STEP = 128
 
 
-class Prefill:
-    """Reads a task's prompt and opening but for their last token, which its search starts with."""
-
-    settles = False
-    share = 1.0
-    backtracks = False
+class Prefill(Search):
+    """Reads a task's prompt and prefilled tokens, but for the last, where its search starts."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self._tokens: dict[Task, Ints] = {}  # the prompt's and the opening's
+        self._tokens: dict[Task, Ints] = {}  # the prompt's, and then the output's
         self._chunks: dict[Task, int] = {}  # each task's rows in this step
 
     def __len__(self) -> int:
@@ -30,7 +25,7 @@ class Prefill:
 
     def join(self, tasks: list[Task]) -> None:
         for task in tasks:
-            self._tokens[task] = np.array([*task.prompt, *task.opening], np.int32)
+            self._tokens[task] = np.array([*task.prompt, *task.prefilled], np.int32)
 
     def leave(self, task: Task) -> None:
         del self._tokens[task]
@@ -59,21 +54,21 @@ class Prefill:
             task.state = int(expansion.states[end - 1])
             task.read += size
             unread = self._tokens[task][task.read :]
-            # Only the opening's tokens are output. Any others in the chunk are the prompt's.
-            scored = max(len(task.opening) - (len(unread) - 1) - task.steps, 0)
+            # Only the prefilled tokens are output. Any others in the chunk are the prompt's.
+            scored = max(len(task.prefilled) - (len(unread) - 1) - task.steps, 0)
             task.rows, scored_end = task.rows + scored, scored_end + scored
             log_probs = expansion.prediction.extra_log_probs[scored_end - scored : scored_end]
             for log_prob in log_probs.tolist():
-                task.opening_log_probs.append(log_prob)
-                task.opening_log_prob += log_prob
+                task.prefilled_log_probs.append(log_prob)
+                task.prefilled_log_prob += log_prob
                 task.steps += 1
                 if task.traced:
-                    trace_opening(task, self._vocabulary)
-            if task.opening_log_prob == -np.inf:
+                    trace_prefilled(task)
+            if task.prefilled_log_prob == -np.inf:
                 task.stop_reason = StopReason.BEAM_EMPTY
             elif len(unread) > 1:
                 continue
-            elif task.opening_is_whole:
+            elif task.prefilled_is_whole:
                 _finish(task)
             self.leave(task)
             done.append(task)
@@ -82,18 +77,18 @@ class Prefill:
     def show(self) -> list[View]:
         views = []
         for task in self._tokens:
-            text = self._vocabulary.text(task.opening[: task.steps])
-            views.append(View(task, task.steps, [Shown(0.0, task.opening_log_prob, text, False)]))
+            text = task.vocabulary.text(task.prefilled[: task.steps])
+            views.append(View(task, task.steps, [Shown(0.0, task.prefilled_log_prob, text, False)]))
         return views
 
 
 def _finish(task: Task) -> None:
     task.stop_reason = StopReason.STOP_RULE
     whole = Finished(
-        score=task.opening_log_prob / task.steps,
-        log_prob=task.opening_log_prob,
-        tokens=list(task.opening),
-        token_log_probs=task.opening_log_probs,
+        score=task.prefilled_log_prob / task.steps,
+        log_prob=task.prefilled_log_prob,
+        tokens=list(task.prefilled),
+        token_log_probs=task.prefilled_log_probs,
         length=task.steps,
     )
     task.finish(whole)

@@ -129,11 +129,11 @@ class Search(Protocol):
     """Runs all the tasks of one kind, which join and leave between any two steps."""
 
     # Its rule for settling: whether the text that all hypotheses on show share is final.
-    settles: bool
+    settles: bool = False
     # The part of the engine that its tasks may hold together, if there are several.
-    share: float
+    share: float = 1.0
     # Whether a later step may extend a state that none of its task's present rows grew from.
-    backtracks: bool
+    backtracks: bool = False
 
     def __init__(self, vocabulary: Vocabulary) -> None: ...
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from livebeam_server.search.constraint import Bools
+from livebeam_server.common.model import Bools
 from livebeam_server.search.state import Beams, Hypotheses
 from livebeam_server.search.task import Task
 

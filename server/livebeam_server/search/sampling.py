@@ -6,25 +6,23 @@ task's samples. So it depends neither on the batch nor on how many others are dr
 
 import numpy as np
 
+from livebeam_server.common.model import Doubles, Indices
 from livebeam_server.search.constraint import NO_STATES, NextTokens, Row
-from livebeam_server.search.drawing import draw
-from livebeam_server.search.protocol import Expansion, Rows, View
+from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.protocol import Expansion, Rows, Search, View
 from livebeam_server.search.reports import Fate, Finished, Shown, StopReason, Traced
 from livebeam_server.search.task import Task
 from livebeam_server.search.tracing import trace_merged
-from livebeam_server.search.vocabulary import Vocabulary, is_visible
+from livebeam_server.search.vocabulary import Vocabulary
 
 # Up to this top_k, the model's best tokens hold all that can be drawn. Past it, rows are whole.
 _MOST_BEST_TOKENS = 128
 
 
-class Sampling:
+class Sampling(Search):
     settles = True  # the answer is one of the samples, and all of those are on show
-    share = 1.0
-    backtracks = False
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
         self._live: dict[Task, list[_Sample]] = {}
         self._finished: dict[Task, list[Shown]] = {}
         self._asked: list[Row] = []
@@ -85,9 +83,8 @@ class Sampling:
         if task.traced:
             drawn = [weighed[0] for _, weighed in steps]
             passed_over = [one for _, weighed in steps for one in weighed[1:]]
-            for (sample, _), place in zip(
-                steps, trace_merged(task, drawn + passed_over), strict=False
-            ):
+            places = trace_merged(task, drawn + passed_over)
+            for (sample, _), place in zip(steps, places, strict=False):
                 sample.trace_place = place
         self._live[task] = []
         for sample, (drawn_now, *_) in steps:
@@ -99,26 +96,27 @@ class Sampling:
 
 class _Sample:
     def __init__(self, task: Task, place: int) -> None:
-        self._options, self._traced = task.options, task.traced
-        self._constraints, self._states = task.constraints.members, NO_STATES
-        self._vocabulary = task.constraints.vocabulary
+        self._task, self._options, self._vocabulary = task, task.options, task.vocabulary
+        self._states = NO_STATES
         self.is_whole = not 0 < task.options.top_k <= _MOST_BEST_TOKENS
         # NumPy promises that a bit generator's raw numbers stay the same in every release.
         self._random = np.random.PCG64([task.options.seed % 2**32, task.source_digest, place])
         self.state = task.state  # the cache's, before the last token
-        self.tokens = [task.prompt[-1], *task.opening]
+        self.tokens = [task.prompt[-1], *task.prefilled]
         self.trace_place = task.trace_places[0]
-        self._token_log_probs = list(task.opening_log_probs)
-        self._text = self._vocabulary.text(task.opening)
-        self._length, self._sum, self._log_prob = task.opening_length, 0.0, task.opening_log_prob
+        self._token_log_probs = list(task.prefilled_log_probs)
+        self._text = self._vocabulary.text(task.prefilled)
+        self._length, self._sum, self._log_prob = (
+            task.prefilled_length,
+            0.0,
+            task.prefilled_log_prob,
+        )
 
     def ask(self) -> Row:
-        options, text = self._options, self._text
-        may_end = (options.allow_empty or is_visible(text)) and self._length >= options.min_tokens
-        count = 1 if self.is_whole else options.top_k + self._vocabulary.spare
-        row = Row(self._vocabulary, self.tokens, text, self._length, may_end, count, self._states)
+        count = 1 if self.is_whole else self._options.top_k + self._vocabulary.spare
+        row = self._task.row(self.tokens, self._text, self._length, count, self._states)
         row.log_prob = self._log_prob
-        self._states = row.constrain(self._constraints).states
+        self._states = row.constrain(self._task.constraints).states
         return row
 
     def extend(self, following: NextTokens, state: int) -> list[Traced]:
@@ -136,7 +134,7 @@ class _Sample:
         ends = self._vocabulary.is_end[following.tokens[at]]
         is_over = ends or self._length >= self._options.max_tokens
         weighed = [self._candidate(following, at, Fate.FINISHED if is_over else Fate.KEPT)]
-        if self._traced:
+        if self._task.traced:
             others = np.where(np.arange(len(weights)) == at, -np.inf, weights)
             if others.max() > -np.inf:
                 weighed.append(self._candidate(following, int(others.argmax()), Fate.DROPPED))
@@ -170,4 +168,39 @@ class _Sample:
         )
 
     def _score(self, total: float) -> float:
-        return float(total / max(self._length, 1) ** self._options.length_penalty)
+        return self._task.score(total, self._length)
+
+
+def draw(log_weights: Doubles, options: SearchOptions, uniform: float) -> int:
+    """An index into log_weights [candidates], of which one must be finite. uniform: in [0, 1).
+
+    As in transformers, the temperature applies first, then top-k, then top-p.
+    """
+    with np.errstate(over="ignore"):  # at a tiny temperature, all but the best become -inf
+        weights = np.exp((log_weights - log_weights.max()) / options.temperature)
+    if not options.top_k and options.top_p == 1:
+        return _index_at(weights, uniform)
+    kept = _likeliest(weights, options.top_k or len(weights), options.top_p)
+    return int(kept[_index_at(weights[kept], uniform)])
+
+
+def _likeliest(weights: Doubles, top_k: int, top_p: float) -> Indices:
+    """Best first. Of equals, the earlier one stays."""
+    if top_k < len(weights):
+        best = _sorted_from(weights, np.partition(weights, -top_k)[-top_k])[:top_k]
+        total = weights[best].sum()
+    else:
+        total = weights.sum()
+        # Those below this hold less than 1 - top_p together, so they need no sorting.
+        best = _sorted_from(weights, min((1 - top_p) * total / len(weights), 1))
+    return best[: weights[best].cumsum().searchsorted(top_p * total) + 1]
+
+
+def _sorted_from(weights: Doubles, floor: float) -> Indices:
+    above = np.flatnonzero(weights >= floor)
+    return above[np.argsort(-weights[above], kind="stable")]
+
+
+def _index_at(weights: Doubles, share: float) -> int:
+    totals = weights.cumsum()
+    return int(totals.searchsorted(share * totals[-1], side="right"))

@@ -1,19 +1,40 @@
-"""All that a constraint may read as it checks and builds itself."""
+"""All that a constraint may read as it is built, and how a user's phrase becomes tokens."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import cast
+
+import numpy as np
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.search.options import SearchOptions
-from livebeam_server.search.phrase import Phrase
-from livebeam_server.search.spelling import continuation_of, spelled_after
-from livebeam_server.search.steering import Steering
+from livebeam_server.common.model import Ints
+from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.vocabulary import Vocabulary
-from livebeam_server.text.words import is_unspaced
-from livebeam_server.tokenizers import GAP, UNKNOWN_PIECE, Tokenizer
+from livebeam_server.text.words import is_unspaced, joins
+from livebeam_server.tokenizers import GAP, UNKNOWN_PIECE, SavedTokenizer, Tokenizer
+
+
+class Phrase:
+    """A user's phrase, as tokens and as the text that they make."""
+
+    def __init__(self, tokens: Sequence[int], vocabulary: Vocabulary) -> None:
+        self.tokens = [token for token in tokens if token < vocabulary.size]
+        # The text after 0, 1, ... of its tokens. A tokenizer's own leading space is left off.
+        pieces = (vocabulary.pieces[token] for token in self.tokens)
+        self.stages: list[bytes] = [text.lstrip() for text in accumulate(pieces, initial=b"")]
+        self.text = self.stages[-1]
+
+
+@lru_cache(maxsize=1)
+def word_continuations(vocabulary: Vocabulary) -> Ints:
+    """The tokens that carry a word on."""
+    # A piece that starts with part of a character may well be part of a letter.
+    starts = (piece.decode(errors="replace").replace("\ufffd", "a") for piece in vocabulary.pieces)
+    return np.flatnonzero([joins("a", start) for start in starts]).astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -71,9 +92,22 @@ class Specification:
     def tokens_of(self, text: str, *, first: bool) -> list[int]:
         if not self.prompt:
             return self.tokenizer.encode_target(" " * (self.starts_with_space or not first) + text)
-        if first:
-            return spelled_after(self.prompt, text, self.tokenizer, self.vocabulary)
-        return continuation_of(f" {text}", self.tokenizer, self.vocabulary)
+        # After a prompt that ends inside a line, as "German:" does, a space comes first.
+        is_inside_line = self.vocabulary.text(self.prompt[-1:])[-1:].strip()
+        is_spaced = not first or (is_inside_line and not text[:1].isspace())
+        return self.continuation_of(f" {text}" if is_spaced else text)
+
+    def continuation_of(self, text: str) -> list[int]:
+        """A language model's tokens for it, with its white space as it stands, where possible."""
+        vocabulary = self.vocabulary
+        encode = cast(SavedTokenizer, self.tokenizer).encode_continuation
+        tokens = [token for token in encode(text) if token < vocabulary.size]
+        if vocabulary.text(tokens) != b" " + text.encode():
+            return tokens
+        # SentencePiece has put a space of its own first.
+        if text.startswith(" ") and len(text) > 1:
+            return encode(text[1:])
+        return tokens[1:] if vocabulary.text(tokens[:1]) == b" " else tokens
 
     def _without_leading_space(self, tokens: list[int]) -> list[int]:
         """SentencePiece starts any text with one, as a token or as a part of its first."""

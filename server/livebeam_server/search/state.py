@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.common.model import Floats, Ints
-from livebeam_server.search.constraint import NO_STATES, Bools, Doubles, Indices
+from livebeam_server.common.model import Bools, Doubles, Floats, Indices, Ints
+from livebeam_server.search.constraint import NO_STATES
 from livebeam_server.search.options import OFF, StopRule
 from livebeam_server.search.task import Task
+from livebeam_server.search.vocabulary import Vocabulary, is_visible
 
 _SPARE_POSITIONS = 32
 
@@ -63,7 +64,7 @@ def _first_entry(task: Task) -> dict[str, float]:
     grows = options.stop_rule == StopRule.CERTAIN and options.length_penalty > 0
     return {
         "width": options.beam_width,
-        "offered": task.offered_tokens,
+        "offered": options.beam_width + task.vocabulary.spare,
         "min_tokens": options.min_tokens,
         "max_tokens": options.max_tokens,
         "length_penalty": float(options.length_penalty),
@@ -73,8 +74,8 @@ def _first_entry(task: Task) -> dict[str, float]:
         "margin": np.inf if options.margin == OFF else float(options.margin),
         "margin_taper": float(options.margin_taper),
         "steps": task.steps,
-        "length": task.opening_length,
-        "constrained_at": task.constraints.next_length(task.opening_length),
+        "length": task.prefilled_length,
+        "constrained_at": task.next_constrained(task.prefilled_length),
         "rows": task.rows,
         "finished": 0,
         "score_to_beat": -np.inf,
@@ -89,7 +90,7 @@ class Candidates(Columns):
     token: Ints
     token_log_prob: Doubles
     sum: Doubles
-    progress: NDArray[np.int64]
+    progress: Indices
 
 
 @dataclass
@@ -102,6 +103,8 @@ class Hypotheses(Columns):
     log_prob: Doubles  # the model's own
     tokens: Ints  # [rows, positions]: the start token, the output, then -1
     token_log_probs: Floats  # [rows, positions]
+    text: NDArray[np.object_]  # bytes
+    has_text: Bools  # it has something to see, or may be empty
     constraint_states: NDArray[np.object_]  # States
 
     @classmethod
@@ -110,19 +113,25 @@ class Hypotheses(Columns):
         shape = len(tasks), steps + _SPARE_POSITIONS
         tokens, log_probs = np.full(shape, -1, np.int32), np.zeros(shape, np.float32)
         for row, task in enumerate(tasks):
-            tokens[row, : task.steps + 1] = [task.prompt[-1], *task.opening]
-            log_probs[row, 1 : task.steps + 1] = task.opening_log_probs
+            tokens[row, : task.steps + 1] = [task.prompt[-1], *task.prefilled]
+            log_probs[row, 1 : task.steps + 1] = task.prefilled_log_probs
+        texts = [task.vocabulary.text(task.prefilled) for task in tasks]
+        needs_none = np.array([task.options.allow_empty for task in tasks])
         return cls(
             beam=np.arange(first_beam, first_beam + len(tasks)),
             state=np.array([task.state for task in tasks], np.int32),
             sum=np.zeros(len(tasks)),
-            log_prob=np.array([task.opening_log_prob for task in tasks]),
+            log_prob=np.array([task.prefilled_log_prob for task in tasks]),
             tokens=tokens,
             token_log_probs=log_probs,
+            text=np.array(texts, object),
+            has_text=needs_none | list(map(is_visible, texts)),
             constraint_states=np.full(len(tasks), NO_STATES),
         )
 
-    def extended(self, by: Candidates, states: Ints, steps: Indices) -> Self:
+    def extended(
+        self, by: Candidates, states: Ints, steps: Indices, vocabulary: Vocabulary
+    ) -> Self:
         """states: [rows], after their last tokens. steps: [beams], this one included."""
         if (most := int(steps.max())) >= self.tokens.shape[1]:
             self.resize(most + _SPARE_POSITIONS)
@@ -133,11 +142,15 @@ class Hypotheses(Columns):
             log_prob=self.log_prob[by.row] + by.token_log_prob,
             tokens=self.tokens[by.row],
             token_log_probs=self.token_log_probs[by.row],
+            text=self.text[by.row] + vocabulary.pieces[by.token],
+            has_text=self.has_text[by.row] | vocabulary.is_visible[by.token],
             constraint_states=self.constraint_states[by.row],
         )
         newest = np.arange(len(by.row)), steps[grown.beam]
         grown.tokens[newest] = by.token
         grown.token_log_probs[newest] = by.token_log_prob
+        if not grown.has_text.all():  # a character may span several tokens
+            grown.has_text[~grown.has_text] = list(map(is_visible, grown.text[~grown.has_text]))
         return grown
 
     def resize(self, positions: int) -> None:

@@ -1,13 +1,16 @@
 """One segment's search: what it is asked, how far it has come, and what it has found."""
 
+import sys
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from livebeam_server.search.constraint import Constraints
+from livebeam_server.common.model import Doubles, Indices
+from livebeam_server.search.constraint import Constraint, Row, States
 from livebeam_server.search.options import SearchOptions, group_width
 from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
+from livebeam_server.search.vocabulary import Vocabulary, is_visible
 
 
 class Probe(NamedTuple):
@@ -22,21 +25,22 @@ class Probe(NamedTuple):
 @dataclass(eq=False, slots=True)
 class Task:
     options: SearchOptions
-    constraints: Constraints
+    vocabulary: Vocabulary
     prompt: Sequence[int]  # what the decoder reads before the output; the last is the start token
-    opening: Sequence[int] = ()  # the output's first tokens, where there is no choice of them
-    opening_length: int = 0  # how many of those count in a score
-    opening_is_whole: bool = False  # it is the output, whose likelihood is wanted
+    constraints: Sequence[Constraint] = ()  # in order of precedence
+    prefilled: Sequence[int] = ()  # the output's first tokens, where there is no choice of them
+    prefilled_length: int = 0  # how many of those count in a score
+    prefilled_is_whole: bool = False  # it is the output, whose likelihood is wanted
     traced: bool = False
     probe: Probe | None = None
     source_digest: int = 0  # joins the seed, so that each source has random numbers of its own
 
-    # Where a search starts. Prefill moves these past the prompt and the opening.
+    # Where a search starts. Prefill moves these past the prompt and the prefilled tokens.
     state: int = -1  # the cache's, before the last token of those
     read: int = 0  # how many of their tokens are in the cache
     waits: bool = False  # in this step, for another task to read tokens that both prompts have
-    opening_log_probs: list[float] = field(default_factory=list)
-    opening_log_prob: float = 0.0
+    prefilled_log_probs: list[float] = field(default_factory=list)
+    prefilled_log_prob: float = 0.0
 
     finished: list[Finished] = field(default_factory=list)  # the best beam_width, best first
     trace: list[TraceStep] = field(default_factory=list)  # not yet reported
@@ -50,22 +54,38 @@ class Task:
     @property
     def uncounted_tokens(self) -> int:
         """The most that the decoder reads on top of the start token and max_tokens."""
-        members = self.constraints.members
-        # Past the opening, each sample or group goes through those tokens by itself.
+        # Past the prefill, each sample or group goes through those tokens by itself.
         others = self.options.beam_width // group_width(self.options) - 1
-        again = sum(max(one.uncounted_tokens - len(one.opening), 0) for one in members)
+        again = sum(max(one.uncounted_tokens - len(one.prefilled), 0) for one in self.constraints)
         prompt = len(self.prompt) - 1 + bool(self.probe)
-        return prompt + sum(one.uncounted_tokens for one in members) + others * again
+        return prompt + sum(one.uncounted_tokens for one in self.constraints) + others * again
 
-    @property
-    def offered_tokens(self) -> int:
-        """How many of its best tokens a row of the beam needs."""
-        return self.options.beam_width + self.constraints.vocabulary.spare
+    def next_constrained(self, length: int) -> int:
+        """The first length, from this one on, at which any constraint applies."""
+        spans = (constraint.lengths for constraint in self.constraints)
+        return min((max(s.start, length) for s in spans if length < s.stop), default=sys.maxsize)
+
+    def row(self, tokens: list[int], text: bytes, length: int, count: int, states: States) -> Row:
+        may_end = length >= self.options.min_tokens
+        may_end &= self.options.allow_empty or is_visible(text)
+        return Row(self.vocabulary, tokens, text, length, may_end, count, states)
+
+    def reorder(self, sums: Doubles, progress: Indices) -> Indices | None:
+        for constraint in self.constraints:
+            if (order := constraint.reorder(sums, progress)) is not None:
+                return order
+        return None
+
+    def accepts(self, text: bytes) -> bool:
+        return all(constraint.accepts(text) for constraint in self.constraints)
+
+    def score(self, total: float, length: int) -> float:
+        return float(total / max(length, 1) ** self.options.length_penalty)
 
     def finish(self, hypothesis: Finished) -> bool:
         """Sets a hypothesis aside, unless it breaks a constraint."""
-        text = self.constraints.vocabulary.text(hypothesis.tokens)
-        if not self.constraints.accepts(text):
+        text = self.vocabulary.text(hypothesis.tokens)
+        if not self.accepts(text):
             return False
         insort(self.finished, hypothesis, key=lambda other: -other.score)
         del self.finished[self.options.beam_width :]

@@ -5,10 +5,9 @@ import numpy as np
 from livebeam_server.search.reports import Fate, Traced, TraceStep
 from livebeam_server.search.state import Decision
 from livebeam_server.search.task import Task
-from livebeam_server.search.vocabulary import Vocabulary
 
 
-def trace_step(task: Task, beam: int, decision: Decision, vocabulary: Vocabulary) -> None:
+def trace_step(task: Task, beam: int, decision: Decision) -> None:
     """beam: the task's index."""
     beams, parents, candidates = decision.beams, decision.parents, decision.candidates
     fates = np.full(len(candidates.row), Fate.DROPPED)
@@ -23,8 +22,8 @@ def trace_step(task: Task, beam: int, decision: Decision, vocabulary: Vocabulary
         "log_prob": parents.log_prob[own.row] + own.token_log_prob,
         "score": own.sum / beams.divisors()[beam],
         "fate": fates[listed],
-        "piece": vocabulary.pieces[own.token],
-        "is_end": vocabulary.is_end[own.token],
+        "piece": task.vocabulary.pieces[own.token],
+        "is_end": task.vocabulary.is_end[own.token],
     }
     traced = list(map(Traced, *[columns[name].tolist() for name in Traced._fields]))
     task.trace.append(TraceStep(int(beams.steps[beam]), traced))
@@ -45,17 +44,17 @@ def trace_merged(task: Task, candidates: list[Traced]) -> list[int]:
     return [places[one.parent, one.token] for one in candidates]
 
 
-def trace_opening(task: Task, vocabulary: Vocabulary) -> None:
+def trace_prefilled(task: Task) -> None:
     """Its newest token, as a step with one candidate."""
-    token = task.opening[task.steps - 1]
+    token = task.prefilled[task.steps - 1]
     traced = Traced(
         parent=task.trace_places[0],
         token=token,
-        token_log_prob=task.opening_log_probs[-1],
-        log_prob=task.opening_log_prob,
+        token_log_prob=task.prefilled_log_probs[-1],
+        log_prob=task.prefilled_log_prob,
         score=0.0,
         fate=Fate.KEPT,
-        piece=vocabulary.pieces[token],
+        piece=task.vocabulary.pieces[token],
     )
     task.trace.append(TraceStep(task.steps, [traced]))
     task.trace_places = [0]

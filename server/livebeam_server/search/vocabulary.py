@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.common.model import Ints, Mask
+from livebeam_server.common.model import Bools, Ints, Mask
 
 _MOST_SPARED = 8  # suppressed tokens
 
@@ -68,7 +68,7 @@ class Vocabulary:
     def mask(self, tokens: Iterable[int]) -> Mask:
         return np.packbits(self._flags(tokens), bitorder="little")
 
-    def _flags(self, tokens: Iterable[int]) -> NDArray[np.bool_]:
+    def _flags(self, tokens: Iterable[int]) -> Bools:
         flags = np.zeros(self.size, bool)
         flags[tokens if isinstance(tokens, np.ndarray) else list(tokens)] = True
         return flags

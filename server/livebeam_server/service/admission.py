@@ -15,8 +15,7 @@ import grpc
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.planning.limits import Limits
-from livebeam_server.search.demand import demand_of
-from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions
+from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions, demand_of
 from livebeam_server.service.calls import Calls
 
 

@@ -99,7 +99,7 @@ class SentencePieceTokenizer(SavedTokenizer):
         return tokens, unreadable
 
 
-class _LlamaTokenizer(SentencePieceTokenizer):
+class LlamaTokenizer(SentencePieceTokenizer):
     """SentencePiece alone would put a space before every run of text."""
 
     def __init__(self, folder: Path) -> None:
@@ -132,10 +132,6 @@ def read_m2m100(folder: Path) -> SentencePieceTokenizer:
     tokens |= {f"__{code}__": token for token, code in enumerate(codes, len(tokens))}
     side = _Side(_processor(folder / "sentencepiece.bpe.model"), tokens)
     return SentencePieceTokenizer(folder, side, side)
-
-
-def read_llama(folder: Path) -> SentencePieceTokenizer:
-    return _LlamaTokenizer(folder)
 
 
 def read_spiece(folder: Path) -> SentencePieceTokenizer:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, cycle, islice
+from typing import Any
 
 import numpy as np
 
-from livebeam_server.backends.audio_encoder import SlicedEncoder
+from livebeam_server.backends.audio_encoder import Band, SlicedEncoder, Stage
 from livebeam_server.backends.forward import Forward, predict_where_asked, source_tokens
-from livebeam_server.backends.int8.audio import NativeStaging
-from livebeam_server.backends.int8.calibration import Rehearsal
-from livebeam_server.backends.int8.calibration_cache import cached_fits, cached_screen
-from livebeam_server.backends.int8.outliers import Fit, Moments, needs_fits
+from livebeam_server.backends.int8.calibration import CalibrationRun
+from livebeam_server.backends.int8.calibration_cache import CalibrationCache
+from livebeam_server.backends.int8.outliers import Moments, QuantizationStats, has_outliers
 from livebeam_server.backends.int8.program import (
     OWN,
+    POSITIONS,
+    SHARED,
     SOURCE,
+    STREAM,
     TOKENS,
     Cache,
     Instruction,
@@ -23,16 +26,49 @@ from livebeam_server.backends.int8.program import (
     aligned,
 )
 from livebeam_server.backends.int8.screen import Output, Screen, find_screen
-from livebeam_server.backends.network import NO_CUES, Cue, Cues, Network
+from livebeam_server.backends.network import NO_CALIBRATION, Calibration, CalibrationPrompt, Network
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
-from livebeam_server.common.source import Source
+from livebeam_server.common.source import Padding, Source
 from livebeam_server.native import _kernels
 
 # With a larger share of a ReLU's outputs positive, skipping the zeros costs more than it saves.
 _SPARSE_UP_TO = 0.2
-_REHEARSED = 6, 32, 20  # for a screen: rounds, sequences in each, and their tokens
-_OBSERVED = 32, 48  # for fits: sequences, and their tokens
+_SAMPLED = 6, 32, 20  # for a screen: rounds, sequences in each, and their tokens
+_OBSERVED = 32, 48  # for the layers' statistics: sequences, and their tokens
+_ROWS_A_THREAD = 96  # two tiles of the blocked attention
+
+
+class _Staging:
+    """Runs the audio encoder's stages, each of which is recorded as a program."""
+
+    def __init__(self, recorder: Recorder, padding: Padding) -> None:
+        self._recorder, self._shared = recorder, recorder.context(SHARED, padding=padding)
+        self.band_rows = _ROWS_A_THREAD * max(_kernels.threads(), 2)
+        self.cache: dict[str, Any] = {}  # as Program.run takes it
+
+    def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
+        result = stage(STREAM, Band(TOKENS, POSITIONS, self._shared))
+        instructions = [Instruction(Kind.LOAD, width=inputs), *self._recorder.take()]
+        if result is not None:
+            instructions.append(Instruction(Kind.SAVE, result, result, outputs))
+        program = Program(self._recorder.heads, instructions)
+
+        def run(x: Floats, band: Band) -> Floats | None:
+            out, own = np.empty((len(x), outputs), np.float32) if outputs else None, band.context
+            if not outputs:  # or its rows would count as one prefill, and stay in one lane
+                own = own._replace(positions=np.zeros_like(own.positions))
+            places = {"tokens": band.positions, "slots": band.slots, "own": own, **self.cache}
+            program.run(len(x), loaded=x, saved=out, **places)
+            return out
+
+        return run
+
+    def tensor(self, values: Floats) -> Floats:
+        return values
+
+    def context(self, context: Context, padding: Padding) -> Context:
+        return context
 
 
 class NativeNetwork:
@@ -40,33 +76,26 @@ class NativeNetwork:
         self,
         network: Network,
         cache_bytes: int,
-        screens: bool,
-        cues: Cues,
-        fits: Sequence[Fit] = (),
-        kernels: str = "",
+        stats: Sequence[QuantizationStats] = (),
+        screens: CalibrationCache | None = None,
     ) -> None:
-        """fits: for its products in order, and then for its output layer.
-
-        kernels: the instruction set in use.
-        """
-        self._network, self._recorder = network, Recorder(network.heads, fits[:-1])
+        """stats: for its products in order, and then for its output layer."""
+        self._network, self._recorder = network, Recorder(network.heads, stats[:-1])
         table = self._recorder.table(network.output.weight())
-        self._output = Output(table.halves, network.output.bias, fits[-1] if fits else None)
+        self._output = Output(table.halves, network.output.bias, stats[-1] if stats else None)
         layers = range(len(network.decoder.layers))
         caches = [Cache(self._recorder, layer) for layer in layers]
         self._forward = Forward(self._recorder, network, caches, table)
-        self._staging = NativeStaging(self._recorder, network.padding)
+        self._staging = _Staging(self._recorder, network.padding)
         self._audio = network.audio_encoder and SlicedEncoder(
             self._recorder, self._staging, network.audio_encoder, caches
         )
         self._aligns = bool(network.alignment_shares)
         self._choose_dense_layers()
         self.encoder = self._record_encoder()
-        screen = (
-            self._find_screen(cues, kernels)
-            if screens and self._output.ranks and not self._audio
-            else None
-        )
+        screen = None
+        if screens and self._output.ranks and not self._audio:
+            screen = screens.screen(lambda: self._find_screen(screens.calibration))
         self.screen_rank = len(screen.reduce) if screen else None
         output = self._output.screened(screen) if screen else self._output.whole()
         self.decoder = self._record_decoder(output)
@@ -106,7 +135,7 @@ class NativeNetwork:
             prediction.attention = weights.reshape(len(tokens), heads, -1).sum(axis=1)
         return prediction
 
-    def find_fits(self, cues: Sequence[Cue]) -> list[Fit]:
+    def measure(self, prompts: Sequence[CalibrationPrompt]) -> list[QuantizationStats]:
         """From the inputs that each product gets while the network samples."""
         products = self._recorder.products
         *starts, width = accumulate((product.inputs for product in products), initial=0)
@@ -117,20 +146,20 @@ class NativeNetwork:
         ]
         (sequences, length), moments = _OBSERVED, Moments(width)
         table = self._output.table
-        states = Rehearsal(self._network, None, sequences, length).sample(
+        states = CalibrationRun(self._network, None, sequences, length).sample(
             Program(self._network.heads, observing),
-            [*islice(cycle(cues), sequences)],
+            [*islice(cycle(prompts), sequences)],
             table.shape[1],
             moments,
         )
         last = Moments(table.shape[1])
         for position in range(length):
             last.add(states[position::length], position)
-        fits = [
-            moments.fit(slice(start, start + product.inputs), product.linear.weight())
+        stats = [
+            moments.stats(slice(start, start + product.inputs), product.linear.weight())
             for product, start in zip(products, starts, strict=True)
         ]
-        return [*fits, last.fit(slice(None), table)]
+        return [*stats, last.stats(slice(None), table)]
 
     def _predict(self, states: Floats, query: Query) -> Prediction:
         return self._output.answer(self.output, states, query)
@@ -157,30 +186,25 @@ class NativeNetwork:
         for program in programs:
             program.start_tally()
         sequences, length = 2, 8
-        Rehearsal(self._network, encoder, sequences, length).read(decoder)
+        CalibrationRun(self._network, encoder, sequences, length).read(decoder)
         for tally in (tally for program in programs for tally in program.end_tally()):
             product = sparse.get(tally.instruction.layer)
             if product and tally.work > _SPARSE_UP_TO * sequences * length * product.inputs:
                 product.make_dense()
 
-    def _find_screen(self, cues: Cues, kernels: str) -> Screen | None:
-        return cached_screen(
-            cues, kernels, lambda: find_screen(self._output, self._sample_states(cues))
-        )
-
-    def _sample_states(self, cues: Cues) -> Floats:
-        tasks = cues.read() or [Cue()]
-        encoded = {text: cues.encode(text) if text else () for _, text, _, _ in tasks}
+    def _find_screen(self, calibration: Calibration) -> Screen | None:
+        prompts = calibration.prompts()
+        encoded = {text: calibration.encode(text) if text else () for _, text, _, _ in prompts}
         _kernels.return_freed_memory()
         turns = cycle(
-            [cue._replace(before_source=(*cue.before_source, *encoded[cue.text])) for cue in tasks]
+            one._replace(before_source=(*one.before_source, *encoded[one.text])) for one in prompts
         )
         decoder, width = self._record_decoder(self._output.whole()), self._output.table.shape[1]
-        rounds, sequences, length = _REHEARSED
-        rehearsal = Rehearsal(self._network, self._record_encoder(), sequences, length)
-        return np.concatenate(
-            [rehearsal.sample(decoder, [*islice(turns, sequences)], width) for _ in range(rounds)]
-        )
+        rounds, sequences, length = _SAMPLED
+        run = CalibrationRun(self._network, self._record_encoder(), sequences, length)
+        states = [run.sample(decoder, [*islice(turns, sequences)], width) for _ in range(rounds)]
+        del run, decoder  # whose memory the fitting can use
+        return find_screen(self._output, np.concatenate(states))
 
 
 class NativeBackend:
@@ -196,14 +220,12 @@ class NativeBackend:
         _kernels.configure(self._kernels, threads)
         self.name, self._screens = f"native-{self._kernels}", screens
 
-    def compile(self, network: Network, cache_bytes: int, cues: Cues = NO_CUES) -> NativeNetwork:
-        fits = []
-        if needs_fits(network):
-            fits = cached_fits(
-                cues,
-                self._kernels,
-                lambda: NativeNetwork(network, 0, False, cues).find_fits(cues.read() or [Cue()]),
-            )
-        compiled = NativeNetwork(network, cache_bytes, self._screens, cues, fits, self._kernels)
+    def compile(
+        self, network: Network, cache_bytes: int, calibration: Calibration = NO_CALIBRATION
+    ) -> NativeNetwork:
+        kept, stats = CalibrationCache(calibration, self._kernels), []
+        if has_outliers(network):
+            stats = kept.stats(lambda: NativeNetwork(network, 0).measure(calibration.prompts()))
+        compiled = NativeNetwork(network, cache_bytes, stats, kept if self._screens else None)
         _kernels.return_freed_memory()
         return compiled

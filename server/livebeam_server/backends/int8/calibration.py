@@ -7,14 +7,14 @@ import numpy as np
 
 from livebeam_server.backends.int8.outliers import Moments
 from livebeam_server.backends.int8.program import Kind, Program
-from livebeam_server.backends.network import Cue, Network
+from livebeam_server.backends.network import CalibrationPrompt, Network
 from livebeam_server.common.model import Context, Floats, Ints, Query
 
 _SAMPLED_FROM = 16  # best tokens
 _INTERRUPTED = 0.1  # of the steps
 
 
-class Rehearsal:
+class CalibrationRun:
     """Sequences of one length side by side, in a cache of their own."""
 
     def __init__(
@@ -36,13 +36,17 @@ class Rehearsal:
         decoder.run(len(tokens), tokens=tokens, **self._places(self._outputs.ravel()))
 
     def sample(
-        self, decoder: Program, cues: Sequence[Cue], width: int, moments: Moments | None = None
+        self,
+        decoder: Program,
+        prompts: Sequence[CalibrationPrompt],
+        width: int,
+        moments: Moments | None = None,
     ) -> Floats:
-        """Samples an output for each cue and a random source. Returns states [tokens, width].
+        """Samples an output for each prompt and a random source. Returns states [tokens, width].
 
         moments: is given the products' inputs, from the columns that their instructions name.
         """
-        self._encode(cues)
+        self._encode(prompts)
         rows, length = self._outputs.shape
         # Now and then a random token interrupts, which keeps an output from looping or ending.
         forced, is_forced = (
@@ -50,8 +54,8 @@ class Rehearsal:
             self._random.random((rows, length)) < _INTERRUPTED,
         )
         is_forced[:, 0] = True
-        for row, cue in enumerate(cues):
-            start = cue.output_start[:length]
+        for row, prompt in enumerate(prompts):
+            start = prompt.output_start[:length]
             forced[row, : len(start)], is_forced[row, : len(start)] = start, True
         states, sampled = np.empty((length, rows, width), np.float32), forced[:, 0]
         observed = np.empty((rows, moments.width if moments else 0), np.float32)
@@ -75,11 +79,11 @@ class Rehearsal:
         draws = self._random.random(self._sources.shape)
         return (len(table) * draws**3).astype(np.int32)
 
-    def _encode(self, cues: Sequence[Cue]) -> None:
+    def _encode(self, prompts: Sequence[CalibrationPrompt]) -> None:
         if not self._encoder:
             return
         tokens, slots = self._random_tokens(self._encoder), self._sources.ravel()
-        for source, (before, _, after, _) in zip(tokens, cues, strict=False):
+        for source, (before, _, after, _) in zip(tokens, prompts, strict=False):
             room = len(source) // 2
             source[: len(before[:room])] = before[:room]
             source[len(source) - len(after[:room]) :] = after[:room]

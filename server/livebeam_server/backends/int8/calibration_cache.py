@@ -1,4 +1,4 @@
-"""Keeps each model's screen and fits on disk, since calibrating takes seconds."""
+"""Keeps each model's screen and its layers' statistics on disk, since calibrating takes seconds."""
 
 import hashlib
 import logging
@@ -9,14 +9,14 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.int8.outliers import Fit
+from livebeam_server.backends.int8.outliers import QuantizationStats
 from livebeam_server.backends.int8.screen import Screen
-from livebeam_server.backends.network import Cues
+from livebeam_server.backends.network import Calibration
 from livebeam_server.common.model_files import ModelFiles
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _CLOCK_TICK_NS = 2_000_000_000
 _DAMAGED = OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile
 
 Arrays = dict[str, NDArray[Any]]
-Kept = TypeVar("Kept")
+T = TypeVar("T")
 
 
 def screens_folder() -> Path:
@@ -35,58 +35,53 @@ def screens_folder() -> Path:
     return Path(os.path.expanduser(folder), "livebeam/screens")  # noqa: PTH111 (Path's may raise)
 
 
-def cached_screen(
-    cues: Cues, kernels: str, calibrate: Callable[[], Screen | None]
-) -> Screen | None:
-    """A file with no arrays says that no screen holds."""
-    return _cached(
-        cues,
-        kernels,
-        "screen",
-        lambda: screen._asdict() if (screen := calibrate()) else {},
-        lambda arrays: Screen(**arrays) if arrays else None,
-    )
+class CalibrationCache(NamedTuple):
+    """Its key is all that a calibration depends on: the files, the prompts and the arithmetic."""
 
+    calibration: Calibration
+    kernels: str  # the instruction set in use
 
-def cached_fits(cues: Cues, kernels: str, calibrate: Callable[[], list[Fit]]) -> list[Fit]:
-    def joined() -> Arrays:
-        fields = dict(zip(Fit._fields, zip(*calibrate(), strict=True), strict=True))
-        ends = np.cumsum([[len(one) for one in field] for field in fields.values()], axis=1)
-        return {name: np.concatenate(field) for name, field in fields.items()} | {"ends": ends}
-
-    def parted(arrays: Arrays) -> list[Fit]:
-        ends = zip(Fit._fields, arrays["ends"], strict=True)
-        return list(map(Fit, *(np.split(arrays[name], own[:-1]) for name, own in ends)))
-
-    return _cached(cues, kernels, "layers", joined, parted)
-
-
-def _cached(
-    cues: Cues,
-    kernels: str,
-    part: str,
-    calibrate: Callable[[], Arrays],
-    read: Callable[[Arrays], Kept],
-) -> Kept:
-    """The key is all that a calibration depends on: the files, the prompts and the arithmetic."""
-    if not (files := cues.files) or files.have_changed():
-        return read(calibrate())
-    arithmetic = "x86" if kernels.startswith("avx") else kernels  # those agree to the bit
-    path = _path(part, _digests(files), cues.read(), arithmetic)
-    with suppress(*_DAMAGED):
-        return read(_load(path))
-    log.info("calibrating the model's %s, once", part)
-    made = calibrate()
-    try:
-        if not files.have_changed():
-            _save(path, made)
-    except OSError as error:
-        log.warning(
-            "cannot keep the model's calibration, so every start will repeat it: %s."
-            " Set XDG_CACHE_HOME to a folder that can be written.",
-            error,
+    def screen(self, calibrate: Callable[[], Screen | None]) -> Screen | None:
+        """A file with no arrays says that no screen holds."""
+        return self._cached(
+            "screen",
+            lambda: screen._asdict() if (screen := calibrate()) else {},
+            lambda arrays: Screen(**arrays) if arrays else None,
         )
-    return read(made)
+
+    def stats(self, calibrate: Callable[[], list[QuantizationStats]]) -> list[QuantizationStats]:
+        def joined() -> Arrays:
+            fields = dict(zip(names, zip(*calibrate(), strict=True), strict=True))
+            ends = np.cumsum([[len(one) for one in field] for field in fields.values()], axis=1)
+            return {name: np.concatenate(field) for name, field in fields.items()} | {"ends": ends}
+
+        def parted(arrays: Arrays) -> list[QuantizationStats]:
+            ends = zip(names, arrays["ends"], strict=True)
+            fields = [np.split(arrays[name], own[:-1]) for name, own in ends]
+            return list(map(QuantizationStats, *fields))
+
+        names = QuantizationStats._fields
+        return self._cached("layers", joined, parted)
+
+    def _cached(self, part: str, calibrate: Callable[[], Arrays], read: Callable[[Arrays], T]) -> T:
+        if not (files := self.calibration.files) or files.have_changed():
+            return read(calibrate())
+        arithmetic = "x86" if self.kernels.startswith("avx") else self.kernels  # they agree exactly
+        path = _path(part, _digests(files), self.calibration.prompts(), arithmetic)
+        with suppress(*_DAMAGED):
+            return read(_load(path))
+        log.info("calibrating the model's %s, once", part)
+        made = calibrate()
+        try:
+            if not files.have_changed():
+                _save(path, made)
+        except OSError as error:
+            log.warning(
+                "cannot keep the model's calibration, so every start will repeat it: %s."
+                " Set XDG_CACHE_HOME to a folder that can be written.",
+                error,
+            )
+        return read(made)
 
 
 def _digests(files: ModelFiles) -> bytes:

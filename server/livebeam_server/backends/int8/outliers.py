@@ -19,8 +19,8 @@ _LEAST_WIDTH = 128  # of a model that is fitted
 _CHUNK = 2048  # outputs whose weights are widened at a time
 
 
-class Fit(NamedTuple):
-    """One layer's. native/kernels/kernels.h says how it is used."""
+class QuantizationStats(NamedTuple):
+    """What is known of one layer's inputs. native/kernels/kernels.h says how it is used."""
 
     mean: Floats  # [inputs]
     balance: Floats  # [inputs]
@@ -46,7 +46,7 @@ class Moments:
         self._sums += inputs.sum(axis=0)
         self._squares += np.square(inputs).sum(axis=0)
 
-    def fit(self, columns: slice, weight: NDArray[np.floating]) -> Fit:
+    def stats(self, columns: slice, weight: NDArray[np.floating]) -> QuantizationStats:
         mean = self._sums[columns] / self._count
         variance = np.maximum(self._squares[columns] / self._count - mean**2, 0)
         first = np.square(self._first[:, columns] - mean).sum(axis=0) / self._count
@@ -58,9 +58,9 @@ class Moments:
         spread = np.sqrt(variance)
         spread += 0.1 * np.median(spread) + 1e-12
         balance = np.sqrt((sizes + 0.03 * sizes.mean() + 1e-12) / spread)
-        centre = mean.astype(np.float32)
+        centre, scales = mean.astype(np.float32), balance.astype(np.float32)
         shift = shift_of(weight, centre)
-        return Fit(centre, balance.astype(np.float32), outliers.astype(np.int32), shift)
+        return QuantizationStats(centre, scales, outliers.astype(np.int32), shift)
 
 
 def shift_of(weight: NDArray[np.floating], mean: Floats) -> Floats:
@@ -73,7 +73,7 @@ def _chunks(weight: NDArray[np.floating]) -> Iterator[Floats]:
         yield weight[start : start + _CHUNK].astype(np.float32)
 
 
-def needs_fits(network: Network) -> bool:
+def has_outliers(network: Network) -> bool:
     """Behind an encoder, plain int8 holds. After a ReLU, the sparse product is in float32."""
     if network.encoder or network.audio_encoder or not (norm := network.output.norm):
         return False

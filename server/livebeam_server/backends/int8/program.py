@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.int8.outliers import Fit
+from livebeam_server.backends.int8.outliers import QuantizationStats
 from livebeam_server.backends.network import Activation, Heads, Linear, Norm
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import NO_PADDING, Padding
@@ -82,40 +82,46 @@ def pack(
     linear: Linear,
     storage: NDArray[np.uint8] | None = None,
     sparse: bool = False,
-    fit: Fit | None = None,
+    stats: QuantizationStats | None = None,
 ) -> object:
     weight = np.ascontiguousarray(linear.weight())
     if storage is None:
-        storage = aligned(_packed_size(weight, fit))
-    linear = linear._replace(bias=_shifted(linear.bias, fit))
-    return _kernels.pack(storage, weight, False, *linear[1:], sparse, fit and fit[:3])
+        storage = aligned(_packed_size(weight, stats))
+    linear = linear._replace(bias=_shifted(linear.bias, stats))
+    return _kernels.pack(storage, weight, False, *linear[1:], sparse, stats and stats[:3])
 
 
-def pack_halves(weight: Halves, bias: Floats | None, fit: Fit | None = None) -> object:
-    storage, bias = aligned(_packed_size(weight, fit)), _shifted(bias, fit)
+def pack_halves(
+    weight: Halves, bias: Floats | None, stats: QuantizationStats | None = None
+) -> object:
+    storage, bias = aligned(_packed_size(weight, stats)), _shifted(bias, stats)
     plain = None, Activation.NONE, False, False
-    return _kernels.pack(storage, weight, True, bias, *plain, fit and fit[:3])
+    return _kernels.pack(storage, weight, True, bias, *plain, stats and stats[:3])
 
 
-def _packed_size(weight: Floats | Halves, fit: Fit | None) -> int:
+def _packed_size(weight: Floats | Halves, stats: QuantizationStats | None) -> int:
     outputs, inputs = weight.shape
-    return _kernels.packed_size(outputs, inputs, len(fit.outliers) if fit else 0)
+    return _kernels.packed_size(outputs, inputs, len(stats.outliers) if stats else 0)
 
 
-def _shifted(bias: Floats | None, fit: Fit | None) -> Floats | None:
-    if not fit:
+def _shifted(bias: Floats | None, stats: QuantizationStats | None) -> Floats | None:
+    if not stats:
         return bias
-    return fit.shift if bias is None else fit.shift + bias
+    return stats.shift if bias is None else stats.shift + bias
 
 
 class Product:
-    def __init__(self, recorder: "Recorder", linear: Linear, fit: Fit | None) -> None:
+    def __init__(
+        self, recorder: "Recorder", linear: Linear, stats: QuantizationStats | None
+    ) -> None:
         self._recorder, self.linear = recorder, linear
         weight = linear.weight()
         self.outputs, self.inputs = weight.shape
         self.sparse = linear.activation == Activation.RELU and not (linear.gated or linear.norm)
-        self._storage = recorder.allocate(_packed_size(weight, fit))
-        self.packed = pack(linear._replace(weight=lambda: weight), self._storage, self.sparse, fit)
+        self._storage = recorder.allocate(_packed_size(weight, stats))
+        self.packed = pack(
+            linear._replace(weight=lambda: weight), self._storage, self.sparse, stats
+        )
 
     def make_dense(self) -> None:
         """Programs that were recorded before now must not run again."""
@@ -180,9 +186,9 @@ class Cache:
 
 
 class Recorder:
-    def __init__(self, heads: Heads, fits: Sequence[Fit] = ()) -> None:
-        """fits: for its products, in the order in which they are made."""
-        self.heads, self._fits = heads, iter(fits)
+    def __init__(self, heads: Heads, stats: Sequence[QuantizationStats] = ()) -> None:
+        """stats: for its products, in the order in which they are made."""
+        self.heads, self._stats = heads, iter(stats)
         self.products: list[Product] = []
         self._instructions: list[Instruction] = []
         self._arena = aligned(0)
@@ -203,7 +209,7 @@ class Recorder:
         return storage
 
     def linear(self, linear: Linear) -> Product:
-        self.products.append(Product(self, linear, next(self._fits, None)))
+        self.products.append(Product(self, linear, next(self._stats, None)))
         return self.products[-1]
 
     def norm(self, norm: Norm) -> Callable[[int], int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.int8.outliers import Fit, shift_of
+from livebeam_server.backends.int8.outliers import QuantizationStats, shift_of
 from livebeam_server.backends.int8.program import (
     ENTERED,
     STREAM,
@@ -21,7 +21,7 @@ from livebeam_server.backends.int8.program import (
     pack_halves,
 )
 from livebeam_server.backends.network import Heads
-from livebeam_server.common.model import Floats, Prediction, Query
+from livebeam_server.common.model import Doubles, Floats, Prediction, Query
 from livebeam_server.native import _kernels
 
 _RANKS = (3 / 8, 1 / 2)  # of the model's width
@@ -32,8 +32,6 @@ _MEAN_ERROR = 0.025  # in the log of the softmax's denominator
 _BEST_TOKEN_MISSED = 0.005
 _SCORED_IN_FULL = 0.03  # of the vocabulary, past which it would save no time
 _CHUNK = 512  # tokens whose weights are widened at a time
-
-Doubles = NDArray[np.float64]
 
 
 class Screen(NamedTuple):
@@ -49,7 +47,9 @@ class Screen(NamedTuple):
 class Output(NamedTuple):
     table: Halves  # [vocabulary, model]
     bias: Floats | None  # [vocabulary]
-    fit: Fit | None = None  # GPT-2's states have columns that would swamp the estimates
+    stats: QuantizationStats | None = (
+        None  # GPT-2's states have columns that would swamp the estimates
+    )
 
     @property
     def ranks(self) -> list[int]:
@@ -60,12 +60,12 @@ class Output(NamedTuple):
 
     def whole(self) -> list[Instruction]:
         """Answers a query for the normalised states in the stream."""
-        return [self._select(STREAM, pack_halves(self.table, self.bias, self.fit))]
+        return [self._select(STREAM, pack_halves(self.table, self.bias, self.stats))]
 
     def screened(self, screen: Screen) -> list[Instruction]:
         """The same, through a screen."""
-        fit = self.fit and self.fit._replace(shift=shift_of(screen.reduce, self.fit.mean))
-        reduce = pack_halves(screen.reduce, screen.reduce_bias.astype(np.float32), fit)
+        stats = self.stats and self.stats._replace(shift=shift_of(screen.reduce, self.stats.mean))
+        reduce = pack_halves(screen.reduce, screen.reduce_bias.astype(np.float32), stats)
         expand = pack_halves(screen.expand, screen.expand_bias.astype(np.float32))
         select = self._select(ENTERED, expand)._replace(mean_row=screen.mean_row)
         return [Instruction(Kind.MULTIPLY, STREAM, ENTERED, layer=reduce), select]

@@ -13,7 +13,7 @@ from typing import Any
 
 from livebeam_server.common.model_files import first_line, read_bytes
 from livebeam_server.models.chat.templates import Blank, Template, Today, filled
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 
 # Noncharacters make a mark. The unusual spaces around it show whether the template trims it.
 _MARKS = {name: f"\u2003\ufdd1{name}\ufdd2\u2003" for name in ("system", "text")}
@@ -27,7 +27,7 @@ _MARKUP = re.compile(r"(?=.*[^\W\d_])(?=.*[^\w\s])", re.DOTALL)  # has a letter 
 _PATIENCE_SECONDS = 60
 
 
-def chat_source(checkpoint: Checkpoint) -> str:
+def chat_source(checkpoint: ModelFolder) -> str:
     """Empty if the model has none."""
     if (path := checkpoint.folder / "chat_template.jinja").exists():
         return read_bytes(path).decode("utf-8-sig")

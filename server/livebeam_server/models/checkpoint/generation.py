@@ -10,7 +10,7 @@ from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import Fields, read_json
 from livebeam_server.models.card import Card, Pair, Prompt
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.families.embeddings import vocabulary_sizes
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ _IMPOSSIBLE = -1e4  # a logit's bias, within float16's range
 
 class Generation:
     def __init__(
-        self, checkpoint: Checkpoint, *, start: int, end: int, has_prompt: bool = False
+        self, checkpoint: ModelFolder, *, start: int, end: int, has_prompt: bool = False
     ) -> None:
         """`start` and `end` are the architecture's usual tokens, for files that name none."""
         # For a language model, these count the prompt too, so they say nothing of an output.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import first_line
-from livebeam_server.models.checkpoint.folder import SMALL_FILES, Checkpoint
+from livebeam_server.models.checkpoint.folder import SMALL_FILES, ModelFolder
 from livebeam_server.models.checkpoint.weights import (
     PICKLED,
     SAFETENSORS,
@@ -19,18 +19,18 @@ from livebeam_server.models.checkpoint.weights import (
     require_unpickler,
     weight_files,
 )
-from livebeam_server.models.families import architecture_of, gpt2, llama
+from livebeam_server.models.families import architecture_of, check_runnable, gpt2, llama
 
 log = logging.getLogger(__name__)
 
 _HUB_ID = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(\w[\w./-]*))?", re.ASCII)
 
 
-def find_checkpoint(location: str) -> Checkpoint:
+def find_checkpoint(location: str) -> ModelFolder:
     """A folder, or a hub id with an optional @revision. A cached model needs no network."""
     path = Path(os.path.expanduser(location))  # noqa: PTH111 (Path's raises for an unknown user)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
-        return Checkpoint(path)
+        return ModelFolder(path)
     if os.path.isfile(path):  # noqa: PTH113
         raise StartupError(f"{location} is a file: name the model's folder")
     if not (named := _HUB_ID.fullmatch(location)):
@@ -38,7 +38,7 @@ def find_checkpoint(location: str) -> Checkpoint:
     hub_id, revision = named[1], named[2] or "main"
     folder = _cached(hub_id, revision) or _download(hub_id, revision)
     _complete(hub_id, folder)
-    return Checkpoint(folder, folder.name)
+    return ModelFolder(folder, folder.name)
 
 
 def cache_folder() -> Path:
@@ -55,8 +55,7 @@ def _cached(hub_id: str, revision: str) -> Path | None:
         reference = repository / "refs" / revision
         commit = reference.read_text().strip() if reference.is_file() else revision
         folder = repository / "snapshots" / commit
-        architecture_of(checkpoint := Checkpoint(folder))
-        checkpoint.tokenizer_kind()
+        check_runnable(ModelFolder(folder))
         weights = weight_files(folder, SAFETENSORS) or weight_files(folder, PICKLED)
     except (OSError, StartupError):
         return None
@@ -76,8 +75,7 @@ def _download(hub_id: str, revision: str) -> Path:
         fetch = partial(_fetch, hub_id, folder.name)  # all from one commit
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(fetch, [*SMALL_FILES, index_of(SAFETENSORS), index_of(PICKLED)]))
-    architecture_of(checkpoint := Checkpoint(folder))
-    checkpoint.tokenizer_kind()
+    check_runnable(ModelFolder(folder))
     for name in (SAFETENSORS, PICKLED):
         if name == PICKLED:
             require_unpickler(hub_id)
@@ -88,7 +86,7 @@ def _download(hub_id: str, revision: str) -> Path:
     return folder
 
 
-def _optional_files(checkpoint: Checkpoint) -> list[str]:
+def _optional_files(checkpoint: ModelFolder) -> list[str]:
     """Those that a model would load without, and then go wrong."""
     names = ["generation_config.json", "tokenizer_config.json"]
     if architecture_of(checkpoint) in (gpt2, llama):
@@ -101,7 +99,7 @@ def _optional_files(checkpoint: Checkpoint) -> list[str]:
 def _complete(hub_id: str, folder: Path) -> None:
     """Another program, or a broken download, may have cached only some of a model's files."""
     absent = folder.parents[1] / ".no_exist" / folder.name  # the hub's client notes those it lacks
-    names = _optional_files(Checkpoint(folder))
+    names = _optional_files(ModelFolder(folder))
     names = [name for name in names if not ((folder / name).exists() or (absent / name).exists())]
     for at, name in enumerate(names):
         try:

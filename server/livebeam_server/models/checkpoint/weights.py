@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from livebeam_server.backends.torch_extra import require_torch
+from livebeam_server.backends.choice import require_torch
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.common.model_files import read_bytes, read_json

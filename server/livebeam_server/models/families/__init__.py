@@ -6,17 +6,16 @@ from typing import Protocol
 from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models.card import Card
-from livebeam_server.models.checkpoint.config import check_config
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder, check_config
 from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.models.families import bart, gpt2, llama, m2m100, marian, t5, whisper
 
 
 class Architecture(Protocol):
-    def describe(self, checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+    def describe(self, checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
         """controls: the tokenizer's control tokens by name, language codes among them."""
 
-    def network(self, checkpoint: Checkpoint) -> Network: ...
+    def network(self, checkpoint: ModelFolder) -> Network: ...
 
 
 # By config.json's model_type.
@@ -35,7 +34,7 @@ _ARCHITECTURES: dict[str, Architecture] = {
 }
 
 
-def architecture_of(checkpoint: Checkpoint) -> Architecture:
+def architecture_of(checkpoint: ModelFolder) -> Architecture:
     kind = str(checkpoint.config["model_type"])
     if kind not in _ARCHITECTURES:
         known = ", ".join(_ARCHITECTURES)
@@ -44,6 +43,11 @@ def architecture_of(checkpoint: Checkpoint) -> Architecture:
     return _ARCHITECTURES[kind]
 
 
-def network_of(checkpoint: Checkpoint) -> Network:
+def check_runnable(checkpoint: ModelFolder) -> None:
+    architecture_of(checkpoint)
+    checkpoint.tokenizer_kind()
+
+
+def network_of(checkpoint: ModelFolder) -> Network:
     network = architecture_of(checkpoint).network(checkpoint)
     return Generation(checkpoint, start=0, end=0).renormalized(network)

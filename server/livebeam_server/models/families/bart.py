@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from livebeam_server.backends.network import Network
 from livebeam_server.common.model import Floats
 from livebeam_server.models.card import Card
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.models.families.classic import classic_network, stacks_root
 
 _UNUSED_POSITIONS = 2  # its tables' first rows
 
 
-def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
     generation = Generation(checkpoint, start=2, end=2)
     limit = checkpoint.config["max_position_embeddings"]
     prompt = generation.prompt(before=(checkpoint.config.get("bos_token_id", 0),))
     return generation.card(prompt, {}, max_source_tokens=limit, max_output_tokens=limit)
 
 
-def network(checkpoint: Checkpoint) -> Network:
+def network(checkpoint: ModelFolder) -> Network:
     config = checkpoint.config
 
     def positions(side: str) -> Floats:

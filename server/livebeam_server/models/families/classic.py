@@ -24,7 +24,7 @@ from livebeam_server.backends.network import (
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.common.model_files import Fields
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.families.embeddings import token_tables, vocabulary_sizes
 
 _ACTIVATIONS = {
@@ -61,13 +61,13 @@ def scale_outputs(linear: Linear, count: int, factor: float) -> Linear:
     return linear._replace(weight=lambda: scaled(linear.weight()), bias=bias)
 
 
-def stacks_root(checkpoint: Checkpoint) -> str:
+def stacks_root(checkpoint: ModelFolder) -> str:
     """A checkpoint that was saved without its output layer has shorter names."""
     return "model." if any(name.startswith("model.") for name in checkpoint.readers) else ""
 
 
 def classic_network(
-    checkpoint: Checkpoint,
+    checkpoint: ModelFolder,
     positions: Callable[[str], Floats],
     *,
     norm_first: bool = False,

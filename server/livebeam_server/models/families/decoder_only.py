@@ -14,7 +14,7 @@ from livebeam_server.models.chat.rendering import (
     turn_tokens,
 )
 from livebeam_server.models.chat.templates import LanguageModel, Start
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.tokenizers import added_tokens
 
@@ -24,7 +24,7 @@ _NO_CHAT = "it has no chat template"
 
 
 def language_model_card(
-    checkpoint: Checkpoint, controls: Mapping[str, int], context: int, *, end: int
+    checkpoint: ModelFolder, controls: Mapping[str, int], context: int, *, end: int
 ) -> Card:
     """end: the family's usual end token."""
     older = read_json(checkpoint.folder / "special_tokens_map.json", required=False)
@@ -50,7 +50,7 @@ def language_model_card(
     return replace(card, language_model=model)
 
 
-def tables(checkpoint: Checkpoint, name: str, width: int, *, tied: bool) -> tuple[Reader, Reader]:
+def tables(checkpoint: ModelFolder, name: str, width: int, *, tied: bool) -> tuple[Reader, Reader]:
     """The embedding's and the output layer's. tied: the family's default."""
     shape, head = (checkpoint.config["vocab_size"], width), "lm_head.weight"
     if not checkpoint.config.get("tie_word_embeddings", tied):
@@ -61,7 +61,7 @@ def tables(checkpoint: Checkpoint, name: str, width: int, *, tied: bool) -> tupl
 
 
 def _tokenizer_facts(
-    checkpoint: Checkpoint, begin: int | None
+    checkpoint: ModelFolder, begin: int | None
 ) -> tuple[tuple[int, ...], dict[str, int]]:
     """The tokens that the model's tokenizer puts before a text, and its added tokens by name."""
     kind = checkpoint.tokenizer_kind()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livebeam_server.backends.network import Reader
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 
 
 class TokenTables(NamedTuple):
@@ -15,7 +15,7 @@ class TokenTables(NamedTuple):
     output: Reader
 
 
-def token_tables(checkpoint: Checkpoint, root: str) -> TokenTables:
+def token_tables(checkpoint: ModelFolder, root: str) -> TokenTables:
     """root: what the names of the stacks start with."""
     config = checkpoint.config
     shared = f"{root}shared.weight"
@@ -48,7 +48,7 @@ def token_tables(checkpoint: Checkpoint, root: str) -> TokenTables:
     return TokenTables(*(readers[name] for name, _ in sides))
 
 
-def vocabulary_sizes(checkpoint: Checkpoint) -> tuple[int, int]:
+def vocabulary_sizes(checkpoint: ModelFolder) -> tuple[int, int]:
     """Of the source and of the target. They differ only in some Marian models."""
     config = checkpoint.config
     size = config["vocab_size"]

@@ -14,18 +14,18 @@ from livebeam_server.backends.network import (
 )
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models.card import Card
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.families.classic import activation_of, scale_outputs
 from livebeam_server.models.families.decoder_only import language_model_card, tables
 
 
-def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
     config = checkpoint.config
     end = config["vocab_size"] - 1
     return language_model_card(checkpoint, controls, config["n_positions"], end=end)
 
 
-def network(checkpoint: Checkpoint) -> Network:
+def network(checkpoint: ModelFolder) -> Network:
     config = checkpoint.config
     model, heads = config["n_embd"], config["n_head"]
     hidden = config.get("n_inner", 4 * model)

@@ -20,18 +20,18 @@ from livebeam_server.backends.network import (
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import Fields
 from livebeam_server.models.card import Card
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.families.classic import activation_of, scale_outputs
 from livebeam_server.models.families.decoder_only import language_model_card, tables
 from livebeam_server.models.families.rotary import rotary_of
 
 
-def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
     context = checkpoint.config["max_position_embeddings"]
     return language_model_card(checkpoint, controls, context, end=2)
 
 
-def network(checkpoint: Checkpoint) -> Network:
+def network(checkpoint: ModelFolder) -> Network:
     config, family = checkpoint.config, checkpoint.config["model_type"]
     model, hidden = config["hidden_size"], config["intermediate_size"]
     queries = config["num_attention_heads"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from livebeam_server.backends.network import Network
 from livebeam_server.models.card import Card, Prompt, PromptGrid
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.models.families.classic import classic_network, sinusoids
 from livebeam_server.text.languages.tags import tokens_by_tag
@@ -13,7 +13,7 @@ from livebeam_server.text.languages.tags import tokens_by_tag
 _CODE = re.compile(r"__([a-z]{2,3})__|([a-z]{3}_[A-Z][a-z]{3})")  # __de__ or deu_Latn
 
 
-def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
     generation, settings = Generation(checkpoint, start=2, end=2), checkpoint.tokenizer_config
 
     def prompt(code: int | None) -> Prompt:
@@ -35,7 +35,7 @@ def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
     )
 
 
-def network(checkpoint: Checkpoint) -> Network:
+def network(checkpoint: ModelFolder) -> Network:
     config = checkpoint.config
     width, first = config["d_model"], config.get("pad_token_id", 1) + 1
     table = sinusoids(first, config["max_position_embeddings"], width, width // 2 - 1)

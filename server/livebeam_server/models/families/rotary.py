@@ -4,14 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Floats
+from livebeam_server.common.model import Doubles, Floats
 from livebeam_server.common.model_files import Fields
-from livebeam_server.models.checkpoint.config import check_config
-
-Doubles = NDArray[np.float64]
+from livebeam_server.models.checkpoint.folder import check_config
 
 
 class Rotary(NamedTuple):

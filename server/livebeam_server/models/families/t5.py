@@ -21,7 +21,7 @@ from livebeam_server.backends.network import (
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.models.card import Card
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.models.families.embeddings import token_tables
 from livebeam_server.text.languages.tags import ANY_LANGUAGE, language_tag, tokens_by_tag
@@ -37,7 +37,7 @@ _FEED_FORWARDS = {
 }
 
 
-def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
     config, generation = checkpoint.config, Generation(checkpoint, start=0, end=1)
     prompts = {
         (language_tag(task[1]), language_tag(task[2])): generation.prompt(settings["prefix"])
@@ -70,7 +70,7 @@ def position_bias(table: Floats, reach: int, *, bidirectional: bool) -> Floats:
     return spread
 
 
-def network(checkpoint: Checkpoint) -> Network:
+def network(checkpoint: ModelFolder) -> Network:
     config = checkpoint.config
     multilingual = config["model_type"] == "mt5"
     kind = config.get("feed_forward_proj", "gated-gelu" if multilingual else "relu")

@@ -17,7 +17,7 @@ from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
 from livebeam_server.common.source import Padding
 from livebeam_server.models.card import Card, Prompt, Speech
-from livebeam_server.models.checkpoint.folder import Checkpoint
+from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.generation import Generation
 from livebeam_server.models.families.classic import classic_network, stacks_root
 from livebeam_server.text.languages.tags import language_tag
@@ -32,7 +32,7 @@ _PADDING_ROWS = 48  # about a second
 _BEAM_WIDTH = 4  # as many rows as read the audio's keys in one pass
 
 
-def describe(checkpoint: Checkpoint, controls: Mapping[str, int]) -> Card:
+def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
     def control(*names: str) -> int:
         for name in names:
             if f"<|{name}|>" in controls:
@@ -104,7 +104,7 @@ def _tuned_language(name: str, tags: Collection[str]) -> str:
     return min(found)[1] if found else ""
 
 
-def network(checkpoint: Checkpoint) -> Network:
+def network(checkpoint: ModelFolder) -> Network:
     config, root = checkpoint.config, stacks_root(checkpoint)
     model, mel_bins = config["d_model"], config["num_mel_bins"]
 
@@ -145,7 +145,7 @@ def network(checkpoint: Checkpoint) -> Network:
     )
 
 
-def _padding(checkpoint: Checkpoint) -> Padding:
+def _padding(checkpoint: ModelFolder) -> Padding:
     whole = checkpoint.config["max_source_positions"]
     return Padding(min(_PADDING_ROWS, whole), whole)
 
@@ -162,7 +162,7 @@ def _audio_layer(layer: Layer, model: int) -> AudioLayer:
     return AudioLayer(outputs(slice(model, None)), attention, layer.feed_forward)
 
 
-def _alignment_heads(checkpoint: Checkpoint, depth: int, heads: int) -> list[tuple[int, int]]:
+def _alignment_heads(checkpoint: ModelFolder, depth: int, heads: int) -> list[tuple[int, int]]:
     """Those that the checkpoint names, or else all of the upper half. A distilled model may still
     name its teacher's."""
     named = Generation(checkpoint, start=0, end=0).take("alignment_heads", [])

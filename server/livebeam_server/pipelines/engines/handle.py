@@ -5,6 +5,7 @@ import itertools
 import socket
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 from livebeam_server.common.channel import Unframer, frame
@@ -16,7 +17,6 @@ from livebeam_server.engine.messages import (
     Ready,
     Segment,
     StepReport,
-    Submit,
     TokenizerRead,
 )
 from livebeam_server.pipelines.engines.mailbox import Mailbox
@@ -73,7 +73,7 @@ class Engine(asyncio.Protocol):
         mailbox = Mailbox(next(self._ids), on_close)
         self._mailboxes[mailbox.segment_id] = mailbox
         self._owes_report = True
-        self._transport.write(frame(Submit(mailbox.segment_id, call, segment)))
+        self._transport.write(frame(replace(segment, id=mailbox.segment_id, call=call)))
         return mailbox
 
     def cancel(self, mailbox: Mailbox) -> None:

@@ -15,9 +15,8 @@ from livebeam_server.common.source import (
 )
 from livebeam_server.engine.messages import Found, Ready, Segment
 from livebeam_server.models.card import Speech
-from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.reports import ANY_LANGUAGE_TOKEN, Finished
-from livebeam_server.search.steering import Steering
 from livebeam_server.speech.spoken_words import spoken_words
 from livebeam_server.tokenizers import Tokenizer
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from livebeam_server.engine.messages import Segment
 from livebeam_server.pipelines.engines.lane import Lane
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import Steering
 from livebeam_server.text.protection.gaps import Choice, GapFiller, word_around
 from livebeam_server.tokenizers import GAP
 

@@ -9,8 +9,7 @@ from livebeam_server.models.card import Pair
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.generate import prompted_segment
 from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens, requiring
-from livebeam_server.search.options import group_width
-from livebeam_server.search.steering import Steering
+from livebeam_server.search.options import Steering, group_width
 from livebeam_server.text.alignment import token_spans
 from livebeam_server.text.formats import Block
 from livebeam_server.text.languages.letters import speller_of

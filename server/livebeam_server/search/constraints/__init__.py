@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from livebeam_server.search.constraint import Constraint, Constraints
+from livebeam_server.search.constraint import Constraint
 from livebeam_server.search.constraints import (
     banned,
     continuing,
@@ -15,24 +15,24 @@ from livebeam_server.search.constraints import (
 )
 from livebeam_server.search.specification import Specification
 
-# In order of precedence. Each gives None if it is not asked for, and raises RequestError if it
-# cannot be met.
-_BUILDERS: list[Callable[[Specification], Constraint | None]] = [
-    forced.ForcedStart.build,
-    prefix.Prefix.build,
-    continuing.VerbatimPrefix.build,
-    continuing.OneLine.build,
-    speech.PrefixTokens.build,
-    speech.NeverFirst.build,
-    forced.ForcedEnd.build,
-    forced.BannedSequences.build,
-    repetition.NoRepeatNgrams.build,
-    repetition.RepetitionPenalty.build,
-    previous.Previous.build,
-    banned.BannedPhrases.build,
-    required.RequiredPhrases.build,
-]
 
-
-def build_constraints(spec: Specification) -> Constraints:
-    return Constraints(spec.vocabulary, [one for build in _BUILDERS if (one := build(spec))])
+def build_constraints(spec: Specification) -> list[Constraint]:
+    """In order of precedence. Each raises RequestError if it cannot be met."""
+    options, steering = spec.options, spec.steering
+    # What asks for it, and the constraint.
+    kinds: list[tuple[object, Callable[[Specification], Constraint]]] = [
+        (spec.forced_start, forced.ForcedStart),
+        (spec.prefix, prefix.Prefix),
+        (steering.prefix and steering.verbatim, continuing.VerbatimPrefix),
+        (steering.one_line, continuing.OneLine),
+        (steering.prefix_tokens, speech.PrefixTokens),
+        (spec.never_first and not (spec.prefix or steering.prefix_tokens), speech.NeverFirst),
+        (spec.forced_end is not None, forced.ForcedEnd),
+        (spec.banned_sequences or options.ban_unknown, forced.BannedSequences),
+        (options.no_repeat_ngram_size, repetition.NoRepeatNgrams),
+        (options.repetition_penalty != 1, repetition.RepetitionPenalty),
+        (steering.previous and options.previous_bias, previous.Previous),
+        (steering.banned_phrases, banned.BannedPhrases),
+        (spec.required, required.RequiredPhrases),
+    ]
+    return [kind(spec) for is_asked_for, kind in kinds if is_asked_for]

@@ -2,17 +2,15 @@
 
 import codecs
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import NO_TOKENS, Ints
 from livebeam_server.search.constraint import Constraint, Row
-from livebeam_server.search.phrase import word_continuations
-from livebeam_server.search.specification import Specification, tidy
+from livebeam_server.search.specification import Specification, tidy, word_continuations
 from livebeam_server.search.vocabulary import PieceIndex, Vocabulary
 from livebeam_server.text.words import WholeWords, fold, joins, spellings_of
 
@@ -26,12 +24,9 @@ class BannedPhrases(Constraint):
     Texts, pieces and phrases are all matched folded, as UTF-8.
     """
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        if not spec.steering.banned_phrases:
-            return None
-        bans = _compiled(spec.steering.banned_phrases, spec.vocabulary)
-        spared: set[int] = set()
+    def __init__(self, spec: Specification) -> None:
+        self._bans = bans = _compiled(spec.steering.banned_phrases, spec.vocabulary)
+        spared: set[int] = set()  # for a required word, though it may start with a banned one
         for role, text in [
             ("the prefix", tidy(spec.prefix)),
             *(("the required", r) for r in spec.required),
@@ -45,11 +40,6 @@ class BannedPhrases(Constraint):
                     raise RequestError(Reason.UNSATISFIABLE, message, "banned_phrases")
             if inside and text in spec.required:
                 spared.update(spec.spell(text, spec.required[text]).tokens)
-        return cls(bans, spared)
-
-    def __init__(self, bans: "_Bans", spared: Collection[int]) -> None:
-        """spared: tokens that a required word needs, though it may start with a banned one."""
-        self._bans = bans
         self._spared = np.array(list(spared), np.int32)
         self.demands = [f"ban {quoted(phrase)}" for phrase in bans.phrases.values()]
 

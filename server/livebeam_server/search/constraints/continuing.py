@@ -1,7 +1,6 @@
 """Rules for a language model, whose output goes on from its prompt."""
 
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import Ints
 from livebeam_server.search.constraint import Constraint, NextTokens, Row
 from livebeam_server.search.specification import Specification
-from livebeam_server.search.spelling import continuation_of
 from livebeam_server.search.vocabulary import Vocabulary, is_visible
 
 
@@ -21,20 +19,14 @@ class VerbatimPrefix(Constraint):
 
     lengths = range(1)
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        if not (spec.steering.verbatim and (text := spec.steering.prefix)):
-            return None
-        vocabulary, tokens = spec.vocabulary, continuation_of(text, spec.tokenizer, spec.vocabulary)
+    def __init__(self, spec: Specification) -> None:
+        text, vocabulary = spec.steering.prefix, spec.vocabulary
+        tokens = spec.continuation_of(text)
         if vocabulary.text(tokens) not in (text.encode(), b" " + text.encode()):
             message = f"prefix: the model's vocabulary cannot spell {quoted(text)}"
             raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
-        prefix = cls(tokens, vocabulary)
-        prefix.demands = [f"prefix {quoted(text)}"]
-        return prefix
-
-    def __init__(self, tokens: list[int], vocabulary: Vocabulary) -> None:
-        self.opening, self.uncounted_tokens = tokens[:-1], len(tokens) - 1
+        self.demands = [f"prefix {quoted(text)}"]
+        self.prefilled, self.uncounted_tokens = tokens[:-1], len(tokens) - 1
         longer = vocabulary.index.starting_with(vocabulary.pieces[tokens[-1]])
         self._last = vocabulary.mask(token for token, _ in longer)
 
@@ -45,13 +37,9 @@ class VerbatimPrefix(Constraint):
 class OneLine(Constraint):
     """A translation ends with its line, where a language model would go on to something else."""
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        return cls(spec.vocabulary) if spec.steering.one_line else None
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._end = vocabulary.mask(vocabulary.ends[:1])
-        self._breaks, self._runs_on = _line_breaks(vocabulary)
+    def __init__(self, spec: Specification) -> None:
+        self._end = spec.vocabulary.mask(spec.vocabulary.ends[:1])
+        self._breaks, self._runs_on = _line_breaks(spec.vocabulary)
 
     def constrain(self, row: Row) -> None:
         if b"\n" in row.text.lstrip():

@@ -1,7 +1,6 @@
 """Tokens that a model's own settings force or forbid."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
@@ -24,36 +23,28 @@ class _Forced(Constraint):
 
 
 class ForcedStart(_Forced):
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        if not spec.forced_start:
-            return None
-        forced = cls(spec.forced_start, 0)
-        forced.opening = spec.forced_start[: spec.options.max_tokens - 1]  # a search ends it
-        return forced
+    def __init__(self, spec: Specification) -> None:
+        super().__init__(spec.forced_start, 0)
+        self.prefilled = spec.forced_start[: spec.options.max_tokens - 1]  # a search ends it
 
 
 class ForcedEnd(_Forced):
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        if spec.forced_end is None:
-            return None
-        return cls([spec.forced_end], spec.options.max_tokens - 1)
+    def __init__(self, spec: Specification) -> None:
+        assert spec.forced_end is not None
+        super().__init__([spec.forced_end], spec.options.max_tokens - 1)
 
 
 class BannedSequences(Constraint):
     """The model's bans of one token need no constraint: the vocabulary holds them."""
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
+    def __init__(self, spec: Specification) -> None:
         sequences = [tokens for tokens in spec.banned_sequences if len(tokens) > 1]
         unknown = spec.tokenizer.unknown_token
         if spec.options.ban_unknown and unknown is not None and unknown < spec.vocabulary.size:
             sequences.append((unknown,))
-        return cls(sequences) if sequences else None
-
-    def __init__(self, sequences: Sequence[Sequence[int]]) -> None:
         self._sequences = [(list(tokens[:-1]), tokens[-1]) for tokens in sequences]
+        if not sequences:
+            self.lengths = range(0)
 
     def constrain(self, row: Row) -> None:
         last = [

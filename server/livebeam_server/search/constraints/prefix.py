@@ -1,16 +1,13 @@
 """The output starts with a given text."""
 
 from enum import Enum, auto
-from typing import Self
 
 import numpy as np
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.search.constraint import Constraint, NextTokens, Row
-from livebeam_server.search.phrase import Phrase
+from livebeam_server.search.options import Steering
 from livebeam_server.search.specification import Specification
-from livebeam_server.search.steering import Steering
-from livebeam_server.search.vocabulary import Vocabulary
 from livebeam_server.text.words import ends_sentence
 
 _TOKENS_TO_A_WORD = 6  # enough for a space, the bytes of a character, and one more
@@ -31,10 +28,7 @@ class Prefix(Constraint):
     tokenizer did. One that runs past the prefix is an ordinary, counted candidate.
     """
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        if not spec.prefix:
-            return None
+    def __init__(self, spec: Specification) -> None:
         phrase, start = spec.spell(spec.prefix, "prefix", first=True), len(spec.forced_start)
         # Its last word may be cut otherwise than the tokenizer would.
         tokens = len(phrase.tokens) + len(spec.prefix.rpartition(" ")[2][-32:].encode())
@@ -42,22 +36,15 @@ class Prefix(Constraint):
         if room < tokens or spec.options.max_tokens <= start:
             message = f"prefix may take {tokens} tokens, and max_tokens leaves it {room}"
             raise RequestError(Reason.UNSATISFIABLE, message, "prefix")
-        prefix = cls(phrase, _ending(spec.steering), spec.vocabulary, start)
-        prefix.uncounted_tokens = tokens
-        prefix.demands = [f"prefix {quoted(spec.steering.prefix)}"]
-        return prefix
-
-    def __init__(self, phrase: Phrase, ending: Ending, vocabulary: Vocabulary, start: int) -> None:
-        """start: the length after the tokens that the model's settings force."""
-        self._phrase = phrase
-        self._ending = ending
+        self.uncounted_tokens, self.demands = tokens, [f"prefix {quoted(spec.steering.prefix)}"]
+        self._phrase, self._vocabulary = phrase, spec.vocabulary
+        self._ending = ending = _ending(spec.steering)
         self._text = phrase.text + b" " * (ending is Ending.WORD)
         readable = phrase.text.decode(errors="ignore").strip()  # without any gaps
         self._readable = readable + " " * (bool(readable) and ending is Ending.WORD)
         self._last_word = len(self._text) if ending is Ending.OUTPUT else self._text.rfind(b" ")
-        self._vocabulary = vocabulary
         self.lengths = range(start, start + (_TOKENS_TO_A_WORD if ending is Ending.WORD else 1))
-        self.opening = phrase.tokens[: sum(len(s) < self._last_word for s in phrase.stages[:-1])]
+        self.prefilled = phrase.tokens[: sum(len(s) < self._last_word for s in phrase.stages[:-1])]
 
     def constrain(self, row: Row) -> None:
         done, vocabulary = len(row.text.lstrip()), self._vocabulary

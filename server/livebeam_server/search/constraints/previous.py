@@ -1,13 +1,10 @@
 """A soft pull towards the translation last shown (Arivazhagan et al., 2020)."""
 
-from typing import Self
-
 import numpy as np
 
-from livebeam_server.search.constraint import Bools, Constraint, NextTokens, Row
-from livebeam_server.search.phrase import Phrase
-from livebeam_server.search.specification import Specification
-from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.common.model import Bools
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
+from livebeam_server.search.specification import Phrase, Specification
 from livebeam_server.text.words import fold
 
 _COMPARED = 256  # of a row's likeliest tokens. A sample's row holds the whole vocabulary.
@@ -19,19 +16,12 @@ class Previous(Constraint):
     So does all the probability of a token that differs only by a look-alike, as ’ does from '.
     """
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        if not (spec.steering.previous and spec.options.previous_bias):
-            return None
+    def __init__(self, spec: Specification) -> None:
         tokens = spec.tokens_of(spec.steering.previous, first=True)
         phrase = Phrase(tokens[: spec.max_output_tokens], spec.vocabulary)
-        return cls(phrase, spec.options.previous_bias, spec.vocabulary) if phrase.tokens else None
-
-    def __init__(self, phrase: Phrase, bias: float, vocabulary: Vocabulary) -> None:
-        self._first = phrase.tokens[0]
+        self._first = next(iter(phrase.tokens), None)
         self._next = dict(zip(phrase.stages, phrase.tokens, strict=False))
-        self._bias = bias
-        self._pieces = vocabulary.pieces
+        self._bias, self._pieces = spec.options.previous_bias, spec.vocabulary.pieces
 
     def constrain(self, row: Row) -> None:
         if (token := self._next_token(row)) is not None:

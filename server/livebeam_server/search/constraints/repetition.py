@@ -1,9 +1,6 @@
 """Rules against repeating tokens, with transformers' meanings: the start token counts as one, and
 so does all of a language model's prompt."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import numpy as np
 
 from livebeam_server.common.model import Ints
@@ -12,14 +9,10 @@ from livebeam_server.search.specification import Specification
 
 
 class NoRepeatNgrams(Constraint):
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        size = spec.options.no_repeat_ngram_size
-        return cls(size, spec.prompt[:-1]) if size else None
-
-    def __init__(self, size: int, before: Sequence[int] = ()) -> None:
-        self._size, self._before = size, "".join(map(chr, before))
-        self.demands = [f"no_repeat_ngram_size {size}"]
+    def __init__(self, spec: Specification) -> None:
+        self._size = spec.options.no_repeat_ngram_size
+        self._before = "".join(map(chr, spec.prompt[:-1]))
+        self.demands = [f"no_repeat_ngram_size {self._size}"]
 
     def follow(self, state: str | None, tokens: list[int]) -> str:
         """The tokens so far as characters, since searching a string is quick and linear."""
@@ -34,18 +27,13 @@ class NoRepeatNgrams(Constraint):
 
 
 class RepetitionPenalty(Constraint):
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
+    def __init__(self, spec: Specification) -> None:
         options = spec.options
-        if options.repetition_penalty == 1:
-            return None
-        greedy = (options.beam_width == 1 or options.temperature > 0) and not options.exhaustive
-        return cls(options.repetition_penalty, spec.prompt, on_logits=greedy)
-
-    def __init__(self, penalty: float, before: Sequence[int] = (), *, on_logits: bool) -> None:
-        """transformers penalises logits when greedy or sampling, else log-probabilities."""
-        self._penalty, self._before = penalty, np.unique(np.array(before, np.int32))
-        self._on_logits = on_logits
+        self._penalty = options.repetition_penalty
+        self._before = np.unique(np.array(spec.prompt, np.int32))
+        # transformers penalises logits when greedy or sampling, else log-probabilities.
+        is_greedy = options.beam_width == 1 or options.temperature > 0
+        self._on_logits = is_greedy and not options.exhaustive
 
     def follow(self, state: Ints | None, tokens: list[int]) -> Ints:
         return np.concatenate((self._before if state is None else state, tokens), dtype=np.int32)

@@ -1,18 +1,14 @@
 """Phrases that must appear. The beam keeps its width, however many there are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.search.constraint import Constraint, Doubles, Indices, NextTokens, Row
+from livebeam_server.common.model import Doubles, Indices
+from livebeam_server.search.constraint import Constraint, NextTokens, Row
 from livebeam_server.search.options import group_width
-from livebeam_server.search.phrase import Phrase, word_continuations
-from livebeam_server.search.specification import Specification, tidy
-from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.search.specification import Phrase, Specification, tidy, word_continuations
 from livebeam_server.text.words import WholeWords, joins
 
 # What a phrase's token is worth, in log-probability, when candidates compete for the beam.
@@ -37,8 +33,7 @@ class RequiredPhrases(Constraint):
     progress come first, and within a turn candidates go by their sum plus a reward for progress.
     """
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
+    def __init__(self, spec: Specification) -> None:
         options, steering, required = spec.options, spec.steering, spec.required
         # Leave out those that another one, or the prefix's whole words, already bring.
         texts, whole_words = [], tidy(spec.prefix).rpartition(" ")[0]
@@ -47,7 +42,7 @@ class RequiredPhrases(Constraint):
             if not any(text in holder and WholeWords(text).find(holder) for holder in holders):
                 texts.append(text)
         if not texts:
-            return None
+            self.lengths = range(0)
         phrases = [spec.spell(text, required[text]) for text in texts]
         max_tokens = options.max_tokens - (spec.forced_end is not None)
         room = max(max_tokens - len(spec.forced_start), 0)
@@ -57,35 +52,17 @@ class RequiredPhrases(Constraint):
                 f" {needed}: {', '.join(map(quoted, texts))}"
             )
             raise RequestError(Reason.UNSATISFIABLE, message, required[texts[-1]])
-        width = None if options.exhaustive else group_width(options)
-        is_copying = width == 1 and set(texts) <= set(steering.stand_ins)
-        built = cls(phrases, spec.vocabulary, max_tokens, width, is_copying=is_copying)
-        built.demands = [
+        self._phrases = [(phrase, WholeWords(phrase.text.decode())) for phrase in phrases]
+        self._total, self._max_tokens, self._vocabulary = needed, max_tokens, spec.vocabulary
+        self._hurries = not options.exhaustive  # which takes no short cuts
+        is_narrow = self._hurries and group_width(options) == 1
+        # Greedy search finds such phrases in its source, so it is pushed only at its end.
+        self._is_copying = is_narrow and set(texts) <= set(steering.stand_ins)
+        self._greedy = is_narrow and not self._is_copying
+        self.demands = [
             *(f"require {quoted(phrase)}" for phrase in steering.required_phrases),
             *(f"glossary {quoted(phrase)}" for phrase in steering.glossary_targets),
         ]
-        return built
-
-    def __init__(
-        self,
-        phrases: Sequence[Phrase],
-        vocabulary: Vocabulary,
-        max_tokens: int,
-        width: int | None,
-        *,
-        is_copying: bool = False,
-    ) -> None:
-        """width: None for exhaustive search, which takes no short cuts.
-
-        is_copying: greedy search finds the phrases in its source, so it is pushed only at its end.
-        """
-        self._phrases = [(phrase, WholeWords(phrase.text.decode())) for phrase in phrases]
-        self._total = sum(len(phrase.tokens) for phrase in phrases)
-        self._vocabulary = vocabulary
-        self._max_tokens = max_tokens
-        self._is_copying = is_copying
-        self._greedy = width == 1 and not is_copying
-        self._hurries = width is not None
 
     def follow(self, state: _Standing | None, tokens: list[int]) -> _Standing:
         if state:
@@ -127,7 +104,7 @@ class RequiredPhrases(Constraint):
             if (following.gains[helps] > -np.inf).any():
                 following.gains[~helps] = -np.inf
 
-    def reorder(self, sums: Doubles, progress: NDArray[np.int64]) -> Indices | None:
+    def reorder(self, sums: Doubles, progress: Indices) -> Indices | None:
         if self._is_copying or progress[0] == self._total:
             return None
         by_level = np.argsort(progress, kind="stable")  # each level's best sum first

@@ -1,8 +1,5 @@
 """How a transcript may start."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import numpy as np
 
 from livebeam_server.search.constraint import Constraint, Row
@@ -14,12 +11,9 @@ class PrefixTokens(Constraint):
 
     lengths = range(0)  # prefill does it all
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
-        return cls(spec.steering.prefix_tokens) if spec.steering.prefix_tokens else None
-
-    def __init__(self, tokens: Sequence[int]) -> None:
-        self.opening, self.uncounted_tokens = tokens, len(tokens)
+    def __init__(self, spec: Specification) -> None:
+        self.prefilled = spec.steering.prefix_tokens
+        self.uncounted_tokens = len(self.prefilled)
 
 
 class NeverFirst(Constraint):
@@ -27,12 +21,8 @@ class NeverFirst(Constraint):
 
     lengths = range(1)
 
-    @classmethod
-    def build(cls, spec: Specification) -> Self | None:
+    def __init__(self, spec: Specification) -> None:
         tokens = [token for token in spec.never_first if not spec.vocabulary.is_end[token]]
-        return cls(tokens) if tokens and not (spec.prefix or spec.steering.prefix_tokens) else None
-
-    def __init__(self, tokens: Sequence[int]) -> None:
         self._tokens = np.array(tokens, np.int32)
 
     def constrain(self, row: Row) -> None:

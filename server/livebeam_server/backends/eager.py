@@ -1,0 +1,75 @@
+"""Runs the forward pass in Python, for the back ends that record no program: NumPy and PyTorch."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from livebeam_server.backends.audio_encoder import SlicedEncoder, Staging
+from livebeam_server.backends.forward import (
+    Cache,
+    Forward,
+    Operations,
+    Table,
+    Tensor,
+    predict_where_asked,
+    source_tokens,
+)
+from livebeam_server.backends.network import NO_CALIBRATION, Calibration, Heads, Linear, Network
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.source import Source
+
+
+class OutputLayer(Protocol):
+    @property
+    def table(self) -> Table:
+        """Its weights as an embedding table, for models that tie the two."""
+
+    @property
+    def vocabulary_size(self) -> int: ...
+
+    def __call__(self, x: Tensor, query: Query) -> Prediction: ...
+
+
+class EagerBackend(Operations, Staging, Protocol):
+    """Its operations compute as they are called. Its Cache.weights are NumPy's."""
+
+    cache_item_bytes: int
+
+    def output_layer(self, linear: Linear) -> OutputLayer: ...
+
+    def cache(self, slots: int, heads: Heads) -> Cache: ...
+
+    def compile(
+        self, network: Network, cache_bytes: int, calibration: Calibration = NO_CALIBRATION
+    ) -> "EagerNetwork":
+        return EagerNetwork(self, network, cache_bytes)
+
+
+class EagerNetwork:
+    """A Model that runs the forward pass in Python."""
+
+    def __init__(self, operations: EagerBackend, network: Network, cache_bytes: int) -> None:
+        self._network, self._output = network, operations.output_layer(network.output)
+        self.vocabulary_size = self._output.vocabulary_size
+        self.slot_bytes = network.slot_size * operations.cache_item_bytes
+        slots = cache_bytes // self.slot_bytes
+        caches = [operations.cache(slots, network.heads) for _ in network.decoder.layers]
+        self._forward = Forward(operations, network, caches, self._output.table)
+        self._audio = network.audio_encoder and SlicedEncoder(
+            operations, operations, network.audio_encoder, caches
+        )
+
+    def encode_audio(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
+        assert self._audio
+        return self._audio.encode(features, slots, context)
+
+    def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
+        self._forward.encode(source_tokens(self._network, sources), slots, context)
+
+    def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
+        states, weights = self._forward.decode(tokens, own, source, query.attention)
+        prediction = predict_where_asked(self._output, states, query)
+        if weights:
+            prediction.attention = np.sum(weights, axis=0)
+        return prediction
