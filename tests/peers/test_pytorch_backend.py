@@ -30,15 +30,15 @@ def test_the_layers_never_read_the_device(shape, monkeypatch):
     """The meta device has shapes and no values, and refuses tensors from another device."""
     network, seen = seeded_network(**SHAPES[shape]), []
 
-    def output_layer(_self, x, query):
-        seen.append((x.device.type, tuple(x.shape)))
-        return predict(np.zeros((len(x), VOCABULARY), np.float32), query)
+    def on_the_host(_self, logits, query):
+        seen.append((logits.device.type, tuple(logits.shape)))
+        return predict(np.zeros(logits.shape, np.float32), query)
 
-    monkeypatch.setattr("livebeam_server.backends.pytorch._OutputLayer.__call__", output_layer)
+    monkeypatch.setattr(TorchBackend, "predict", on_the_host)
     compiled = TorchBackend("meta", "float16", 1).compile(network, CACHE_BYTES)
     sequences = Sequences(compiled, ((3, 2), (64, 2)), bool(network.encoder))
     sequences.step(sequences.rows())
-    assert seen == [("meta", (4, 72))]
+    assert seen == [("meta", (4, VOCABULARY))]
 
 
 @pytest.mark.parametrize("count", [1, 3, 9])
@@ -49,7 +49,7 @@ def test_queries_are_answered_as_by_numpy(count):
     query = Query(count, excluded, TokenLists.of({0: ints(1), 1: ints(4, 0)}, 3))
     query.allowed = Masks(ints(2), np.array([[0b110101]], np.uint8))
     ours, reference = (
-        backend.output_layer(Linear(weight.copy))(backend.table(inputs)(ints(0, 1, 2)), query)
+        backend.predict(backend.linear(Linear(weight.copy))(backend.tensor(inputs)), query)
         for backend in (TorchBackend("cpu", "float32", 1), ReferenceBackend())
     )
     for name in ("log_probs", "extra_log_probs", "normalizers"):

@@ -29,7 +29,7 @@ Stage: TypeAlias = Callable[[Any, Band], Any]
 
 
 class Staging(Protocol):
-    """How a back end runs stages."""
+    """How a back end runs stages. By default, it takes everything as it is."""
 
     band_rows: int
 
@@ -37,9 +37,11 @@ class Staging(Protocol):
         """inputs, outputs: the widths of what it takes and returns."""
         return stage
 
-    def tensor(self, values: Floats) -> Tensor: ...
+    def tensor(self, values: Floats) -> Tensor:
+        return values
 
-    def context(self, context: Context, *, padding: Padding) -> Any: ...
+    def context(self, context: Context, *, padding: Padding) -> Any:
+        return context
 
 
 class SlicedEncoder:

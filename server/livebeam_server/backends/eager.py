@@ -1,7 +1,7 @@
 """Runs the forward pass in Python, for the back ends that record no program: NumPy and PyTorch."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,20 +15,9 @@ from livebeam_server.backends.forward import (
     predict_where_asked,
     source_tokens,
 )
-from livebeam_server.backends.network import NO_CALIBRATION, Calibration, Heads, Linear, Network
+from livebeam_server.backends.network import NO_CALIBRATION, Calibration, Heads, Network
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import Source
-
-
-class OutputLayer(Protocol):
-    @property
-    def table(self) -> Table:
-        """Its weights as an embedding table, for models that tie the two."""
-
-    @property
-    def vocabulary_size(self) -> int: ...
-
-    def __call__(self, x: Tensor, query: Query) -> Prediction: ...
 
 
 class EagerBackend(Operations, Staging, Protocol):
@@ -36,7 +25,11 @@ class EagerBackend(Operations, Staging, Protocol):
 
     cache_item_bytes: int
 
-    def output_layer(self, linear: Linear) -> OutputLayer: ...
+    def tied_table(self, product: Any) -> Table:
+        """The weights of one of its products, as an embedding table."""
+
+    def predict(self, logits: Tensor, query: Query) -> Prediction:
+        """May overwrite the logits [rows, vocabulary]."""
 
     def cache(self, slots: int, heads: Heads) -> Cache: ...
 
@@ -50,12 +43,13 @@ class EagerNetwork:
     """A Model that runs the forward pass in Python."""
 
     def __init__(self, operations: EagerBackend, network: Network, cache_bytes: int) -> None:
-        self._network, self._output = network, operations.output_layer(network.output)
-        self.vocabulary_size = self._output.vocabulary_size
+        output: Any = operations.linear(network.output)
+        self._network, self.vocabulary_size = network, len(output.weight)
+        self._predict = lambda states, query: operations.predict(output(states), query)
         self.slot_bytes = network.slot_size * operations.cache_item_bytes
         slots = cache_bytes // self.slot_bytes
         caches = [operations.cache(slots, network.heads) for _ in network.decoder.layers]
-        self._forward = Forward(operations, network, caches, self._output.table)
+        self._forward = Forward(operations, network, caches, operations.tied_table(output))
         self._audio = network.audio_encoder and SlicedEncoder(
             operations, operations, network.audio_encoder, caches
         )
@@ -69,7 +63,7 @@ class EagerNetwork:
 
     def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
         states, weights = self._forward.decode(tokens, own, source, query.attention)
-        prediction = predict_where_asked(self._output, states, query)
+        prediction = predict_where_asked(self._predict, states, query)
         if weights:
             prediction.attention = np.sum(weights, axis=0)
         return prediction

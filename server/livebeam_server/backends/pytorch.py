@@ -96,48 +96,6 @@ class _Table:
 
 
 @dataclass(slots=True)
-class _OutputLayer:
-    logits: _Linear
-    table: _Table
-    vocabulary_size: int
-
-    def __call__(self, x: Tensor, query: Query) -> Prediction:
-        upload = self.table.device.indices
-        logits = self.logits(x).float()  # [rows, vocabulary]
-        normalizers = logits.logsumexp(1)
-        extra = normalizers[:0]
-        if query.extra:
-            rows = upload(query.extra.rows())
-            extra = logits[rows, upload(query.extra.tokens)] - normalizers[rows]
-        whole = None
-        if query.whole is not None:
-            rows = upload(query.whole)
-            whole = logits[rows] - normalizers[rows, None]
-        if query.excluded:
-            places = (
-                query.excluded.rows().astype(np.int64) * logits.shape[1] + query.excluded.tokens
-            )
-            logits.view(-1).index_fill_(0, upload(places), -np.inf)
-        if query.allowed:
-            rows = upload(query.allowed.rows)
-            allowed = torch.from_numpy(unpacked(query.allowed.bits, logits.shape[1]))
-            logits[rows] = logits[rows].where(allowed.to(x.device), -np.inf)
-        count = min(query.count, logits.shape[1])
-        best, best_tokens = logits.topk(count)
-
-        # One download. A float32 holds any token's number exactly.
-        parts = (best_tokens.float(), best - normalizers[:, None], extra, normalizers)
-        flat = torch.cat([part.flatten() for part in parts]).cpu().numpy()
-        host = np.split(flat, np.cumsum([part.numel() for part in parts[:-1]]))
-        tokens = np.zeros((len(x), query.count), np.int32)
-        log_probs = np.full(tokens.shape, -np.inf, np.float32)
-        tokens[:, :count] = host[0].reshape(len(x), count)
-        log_probs[:, :count] = host[1].reshape(len(x), count)
-        whole = None if whole is None else whole.cpu().numpy()
-        return Prediction(tokens, log_probs, host[2], host[3], whole_log_probs=whole)
-
-
-@dataclass(slots=True)
 class _Batch:
     """Groups of rows, padded to one size. A group's rows attend to the same slots."""
 
@@ -264,9 +222,42 @@ class TorchBackend(EagerBackend):
     def table(self, weight: Floats) -> _Table:
         return _Table(self._device, self._device.floats(weight))
 
-    def output_layer(self, linear: Linear) -> _OutputLayer:
-        logits = self.linear(linear)
-        return _OutputLayer(logits, _Table(self._device, logits.weight), len(logits.weight))
+    def tied_table(self, product: _Linear) -> _Table:
+        return _Table(self._device, product.weight)
+
+    def predict(self, logits: Tensor, query: Query) -> Prediction:
+        logits, upload = logits.float(), self._device.indices
+        normalizers = logits.logsumexp(1)
+        extra = normalizers[:0]
+        if query.extra:
+            rows = upload(query.extra.rows())
+            extra = logits[rows, upload(query.extra.tokens)] - normalizers[rows]
+        whole = None
+        if query.whole is not None:
+            rows = upload(query.whole)
+            whole = logits[rows] - normalizers[rows, None]
+        if query.excluded:
+            places = (
+                query.excluded.rows().astype(np.int64) * logits.shape[1] + query.excluded.tokens
+            )
+            logits.view(-1).index_fill_(0, upload(places), -np.inf)
+        if query.allowed:
+            rows = upload(query.allowed.rows)
+            allowed = torch.from_numpy(unpacked(query.allowed.bits, logits.shape[1]))
+            logits[rows] = logits[rows].where(allowed.to(logits.device), -np.inf)
+        count = min(query.count, logits.shape[1])
+        best, best_tokens = logits.topk(count)
+
+        # One download. A float32 holds any token's number exactly.
+        parts = (best_tokens.float(), best - normalizers[:, None], extra, normalizers)
+        flat = torch.cat([part.flatten() for part in parts]).cpu().numpy()
+        host = np.split(flat, np.cumsum([part.numel() for part in parts[:-1]]))
+        tokens = np.zeros((len(logits), query.count), np.int32)
+        log_probs = np.full(tokens.shape, -np.inf, np.float32)
+        tokens[:, :count] = host[0].reshape(len(logits), count)
+        log_probs[:, :count] = host[1].reshape(len(logits), count)
+        whole = None if whole is None else whole.cpu().numpy()
+        return Prediction(tokens, log_probs, host[2], host[3], whole_log_probs=whole)
 
     def cache(self, slots: int, heads: Heads) -> _Cache:
         return _Cache(self._device, slots, heads)

@@ -102,16 +102,6 @@ class _Table:
 
 
 @dataclass
-class _OutputLayer:
-    logits: _Linear
-    table: _Table
-    vocabulary_size: int
-
-    def __call__(self, x: Floats, query: Query) -> Prediction:
-        return predict(self.logits(x), query)
-
-
-@dataclass
 class _Group:
     """Rows that attend to the same slots."""
 
@@ -176,15 +166,14 @@ class ReferenceBackend(EagerBackend):
     def gelu(self, x: Floats, width: int) -> Floats:
         return _gelu(x)
 
-    def tensor(self, values: Floats) -> Floats:
-        return values
-
     def table(self, weight: Floats) -> _Table:
         return _Table(weight)
 
-    def output_layer(self, linear: Linear) -> _OutputLayer:
-        logits = self.linear(linear)
-        return _OutputLayer(logits, _Table(logits.weight), len(logits.weight))
+    def tied_table(self, product: _Linear) -> _Table:
+        return _Table(product.weight)
+
+    def predict(self, logits: Floats, query: Query) -> Prediction:
+        return predict(logits, query)
 
     def cache(self, slots: int, heads: Heads) -> _Cache:
         return _Cache(slots, heads)

@@ -1,10 +1,8 @@
 """Gives admitted segments their slots in the cache, and has the model encode their sources."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 from livebeam_server.common.model import SpeechModel
 from livebeam_server.common.source import AudioSource
@@ -16,26 +14,40 @@ from livebeam_server.speech.features import log_mel
 SECONDS_A_STEP = 0.02  # after which no further slice starts
 
 
+class _AudioJob(NamedTuple):
+    slices: Iterator[float]
+    due: float  # on the encoder's clock
+
+
 class Encoder:
-    """Texts are encoded together, in the step that admits them. Audio takes several steps."""
+    """Texts are encoded together, in the step that admits them. Audio is encoded a slice at a time
+    between steps, since a whole source would stall every stream.
+
+    Audio is in a weighted fair queue (Demers et al., 1989): the source goes first that would end
+    first if all calls had equal shares. So a long file never keeps a live speaker waiting.
+    """
 
     def __init__(self, loaded: LoadedModel) -> None:
-        self._model, self._cache = loaded.model, loaded.cache
+        self._model, self._cache, self._speech = loaded.model, loaded.cache, loaded.card.speech
         self._texts: list[Entry] = []
-        self._audio = AudioEncoding(loaded)
+        self._audio: dict[Entry, _AudioJob] = {}
+        self._clock = 0.0  # the rows of audio that each call would have had encoded
 
     def __len__(self) -> int:
         return len(self._texts) + len(self._audio)
 
     def add(self, entries: list[Entry]) -> None:
         for entry in entries:
-            if isinstance(source := entry.segment.source, AudioSource):
-                self._audio.add(entry, source, self._allocate([entry]))
+            source, call = entry.segment.source, entry.segment.call
+            if isinstance(source, AudioSource):
+                own = (job.due for other, job in self._audio.items() if other.segment.call == call)
+                due = max([self._clock, *own]) + source.cost
+                self._audio[entry] = _AudioJob(self._slices(source, self._allocate([entry])), due)
             else:
                 self._texts.append(entry)
 
     def discard(self, entry: Entry) -> None:
-        self._audio.discard(entry)
+        self._audio.pop(entry, None)
         if entry in self._texts:
             self._texts.remove(entry)
 
@@ -44,13 +56,30 @@ class Encoder:
         done, self._texts = self._texts, []
         failures = self._encode_texts(done) if done else {}
         if self._audio:
-            entry = self._audio.next_entry()
+            entry = min(self._audio, key=lambda entry: self._audio[entry].due)
             try:
-                if self._audio.work_on(entry):
+                if self._encode_audio(entry):
                     done.append(entry)
             except Exception as error:
                 failures[entry] = error
         return [entry for entry in done if entry not in failures], failures
+
+    def _encode_audio(self, entry: Entry) -> bool:
+        """For one step's time at most. Returns whether its source is encoded."""
+        until = time.monotonic() + SECONDS_A_STEP
+        calls = len({one.segment.call for one in self._audio})
+        for rows in self._audio[entry].slices:
+            self._clock += rows / calls
+            if time.monotonic() >= until:
+                return False
+        del self._audio[entry]
+        return True
+
+    def _slices(self, source: AudioSource, allocation: Allocation) -> Iterator[float]:
+        assert self._speech
+        features, model = log_mel(source, self._speech.mel_bins), cast(SpeechModel, self._model)
+        yield 0
+        yield from model.encode_audio(features, allocation.slots, allocation.context)
 
     def _encode_texts(self, entries: list[Entry]) -> dict[Entry, Exception]:
         sources, allocation = [entry.segment.source for entry in entries], self._allocate(entries)
@@ -78,57 +107,3 @@ class Encoder:
         for entry, root in zip(entries, allocation.roots, strict=True):
             entry.root = root
         return allocation
-
-
-@dataclass(slots=True)
-class _Job:
-    slices: Iterator[float]
-    due: float  # on the clock of AudioEncoding
-
-
-class AudioEncoding:
-    """Encodes audio a slice at a time between steps, since a whole source would stall every stream.
-
-    Weighted fair queueing (Demers et al., 1989): the source goes first that would end first if
-    all calls had equal shares. So a long file's sources never keep a live speaker's waiting."""
-
-    def __init__(self, loaded: LoadedModel) -> None:
-        self._loaded = loaded
-        self._jobs: dict[Entry, _Job] = {}
-        self._calls = Counter[int]()  # their jobs
-        self._clock = 0.0  # the rows that each call would have had encoded
-
-    def __len__(self) -> int:
-        return len(self._jobs)
-
-    def add(self, entry: Entry, source: AudioSource, allocation: Allocation) -> None:
-        own = (
-            job.due for other, job in self._jobs.items() if other.segment.call == entry.segment.call
-        )
-        due = max([self._clock, *own]) + source.cost
-        self._jobs[entry] = _Job(self._slices(source, allocation), due)
-        self._calls[entry.segment.call] += 1
-
-    def discard(self, entry: Entry) -> None:
-        if self._jobs.pop(entry, None):
-            self._calls -= Counter([entry.segment.call])
-
-    def next_entry(self) -> Entry:
-        return min(self._jobs, key=lambda entry: self._jobs[entry].due)
-
-    def work_on(self, entry: Entry) -> bool:
-        """For one step's time at most. Returns whether its source is encoded."""
-        until = time.monotonic() + SECONDS_A_STEP
-        for rows in self._jobs[entry].slices:
-            self._clock += rows / len(self._calls)
-            if time.monotonic() >= until:
-                return False
-        self.discard(entry)
-        return True
-
-    def _slices(self, source: AudioSource, allocation: Allocation) -> Iterator[float]:
-        speech = self._loaded.card.speech
-        assert speech
-        features, model = log_mel(source, speech.mel_bins), cast(SpeechModel, self._loaded.model)
-        yield 0
-        yield from model.encode_audio(features, allocation.slots, allocation.context)

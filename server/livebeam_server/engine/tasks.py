@@ -135,11 +135,9 @@ def _likelihood_task(
 def _spelled(output: str, spec: Specification) -> list[int]:
     if not spec.prompt:
         return spec.tokenizer.encode_target(output)
-    return (
-        spec.continuation_of(output)
-        if spec.steering.verbatim
-        else spec.tokens_of(output, first=True)
-    )
+    if spec.steering.verbatim:
+        return spec.continuation_of(output)
+    return spec.tokens_of(output, first=True)
 
 
 def found_by(entry: Entry) -> Found:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from livebeam_server.backends.audio_encoder import Band, SlicedEncoder, Stage
+from livebeam_server.backends.audio_encoder import Band, SlicedEncoder, Stage, Staging
 from livebeam_server.backends.forward import Forward, predict_where_asked, source_tokens
 from livebeam_server.backends.int8.calibration import CalibrationRun
 from livebeam_server.backends.int8.calibration_cache import CalibrationCache
@@ -39,7 +39,7 @@ _OBSERVED = 32, 48  # for the layers' statistics: sequences, and their tokens
 _ROWS_A_THREAD = 96  # two tiles of the blocked attention
 
 
-class _Staging:
+class _Staging(Staging):
     """Runs the audio encoder's stages, each of which is recorded as a program."""
 
     def __init__(self, recorder: Recorder, padding: Padding) -> None:
@@ -63,12 +63,6 @@ class _Staging:
             return out
 
         return run
-
-    def tensor(self, values: Floats) -> Floats:
-        return values
-
-    def context(self, context: Context, padding: Padding) -> Context:
-        return context
 
 
 class NativeNetwork:
