@@ -1,11 +1,14 @@
 """Imports run one way: see docs/architecture.md."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import livebeam
 
 ROOT = Path(__file__).resolve().parents[1]
 _BELOW_PIPELINES = {"engine", "search", "text", "speech", "tokenizers", "models"}
@@ -38,6 +41,18 @@ def imports_under(folder):
                 yield from ((path, [*package, *alias.name.split(".")]) for alias in node.names)
 
 
+def names_from_the_client(folder):
+    """The X of each livebeam.X that is imported, or reached as an attribute."""
+    imported = (names[1:2] for _, names in imports_under(folder) if names[0] == "livebeam")
+    reached = {
+        node.attr
+        for path in (ROOT / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "livebeam"
+    }
+    return reached.union(*imported)
+
+
 @pytest.mark.parametrize("layer", LAYERS)
 def test_the_servers_layers(layer):
     forbidden = {*LAYERS} - LAYERS[layer] - {layer, "common"}
@@ -54,9 +69,22 @@ def test_every_module_is_in_a_layer():
     assert homes == {*LAYERS, "__init__.py", "__main__.py"}
 
 
-def test_the_server_takes_only_the_contract_from_the_client():
-    for path, (package, *names) in imports_under("server"):
-        assert package != "livebeam" or names[:1] == ["v1"], path
+def test_the_server_takes_only_the_contract_the_gateway_and_the_public_sdk():
+    assert names_from_the_client("server") <= {"v1", "gateway", *livebeam.__all__}
+
+
+def test_the_gateway_stands_on_the_public_sdk_alone():
+    public = {"v1", "subtitles", *livebeam.__all__}
+    assert names_from_the_client("client/livebeam/gateway") <= {"gateway", *public}
+    for path, (package, *_) in imports_under("client/livebeam/gateway"):
+        assert not package.startswith("grpc"), path
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+                assert ast.unparse(node.value) in ("self", "one"), (path, node.attr)
+
+
+def test_the_sdk_knows_nothing_of_what_stands_on_it():
+    assert names_from_the_client("client/livebeam/sdk") <= {"sdk", "v1", "installed"}
 
 
 def test_the_client_takes_nothing_from_the_server():

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from livebeam.sdk.live_update import LiveUpdate
     from livebeam.sdk.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
     from livebeam.sdk.private_server import PrivateServer
+    from livebeam.sdk.protobuf import json_line
+    from livebeam.sdk.relay_client import LiveCall, RelayClient
     from livebeam.sdk.results import Translation
     from livebeam.sdk.scoring import (
         MetricNotRequestedError,
@@ -59,6 +61,7 @@ __all__ = [
     "InternalError",
     "InvalidRequestError",
     "LikelihoodOptions",
+    "LiveCall",
     "LiveOptions",
     "LiveUpdate",
     "LivebeamError",
@@ -67,6 +70,7 @@ __all__ = [
     "MissingExtraError",
     "PrivateServer",
     "ReaderStalledError",
+    "RelayClient",
     "ReplayError",
     "ScoreOptions",
     "ScoreWarning",
@@ -87,6 +91,7 @@ __all__ = [
     "UnknownModelError",
     "UnsatisfiableError",
     "Update",
+    "json_line",
 ]
 
 # Names load on first use, so that a command can start its server before it pays for importing gRPC,
@@ -96,6 +101,7 @@ _MODULES = (
     "options",
     "private_server",
     "tls",
+    "protobuf",
     "scoring",
     "results",
     "streams",
@@ -103,6 +109,7 @@ _MODULES = (
     "sessions",
     "client",
     "async_client",
+    "relay_client",
 )
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute

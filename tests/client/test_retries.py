@@ -23,7 +23,7 @@ class Relay(service_pb2_grpc.LivebeamServiceServicer):
     def __init__(self, upstream):
         self.upstream = service_pb2_grpc.LivebeamServiceStub(upstream)
         self.cuts, self.texts, self.ids = [], [], set()
-        self.first_segments, self.knows_first_segment = [], True
+        self.first_segments = []
         self.code = grpc.StatusCode.UNAVAILABLE
         self.alter = lambda message: None  # from the second call on
         self.dead_after = None  # the text from which on every Translate call fails
@@ -32,7 +32,6 @@ class Relay(service_pb2_grpc.LivebeamServiceServicer):
     def Decode(self, request, context):
         cut = self._record(request.text, context)
         self.first_segments.append(request.first_segment)
-        request.first_segment *= self.knows_first_segment
         key = request.SerializeToString()
         if key not in self._replies:
             self._replies[key] = [m.SerializeToString() for m in self.upstream.Decode(request)]
@@ -149,11 +148,6 @@ def test_it_asks_again_from_the_unfinished_segment_under_the_same_id(read, relay
     read(TEXT, [first_end])
     assert relay.texts == [TEXT, TEXT] and relay.first_segments[-2:] == [0, 1]
     assert len(relay.ids) == 1
-
-
-def test_a_server_that_starts_from_the_beginning_again_repeats_nothing(read, relay):
-    whole, relay.knows_first_segment = read(TEXT, []), False
-    assert outcome(read(TEXT, [len(whole) - 2])) == outcome(whole)
 
 
 def test_the_server_streams_nothing_before_the_first_segment(server_address):

@@ -11,6 +11,8 @@ from livebeam_server.planning.limits import Limits
 from livebeam_server.planning.registry import ServedModel
 from livebeam_server.search.constraints import banned
 from livebeam_server.service import servicer
+from livebeam_server.service.access import Access
+from livebeam_server.service.settings import parse_settings
 from tests.engines import engine_of, turns
 from tests.markov import job, run, toy
 
@@ -25,7 +27,9 @@ def _no_worker(monkeypatch):
 
 def translate(engine, texts, limits=None, **fields):
     model = ServedModel("toy", engine.ready.card, {}, engine)
-    service = servicer.Servicer([model], limits or Limits(), log_text=False)
+    service = servicer.Servicer(
+        [model], limits or Limits(), Access(parse_settings([], {})), log_text=False
+    )
     request = TranslateRequest(texts=texts, text_options={"target_language": "de"}, **fields)
     call = SimpleNamespace(deadline=float("inf"), cache_scope=None)
     return asyncio.create_task(service.translate(request.SerializeToString(), call))

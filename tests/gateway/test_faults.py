@@ -3,7 +3,7 @@
 import json
 import socket
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -11,9 +11,11 @@ import psutil
 import pytest
 import uvicorn
 from uvicorn.server import ServerState
+from websockets.frames import Frame, Opcode
+from websockets.sync.client import connect
 
 from livebeam import ScoreOptions, StreamOptions
-from livebeam.gateway import connections
+from livebeam.gateway import connections, settings
 from tests.gateway.bridges import PATIENCE, running_bridge
 from tests.models import tiny
 from tests.servers import wait_until
@@ -40,6 +42,34 @@ def test_half_sent_requests_cannot_use_up_the_file_descriptors(server_address):
         stack.close()
         bridge.process.terminate()
         assert bridge.process.stderr.read() == ""
+
+
+def test_large_bodies_in_flight_are_bounded_and_keep_out_no_small_one(server_address):
+    large, length = json.dumps(SCORE).ljust(1 << 20), {"Content-Length": 1 << 20}
+    with running_bridge(server_address, "--max-body-mb=1") as bridge:
+        with ExitStack() as stack:
+            statuses = []
+            while 429 not in statuses and len(statuses) < 4 * settings.BODIES_AT_ONCE:
+                stack.enter_context(bridge.sending("POST", "/v1/score", large[:-1], length))
+                statuses.append(bridge.call("POST", "/v1/score", large).status)
+            assert statuses[-1] == 429 and len(statuses) >= settings.BODIES_AT_ONCE
+            assert bridge.call("POST", "/v1/score", SCORE).status == 200
+        wait_until(lambda: bridge.call("POST", "/v1/score", large).status == 200)
+
+
+def test_large_frames_in_flight_are_bounded(server_address):
+    size, most = 1 << 20, 2 * settings.BODIES_AT_ONCE
+    unfinished = Frame(Opcode.BINARY, bytes(size)).serialize(mask=True)[:-1]
+    with running_bridge(server_address, "--max-body-mb=1") as bridge, ExitStack() as stack:
+        url = f"ws://{bridge.address}/v1/live"
+        sockets = [stack.enter_context(connect(url, proxy=None)) for _ in range(most + 4)]
+        for live in sockets:
+            with suppress(OSError):
+                live.socket.sendall(unfinished)
+        # Those that are kept get an error frame in the end, and a code that blames the caller.
+        wait_until(lambda: sum(live.close_code == 1006 for live in sockets) >= 4)
+        assert sum(live.close_code == 1006 for live in sockets) < most
+        assert bridge.call("POST", "/v1/score", SCORE).status == 200
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_calls_that_outlast_the_grace_period_end_as_unavailable():
 def test_a_dead_scoring_worker_is_replaced(running):
     with livebeam.Client(running.address) as client:
         client.score(["a b c d"], [["a b c d"]])
-        for worker in running.children("score.worker"):
+        for worker in running.children("score_worker"):
             worker.kill()
         assert client.score(["a b c d"], [["a b c d"]]).bleu.score == pytest.approx(100)
     assert health_at(running.address) == "SERVING"

@@ -7,7 +7,7 @@ import signal
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPSConnection
 from pathlib import Path
 from types import SimpleNamespace
@@ -31,6 +31,11 @@ SCORE = {"candidates": ["a"], "references": [["a"]]}
 
 def address_of(server):
     return urlsplit(server.events("http listening")[0]["address"]).netloc
+
+
+def socket_folder(server):
+    sockets = psutil.Process(server.process.pid).net_connections("unix")
+    return next(Path(each.laddr).parent for each in sockets if each.laddr)
 
 
 def issue(folder, authority):
@@ -110,7 +115,7 @@ def test_a_caller_needs_a_certificate(locked):
 
 
 def test_unfinished_handshakes_cannot_use_up_the_file_descriptors(locked):
-    (child,) = locked.server.children("gateway.attached")
+    (child,) = locked.server.children("http_port")
     child.rlimit(psutil.RLIMIT_NOFILE, (256, 256))
     host, port = locked.address.split(":")
     with ExitStack() as stack:
@@ -119,7 +124,7 @@ def test_unfinished_handshakes_cannot_use_up_the_file_descriptors(locked):
             idle.sendall([b"", b"\x16\x03\x01", b"GET / HTTP/1.1\r\n\r\n"][number % 3])
         assert call(locked, "/v1/health").status == 200
         assert child.num_fds() < 200
-    assert not locked.server.events("the HTTP port reports a fault")
+    assert '"level": "error"' not in locked.server.log_path.read_text()
 
 
 def test_a_hang_up_renews_the_certificates_and_the_tokens(locked):
@@ -146,8 +151,8 @@ def test_running_calls_finish_while_the_server_drains(tmp_path):
     flags = ["--model", tiny.save_marian(tmp_path), "--threads=1", "--http-listen=127.0.0.1:0"]
     with operated(*flags) as server, ThreadPoolExecutor(1) as pool:
         bridge = Bridge(f"http://{address_of(server)}", server.process)
-        (child,) = server.children("gateway.attached")
-        folder = Path(json.loads(child.cmdline()[-1])["socket"]).parent
+        (child,) = server.children("http_port")
+        folder = socket_folder(server)
         assert folder.stat().st_mode & 0o777 == 0o700
         refused = bridge.call("GET", "/", headers={"Host": "other.example"})
         assert refused.status == 403 and "--http-allow-host" in refused.text
@@ -165,9 +170,18 @@ def test_running_calls_finish_while_the_server_drains(tmp_path):
 
 def test_the_server_stops_when_the_port_has_died():
     with operated("--no-model", "--http-listen=127.0.0.1:0") as server:
-        server.children("gateway.attached")[0].kill()
+        server.children("http_port")[0].kill()
         assert server.process.wait(PATIENCE) == 1
         assert server.events("the HTTP port has died, so the server stops")
+
+
+def test_a_killed_server_leaves_neither_its_port_nor_its_folder():
+    with operated("--no-model", "--http-listen=127.0.0.1:0") as server:
+        (child,), folder = server.children("http_port"), socket_folder(server)
+        server.process.kill()
+        wait_until(lambda: not folder.exists())
+        with suppress(psutil.NoSuchProcess):
+            wait_until(lambda: child.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_a_taken_port_is_reported(locked):

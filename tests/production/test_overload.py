@@ -12,15 +12,16 @@ from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
 from livebeam_server.planning.plans import plan_texts
 from livebeam_server.service import requests
-from livebeam_server.service.score.handler import ScoreHandler
-from livebeam_server.service.score.size import count_segments
+from livebeam_server.service.score_pool import ScorePool
 from tests.models.test_routing import with_pairs
 from tests.production.generated import send_generated
 from tests.production.operating import SERVICE, SMALL_WINDOW, health_at, operated
 from tests.production.traffic import GERMAN, SHORT, Tally, churn, health_checks, solo_results
+from tests.scoring.support import request_for
 from tests.scoring.test_workers import ENDLESS
 from tests.servers import wait_until
 
+LONG = request_for([["a b c d"] * 20_000], [["a b c d"]] * 20_000).SerializeToString()
 LIMITS = {
     "max_requests": 6,
     "max_queued_rows": 10,
@@ -162,18 +163,16 @@ def test_the_limits_of_a_whole_call_are_described_and_kept(small):
 
 
 async def test_an_oversize_score_call_is_refused_while_every_worker_is_busy():
-    references = [{"texts": ["é" * size]} for size in (0, 1, 200, 20_000)]
-    request = scoring_pb2.ScoreRequest(systems=[{"name": "a"}], references=references, worst=1)
-    assert await count_segments(request.SerializeToString(), 10) == 4
-    assert await count_segments(b"\x12\xff", 10) <= 1
-
-    handler = ScoreHandler(Limits(score_workers=1, max_score_segments=100_000))
+    handler = ScorePool(Limits(score_workers=1, max_score_segments=100_000))
     endless = asyncio.create_task(handler.score(ENDLESS))
     try:
         await asyncio.to_thread(int)  # gives that call its turn on the loop
         with pytest.raises(RequestError) as raised:
             await asyncio.wait_for(handler.score(b"\x12\x00" * 100_001), 30)
         assert raised.value.reason is Reason.TOO_LARGE and not endless.done()
+        within = asyncio.create_task(handler.score(LONG))
+        endless.cancel()
+        assert scoring_pb2.ScoreResponse.FromString(await within).systems[0].scores[0].score == 100
     finally:
         await handler.close()
         await asyncio.gather(endless, return_exceptions=True)

@@ -83,7 +83,7 @@ async def test_an_unexpected_error_fails_its_own_call_and_tells_the_client_nothi
         return b"fine" if request == b"ok" else {}["a user's words"]
 
     server = grpc.aio.server()
-    behavior = Calls(lambda: 1, log_text=False).behavior("Try", answer)
+    behavior = Calls(lambda: 1, lambda _: None, log_text=False).behavior("Try", answer)
     handlers = {"Try": grpc.unary_unary_rpc_method_handler(behavior)}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("test", handlers)])
     port = server.add_insecure_port("127.0.0.1:0")

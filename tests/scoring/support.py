@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from livebeam.sdk.scoring import Scores
 from livebeam.v1 import scoring_pb2
 from livebeam_server.planning.limits import Limits
-from livebeam_server.service.score.messages import respond
+from livebeam_server.service.score_worker import respond
 
 seeded = settings(
     derandomize=True,

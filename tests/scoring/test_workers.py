@@ -1,4 +1,4 @@
-"""The processes behind ScoreHandler: few, stopped with their call, replaced, never left behind."""
+"""The processes behind ScorePool: few, stopped with their call, replaced, never left behind."""
 
 import asyncio
 import subprocess
@@ -11,8 +11,8 @@ import pytest
 from livebeam.v1.scoring_pb2 import ScoreResponse
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
-from livebeam_server.service.score import handler as scoring
-from livebeam_server.service.score.handler import ScoreHandler
+from livebeam_server.service import score_pool as scoring
+from livebeam_server.service.score_pool import ScorePool
 from tests.scoring.support import request_for
 
 SMALL = request_for([["a b c d"]], [["a b c d"]]).SerializeToString()
@@ -23,7 +23,7 @@ PATIENCE = 30
 
 @pytest.fixture
 async def handler():
-    handler = ScoreHandler(Limits())
+    handler = ScorePool(Limits())
     yield handler
     await handler.close()
     assert workers() == []
@@ -33,7 +33,7 @@ def workers(parent=None):
     found = []
     for child in psutil.Process(parent).children():
         with suppress(psutil.NoSuchProcess):
-            if "livebeam_server.service.score.worker" in child.cmdline():
+            if "livebeam_server.service.score_worker" in child.cmdline():
                 found.append(child)
     return found
 
@@ -109,9 +109,10 @@ def test_a_busy_worker_does_not_outlive_a_killed_server(tmp_path):
     (tmp_path / "request").write_bytes(ENDLESS)
     script = """
 import sys
-from livebeam_server.service.score.handler import Limits, _Worker, send_in_parts
+from livebeam_server.service.score_pool import Limits, _Worker, send_in_parts
 assert "numpy" not in sys.modules
 worker = _Worker(Limits())
+worker.channel.send(False)
 send_in_parts(worker.channel, open("request", "rb").read())
 print(flush=True)
 input()

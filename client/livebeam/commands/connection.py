@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import livebeam
@@ -86,7 +86,7 @@ def add_connection_arguments(
 
 @contextmanager
 def connect(args: argparse.Namespace) -> Iterator[livebeam.Client]:
-    with _new_client(args, lambda: livebeam.Client) as (client, _), client:
+    with new_client(args, lambda: livebeam.Client) as (client, _), client:
         yield client
 
 
@@ -96,21 +96,15 @@ def connect_async(args: argparse.Namespace) -> Iterator[livebeam.AsyncClient]:
 
     The wait for the server stays outside the event loop, where Ctrl-C could not end it.
     """
-    with _new_client(args, lambda: livebeam.AsyncClient) as (client, _):
+    with new_client(args, lambda: livebeam.AsyncClient) as (client, _):
         yield client
 
 
-def connect_async_with_server(
-    args: argparse.Namespace,
-) -> AbstractContextManager[tuple[livebeam.AsyncClient, PrivateServer | None]]:
-    """Also gives the private server, if there is one."""
-    return _new_client(args, lambda: livebeam.AsyncClient)
-
-
 @contextmanager
-def _new_client(
+def new_client(
     args: argparse.Namespace, load_class: Callable[[], Callable[..., _Client]]
 ) -> Iterator[tuple[_Client, PrivateServer | None]]:
+    """Also gives the private server, if there is one."""
     settings: dict[str, Any] = {"timeout": args.timeout}
     if args.retries is not None:
         settings["retries"] = args.retries

@@ -12,7 +12,7 @@ from livebeam.commands.options import (
     likelihood_options,
 )
 from livebeam.commands.progress import LineTally
-from livebeam.commands.reporting import json_error_line, json_line, report_warning, table_row, write
+from livebeam.commands.reporting import json_line, report_warning, table_row, write
 from livebeam.files import read_aligned
 from livebeam.sdk.errors import InvalidRequestError, LivebeamError
 
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
                     tally.fail(outcome)
                     # Not blank, which awk and sort would take for 0, the best of all values.
                     failed = table_row("-inf", "-inf", translation)
-                    write(json_error_line(outcome) if args.json else failed)
+                    write(json_line(outcome) if args.json else failed)
                 else:
                     write(json_line(outcome) if args.json else _rows(outcome, translation, args))
                     for warning in outcome.warnings:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
+import livebeam
 from livebeam.sdk.errors import LivebeamError
 from livebeam.sdk.options import FLAGS
 
@@ -80,19 +81,8 @@ def table_row(*cells: object) -> str:
     return "\t".join(one_line(str(cell)).replace("\t", " ") for cell in cells) + "\n"
 
 
-def json_line(message: Message) -> str:
-    from livebeam.sdk.protobuf import to_json
-
-    text = to_json(message)
-    # JSON allows these unescaped, but terminals obey some and line readers split at others.
-    return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", text) + "\n"
-
-
-def json_error_line(error: LivebeamError) -> str:
-    import json
-
-    fields = {"message": error.message, "reason": error.reason or error.code, "field": error.field}
-    return json.dumps({"error": fields}) + "\n"
+def json_line(value: Message | LivebeamError) -> str:
+    return livebeam.json_line(value)  # which loads protobuf only now
 
 
 def write(text: str) -> None:

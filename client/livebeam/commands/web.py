@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import ExitStack
+import ipaddress
 
-from livebeam.commands.connection import add_connection_arguments, connect_async_with_server
+import livebeam
+from livebeam.commands.connection import add_connection_arguments, new_client
 from livebeam.commands.reporting import ExitCode
-from livebeam.gateway.settings import (
-    Settings,
-    parse_address,
-    parse_host_name,
-    parse_origin,
-    parse_size,
-)
+from livebeam.gateway.settings import Settings, add_flags, parse_address
 from livebeam.installed import require_extra
 from livebeam.sdk.errors import InvalidRequestError
 
@@ -51,55 +46,26 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         action="store_true",
         help="let callers share cached prompts, and so test guesses at each other's",
     )
-    group.add_argument(
-        "--allow-host",
-        type=parse_host_name,
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="also answer to this host name, or * for any (repeatable)",
-    )
-    group.add_argument(
-        "--allow-origin",
-        type=parse_origin,
-        action="append",
-        default=[],
-        metavar="ORIGIN",
-        help="let pages from this origin call the bridge, or * for any (repeatable)",
-    )
-    group.add_argument(
-        "--max-body-mb",
-        type=parse_size,
-        default=8,
-        metavar="N",
-        help="refuse a request of more MiB (default: %(default)s)",
-    )
+    add_flags(group, "--")
     add_connection_arguments(parser, several_models=True)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     require_extra("web", "web", "starlette", "uvicorn", "websockets")
-    from livebeam.gateway import serving
+    from livebeam.gateway.serving import Gateway, listen
 
-    host, port = args.listen
+    # Without --server, --model says what the private server loads, which has only those.
+    model = args.models[-1] if args.server and args.models else None
+    settings = Settings.from_flags(args, "--", model=model, shares_cache=args.share_prompt_cache)
     # The port comes first, so that a taken one is reported before a model is downloaded.
-    with serving.listen(host, port) as listener, ExitStack() as stack:
-        if not (args.allow_unauthenticated or serving.is_loopback(listener)):
+    with listen(settings) as listener:
+        is_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        if not (is_loopback or args.allow_unauthenticated):
             raise InvalidRequestError(
-                f"anybody who can reach {host} could use the server through the bridge, with its "
-                "token: keep --listen on loopback, or give --allow-unauthenticated"
+                f"anybody who can reach {settings.host} could use the server through the bridge, "
+                "with its token: keep --listen on loopback, or give --allow-unauthenticated"
             )
-        settings = Settings(
-            hosts=frozenset([host, *args.allow_host]),
-            origins=frozenset(args.allow_origin),
-            max_body_bytes=args.max_body_mb << 20,
-            # Without --server, --model says what the private server loads, which has only those.
-            model=args.models[-1] if args.server and args.models else None,
-            anonymous=not args.share_prompt_cache,
-        )
-        client, server = stack.enter_context(connect_async_with_server(args))
-        serving.serve(
-            listener, client, server, settings, lambda: print(serving.url_of(listener), flush=True)
-        )
+        with new_client(args, lambda: livebeam.RelayClient) as (client, server):
+            Gateway(settings, client, lambda url: print(url, flush=True), server).run([listener])
     return ExitCode.OK

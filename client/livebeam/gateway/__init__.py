@@ -1,1 +1,1 @@
-"""The browser display: a static page, and an HTTP bridge from it to the gRPC server."""
+"""The HTTP gateway to a server: JSON calls and the browser page, over the public SDK alone."""

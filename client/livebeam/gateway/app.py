@@ -1,6 +1,5 @@
-"""The bridge's routes."""
+"""The gateway's routes."""
 
-import asyncio
 import json
 from functools import partial
 from http import HTTPStatus
@@ -15,46 +14,39 @@ from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from livebeam import AsyncClient
-from livebeam.gateway.callers import REQUEST_ID, Callers
-from livebeam.gateway.calls import Calls
-from livebeam.gateway.downloads import subtitles
-from livebeam.gateway.failures import refusal
+from livebeam.gateway import calls
+from livebeam.gateway.body import Bodies, refusal
 from livebeam.gateway.guard import Guard
 from livebeam.gateway.live import LiveRelay
 from livebeam.gateway.relay import Relay
 from livebeam.gateway.settings import Settings
-from livebeam.gateway.supervisor import Supervisor
+from livebeam.gateway.upstream import REQUEST_ID, Upstream
 
 _PAGE = Path(__file__).with_name("page")
 _DESCRIPTION = Path(__file__).with_name("openapi.json")
-_JSON = "application/json"
+_HEALTH_SECONDS = 5
 
 
-def create_app(
-    client: AsyncClient, settings: Settings, stopping: asyncio.Event, supervisor: Supervisor
-) -> ASGIApp:
-    """Setting `stopping` ends the calls in progress."""
-    calls = Calls(client, settings.model, supervisor)
-    callers = Callers(calls, settings)
-    relay = partial(Relay, callers=callers, settings=settings, stopping=stopping)
+def create_app(upstream: Upstream) -> ASGIApp:
+    settings = upstream.settings
+    relay = partial(Relay, upstream, Bodies(settings))
     routes: list[BaseRoute] = [
-        Route("/v1/translate", relay(calls.translate, _JSON), methods=["POST"]),
+        Route("/v1/translate", relay(calls.translate), methods=["POST"]),
         Route("/v1/decode", relay(calls.decode, "application/x-ndjson"), methods=["POST"]),
-        Route("/v1/likelihood", relay(calls.likelihood, _JSON), methods=["POST"]),
-        Route("/v1/score", relay(calls.score, _JSON), methods=["POST"]),
-        Route("/v1/describe", relay(calls.describe, _JSON), methods=["GET"]),
-        Route("/v1/health", partial(_health, calls)),
+        Route("/v1/likelihood", relay(calls.likelihood), methods=["POST"]),
+        Route("/v1/score", relay(calls.score), methods=["POST"]),
+        Route("/v1/describe", relay(calls.describe), methods=["GET"]),
+        Route("/v1/health", partial(_health, upstream)),
         Route("/openapi.json", partial(_description, settings)),
-        WebSocketRoute("/v1/live", LiveRelay(calls, callers, settings, stopping)),
+        WebSocketRoute("/v1/live", LiveRelay(upstream)),
     ]
     if not settings.checks_tokens:  # the page has no token to send
-        routes.append(Route("/v1/subtitles", partial(subtitles, settings), methods=["POST"]))
+        routes.append(Route("/v1/subtitles", relay(calls.subtitles), methods=["POST"]))
         routes += [Route("/", _index), Mount("/page", StaticFiles(directory=_PAGE))]
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route, Exception: _fault})
     cors = CORSMiddleware(
         app,
-        sorted(settings.origins),
+        settings.allow_origin,
         allow_methods=["GET", "POST"],
         allow_headers=["authorization", REQUEST_ID],
         expose_headers=["retry-after", REQUEST_ID],
@@ -66,8 +58,8 @@ async def _index(request: Request) -> Response:
     return FileResponse(_PAGE / "index.html")
 
 
-async def _health(calls: Calls, request: Request) -> Response:
-    if await calls.is_serving():
+async def _health(upstream: Upstream, request: Request) -> Response:
+    if await upstream.client.is_serving(_HEALTH_SECONDS):
         return JSONResponse({"status": "SERVING"})
     return refusal(503, "UNAVAILABLE", "the server is starting, stopping or out of reach")
 

@@ -1,37 +1,23 @@
-"""The bridge's calls. Each takes a request's body, and yields the server's messages."""
+"""livebeam's own calls in JSON. Each takes a request's body, and yields the lines of its answer."""
 
 import asyncio
-import math
-from collections.abc import AsyncGenerator, Collection, Iterator
+import json
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import grpc
-from google.protobuf.message import Message
+from google.protobuf.json_format import ParseDict, ParseError
 
-from livebeam import (
-    AsyncClient,
-    LikelihoodOptions,
-    LivebeamError,
-    ScoreOptions,
-    StreamOptions,
-    TranslateOptions,
-)
-from livebeam.gateway.body import invalid_field, keywords_of
-from livebeam.gateway.supervisor import Supervisor
-from livebeam.sdk import requests as _requests
-from livebeam.sdk.protobuf import is_repeated
-from livebeam.sdk.retrying import Attempts
-from livebeam.v1.decoding_pb2 import DecodeRequest, LikelihoodRequest, TranslateRequest
+from livebeam import LikelihoodOptions, LivebeamError, ScoreOptions, StreamOptions, TranslateOptions
+from livebeam.gateway.body import Body, invalid_field, json_of, keywords_of
+from livebeam.gateway.relay import Answer
+from livebeam.gateway.upstream import Metadata, Upstream
+from livebeam.subtitles import FORMATS, render
+from livebeam.v1.decoding_pb2 import DecodeRequest
+from livebeam.v1.live_pb2 import LiveResponse
 
-Body = dict[str, Any]
-Metadata = dict[str, str]
-Messages = AsyncGenerator[Message, None]
-
-_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
-_SERVING = b"\x08\x01"  # a HealthCheckResponse, whose package is not worth installing for this
-_HEALTH_SECONDS = 5
-_ITEMS_A_SLICE = 256
+_MOST_SECONDS = 1e9
+_SLOW_TO_READ = 256  # pairs
 _FIELDS: dict[str, Any] = {
     field.name: field
     for group in DecodeRequest.DESCRIPTOR.fields
@@ -39,85 +25,68 @@ _FIELDS: dict[str, Any] = {
 }
 
 
-class Calls:
-    def __init__(self, client: AsyncClient, model: str | None, supervisor: Supervisor) -> None:
-        self._client = client
-        self._model = model
-        self._supervisor = supervisor
+async def describe(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    server = await upstream.client.describe(metadata=metadata)
+    # Models are listed in the order in which requests are routed to them.
+    server.models.sort(key=lambda model: model.name != upstream.settings.model)
+    yield await json_of(server)
 
-    async def describe(self, body: Body, metadata: Metadata) -> Messages:
-        await self._supervisor.ready()
-        server = await self._client.describe(metadata=metadata)
-        # Models are listed in the order in which requests are routed to them.
-        server.models.sort(key=lambda model: model.name != self._model)
-        yield server
 
-    async def decode(self, body: Body, metadata: Metadata) -> Messages:
-        options = self._keywords(body, "text", StreamOptions.__optional_keys__)
-        await self._supervisor.ready()
-        with _blaming_the_body():
-            stream = self._client.stream(metadata=metadata, **options)
-        async with stream:
-            async for update in stream:
-                yield update.message
+async def decode(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    options = _options(upstream, body, "text", StreamOptions.__optional_keys__)
+    with _blaming_the_body():
+        stream = upstream.client.stream(metadata=metadata, **options)
+    async with stream:
+        async for update in stream:
+            yield await json_of(update.message)
 
-    async def translate(self, body: Body, metadata: Metadata) -> Messages:
-        options: Any = self._keywords(body, "texts", TranslateOptions.__optional_keys__)
-        texts = _list_of("texts", options.pop("texts"))
-        with _blaming_the_body():
-            request = _requests.translate_template(options)
-            async for text in _in_slices(texts):
-                request.MergeFrom(_requests.translate_request(TranslateRequest(), text))
-        await self._supervisor.ready()
-        yield await self._client._unary("Translate", request, None, metadata)
 
-    async def likelihood(self, body: Body, metadata: Metadata) -> Messages:
-        options: Any = self._keywords(body, "pairs", LikelihoodOptions.__optional_keys__)
-        pairs = _list_of("pairs", options.pop("pairs"))
-        with _blaming_the_body():
-            request = _requests.likelihood_template(options)
-            async for pair in _in_slices(pairs):
-                request.pairs.extend(
-                    _requests.likelihood_request(LikelihoodRequest(), _pair_of(pair)).pairs
-                )
-        await self._supervisor.ready()
-        yield await self._client._unary("Likelihood", request, None, metadata)
+async def translate(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    options = _options(upstream, body, "texts", TranslateOptions.__optional_keys__)
+    texts = _list_of("texts", options.pop("texts"))
+    with _blaming_the_body():
+        response = await upstream.client.translate_batch(texts, metadata=metadata, **options)
+    yield await json_of(response)
 
-    async def score(self, body: Body, metadata: Metadata) -> Messages:
-        options = keywords_of(body, ["candidates", "references"], ScoreOptions.__optional_keys__)
-        await self._supervisor.ready()
-        with _blaming_the_body():
-            scores = await self._client.score(metadata=metadata, **options)
-        yield scores.message
 
-    async def live(self, metadata: Metadata) -> tuple[Any, Attempts]:
-        """The bare call: its caller keeps the checkpoints. No timeout cuts a talk short."""
-        await self._supervisor.ready()
-        attempts = Attempts(self._client._endpoint, math.inf, metadata)
-        return attempts.start(self._client._stub.Live, None), attempts
+async def likelihood(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    options = _options(upstream, body, "pairs", LikelihoodOptions.__optional_keys__)
+    given = _list_of("pairs", options.pop("pairs"))
+    read = map(_pair_of, given)
+    pairs = await asyncio.to_thread(list, read) if len(given) > _SLOW_TO_READ else list(read)
+    with _blaming_the_body():
+        response = await upstream.client.likelihood_batch(pairs, metadata=metadata, **options)
+    yield await json_of(response)
 
-    async def is_serving(self) -> bool:
-        check: Any = self._client._channel.unary_unary(_HEALTH_CHECK)
-        try:
-            return bool(await check(b"", timeout=_HEALTH_SECONDS) == _SERVING)
-        except grpc.RpcError:
-            return False
 
-    def _keywords(self, body: Body, required: str, optional: Collection[str]) -> Body:
-        options = keywords_of(body, [required], optional)
-        for name, value in options.items():
-            options[name] = _as_the_sdk_takes(name, value)
-        if options.get("model") in (None, ""):
-            options["model"] = self._model
-        return options
+async def score(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    options = keywords_of(body, ["candidates", "references"], ScoreOptions.__optional_keys__)
+    with _blaming_the_body():
+        scores = await upstream.client.score(metadata=metadata, **options)
+    yield await json_of(scores.message)
+
+
+async def subtitles(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    """Makes a file of one track's updates for the page, cut as `livebeam caption` cuts it."""
+    given = keywords_of(body, ["format", "updates"], [])
+    text = await asyncio.to_thread(_rendered, given["updates"], given["format"])
+    yield json.dumps({"text": text})
+
+
+def _options(upstream: Upstream, body: Body, required: str, optional: Collection[str]) -> Body:
+    keywords = keywords_of(body, [required], optional)
+    options = {name: _as_the_sdk_takes(name, value) for name, value in keywords.items()}
+    if options.get("model") in (None, ""):
+        options["model"] = upstream.settings.model
+    return options
 
 
 def _as_the_sdk_takes(name: str, value: Any) -> Any:
     field = _FIELDS.get(name)
     if field is None:
         return value
-    if is_repeated(field) and isinstance(value, int | float):  # the SDK would not say which
-        raise invalid_field(f"{name} must be a list, not {value!r:.60}", name)
+    if field.default_value == [] and isinstance(value, int | float):  # the SDK would not say which
+        return _list_of(name, value)
     if field.enum_type and value in [member.name for member in field.enum_type.values]:
         # As an answer spells it, so that a result's options can be sent back.
         prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
@@ -129,14 +98,6 @@ def _list_of(name: str, value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise invalid_field(f"{name} must be a list, not {value!r:.60}", name)
     return value
-
-
-async def _in_slices(items: list[Any]) -> AsyncGenerator[Any, None]:
-    """A body can hold millions, and must not hold up the other requests."""
-    for count, item in enumerate(items, 1):
-        yield item
-        if count % _ITEMS_A_SLICE == 0:
-            await asyncio.sleep(0)
 
 
 def _pair_of(given: Any) -> Any:
@@ -151,6 +112,20 @@ def _pair_of(given: Any) -> Any:
     if not isinstance(pair.get("translation"), str):
         raise invalid_field("a pair must have a translation, as a string, or token_ids", "pairs")
     return pair["source"], pair["translation"]
+
+
+def _rendered(given: Any, caption_format: Any) -> str:
+    if caption_format not in FORMATS:
+        raise invalid_field(f"format must be one of {', '.join(FORMATS)}", "format")
+    try:
+        updates = [ParseDict(one, LiveResponse()) for one in given]
+    except (ParseError, TypeError, ValueError, OverflowError, SystemError):
+        raise invalid_field("updates must be a list of LiveResponse", "updates") from None
+    spans = [(one.start, one.end) for one in updates]
+    spans += [(word.start_seconds, word.end_seconds) for one in updates for word in one.words]
+    if not all(0 <= time <= _MOST_SECONDS for span in spans for time in span):
+        raise invalid_field(f"times must be from 0 to {_MOST_SECONDS:.0f} seconds", "updates")
+    return render(updates, caption_format)
 
 
 @contextmanager

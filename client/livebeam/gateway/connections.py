@@ -10,6 +10,8 @@ from typing import Any, cast
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
+from livebeam.gateway.settings import BODIES_AT_ONCE, SMALL_BYTES
+
 # A request must be complete in this time, and a second more for so many bytes of it.
 REQUEST_SECONDS = 10
 BYTES_A_SECOND = 16 << 10
@@ -77,13 +79,25 @@ class SocketConnection(WebSocketsSansIOProtocol, Watched):
     """A connection that has become a WebSocket."""
 
     _has_spoken = False
+    _arriving_bytes = _held_bytes = 0  # the next frame, and that together with the last
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._watch()
         self._due += REQUEST_SECONDS  # the application's own limit comes first, and says why
 
+    def data_received(self, data: bytes) -> None:
+        self._arriving_bytes += len(data)
+        self._held_bytes += len(data)
+        super().data_received(data)
+        if self._arriving_bytes > SMALL_BYTES:
+            held = sum(getattr(one, "_held_bytes", 0) for one in self.connections)
+            if held > BODIES_AT_ONCE * self.config.ws_max_size:
+                self._held_bytes = 0
+                self.transport.abort()
+
     def send_receive_event_to_app(self) -> None:
+        self._held_bytes, self._arriving_bytes = self._arriving_bytes, 0
         self._has_spoken = True
         super().send_receive_event_to_app()
 

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from livebeam.gateway.failures import refusal
+from livebeam.gateway.body import refusal
 from livebeam.gateway.settings import ANY, Settings
 
 _HEADERS = {
@@ -26,6 +26,10 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._settings = settings
+        self._hosts, self._origins = {settings.host, *settings.allow_host}, {*settings.allow_origin}
+        # A site that points its own name at this machine has neither a token nor the certificate.
+        if (settings.checks_tokens or settings.tls) and not settings.allow_host:
+            self._hosts.add(ANY)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -39,14 +43,14 @@ class Guard:
     def _objection(self, headers: Headers) -> Response | None:
         host, allow = headers.get("host", "").lower(), f"{self._settings.flag_prefix}allow"
         name = re.sub(r":\d+$", "", host).strip("[]")
-        if not _is_unforgeable(name) and self._settings.hosts.isdisjoint({name, ANY}):
+        if not _is_unforgeable(name) and self._hosts.isdisjoint({name, ANY}):
             message = f"the bridge does not answer to {name!r:.100}: start it with {allow}-host"
             return refusal(403, "HOST_NOT_ALLOWED", message)
 
         # Programs send no Origin. Browsers send one with every POST and every WebSocket.
         origin = headers.get("origin")
         own = (None, f"http://{host}", f"https://{host}")
-        if origin not in own and self._settings.origins.isdisjoint({origin, ANY}):
+        if origin not in own and self._origins.isdisjoint({origin, ANY}):
             message = f"pages at {origin!r:.100} may not call this: start it with {allow}-origin"
             return refusal(403, "ORIGIN_NOT_ALLOWED", message)
         return None

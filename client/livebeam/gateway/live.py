@@ -7,42 +7,24 @@ waits for its reader, so nothing piles up here.
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-import grpc
 from google.protobuf.json_format import ParseDict, ParseError
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from livebeam.commands.reporting import json_error_line
-from livebeam.gateway.body import invalid_field, parse_object, too_large
-from livebeam.gateway.callers import REQUEST_ID, Callers, request_id_of
-from livebeam.gateway.calls import Calls
+from livebeam import AuthenticationError, InvalidRequestError, LivebeamError, LiveCall, json_line
+from livebeam.gateway.body import SLOW_BYTES, invalid_field, json_of, parse_object, too_large
 from livebeam.gateway.connections import REQUEST_SECONDS
-from livebeam.gateway.racing import fail_when, first_to_end
-from livebeam.gateway.relay import json_of
-from livebeam.gateway.settings import Settings
-from livebeam.sdk.errors import (
-    AuthenticationError,
-    InvalidRequestError,
-    LivebeamError,
-)
-from livebeam.sdk.retrying import Attempts
-from livebeam.sdk.status import call_error
-from livebeam.sdk.writing import write
+from livebeam.gateway.upstream import REQUEST_ID, Upstream, first_to_end, request_id_of
 from livebeam.v1.live_pb2 import LiveRequest
 
 _SUBPROTOCOL = "livebeam"
 _NORMAL, _CALLERS_FAULT, _OTHER_FAULT = 1000, 1008, 1011  # RFC 6455's close codes
-_SLOW_TO_PARSE = 1 << 14  # characters
 
 
 @dataclass
 class LiveRelay:
-    calls: Calls
-    callers: Callers
-    settings: Settings
-    stopping: asyncio.Event
+    upstream: Upstream
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         socket = WebSocket(scope, receive, send)
@@ -52,32 +34,33 @@ class LiveRelay:
         with suppress(WebSocketDisconnect):
             await socket.accept(subprotocol, [(REQUEST_ID.encode(), request_id.encode())])
             try:
-                await first_to_end(self._session(socket, request_id), fail_when(self.stopping))
+                session = self._session(socket, request_id)
+                await first_to_end(session, self.upstream.fail_when_stopping())
             except LivebeamError as error:
-                await socket.send_text(json_error_line(error).rstrip())
+                await socket.send_text(json_line(error).rstrip())
                 to_blame = isinstance(error, InvalidRequestError | AuthenticationError)
                 await socket.close(_CALLERS_FAULT if to_blame else _OTHER_FAULT, error.reason)
             else:
                 await socket.close(_NORMAL)
 
     async def _session(self, socket: WebSocket, request_id: str) -> None:
-        metadata = await self.callers.admit(socket, request_id)
+        metadata = await self.upstream.admit(socket, request_id)
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 start = await self._next_request(socket)
         except TimeoutError:
             message = f"start must come within {REQUEST_SECONDS} s of connecting"
             raise invalid_field(message, "start") from None
-        call, attempts = await self.calls.live(metadata)
+        await self.upstream.ready()
+        call = self.upstream.client.live_call(metadata=metadata)
         try:
-            inward = self._pass_input(socket, call, start)
-            await first_to_end(inward, _pass_updates(call, attempts, socket))
+            await first_to_end(self._pass_input(socket, call, start), _pass_updates(call, socket))
         finally:
             call.cancel()
 
-    async def _pass_input(self, socket: WebSocket, call: Any, request: LiveRequest) -> None:
+    async def _pass_input(self, socket: WebSocket, call: LiveCall, request: LiveRequest) -> None:
         """Ends only by raising. Why a call has ended is for the reader of its updates to say."""
-        while await write(call, request):
+        while await call.write(request):
             request = await self._next_request(socket)
         while True:
             await _next_frame(socket)
@@ -85,11 +68,11 @@ class LiveRelay:
     async def _next_request(self, socket: WebSocket) -> LiveRequest:
         frame = await _next_frame(socket)
         size = len(frame if isinstance(frame, bytes) else frame.encode())
-        if size > self.settings.max_body_bytes:
-            raise too_large("frame", self.settings)
+        if size > self.upstream.settings.max_body_bytes:
+            raise too_large("frame", self.upstream.settings)
         if isinstance(frame, bytes):
             return LiveRequest(audio=frame)
-        return await asyncio.to_thread(_parsed, frame) if size > _SLOW_TO_PARSE else _parsed(frame)
+        return await asyncio.to_thread(_parsed, frame) if size > SLOW_BYTES else _parsed(frame)
 
 
 async def _next_frame(socket: WebSocket) -> str | bytes:
@@ -110,9 +93,6 @@ def _parsed(frame: str) -> LiveRequest:
         raise invalid_field(f"the frame is not a LiveRequest: {cause}") from None
 
 
-async def _pass_updates(call: Any, attempts: Attempts, socket: WebSocket) -> None:
-    try:
-        async for update in call:
-            await socket.send_text((await json_of(update)).rstrip())
-    except grpc.RpcError as failure:
-        raise call_error(failure, attempts.endpoint.address) from None
+async def _pass_updates(call: LiveCall, socket: WebSocket) -> None:
+    async for update in call:
+        await socket.send_text((await json_of(update)).rstrip())

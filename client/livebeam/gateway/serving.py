@@ -1,87 +1,63 @@
-"""Runs the bridge on a socket, until a signal stops it."""
+"""Runs the gateway on a socket, until it is stopped."""
 
 import asyncio
 import ipaddress
+import signal
 import socket
 import warnings
 from collections.abc import Callable
-from typing import cast
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 
-from livebeam import AsyncClient, PrivateServer, ScoreWarning, UnknownModelError
+import livebeam
 from livebeam.gateway.app import create_app
-from livebeam.gateway.connections import ACCEPTED_AT_ONCE, Connection, SocketConnection, Watched
+from livebeam.gateway.connections import (
+    ACCEPTED_AT_ONCE,
+    Connection,
+    Handshake,
+    SocketConnection,
+    Watched,
+)
 from livebeam.gateway.settings import Settings
-from livebeam.gateway.supervisor import Supervisor
+from livebeam.gateway.upstream import Upstream
 
 # For a client that has stalled in the middle of a request.
 _STOP_SECONDS = 2
 _TICKS_A_SECOND = 10  # uvicorn's
 
 
-def listen(host: str, port: int, flag: str = "--listen") -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    port = int(settings.listen.rpartition(":")[2])
     try:
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((settings.host, port), family=family)
     except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise OSError(f"cannot listen on {host}:{port} ({cause}); change {flag}") from None
+        cause, flag = str(error.strerror).partition(" (")[0], f"{settings.flag_prefix}listen"
+        raise OSError(f"cannot listen on {settings.listen} ({cause}); change {flag}") from None
     # Connections inherit this. Without it, small updates wait for one another.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def is_loopback(listener: socket.socket) -> bool:
-    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-
-
-def url_of(listener: socket.socket, scheme: str = "http") -> str:
-    host, port = listener.getsockname()[:2]
-    if ipaddress.ip_address(host).is_unspecified:
-        host = "localhost"
-    return f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"
-
-
-def serve(
-    listener: socket.socket,
-    client: AsyncClient,
-    server: PrivateServer | None,
-    settings: Settings,
-    on_ready: Callable[[], None],
-) -> None:
-    async def run() -> None:
-        async with client:
-            if settings.model is not None:
-                await _check_model(client, settings.model)
-            await Bridge(client, Supervisor(server), settings, on_ready).serve([listener])
-
-    # They are in the response, for the caller to read, and are no concern of the operator's.
-    with warnings.catch_warnings(action="ignore", category=ScoreWarning):
-        asyncio.run(run())
-
-
-async def _check_model(client: AsyncClient, name: str) -> None:
-    names = [model.name for model in (await client.describe()).models]
-    if name not in names:
-        served = ", ".join(names) or "none"
-        raise UnknownModelError(f"the server has no model {name!r}; it has {served}", field="model")
-
-
-class Bridge(uvicorn.Server):
+class Gateway(uvicorn.Server):
     def __init__(
         self,
-        client: AsyncClient,
-        supervisor: Supervisor,
         settings: Settings,
-        on_ready: Callable[[], None],
+        client: livebeam.RelayClient,
+        on_ready: Callable[[str], None],
+        server: livebeam.PrivateServer | None = None,
     ) -> None:
-        self._stopping = asyncio.Event()
-        self._supervisor = supervisor
-        self._on_ready = on_ready
+        """`on_ready` is given the URL. A private `server` is started again whenever it dies."""
+        self._settings, self._on_ready = settings, on_ready
+        self._upstream = Upstream(settings, client, server)
+        self.load_certificates()
+        handshake: Any = partial(Handshake, lambda: self._context)
         config = uvicorn.Config(
-            create_app(client, settings, self._stopping, supervisor),
-            http=Connection,
+            create_app(self._upstream),
+            http=handshake if settings.tls else Connection,
             backlog=ACCEPTED_AT_ONCE,
             lifespan="off",
             ws=SocketConnection,
@@ -90,26 +66,52 @@ class Bridge(uvicorn.Server):
             ws_per_message_deflate=False,
             # A pong waits behind the caller's input, which a recording's session takes slowly.
             ws_ping_timeout=None,
-            log_level="warning",
+            log_config=None,
             access_log=False,
             server_header=False,
             timeout_graceful_shutdown=_STOP_SECONDS,
         )
         super().__init__(config)
 
+    def load_certificates(self) -> None:
+        if tls := self._settings.tls:
+            self._context = tls.server_context()
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        async def run() -> None:
+            async with self._upstream.client:
+                await self._upstream.check_model()
+                await self.serve(sockets)
+
+        # They are in the response, for the caller to read, and are no concern of the operator's.
+        with warnings.catch_warnings(action="ignore", category=livebeam.ScoreWarning):
+            asyncio.run(run())
+
+    def capture_signals(self) -> Any:
+        """A server's child ignores them, as the server may want running calls finished."""
+        is_child = signal.getsignal(signal.SIGTERM) == signal.SIG_IGN
+        return nullcontext() if is_child else super().capture_signals()
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         for listener in sockets or ():
             listener.listen(socket.SOMAXCONN)  # asyncio has made the queue as short as its batches
-        self._on_ready()
+            self._on_ready(_url_of(listener, "https" if self._settings.tls else "http"))
 
     async def on_tick(self, counter: int) -> bool:
-        self._supervisor.check()
+        self._upstream.supervise()
         if counter % _TICKS_A_SECOND == 0:
             for connection in list(self.server_state.connections):
                 cast(Watched, connection).drop_if_overdue()
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._stopping.set()  # or it would wait for every stream to end
+        self._upstream.stopping.set()  # or it would wait for every stream to end
         await super().shutdown(sockets)
+
+
+def _url_of(listener: socket.socket, scheme: str) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = "localhost"
+    return f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"

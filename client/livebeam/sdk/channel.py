@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import grpc
 
 from livebeam.sdk.errors import InvalidRequestError
-from livebeam.sdk.tls import TLS, read_files
+from livebeam.sdk.tls import TLS
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_RETRIES = 4
@@ -49,7 +49,7 @@ class Endpoint:
         self._may_send_token = tls or allow_unencrypted_token or is_on_this_machine(address)
         self._metadata = self._sendable(_checked_metadata(metadata) | _authorization(token))
         self._tls = TLS() if tls is True else tls or None
-        self._credentials = self._tls and grpc.ssl_channel_credentials(*read_files(self._tls))
+        self._credentials = self._tls and grpc.ssl_channel_credentials(*self._tls.read())
 
     def channel(self) -> grpc.Channel:
         if self._credentials:

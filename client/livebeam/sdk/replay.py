@@ -26,7 +26,6 @@ class Replay:
     def __init__(
         self, checkpoint: Checkpoint, last: DecodeResponse, settled: str, request_id: str
     ) -> None:
-        self._checkpoint = checkpoint
         self._delivered = _place(last)
         self._last_step = last.segment.index, last.step
         self._owed = settled[checkpoint.settled_length :]  # what the call must first say again
@@ -34,8 +33,6 @@ class Replay:
 
     def is_news(self, message: DecodeResponse) -> bool:
         """Also takes what has been delivered out of the message."""
-        if message.segment.index < self._checkpoint.segments:
-            return False  # an older server knows no first_segment, and starts again
         place, settled = _place(message), message.settled
         shared = min(len(settled), len(self._owed))
         if settled[:shared] != self._owed[:shared]:

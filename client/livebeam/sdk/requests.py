@@ -73,8 +73,8 @@ def translate_template(options: TranslateOptions) -> TranslateRequest:
     return _with_options(TranslateRequest(), options, TranslateOptions.__optional_keys__)
 
 
-def translate_request(template: TranslateRequest, text: str) -> TranslateRequest:
-    request = TranslateRequest(texts=[_text("text", text)])
+def translate_request(template: TranslateRequest, *texts: str) -> TranslateRequest:
+    request = TranslateRequest(texts=[_text("text", text) for text in texts])
     request.MergeFrom(template)
     return request
 
@@ -83,14 +83,14 @@ def likelihood_template(options: LikelihoodOptions) -> LikelihoodRequest:
     return _with_options(LikelihoodRequest(), options, LikelihoodOptions.__optional_keys__)
 
 
-def likelihood_request(template: LikelihoodRequest, pair: Pair) -> LikelihoodRequest:
-    source, translation = _pair("pairs", pair)
+def likelihood_request(template: LikelihoodRequest, *pairs: Pair) -> LikelihoodRequest:
     request = LikelihoodRequest(text_options=template.text_options)
-    added = request.pairs.add(source=_text("source", source))
-    if isinstance(translation, str | bytes) or not isinstance(translation, Iterable):
-        added.translation = _text("translation", translation)
-    else:
-        added.token_ids.extend(_integer("token_ids", token) for token in translation)
+    for source, translation in (_pair("pairs", pair) for pair in pairs):
+        added = request.pairs.add(source=_text("source", source))
+        if isinstance(translation, str | bytes) or not isinstance(translation, Iterable):
+            added.translation = _text("translation", translation)
+        else:
+            added.token_ids.extend(_integer("token_ids", token) for token in translation)
     return request
 
 

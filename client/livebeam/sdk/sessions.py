@@ -15,7 +15,6 @@ from livebeam.sdk.live_update import LiveUpdate
 from livebeam.sdk.retrying import Attempts
 from livebeam.sdk.session_input import SessionInput
 from livebeam.sdk.streams import SettledText
-from livebeam.sdk.writing import write
 from livebeam.v1.live_pb2 import LiveRequest, LiveResponse, SessionStart
 
 # Past this many unread updates, one that has only a tail gives way to its track's next.
@@ -301,7 +300,7 @@ class AsyncSession(_BaseSession):
             if self._ended or not self._input.has_unsent:
                 break
             self._notify()
-            if not await write(call, self._input.take()):
+            if not await write_request(call, self._input.take()):
                 return
         with suppress(grpc.aio.InternalError):  # the call has just ended
             await call.done_writing()
@@ -313,6 +312,22 @@ class AsyncSession(_BaseSession):
     def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
+
+
+async def write_request(call: Any, request: LiveRequest) -> bool:
+    """Writes to an asyncio call. False once it has ended: its reader then learns why.
+
+    Where a write meets the call's end, gRPC's own `write`, and so a request iterator, puts
+    "Internal error from Core" in place of the server's status and drops the unread responses.
+    """
+    await call._metadata_sent.wait()
+    if call.done():
+        return False
+    try:
+        await call._cython_call.send_serialized_message(request.SerializeToString())
+    except grpc.aio.InternalError:
+        return False
+    return True
 
 
 def _track_of(message: LiveResponse) -> tuple[bool, str]:

@@ -1,7 +1,8 @@
 """Turns gRPC statuses, and the errors of single items, into the SDK's exceptions."""
 
 import re
-from typing import Any
+from contextlib import suppress
+from typing import cast
 
 import grpc
 
@@ -96,13 +97,14 @@ def _reported(message: str, reason: str, field: str, code: str) -> LivebeamError
 
 def _reported_in_trailers(error: grpc.RpcError, message: str, code: str) -> LivebeamError | None:
     """None unless the status has livebeam's ErrorInfo."""
-    from google.rpc import error_details_pb2, status_pb2  # only a failure pays for these
+    # Only a failure pays for these imports.
+    from google.rpc import error_details_pb2
+    from grpc_status import rpc_status
 
     info, hint = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
-    trailers: Any = error.trailing_metadata()
-    for key, value in trailers or ():
-        if key == "grpc-status-details-bin":
-            for detail in status_pb2.Status.FromString(value).details:
+    with suppress(ValueError):  # a proxy has put its own status over the server's
+        if status := rpc_status.from_call(cast(grpc.Call, error)):
+            for detail in status.details:
                 _ = detail.Unpack(info) or detail.Unpack(hint)
     if info.domain != "livebeam":
         return None

@@ -1,6 +1,7 @@
-"""What a client needs for TLS."""
+"""The files of one end of a TLS connection."""
 
 import os
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,35 +23,34 @@ class TLS:
     key: _File | None = None
     server_name: str | None = None
 
+    def read(self) -> list[bytes | None]:
+        """The authorities, key and certificate. Of a bad one, gRPC would say only that it fails."""
+        try:
+            paths = self.ca, self.key, self.cert
+            files = [None if path is None else Path(path).read_bytes() for path in paths]
+        except OSError as error:
+            raise _invalid(f"cannot read {error.filename!r}: {error.strerror}") from None
+        self.server_context()
+        return files
 
-def read_files(tls: TLS) -> list[bytes | None]:
-    """The authorities, key and certificate. Of a bad one, gRPC would only say it cannot connect."""
-    import ssl
-
-    if (tls.cert is None) != (tls.key is None):
-        raise _invalid("a client certificate and its key must be given together")
-    try:
-        files = [
-            None if path is None else Path(path).read_bytes()
-            for path in (tls.ca, tls.key, tls.cert)
-        ]
-    except OSError as error:
-        raise _invalid(f"cannot read {error.filename!r}: {error.strerror}") from None
-    trial = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if tls.ca is not None:
-            trial.load_verify_locations(tls.ca)
-    except OSError:
-        raise _invalid(f"{str(tls.ca)!r} holds no PEM certificate") from None
-    try:
-        if tls.cert is not None:
-            trial.load_cert_chain(tls.cert, tls.key, password=b"")
-    except OSError:
-        raise _invalid(
-            f"{str(tls.cert)!r} and {str(tls.key)!r} must be a PEM certificate and its "
-            "unencrypted key"
-        ) from None
-    return files
+    def server_context(self) -> ssl.SSLContext:
+        """For a port that serves with `cert`. With `ca`, its callers need certificates too."""
+        if (self.cert is None) != (self.key is None):
+            raise _invalid("a certificate and its key must be given together")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            if self.ca is not None:
+                context.load_verify_locations(self.ca)
+                context.verify_mode = ssl.CERT_REQUIRED
+        except OSError:
+            raise _invalid(f"{str(self.ca)!r} holds no PEM certificate") from None
+        try:
+            if self.cert is not None:
+                context.load_cert_chain(self.cert, self.key, password=b"")
+        except OSError:
+            files = f"{str(self.cert)!r} and {str(self.key)!r}"
+            raise _invalid(f"{files} must be a PEM certificate and its unencrypted key") from None
+        return context
 
 
 def _invalid(problem: str) -> InvalidRequestError:

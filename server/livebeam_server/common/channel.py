@@ -99,7 +99,7 @@ class Child:
         self.process.wait()
 
 
-def serve_parent(serve: Callable[[Channel], None]) -> None:
+def serve_parent(serve: Callable[[Channel], None], tidy: Callable[[], None] = lambda: None) -> None:
     """A child's main function. The process lives exactly as long as its socket stays open."""
     # A signal to the whole process group is for the server, which may want running calls finished.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -107,16 +107,17 @@ def serve_parent(serve: Callable[[Channel], None]) -> None:
     inherit_logging()
     end = socket.socket(fileno=int(sys.argv[1]))
     end.setblocking(True)
-    threading.Thread(target=_exit_on_hang_up, args=(end,), daemon=True).start()
+    threading.Thread(target=_exit_on_hang_up, args=(end, tidy), daemon=True).start()
     with suppress(ConnectionError):
         serve(Channel(end))
 
 
-def _exit_on_hang_up(end: socket.socket) -> None:
+def _exit_on_hang_up(end: socket.socket, tidy: Callable[[], None]) -> None:
     """Also in the middle of a download, or of work that never ends."""
     hang_up = select.poll()
     hang_up.register(end, select.POLLHUP)
     # Asked afresh each second: on macOS, a waiting poll may miss a hang-up that follows data.
     while not hang_up.poll(1000):
         pass
+    tidy()
     os._exit(0)

@@ -4,14 +4,14 @@ import hashlib
 import hmac
 import logging
 import ssl
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import grpc
 
-from livebeam_server.common.errors import Reason, StartupError
-from livebeam_server.service.calls import Calls
+import livebeam
+from livebeam_server.common.errors import StartupError
 from livebeam_server.service.settings import Settings, read_tokens
 from livebeam_server.service.status import CallContext
 
@@ -27,6 +27,7 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._digests = _digests(settings.tokens)
+        self._needs_certificate = bool(settings.tls and settings.tls.ca)
         self._certificates = _read_certificates(settings)
         self._new_certificates: list[grpc.ServerCertificateConfiguration] = []
 
@@ -36,10 +37,13 @@ class Access:
         return grpc.dynamic_ssl_server_credentials(
             self._certificates,
             self._take_new_certificates,
-            require_client_authentication=self._settings.tls_client_ca is not None,
+            require_client_authentication=self._needs_certificate,
         )
 
-    def accepted_token(self, metadata: Iterable[Any]) -> bytes | None:
+    def lets_in(self, metadata: Iterable[Any]) -> bool:
+        return not self._digests or bool(self._accepted_token(metadata))
+
+    def _accepted_token(self, metadata: Iterable[Any]) -> bytes | None:
         """The digest of a call's token, if it has a valid one."""
         for authorization in (str(value) for key, value in metadata if key == "authorization"):
             scheme, _, token = authorization.partition(" ")
@@ -59,8 +63,8 @@ class Access:
             return None
         proofs = []
         if settings.tokens:
-            proofs.append(self.accepted_token(metadata))
-        if settings.tls_client_ca:
+            proofs.append(self._accepted_token(metadata))
+        if self._needs_certificate:
             proofs.append(_certificate_digest(context))
         if proofs:
             return b"".join(filter(None, proofs)) if all(proofs) else None
@@ -70,11 +74,10 @@ class Access:
 
     def reload(self) -> bool:
         """Reads the files again, and changes nothing unless all of them are good."""
-        settings = self._settings
+        settings, tls = self._settings, self._settings.tls or livebeam.TLS()
         try:
-            paths = settings.token_file, settings.tls_cert, settings.tls_key, settings.tls_client_ca
-            for path in filter(None, paths):
-                if not path.is_file():  # a pipe has been read already, and would block
+            for path in filter(None, (settings.token_file, tls.cert, tls.key, tls.ca)):
+                if not Path(path).is_file():  # a pipe has been read already, and would block
                     raise StartupError(f"{path} is not a file that can be read again")
             tokens = read_tokens(settings.token_file) if settings.token_file else settings.tokens
             certificates = _read_certificates(settings)
@@ -92,49 +95,14 @@ class Access:
 
 
 def _read_certificates(settings: Settings) -> grpc.ServerCertificateConfiguration | None:
-    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
-    if not (cert and key):
+    if not settings.tls:
         return None
-    _check_certificates(cert, key, client_ca)
-    return grpc.ssl_server_certificate_configuration(
-        [(key.read_bytes(), cert.read_bytes())], client_ca.read_bytes() if client_ca else None
-    )
-
-
-def _check_certificates(cert: Path, key: Path, client_ca: Path | None) -> None:
-    """gRPC would say no more of a bad file than that it cannot listen."""
-    trial = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        trial.load_cert_chain(cert, key, password=b"")
-    except OSError:
-        raise StartupError(
-            f"--tls-cert {cert} and --tls-key {key} must be a PEM certificate and its"
-            " unencrypted key"
-        ) from None
-    try:
-        if client_ca:
-            trial.load_verify_locations(client_ca)
-    except OSError:
-        raise StartupError(f"--tls-client-ca {client_ca} holds no PEM certificate") from None
-
-
-class TokenGate(grpc.GenericRpcHandler):
-    """Stands before the service's own handler, and takes the calls that lack a valid token."""
-
-    def __init__(self, access: Access, calls: Calls, methods: Mapping[str, str]) -> None:
-        """`methods` gives the name of each path to guard."""
-        self._access = access
-        why = Reason.UNAUTHENTICATED, "the server needs a valid bearer token"
-        # As streams, so that a stranger's message is never read into memory.
-        self._refusals: dict[str, Any] = {
-            path: grpc.stream_stream_rpc_method_handler(calls.refusal(name, *why))
-            for path, name in methods.items()
-        }
-
-    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        if self._access.accepted_token(handler_call_details.invocation_metadata):
-            return None
-        return self._refusals.get(handler_call_details.method)
+        client_ca, key, cert = settings.tls.read()
+    except livebeam.LivebeamError as error:
+        raise StartupError(error.message) from None
+    assert key and cert
+    return grpc.ssl_server_certificate_configuration([(key, cert)], client_ca)
 
 
 def _certificate_digest(context: CallContext) -> bytes | None:

@@ -5,18 +5,13 @@ Not gRPC's maximum_concurrent_rpcs, which would turn health checks away too.
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
-
-import grpc
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.planning.limits import Limits
 from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions, demand_of
-from livebeam_server.service.calls import Calls
 
 
 class Admission:
@@ -95,28 +90,6 @@ class Admission:
             self.refusal = self._queue_full
         else:
             self.refusal = ""
-
-
-class BusyGate(grpc.GenericRpcHandler):
-    """Stands before the service's own handler, and takes the calls that a full server gets.
-
-    A flood's refusals take their time from the model, so these parse nothing and raise nothing.
-    """
-
-    def __init__(self, admission: Admission, calls: Calls, methods: Mapping[str, str]) -> None:
-        """`methods` gives the name of each path that needs a place."""
-        self._admission = admission
-        self._methods = methods
-        # It waits for the message: HAProxy loses a status that overtakes the request.
-        self._refusal = cache(
-            lambda *why: grpc.unary_stream_rpc_method_handler(calls.refusal(*why))
-        )
-
-    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        why = self._admission.refusal
-        if why and (method := self._methods.get(handler_call_details.method)):
-            return self._refusal(method, Reason.BUSY, why)
-        return None
 
 
 def _rows_needed(engine: Engine, options: SearchOptions) -> int:

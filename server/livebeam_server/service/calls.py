@@ -118,12 +118,18 @@ Handler = Callable[[Any, Call], Awaitable[Any]]
 
 
 class Calls:
-    def __init__(self, retry_seconds: Callable[[], float], *, log_text: bool) -> None:
+    def __init__(
+        self,
+        retry_seconds: Callable[[], float],
+        cache_scope_of: Callable[[CallContext], bytes | None],
+        *,
+        log_text: bool,
+    ) -> None:
         self.active: set[Call] = set()
         self.observe: Callable[[Call], None] | None = None  # is given each call as it ends
-        self.cache_scope_of: Callable[[CallContext], bytes | None] = lambda _: None
         self.hold: Callable[[CallContext, int], None] = lambda *_: None  # see MessageMemory
         self._retry_seconds = retry_seconds
+        self._cache_scope_of = cache_scope_of
         self._log_text = log_text
         self._refused: list[tuple[Call, RequestError]] = []
 
@@ -140,7 +146,7 @@ class Calls:
             try:
                 if call.deadline <= call.started:
                     raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has already passed")
-                call.cache_scope = self.cache_scope_of(context)
+                call.cache_scope = self._cache_scope_of(context)
                 answer = await handler(request, call)
                 self.hold(context, len(answer) if isinstance(answer, bytes) else 0)
                 return answer

@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from livebeam.gateway import settings as gateway
 from livebeam_server.planning.limits import Limits
 from livebeam_server.search.options import parse_option
 from livebeam_server.service.cores import usable_cores
@@ -20,7 +21,7 @@ Add = Callable[..., argparse.Action]
 def add_flags(parser: argparse.ArgumentParser) -> None:
     _add_model_flags(parser.add_argument_group("models"))
     _add_access_flags(parser.add_argument_group("access").add_argument)
-    _add_http_flags(parser.add_argument_group("HTTP").add_argument)
+    _add_http_flags(parser.add_argument_group("HTTP"))
     _add_limit_flags(parser.add_argument_group("limits").add_argument)
     _add_time_flags(parser.add_argument_group("times, in seconds").add_argument)
     _add_watching_flags(parser.add_argument_group("probes, metrics and logs").add_argument)
@@ -132,26 +133,14 @@ def _add_access_flags(add: Add) -> None:
     )
 
 
-def _add_http_flags(add: Add) -> None:
-    add(
+def _add_http_flags(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
         "--http-listen",
-        type=_tcp_address,
+        type=gateway.parse_address,
         metavar="HOST:PORT",
         help="also serve the calls as JSON here, under the same tokens and TLS",
     )
-    for flag, metavar, meaning in (
-        ("--http-allow-host", "NAME", "answer to this host name, besides localhost and addresses"),
-        ("--http-allow-origin", "ORIGIN", "let web pages from this origin call it"),
-    ):
-        text = f"{meaning}, or * for any; may be repeated"
-        add(flag, action="append", default=[], metavar=metavar, help=text)
-    add(
-        "--http-max-body-mb",
-        type=_count(1024),
-        default=8,
-        metavar="N",
-        help="refuse a body or a WebSocket frame of more MiB (default: %(default)s)",
-    )
+    gateway.add_flags(group, "--http-")
 
 
 def _add_limit_flags(add: Add) -> None:

@@ -1,92 +1,100 @@
-"""The port of --http-listen: the client's bridge, in a process that calls through a Unix socket.
+"""The port of --http-listen: the gateway, in a child process that calls through a Unix socket.
 
-JSON is slow to read and write, so it stays away from the event loop that serves gRPC. The bridge
+JSON is slow to read and write, so it stays away from the event loop that serves gRPC. The gateway
 passes each caller's token on, so its calls are checked, admitted, logged and counted like others.
 """
 
 import asyncio
-import json
 import logging
 import shutil
-import sys
 import tempfile
-from asyncio.subprocess import PIPE, Process
-from contextlib import suppress
-from pathlib import Path
+import threading
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import grpc
 
+import livebeam
+from livebeam.gateway.settings import Settings
+from livebeam_server.common.channel import Channel, Child, serve_parent
 from livebeam_server.common.errors import StartupError
-from livebeam_server.service.settings import Settings
 
 log = logging.getLogger(__name__)
 
 # A socket's whole path must fit in about 100 bytes.
 _MAX_TEMP_PATH_LENGTH = 70
 _STOP_SECONDS = 4
+_RELOAD, _STOP = "reload", "stop"
 
 
-class HttpPort:
+class HttpPort(Child):
     def __init__(self, settings: Settings, server: grpc.aio.Server) -> None:
+        super().__init__(__name__, {})
         self.gone = asyncio.Event()
-        self._settings = settings
-        self._process: Process | None = None
         too_long = len(tempfile.gettempdir().encode()) > _MAX_TEMP_PATH_LENGTH
         # Only this user may enter the folder, which stands in for TLS.
-        self._folder = Path(tempfile.mkdtemp(prefix="livebeam-", dir="/tmp" if too_long else None))
+        self._folder = tempfile.mkdtemp(prefix="livebeam-", dir="/tmp" if too_long else None)
         server.add_insecure_port(f"unix:{self._folder}/socket")
+        self._tell((settings, self._folder))
 
     async def open(self) -> None:
-        self._process = process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "livebeam.gateway.attached", self._described()),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-        )
-        self._watching = asyncio.create_task(self._watch(process))
-        assert process.stdout is not None
-        line = (await process.stdout.readline()).decode(errors="replace").strip()
-        if not line.startswith("http"):
-            await self._watching
-            raise StartupError(line.removeprefix("error: ") or "the HTTP port could not start")
-        log.info("http listening", extra={"fields": {"address": line}})
+        try:
+            url = await asyncio.to_thread(self.channel.receive)
+        except ConnectionError:
+            url = StartupError("the HTTP port could not start")
+        asyncio.get_running_loop().add_reader(self.channel.socket, self._hung_up)
+        if isinstance(url, StartupError):
+            raise url
+        log.info("http listening", extra={"fields": {"address": url}})
 
     def reload(self) -> None:
-        if self._process and self._process.stdin and not self._process.stdin.is_closing():
-            self._process.stdin.write(b"\n")
+        self._tell(_RELOAD)
 
     async def close(self) -> None:
         """Lets it write the last answers."""
-        if (process := self._process) and process.stdin:
-            process.stdin.close()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.gone.wait(), _STOP_SECONDS)
-            with suppress(ProcessLookupError):
-                process.kill()
-            await self._watching
+        self._tell(_STOP)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.gone.wait(), _STOP_SECONDS)
+        self.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _described(self) -> str:
-        settings = self._settings
-        tls = settings.tls_cert, settings.tls_key, settings.tls_client_ca
-        described = {
-            "listen": settings.http_listen,
-            "socket": self._folder / "socket",
-            "hosts": settings.http_allow_host,
-            "origins": settings.http_allow_origin,
-            "max_body_mb": settings.http_max_body_mb,
-            "checks_tokens": bool(settings.tokens),
-            "anonymous": not (
-                settings.tokens or settings.tls_client_ca or settings.share_prompt_cache
-            ),
-            "tls": settings.tls_cert and tls,
-        }
-        return json.dumps(described, default=str)
+    def _tell(self, message: object) -> None:
+        with suppress(ConnectionError):
+            self.channel.send(message)
 
-    async def _watch(self, process: Process) -> None:
-        assert process.stderr is not None
-        while output := await process.stderr.read(1 << 16):
-            text = output.decode(errors="replace").strip()
-            log.error("the HTTP port reports a fault", extra={"fields": {"error": text}})
-        await process.wait()
+    def _hung_up(self) -> None:
+        asyncio.get_running_loop().remove_reader(self.channel.socket)
         self.gone.set()
+
+
+def _serve(leftovers: ExitStack, channel: Channel) -> None:
+    settings, folder = channel.receive()
+    leftovers.callback(shutil.rmtree, folder, ignore_errors=True)  # the server may be killed
+    from livebeam.gateway.serving import Gateway, listen
+
+    # A stranger's bad request is no news, and a flood of them would drown the server's log.
+    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+    # Whether to try again is the caller's choice, as it is over gRPC.
+    client = livebeam.RelayClient(f"unix:{folder}/socket", retries=0)
+    try:
+        gateway, listener = Gateway(settings, client, channel.send), listen(settings)
+    except (OSError, livebeam.LivebeamError) as error:
+        channel.send(StartupError(str(error)))
+        return
+
+    def obey() -> None:
+        with suppress(ConnectionError):
+            while channel.receive() == _RELOAD:
+                try:
+                    gateway.load_certificates()
+                except livebeam.LivebeamError as error:
+                    log.error("not reloaded", extra={"fields": {"error": str(error)}})
+        gateway.should_exit = True
+
+    threading.Thread(target=obey, daemon=True).start()
+    gateway.run([listener])
+
+
+if __name__ == "__main__":
+    leftovers = ExitStack()
+    serve_parent(partial(_serve, leftovers), leftovers.close)

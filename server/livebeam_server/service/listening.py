@@ -7,7 +7,7 @@ import grpc
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.service.message_memory import WINDOW_BYTES, MessageMemory
-from livebeam_server.service.settings import Settings
+from livebeam_server.service.settings import Settings, is_loopback
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,8 @@ def listen(
             port = server.add_insecure_port(address)
     except RuntimeError:
         raise failure from None
-    if settings.tokens and not settings.tls_cert and not settings.is_local:
+    addresses = [address, settings.gateway.listen] if settings.gateway else [address]
+    if settings.tokens and not settings.tls and not all(map(is_loopback, addresses)):
         log.warning("without --tls-cert, anybody on the network between can read the tokens")
     if not address.startswith("unix:"):
         address = f"{address.rpartition(':')[0]}:{port}"

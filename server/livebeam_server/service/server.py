@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -21,15 +20,15 @@ from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.planning.registry import Registry, ServedModel
-from livebeam_server.service.access import Access, TokenGate
+from livebeam_server.service.access import Access
+from livebeam_server.service.http_port import HttpPort
 from livebeam_server.service.listening import listen
 from livebeam_server.service.message_memory import MessageMemory
-from livebeam_server.service.servicer import METHODS, SERVICE, Servicer
+from livebeam_server.service.servicer import SERVICE, Servicer
 from livebeam_server.service.settings import Settings
 
 if TYPE_CHECKING:
     from livebeam_server.service.admin import Admin
-    from livebeam_server.service.http_port import HttpPort
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +53,7 @@ class _Server:
         self._memory = MessageMemory(settings)
         self._server, self._address = listen(settings, self._access.credentials(), self._memory)
         self._admin = _open_admin(settings.admin_listen) if settings.admin_listen else None
-        self._http = _new_http_port(settings, self._server) if settings.http_listen else None
+        self._http = HttpPort(settings.gateway, self._server) if settings.gateway else None
         self._health = health.aio.HealthServicer()
         self._engines: list[Engine] = []
         self._servicer: Servicer | None = None
@@ -99,12 +98,10 @@ class _Server:
 
     async def _start(self, models: Sequence[ServedModel]) -> Servicer:
         settings, server = self._settings, self._server
-        self._servicer = servicer = Servicer(models, settings.limits, log_text=settings.log_text)
-        servicer.calls.cache_scope_of = self._access.cache_scope
+        servicer = Servicer(models, settings.limits, self._access, log_text=settings.log_text)
+        self._servicer = servicer
         servicer.calls.hold, self._memory.calls = self._memory.hold, servicer.calls
-        if settings.tokens:
-            server.add_generic_rpc_handlers([TokenGate(self._access, servicer.calls, METHODS)])
-        server.add_generic_rpc_handlers(servicer.handlers())
+        server.add_generic_rpc_handlers([servicer])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, server)
@@ -199,12 +196,6 @@ def _open_admin(address: str) -> "Admin":
     admin = Admin(address)
     log.info("admin listening", extra={"fields": {"address": admin.address}})
     return admin
-
-
-def _new_http_port(settings: Settings, server: grpc.aio.Server) -> "HttpPort":
-    from livebeam_server.service.http_port import HttpPort
-
-    return HttpPort(settings, server)
 
 
 async def _first(

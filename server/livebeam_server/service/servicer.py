@@ -10,6 +10,7 @@ import grpc
 from google.protobuf.message import Message
 
 from livebeam.v1 import decoding_pb2, live_pb2, options_pb2, service_pb2
+from livebeam_server.common.errors import Reason
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.worker import Worker
@@ -18,49 +19,65 @@ from livebeam_server.planning.plans import Plan, plan_audio, plan_likelihoods, p
 from livebeam_server.planning.registry import ServedModel
 from livebeam_server.search.options import PRESETS
 from livebeam_server.service import responses
-from livebeam_server.service.admission import Admission, BusyGate
+from livebeam_server.service.access import Access
+from livebeam_server.service.admission import Admission
 from livebeam_server.service.calls import Call, Calls
 from livebeam_server.service.requests import asked_in, parsed
-from livebeam_server.service.score.handler import ScoreHandler
+from livebeam_server.service.score_pool import ScorePool
 
 _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["LivebeamService"]
 SERVICE = _DESCRIPTOR.full_name
-METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
+_METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.methods}
 _QUEUED = ("Decode", "Translate", "Likelihood", "Live")
+_UNARY, _STREAM = grpc.unary_unary_rpc_method_handler, grpc.unary_stream_rpc_method_handler
+_BOTH = grpc.stream_stream_rpc_method_handler
 _SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 1200, 4096, 2048
 
 
-class Servicer:
+class Servicer(grpc.GenericRpcHandler):
     """Requests arrive as bytes, since gRPC would answer a malformed one with UNKNOWN."""
 
-    def __init__(self, models: Sequence[ServedModel], limits: Limits, *, log_text: bool) -> None:
+    def __init__(
+        self, models: Sequence[ServedModel], limits: Limits, access: Access, *, log_text: bool
+    ) -> None:
+        self._access = access
         self._models = models
         self._limits = limits
         self._admission = admission = Admission([model.engine for model in models], limits)
         self._engines = {model.name: model.engine for model in models}
         self._worker = Worker(self._engines, limits.max_requests)
-        self._scorer = ScoreHandler(limits)
-        self.calls = Calls(lambda: admission.retry_seconds, log_text=log_text)
-
-    def handlers(self) -> list[grpc.GenericRpcHandler]:
-        stream, unary = grpc.unary_stream_rpc_method_handler, grpc.unary_unary_rpc_method_handler
-        both = grpc.stream_stream_rpc_method_handler
+        self._scorer = ScorePool(limits)
+        self.calls = calls = Calls(
+            lambda: admission.retry_seconds, access.cache_scope, log_text=log_text
+        )
+        self._refusal = cache(lambda kind, *why: kind(calls.refusal(*why)))
         # The others serialize their own replies, since a worker may make them.
         answers: dict[str, Any] = {
-            "Decode": (stream, self.decode, None),
-            "Live": (both, self.live, live_pb2.LiveResponse.SerializeToString),
-            "Translate": (unary, self.translate, None),
-            "Likelihood": (unary, self.likelihood, None),
-            "Describe": (unary, self.describe, service_pb2.DescribeResponse.SerializeToString),
-            "Score": (unary, self.score, None),
+            "Decode": (_STREAM, self.decode, None),
+            "Live": (_BOTH, self.live, live_pb2.LiveResponse.SerializeToString),
+            "Translate": (_UNARY, self.translate, None),
+            "Likelihood": (_UNARY, self.likelihood, None),
+            "Describe": (_UNARY, self.describe, service_pb2.DescribeResponse.SerializeToString),
+            "Score": (_UNARY, self.score, None),
         }
-        methods = {
-            name: kind(self.calls.behavior(name, answer), response_serializer=serializer)
+        self._handlers = {
+            name: kind(calls.behavior(name, answer), response_serializer=serializer)
             for name, (kind, answer, serializer) in answers.items()
         }
-        queued = {path: name for path, name in METHODS.items() if name in _QUEUED}
-        gate = BusyGate(self._admission, self.calls, queued)
-        return [gate, grpc.method_handlers_generic_handler(SERVICE, methods)]
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        """A flood's refusals take time from the model, so they parse nothing and raise nothing."""
+        if not (method := _METHODS.get(handler_call_details.method)):
+            return None
+        if not self._access.lets_in(handler_call_details.invocation_metadata):
+            # As a stream, so that a stranger's message is never read into memory.
+            return self._refusal(
+                _BOTH, method, Reason.UNAUTHENTICATED, "the server needs a valid bearer token"
+            )
+        if (why := self._admission.refusal) and method in _QUEUED:
+            # This waits for the message: HAProxy loses a status that overtakes the request.
+            return self._refusal(_STREAM, method, Reason.BUSY, why)
+        return self._handlers[method]
 
     async def close(self) -> None:
         self.calls.account_for_refusals()

@@ -6,20 +6,24 @@ import json
 import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
 
 from configargparse import ArgumentParser
 
+import livebeam
+from livebeam.gateway.settings import Settings as GatewaySettings
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.messages import EngineSettings
+from livebeam_server.models.card import Pair
 from livebeam_server.models.chat.translation_prompt import TranslationPrompt
 from livebeam_server.planning.limits import Limits
 from livebeam_server.service.flags import DEFAULT_MODEL, add_flags
-from livebeam_server.service.translation_flags import translation_prompts
 
 _EPILOG = """\
 Each flag is also an environment variable: --max-rows is LIVEBEAM_MAX_ROWS. The flag wins.
@@ -31,6 +35,7 @@ examples:
   livebeam serve --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file tokens
   livebeam serve --http-listen 127.0.0.1:8050
 """
+_TAGS = r"[A-Za-z][\w-]*(?:,[A-Za-z][\w-]*)*"
 _REPEATED = ("model", "default", "http-allow-host", "http-allow-origin", "translation_languages")
 
 
@@ -41,17 +46,12 @@ class Settings:
     limits: Limits
     tokens: list[str] = field(repr=False)
     translation_prompts: dict[str, TranslationPrompt]  # by the model's name
+    tls: "livebeam.TLS | None"
+    gateway: GatewaySettings | None
     # The rest are the flags of the same names.
     listen: str
-    tls_cert: Path | None
-    tls_key: Path | None
-    tls_client_ca: Path | None
     token_file: Path | None
     share_prompt_cache: bool
-    http_listen: str | None
-    http_allow_host: list[str]
-    http_allow_origin: list[str]
-    http_max_body_mb: int
     message_memory_mb: int
     stall_timeout: float
     idle_timeout: float
@@ -65,10 +65,6 @@ class Settings:
     log_level: str
     log_text: bool
     private: bool
-
-    @property
-    def is_local(self) -> bool:
-        return all(map(is_loopback, filter(None, (self.listen, self.http_listen))))
 
 
 class _Parser(ArgumentParser):
@@ -113,11 +109,15 @@ def parse_settings(
     limits = Limits(**{limit.name: getattr(args, limit.name) for limit in fields(Limits)})
     plain = {each.name: getattr(args, each.name) for each in fields(Settings) if each.name in args}
     models = _models(parser, args)
-    try:
-        prompts = translation_prompts(args, list(models))
-    except ValueError as error:
-        parser.error(str(error))
-    return Settings(models, dict(args.default), limits, tokens, prompts, **plain)
+    prompts = _translation_prompts(parser, args, list(models))
+    tls = args.tls_cert and livebeam.TLS(
+        ca=args.tls_client_ca, cert=args.tls_cert, key=args.tls_key
+    )
+    shares = bool(tokens or args.tls_client_ca or args.share_prompt_cache)
+    gateway = args.http_listen and GatewaySettings.from_flags(
+        args, "--http-", shares_cache=shares, checks_tokens=bool(tokens), tls=tls
+    )
+    return Settings(models, dict(args.default), limits, tokens, prompts, tls, gateway, **plain)
 
 
 def is_loopback(address: str) -> bool:
@@ -170,6 +170,44 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
             not args.no_screen,
         )
     return models
+
+
+def _translation_prompts(
+    parser: _Parser, args: argparse.Namespace, models: Sequence[str]
+) -> dict[str, TranslationPrompt]:
+    """By the model's name."""
+    pairs: dict[str, list[Pair]] = defaultdict(list)
+    for given in args.translation_languages:
+        name, value = _named(parser, "--translation-languages", given, models)
+        if not (found := re.fullmatch(f"({_TAGS}):({_TAGS})", value, re.ASCII)):
+            parser.error(f"--translation-languages: {value!r} is not FROM:TO, as en:de,fr is")
+        every = product(found[1].split(","), found[2].split(","))
+        pairs[name] += [(source, target) for source, target in every if source != target]
+    prompts = {}
+    for raw, texts in ((False, args.translation_prompt), (True, args.raw_translation_prompt)):
+        flag = "--raw-translation-prompt" if raw else "--translation-prompt"
+        for name, text in (_named(parser, flag, given, models) for given in texts):
+            if text.count("{text}") != 1:
+                parser.error(f"{flag} must have {{text}} once, where the source goes")
+            if name in prompts:
+                parser.error(f"{flag}: {name} has a translation prompt already")
+            if not pairs[name]:
+                parser.error(f"{flag} needs --translation-languages, such as en:de")
+            if len({target for _, target in pairs[name]}) > 1 and not re.search(r"\{target", text):
+                parser.error(f"{flag} must have {{target}} or {{target_code}}, to say which")
+            prompts[name] = TranslationPrompt(text.replace("\\n", "\n"), tuple(pairs[name]), raw)
+    if pairs.keys() - prompts.keys():
+        parser.error("--translation-languages needs a --translation-prompt for its model")
+    return prompts
+
+
+def _named(parser: _Parser, flag: str, given: str, models: Sequence[str]) -> tuple[str, str]:
+    for name in models:
+        if given.startswith(f"{name}="):
+            return name, given.removeprefix(f"{name}=")
+    if len(models) != 1:
+        parser.error(f"{flag} must start with a model's name and =, unless there is one model")
+    return models[0], given
 
 
 def read_tokens(path: Path) -> list[str]:

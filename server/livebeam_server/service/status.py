@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
 
 from livebeam.v1 import errors_pb2
 from livebeam_server.common.errors import Reason, RequestError
@@ -39,6 +40,7 @@ _MAX_MESSAGE_BYTES = 1200
 def error_message(error: RequestError) -> errors_pb2.Error:
     """The error of one item in a call."""
     text = error.message.encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+    text = text.strip()  # as a proxy would strip the header, which must equal the details
     return errors_pb2.Error(
         code=_CODES[error.reason].value[0],
         message=text,
@@ -82,8 +84,8 @@ def _status(
         hint.retry_delay.FromMilliseconds(milliseconds)
         status.details.add().Pack(hint)
         trailers.append(("grpc-retry-pushback-ms", str(milliseconds)))  # for gRPC's own retries
-    trailers.append(("grpc-status-details-bin", status.SerializeToString()))
-    return _CODES[reason], item.message, trailers
+    sent = rpc_status.to_status(status)
+    return sent.code, sent.details, [*trailers, *sent.trailing_metadata]
 
 
 _repeated = lru_cache(maxsize=4)(_status)  # a flood gets one refusal over and over

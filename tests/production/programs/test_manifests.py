@@ -35,11 +35,11 @@ def test_the_manifests_fit_the_server(manifests, running):
     variables = {each["name"]: each.get("value", "secret") for each in container["env"]}
     variables |= {name: __file__ for name in variables if "_TLS_" in name}
     settings = parse_settings([], variables)
-    assert settings.tokens and settings.tls_cert and settings.max_connection_age == 60
+    assert settings.tokens and settings.tls and settings.max_connection_age == 60
     assert 0 < settings.drain_delay < pod["terminationGracePeriodSeconds"] - settings.grace_period
     ports = {port["name"]: f":{port['containerPort']}" for port in container["ports"]}
     assert settings.listen.endswith(ports["grpc"])
-    assert settings.http_listen.endswith(ports["https"])
+    assert settings.gateway.listen.endswith(ports["https"])
     assert settings.admin_listen.endswith(ports["admin"])
     for port in manifests["Service"]["spec"]["ports"]:  # a headless service maps no port
         assert ports[port["targetPort"]] == f":{port['port']}"
@@ -56,7 +56,7 @@ def test_the_dockerfile_lints_and_its_server_needs_authentication(capsys):
     variables["LIVEBEAM_MODEL"] = " ".join(models)
     settings = parse_settings([], variables | {"LIVEBEAM_TOKEN": "secret"})
     assert settings.log_format == "json" and list(settings.models) == models
-    addresses = settings.listen, settings.http_listen, settings.admin_listen
+    addresses = settings.listen, settings.gateway.listen, settings.admin_listen
     assert f"EXPOSE {' '.join(one.split(':')[1] for one in addresses)}\n" in DOCKERFILE.read_text()
     with pytest.raises(SystemExit):
         parse_settings([], variables)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
-from livebeam.commands.reporting import as_line, json_error_line, json_line
+from livebeam.commands.reporting import as_line, json_line
 from livebeam.commands.translate.destination import Destination
 from livebeam.commands.translate.output import (
     Findings,
@@ -176,7 +176,7 @@ class _LinesJob:
     def _write_gap(self, source: str, error: LivebeamError) -> None:
         """Holds a failed line's place, so that the later ones still match their sources."""
         if self._form.json:
-            self._destination.write(json_error_line(error))
+            self._destination.write(json_line(error))
         elif not self._form.is_table(self._options):
             # A blank line among paragraphs would mislead --resume.
             self._destination.write(source + "\n" if self._options.get("paragraphs") else "\n")

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from livebeam_server.common.channel import Channel, Child
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
-from livebeam_server.service.score.size import check_segments, count_segments
 
 MAX_CALLS = 256  # that are running or waiting for a worker
 
+_SMALLEST_SEGMENT_BYTES = 2
 _PART_BYTES = 1 << 20
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
@@ -35,12 +35,13 @@ class _Worker(Child):
     """Serves one request at a time."""
 
     def __init__(self, limits: Limits) -> None:
-        super().__init__("livebeam_server.service.score.worker", _ONE_THREAD)
+        super().__init__("livebeam_server.service.score_worker", _ONE_THREAD)
         self.channel.send(limits)
 
-    def exchange(self, request: bytes) -> bytes:
+    def exchange(self, request: bytes, only_check: bool) -> bytes:
         """Blocks, without the GIL, until the response comes or the process ends."""
         try:
+            self.channel.send(only_check)
             send_in_parts(self.channel, request)
             return receive_in_parts(self.channel)
         except OSError:
@@ -54,14 +55,15 @@ class _Worker(Child):
         self.channel.socket.close()
 
 
-class ScoreHandler:
+class ScorePool:
     """Answers Score calls. Messages stay serialized here: parsing a large one takes too long."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits, workers = limits, limits.score_workers
         self._places = asyncio.Semaphore(workers)
+        self._spare_place = asyncio.Lock()  # for a worker that only checks sizes
         # The loop's own pool is small, and a call holds a thread for as long as it runs.
-        self._threads = ThreadPoolExecutor(workers)
+        self._threads = ThreadPoolExecutor(workers + 1)
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._calls = 0
@@ -75,9 +77,12 @@ class ScoreHandler:
             )
         self._calls += 1
         try:
-            if self._places.locked():  # or it would wait for a worker only to be refused
-                most = self._limits.max_score_segments
-                check_segments(await count_segments(request, most), most)
+            may_be_too_long = (
+                len(request) > _SMALLEST_SEGMENT_BYTES * self._limits.max_score_segments
+            )
+            if may_be_too_long and self._places.locked():  # or it would wait only to be refused
+                async with self._spare_place:
+                    await self._run(request, only_check=True)
             async with self._places:
                 return await self._run(request)
         finally:
@@ -92,11 +97,11 @@ class ScoreHandler:
         for worker in workers:
             await asyncio.to_thread(worker.stop)
 
-    async def _run(self, request: bytes) -> bytes:
+    async def _run(self, request: bytes, *, only_check: bool = False) -> bytes:
         worker, loop = self._take_worker(), asyncio.get_running_loop()
         self._busy.add(worker)
         try:
-            return await loop.run_in_executor(self._threads, worker.exchange, request)
+            return await loop.run_in_executor(self._threads, worker.exchange, request, only_check)
         except asyncio.CancelledError:
             self._busy.remove(worker)
             worker.process.kill()

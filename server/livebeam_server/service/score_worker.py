@@ -1,36 +1,72 @@
-"""Turns the Score call's messages into the scorer's values, and back. Runs in a worker."""
+"""A scoring process: answers each serialized request with a response, or with a RequestError."""
 
+import gc
+import logging
+import os
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NoReturn
 
 from google.protobuf.message import DecodeError
 
 from livebeam.v1 import scoring_pb2
+from livebeam_server.common.channel import Channel, serve_parent
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
 from livebeam_server.scoring.explanation import Explanation, TokenizedText
 from livebeam_server.scoring.options import ScoreOptions
 from livebeam_server.scoring.request import ScoringRequest
 from livebeam_server.scoring.scorer import MetricScore, SystemScores, score
-from livebeam_server.service.score.size import check_segments
+from livebeam_server.service.score_pool import receive_in_parts, send_in_parts
+
+log = logging.getLogger(__name__)
+
+_FRAMING_BYTES = 8  # at most, for a message's tag and length
 
 
-def respond(serialized: bytes, limits: Limits) -> bytes:
+def _serve(channel: Channel) -> NoReturn:
+    # Where cores are short, streams come first.
+    os.nice(10)
+    # A request makes a list for each segment, which the collector would scan again and again.
+    gc.disable()
+    gc.freeze()
+    limits = channel.receive()
+    while True:
+        _serve_one(channel, limits)
+        gc.collect()
+
+
+def _serve_one(channel: Channel, limits: Limits) -> None:
+    only_check, request = channel.receive(), receive_in_parts(channel)
+    try:
+        response = respond(request, limits, only_check=only_check)
+    except RequestError as error:
+        channel.send(error)
+    except MemoryError:
+        channel.send(RequestError(Reason.TOO_LARGE, "the request does not fit in memory"))
+    except Exception:
+        log.exception("a Score call failed")
+        channel.send(RequestError(Reason.INTERNAL, "internal error; see the server's log"))
+    else:
+        send_in_parts(channel, response)
+
+
+def respond(serialized: bytes, limits: Limits, *, only_check: bool = False) -> bytes:
     names, request = _parse(serialized, limits.max_score_segments)
-    # Messages that are joined are merged, so each system is serialized and freed in its turn.
-    parts: list[bytes] = []
-    for name, scores in zip(names, score(request), strict=True):
-        parts.append(_serialize(name, scores, sum(map(len, parts)), limits))
-    return b"".join(parts)
+    response, size = scoring_pb2.ScoreResponse(), 0
+    if not only_check:
+        for name, scores in zip(names, score(request), strict=True):
+            size = _fill_system(response.systems.add(name=name), scores, size, limits)
+    return response.SerializeToString()
 
 
-def _parse(serialized: bytes, max_segments: int) -> tuple[list[str], ScoringRequest]:
+def _parse(serialized: bytes, most: int) -> tuple[list[str], ScoringRequest]:
     try:
         request = scoring_pb2.ScoreRequest.FromString(serialized)
     except DecodeError:
         raise RequestError(Reason.INVALID_FIELD, "the message is not a ScoreRequest") from None
-    segments = max([len(request.references), *(len(s.candidates) for s in request.systems)])
-    check_segments(segments, max_segments)
+    if max([len(request.references), *(len(each.candidates) for each in request.systems)]) > most:
+        message = f"one Score call takes at most {most:,} segments, and this one has more"
+        raise RequestError(Reason.TOO_LARGE, message, "references")
     parsed = ScoringRequest(
         systems=[system.candidates[:] for system in request.systems],
         references=[references.texts[:] for references in request.references],
@@ -46,14 +82,15 @@ def _parse(serialized: bytes, max_segments: int) -> tuple[list[str], ScoringRequ
     return [system.name for system in request.systems], parsed
 
 
-def _serialize(name: str, scores: SystemScores, earlier_bytes: int, limits: Limits) -> bytes:
-    response = scoring_pb2.ScoreResponse()
-    system = response.systems.add(name=name)
+def _fill_system(
+    system: scoring_pb2.SystemScores, scores: SystemScores, size: int, limits: Limits
+) -> int:
+    """Takes the size of the response so far, in bytes, and returns it with this system's."""
     for result in scores.scores:
         _add_score(system, result)
     for warning in scores.warnings:
         system.warnings.add(**asdict(warning))
-    size = earlier_bytes + response.ByteSize()
+    size += system.ByteSize() + _FRAMING_BYTES
     _check_size(size, limits)
     for segment in scores.segments:
         message = system.segments.add(index=segment.index)
@@ -61,9 +98,9 @@ def _serialize(name: str, scores: SystemScores, earlier_bytes: int, limits: Limi
             _add_score(message, result)
         if segment.explanation:
             _fill_explanation(message.explanation, segment.explanation)
-        size += message.ByteSize() + 8  # with its tag and length
+        size += message.ByteSize() + _FRAMING_BYTES
         _check_size(size, limits)
-    return response.SerializeToString()
+    return size
 
 
 def _check_size(size: int, limits: Limits) -> None:
@@ -103,3 +140,7 @@ def _fill_text(message: scoring_pb2.TokenizedText, text: TokenizedText) -> None:
     message.text = text.text
     for token in text.tokens:
         message.tokens.add(**token._asdict())
+
+
+if __name__ == "__main__":
+    serve_parent(_serve)

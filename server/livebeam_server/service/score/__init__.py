@@ -1,1 +1,0 @@
-"""The Score call, which runs in worker processes."""
