@@ -27,7 +27,7 @@ WINDOW_BYTES = 256 << 10
 _ARRIVING_BYTES = 128 << 20
 _WITH_LARGE_MESSAGES = {"Score", "Translate", "Likelihood"}
 _SESSION_COPIES = 4  # of a session's sound, on its way from the wire to the model
-_WEIGHING_SECONDS = 0.02
+_WEIGHING_SECONDS, _QUIET_SECONDS = 0.02, 0.08  # the latter while nothing large is arriving
 _MMAP_BYTES, _TRIMMED_BYTES = 4 << 20, 32 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _NO_ROOM = "the server has no room for more large messages; try again shortly, or send less in each"
@@ -122,9 +122,9 @@ class MessageMemory(grpc.aio.ServerInterceptor):
 
     async def _weigh_while_reading(self) -> None:
         """Whose bytes they are is unknown, so ever more reads are refused until the bytes go."""
-        lightest, to_refuse = self._heap.weigh(), 1
+        lightest, arriving, to_refuse = self._heap.weigh(), 0, 1
         while self._reads:
-            await asyncio.sleep(_WEIGHING_SECONDS)
+            await asyncio.sleep(_WEIGHING_SECONDS if arriving > _MMAP_BYTES else _QUIET_SECONDS)
             lightest = min(lightest, weight := self._heap.weigh())
             arriving = weight - lightest
             if arriving > _ARRIVING_BYTES and arriving > self._room_for_arrivals():
