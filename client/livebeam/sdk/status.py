@@ -1,8 +1,7 @@
 """Turns gRPC statuses, and the errors of single items, into the SDK's exceptions."""
 
 import re
-from contextlib import suppress
-from typing import cast
+from typing import Any
 
 import grpc
 
@@ -97,14 +96,13 @@ def _reported(message: str, reason: str, field: str, code: str) -> LivebeamError
 
 def _reported_in_trailers(error: grpc.RpcError, message: str, code: str) -> LivebeamError | None:
     """None unless the status has livebeam's ErrorInfo."""
-    # Only a failure pays for these imports.
-    from google.rpc import error_details_pb2
-    from grpc_status import rpc_status
+    from google.rpc import error_details_pb2, status_pb2  # only a failure pays for these
 
     info, hint = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
-    with suppress(ValueError):  # a proxy has put its own status over the server's
-        if status := rpc_status.from_call(cast(grpc.Call, error)):
-            for detail in status.details:
+    trailers: Any = error.trailing_metadata()
+    for key, value in trailers or ():
+        if key == "grpc-status-details-bin":
+            for detail in status_pb2.Status.FromString(value).details:
                 _ = detail.Unpack(info) or detail.Unpack(hint)
     if info.domain != "livebeam":
         return None
