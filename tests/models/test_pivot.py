@@ -53,6 +53,12 @@ def test_the_result_says_how_it_came_about(client):
     assert not client.translate("the cat", target_language="de").results[0].HasField("pivot")
 
 
+def test_a_sentence_in_english_takes_only_the_second_leg(client):
+    translation = client.translate("the cat sees the house and the house sees the cat", **PAIR)
+    assert translation.text.startswith("das Tier sieht das Haus")
+    assert "is in English already" in translation.warnings[0].message
+
+
 def test_a_stream_settles_word_by_word_and_can_be_resumed(client):
     with client.stream(TEXT * 30, **PAIR) as stream:
         updates = [update.message for update in stream]

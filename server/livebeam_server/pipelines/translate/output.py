@@ -12,7 +12,9 @@ from livebeam_server.pipelines.translate.laying import copied, laid_back, links_
 from livebeam_server.pipelines.translate.sentence import Sentence
 from livebeam_server.search.reports import StopReason
 from livebeam_server.text.annotation import token_texts, trimmed
+from livebeam_server.text.languages.identification import language_name
 from livebeam_server.text.languages.letters import speller_of
+from livebeam_server.text.languages.tags import is_same_language
 from livebeam_server.text.protection.checking import find_copied, find_faults, find_misplaced
 from livebeam_server.text.protection.gaps import GapFiller
 from livebeam_server.text.protection.placeholders import Restorer
@@ -167,6 +169,15 @@ class SentenceOutput(SegmentOutput):
 
 
 def _source_warnings(sentence: Sentence) -> Iterator[ResultWarning]:
+    if language := sentence.other_language:
+        if sentence.segment:
+            outcome = ", and not in the source language"
+        elif is_same_language(language, sentence.languages[1]):
+            outcome = " already, so it was copied"
+        else:
+            outcome = ", which the model does not read, so it was copied"
+        message = f"{quoted(sentence.text, 30)} is in {language_name(language)}{outcome}"
+        yield ResultWarning(WarningKind.OTHER_LANGUAGE, message)
     if unreadable := "".join(dict.fromkeys(sentence.unreadable.replace(" ", ""))):
         message = f"the model cannot read these characters of the source: {quoted(unreadable)}"
         yield ResultWarning(WarningKind.UNREADABLE_CHARACTERS, message)

@@ -24,7 +24,7 @@ def through_english(
     first = replace(request.between(pivot.first), options=pivot.options, stream=None)
     second = request.between(pivot.second)
     for sentence in Document(text, request, _UnsteeredMaker(first, first_lane.engine)).sentences():
-        if sentence.segment or sentence.steering.prefix:
+        if sentence.segment or sentence.steering.prefix or sentence.other_language == "en":
             yield _FirstLeg(sentence, first_lane, second, second_lane)
         else:
             yield SentenceOutput(sentence, second_lane)  # which is copied

@@ -12,13 +12,15 @@ from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens
 from livebeam_server.search.options import Steering, group_width
 from livebeam_server.text.alignment import token_spans
 from livebeam_server.text.formats import Block
+from livebeam_server.text.languages.identification import other_language
 from livebeam_server.text.languages.letters import speller_of
 from livebeam_server.text.languages.records import language_of
+from livebeam_server.text.languages.tags import ANY_LANGUAGE, fallbacks, is_same_language
 from livebeam_server.text.protection.folding import Unfolding, folded, folded_phrases, unfolding_of
 from livebeam_server.text.protection.gaps import with_gaps
 from livebeam_server.text.protection.placeholders import Protected, as_output
 from livebeam_server.text.protection.protect import protect
-from livebeam_server.text.protection.verbatim import prose_length
+from livebeam_server.text.protection.verbatim import find_verbatim, masked, prose_length
 from livebeam_server.text.splitting import Span, within
 from livebeam_server.text.words import WholeWords, fold
 from livebeam_server.tokenizers import GAP
@@ -40,6 +42,7 @@ class Sentence:
     languages: Pair = ("", "")
     protected: Protected = field(default_factory=lambda: Protected(""))
     is_protected: bool = False  # if not, `protected` is only the sentence as it stands
+    other_language: str = ""  # if it is surely not in the request's source language
     unreadable: str = ""  # the characters of the model's input that no token stands for
     fills: tuple[str, ...] = ()  # for the output's first gaps, which are the prefix's
     unfolding: Unfolding | None = None  # if the tokenizer folds any of the steering's characters
@@ -64,6 +67,27 @@ class SentenceMaker:
 
     def made(self, sentence: Sentence) -> Sentence:
         """With its segment, unless it is to be copied."""
+        if not (language := self._other_language(sentence)):
+            return self._made(sentence)
+        sentence, target = replace(sentence, other_language=language), self._languages[1]
+        if not is_same_language(language, target) and (pair := self._pair_from(language)):
+            return SentenceMaker(self._request.between(pair), self._engine)._made(sentence)
+        if not sentence.text.startswith(sentence.steering.prefix.strip()):
+            return self._made(sentence)  # only the model can say how it goes on
+        copy = Protected("", lead=sentence.text)
+        return replace(sentence, languages=self._languages, protected=copy, is_protected=True)
+
+    def _other_language(self, sentence: Sentence) -> str:
+        if not self._request.text_options.protect or self._request.given_output is not None:
+            return ""
+        spans = find_verbatim(sentence.text, within(sentence.block.verbatim, sentence.span))
+        return other_language(masked(sentence.text, spans, " "), self._languages[0])
+
+    def _pair_from(self, language: str) -> Pair | None:
+        pairs = ((tag, self._languages[1]) for tag in (*fallbacks(language), ANY_LANGUAGE))
+        return next((pair for pair in pairs if pair in self.card.prompts), None)
+
+    def _made(self, sentence: Sentence) -> Sentence:
         sentence = self._folded(self._with_segment(replace(sentence, languages=self._languages)))
         if self._prompt.template:  # a language model has no cross-attention to align by
             return sentence
