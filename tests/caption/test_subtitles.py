@@ -1,13 +1,15 @@
 """Cues, read back by another library's parser."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
+import budoux
 import pysubs2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livebeam.subtitles import SubtitleWriter, render, width_of
+from livebeam.subtitles import SubtitleWriter, render
+from livebeam.subtitles.words import width_of
 from livebeam.v1.live_pb2 import LiveResponse
 
 
@@ -91,6 +93,45 @@ def test_lines_are_shorter_in_japanese_and_start_with_no_mark():
     assert "".join(lines) == text
     assert max(map(len, lines)) <= 16
     assert not any(line[0] in "、。」ーっ" or line[-1] == "「" for line in lines)
+
+
+JAPANESE = (
+    "東京大学の|研究チームは|新しい|コンピューターウイルスを|"
+    "発見したと|昨日の|記者会見で|発表しました。"
+)
+# The parser's own phrases, since in Chinese it divides some words: here, 人工智能.
+CHINESE = "|".join(
+    budoux.load_default_simplified_chinese_parser().parse(
+        "我们今天下午在图书馆讨论了关于人工智能技术发展的重要问题以及未来的研究方向。"
+    )
+)
+THAI = "นัก|วิทยาศาสตร์|จาก|มหาวิทยาลัย|ประกาศ|การ|ค้น|พบ|เครื่อง|มือ|วินิจฉัย|ชนิด|ใหม่|ที่|สามารถ|จำแนก|เซลล์|ได้"
+
+
+@pytest.mark.parametrize("marked", [JAPANESE, CHINESE, THAI], ids=["ja", "zh", "th"])
+@pytest.mark.parametrize("step", [1, 2, 5, 99])
+def test_no_line_ends_inside_a_word_however_the_text_settles(marked, step):
+    text, ends = marked.replace("|", ""), set(accumulate(map(len, marked.split("|"))))
+    messages = [
+        LiveResponse(settled=text[at : at + step], start=at / 5, end=len(text[: at + step]) / 5)
+        for at in range(0, len(text), step)
+    ]
+    lines = "\n".join(texts(messages)).split("\n")
+    assert "".join(lines) == text and len(lines) > 1
+    assert set(accumulate(map(len, lines))) <= ends
+
+
+def test_no_cue_spans_a_silence_in_a_script_without_spaces():
+    messages = [
+        LiveResponse(settled=text, start=at, end=at + 1) for at, text in [(0, "ええ"), (5, "と")]
+    ]
+    assert texts(messages) == ["ええ", "と"]
+
+
+def test_spaces_stay_in_thai_and_chinese_and_lines_break_at_them():
+    first, second = "วันนี้อากาศดีมากเลยครับ", "เราจะไปเดินเล่นที่สวนสาธารณะด้วยกันนะ"
+    assert texts(translated(f"{first} {second}", 0, 5)) == [f"{first}\n{second}"]
+    assert texts(translated("你好 我用 iPhone 打电话", 0, 3)) == ["你好 我用 iPhone 打电话"]
 
 
 def test_french_marks_stay_with_their_words():
