@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from livebeam.sound import BYTES_PER_SECOND, Sound
+from livebeam.sdk.sound import BYTES_PER_SECOND, Sound
 
 
 class Recording(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import livebeam
 from benchmarks.data import BUILD, parser_for, private_client
-from livebeam.sound import Sound
+from livebeam.sdk.sound import Sound
 
 WIDTH = 4
 SHARE = 57 / 60  # of the clips that must agree

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
         SegmentScores,
     )
     from livebeam.sdk.sessions import AsyncSession, Session
+    from livebeam.sdk.sound import Sound
     from livebeam.sdk.streams import AsyncStream, Stream, Update
     from livebeam.sdk.tls import TLS
 
@@ -79,6 +80,7 @@ __all__ = [
     "Session",
     "SessionBehindError",
     "SessionIdleError",
+    "Sound",
     "StartupError",
     "Stream",
     "StreamOptions",
@@ -101,6 +103,7 @@ _MODULES = (
     "options",
     "private_server",
     "tls",
+    "sound",
     "protobuf",
     "scoring",
     "results",

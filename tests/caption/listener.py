@@ -12,6 +12,7 @@ import grpc
 
 from livebeam.v1 import service_pb2_grpc
 from livebeam.v1.live_pb2 import LiveResponse
+from tests.client.scripted import PATIENCE
 from tests.load.echo import refuse
 
 WORD_BYTES = 16_000
@@ -20,7 +21,9 @@ WORD_BYTES = 16_000
 class ScriptedListener(service_pb2_grpc.LivebeamServiceServicer):
     def __init__(self):
         self.words = ["Good", "morning.", "It", "is", "raining."]
-        self.warning = ""
+        self.warning = {}
+        self.languages = {}  # of the words that are not English
+        self.stalls_after = None  # words
         self.fails_after = None  # words
         self.max_sessions = 99
         self.starts, self.inputs = [], []
@@ -48,6 +51,9 @@ class ScriptedListener(service_pb2_grpc.LivebeamServiceServicer):
             for count, word in enumerate(self._words(requests, received)):
                 if count == self.fails_after:
                     refuse(context, grpc.StatusCode.INTERNAL, "INTERNAL")
+                if count == self.stalls_after:
+                    context.add_callback((ended := threading.Event()).set)
+                    ended.wait(PATIENCE)
                 yield from self._updates(start, last, word)
                 last = word
             if last:
@@ -79,7 +85,7 @@ class ScriptedListener(service_pb2_grpc.LivebeamServiceServicer):
         for language in [None] * is_spoken + list(start.session.target_languages):
             spell = str.upper if language else str
             update = LiveResponse(
-                language=language or "en",
+                language=language or self.languages.get(text.strip(), "en"),
                 transcript=not language,
                 settled=spell(text),
                 hypotheses=[{"tail": spell(shown[0])}] if shown else [],
@@ -91,5 +97,5 @@ class ScriptedListener(service_pb2_grpc.LivebeamServiceServicer):
             if text and not language:
                 update.words.add(text=text.strip(), start_seconds=begin, end_seconds=end)
                 if self.warning:
-                    update.warnings.add(message=self.warning)
+                    update.warnings.add(**self.warning)
             yield update

@@ -10,7 +10,7 @@ import pytest
 
 from livebeam.commands.session_options import SPEECH_MODEL, TRANSLATION_MODEL, private_models
 from livebeam_server.service.flags import DEFAULT_MODEL
-from tests.caption.sounds import save, streaming_wav_header, tone
+from tests.caption.sounds import save, save_tracks, streaming_wav_header, tone
 from tests.client.scripted import PATIENCE
 from tests.servers import wait_until
 
@@ -108,8 +108,37 @@ def test_json_has_every_track(caption):
 
 
 def test_warnings_say_where(caption, listener):
-    listener.warning = "it looped"
+    listener.warning = {"message": "it looped"}
     assert "warning: en at 0:02: it looped" in caption("talk.wav").err
+
+
+@pytest.mark.parametrize("kind", ["WARNING_KIND_SPEECH_LOST", "WARNING_KIND_OTHER_LANGUAGE"])
+def test_the_transcripts_warnings_show_when_only_a_translation_does(caption, listener, kind):
+    listener.warning = {"kind": kind, "message": "from 0:01 to 0:02"}
+    assert "warning: from 0:01 to 0:02\n" in caption("talk.wav --to de -o a.srt").err
+
+
+def test_speech_that_got_no_words_is_not_called_silence(caption, listener):
+    listener.words, listener.warning = [""], {"kind": "WARNING_KIND_SPEECH_LOST", "message": "lost"}
+    assert set(caption("talk.wav").err.splitlines()) == {"livebeam: warning: lost"}
+
+
+def test_a_transcript_stays_whole_when_its_language_changes(caption, listener, folder):
+    listener.languages = dict.fromkeys(["It", "is", "raining."], "fr")
+    assert caption("talk.wav") == (0, TEXT, "")
+    assert caption("talk.wav --to en de").out == (
+        "en\tGOOD MORNING.\nde\tGOOD MORNING.\n"
+        "fr\tIt is raining.\nen\tIT IS RAINING.\nde\tIT IS RAINING.\n"
+    )
+    assert caption("talk.wav --to en de -o a.srt").code == 0
+    assert outputs(folder) == {"a.fr.srt": SRT, "a.en.srt": SRT.upper(), "a.de.srt": SRT.upper()}
+
+
+def test_a_sound_track_is_chosen_and_named(caption, listener, folder):
+    save_tracks(folder / "a.mka", {"ger": [(0, tone(1))], "eng": [(0, tone(2))]}, "flac")
+    for flags, number in {"": 1, "--from en": 2, "--track 2": 2, "--from en --track de": 1}.items():
+        assert f"2 (eng); reading {number}" in caption(f"a.mka {flags}").err
+        assert listener.heard == tone(number)
 
 
 def test_success_replaces_an_earlier_file(caption, folder):
@@ -180,6 +209,8 @@ def test_silence_is_no_failure_and_replaces_nothing(caption, folder):
         ("talk.wav -o .", "cannot write ."),
         ("talk.wav --to de fr --format srt", "need a file each"),
         ("talk.wav --to de fr --glossary terms.csv", "terms for one language"),
+        ("talk.wav --track 2", "has no track '2'; it has 1 sound track"),
+        ("--microphone --track 1", "the microphone has no tracks"),
         ("talk.wav --pcm 16", "--pcm takes the sample rate"),
         ("talk.wav --microphone", "not allowed with"),
     ],
@@ -195,6 +226,7 @@ def test_bad_flags_are_refused_before_any_work(caption, listener, folder, flags,
     [
         ([], [], [SPEECH_MODEL]),
         (["mine"], [], []),
+        ([], ["en"], [SPEECH_MODEL]),
         ([], ["de"], [SPEECH_MODEL, DEFAULT_MODEL]),
         (["openai/whisper-tiny"], ["de"], [TRANSLATION_MODEL]),
         (["tuned"], ["de"], [TRANSLATION_MODEL]),
@@ -225,6 +257,14 @@ def test_a_recorder_is_captioned_live_and_ctrl_c_loses_nothing(listener):
         assert (process.stdout.read(), process.stderr.read()) == (b"It is raining.\n", b"")
     assert listener.starts[0].session.realtime
     assert listener.heard == tone(2.5)
+
+
+def test_ctrl_c_stops_a_recording_without_waiting_for_what_was_sent(listener, folder):
+    listener.stalls_after = 3
+    with piped(listener, "talk.wav") as process:
+        assert process.stdout.readline() == b"Good morning.\n"
+        process.send_signal(signal.SIGINT)
+        assert (process.stdout.read(), process.wait(PATIENCE)) == (b"", 130)
 
 
 def test_a_pipe_that_is_faster_than_speech_is_a_recording(listener):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from livebeam.sound import Sound
+from livebeam.sdk.sound import Sound
 from livebeam_server.common.model import Query, TokenLists
 from livebeam_server.common.source import AudioSource
 from livebeam_server.engine import loading

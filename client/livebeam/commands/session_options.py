@@ -52,7 +52,9 @@ def private_models(args: argparse.Namespace, *, speech: bool) -> list[str]:
     listeners = sum(map(_is_whisper, models))
     if not args.target_languages:
         return models or [SPEECH_MODEL if speech else TRANSLATION_MODEL]
-    has_translator = len(models) > listeners
+    # Whisper translates speech into English itself.
+    into_english = all(one.lower().split("-")[0] == "en" for one in args.target_languages)
+    has_translator = len(models) > listeners or (speech and into_english)
     return (
         models
         + [SPEECH_MODEL] * (speech and not listeners)

@@ -10,7 +10,7 @@ from itertools import count, cycle, islice
 from typing import NamedTuple, Self
 
 from livebeam.sdk.options import LiveOptions, StreamOptions
-from livebeam.sound import BYTES_PER_SECOND
+from livebeam.sdk.sound import BYTES_PER_SECOND
 
 # As a microphone delivers it.
 _CHUNK_BYTES = BYTES_PER_SECOND // 10

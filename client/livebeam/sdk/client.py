@@ -109,7 +109,8 @@ class Client:
     ) -> Stream:
         """Translates one text, step by step. Use it in `with`: leaving cancels the search.
 
-        With `audio` it transcribes instead: up to 30 seconds of 16 kHz mono 16-bit samples.
+        With `audio` it transcribes instead: a sound file's bytes, or 16 kHz mono 16-bit samples, of
+        up to 30 seconds.
         """
         request = _requests.decode_request(text, options, audio)
         return Stream(self._stub.Decode, request, Attempts(self._endpoint, timeout, metadata))

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
+from livebeam.sdk.audio import clip_samples
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.options import (
     OFF_VALUES,
@@ -63,9 +64,9 @@ def decode_request(text: str | None, options: StreamOptions, audio: object = Non
     elif text is not None:
         raise TypeError("give text or audio, not both")
     elif isinstance(audio, bytes | bytearray | memoryview):
-        request = DecodeRequest(audio=bytes(audio))
+        request = DecodeRequest(audio=clip_samples(bytes(audio)))
     else:
-        raise _wrong_type("audio", "bytes of 16 kHz mono 16-bit samples", audio)
+        raise _wrong_type("audio", "bytes of a sound file, or of 16 kHz mono 16-bit samples", audio)
     return _with_options(request, options, StreamOptions.__optional_keys__)
 
 

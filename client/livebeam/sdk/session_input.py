@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import pairwise
 
+from livebeam.sdk.audio import first_samples
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.requests import text_input
 from livebeam.v1.live_pb2 import Checkpoint, LiveRequest, SessionStart, TextInput
@@ -18,6 +19,7 @@ class SessionInput:
         self.finished = False
         self._start = LiveRequest(start=start)
         self._kind = ""
+        self._has_audio = False
         self._length = 0  # of the text
         self._unsent: deque[LiveRequest] = deque()
         self._unsent_bytes = 0
@@ -59,8 +61,10 @@ class SessionInput:
         if samples.format.lstrip("<=@") not in "Bbch":
             message = f"pcm must hold 16-bit little-endian samples, not the type {samples.format!r}"
             raise TypeError(message)
+        audio = samples.tobytes() if self._has_audio else first_samples(samples.tobytes())
         self._check_kind("audio")
-        self._add(*_pieces(samples.tobytes()))
+        self._has_audio |= bool(samples.nbytes)
+        self._add(*_pieces(audio))
 
     def flush(self) -> None:
         self._check_kind(self._kind)

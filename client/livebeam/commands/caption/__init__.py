@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _DESCRIPTION = f"""\
 Caption a recording, a video, a pipe or the microphone, and translate the captions.
-A terminal shows them as they come. Ctrl-C ends the input, and finishes what was heard.
+A terminal shows them as they come. Ctrl-C ends live input, and finishes what was heard.
 A private server loads {SPEECH_MODEL}, and a translator if --to needs one."""
 _EXAMPLES = """\
 examples:
@@ -55,6 +55,11 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source = group.add_mutually_exclusive_group()
     source.add_argument("file", nargs="?", metavar="FILE|-", help="sound or video, in any format")
     source.add_argument("--microphone", action="store_true", help="listen to the default input")
+    group.add_argument(
+        "--track",
+        metavar="N|LANGUAGE",
+        help="which sound track to read, counted from 1 (default: one in --from's language)",
+    )
     group.add_argument(
         "--pcm",
         type=int,
@@ -92,9 +97,7 @@ def run(args: argparse.Namespace) -> int:
     args.models = private_models(args, speech=True)
 
     source: SoundSource
-    source = (
-        Microphone(args.realtime) if path is None else open_sound(path, args.pcm, args.realtime)
-    )
+    source = Microphone(args.realtime) if path is None else open_sound(path, args)
     options["realtime"] = source.realtime
     is_live = source.realtime and sys.stdout.isatty() and bool(output or caption_format == "text")
     with Outputs(output, caption_format, languages, args, to_stdout=not is_live) as outputs:
@@ -104,8 +107,8 @@ def run(args: argparse.Namespace) -> int:
             _display(source, args.target_languages, is_live) as show,
             Feeder(source, session) as feeder,
         ):
-            _read(session, outputs, show)
-        return _conclude(source, feeder, outputs)
+            lost_speech = _read(session, outputs, show)
+        return _conclude(source, feeder, outputs, lost_speech)
 
 
 def _input_path(args: argparse.Namespace) -> str | None:
@@ -113,6 +116,8 @@ def _input_path(args: argparse.Namespace) -> str | None:
     if args.pcm is not None and (args.microphone or args.pcm not in _PCM_RATES):
         raise InvalidRequestError("--pcm takes the sample rate of a file or pipe, such as 16000")
     if args.microphone:
+        if args.track is not None:
+            raise InvalidRequestError("--track is for a file or pipe; the microphone has no tracks")
         return None
     path: str | None = args.file
     languages = args.target_languages
@@ -149,16 +154,29 @@ def _display(
     return live_captions(languages) if is_live else progress_bar(source.seconds)
 
 
-def _read(session: Session, outputs: Outputs, show: Show) -> None:
+def _read(session: Session, outputs: Outputs, show: Show) -> bool:
+    """Returns whether there was speech that got no words."""
+    from livebeam.v1.decoding_pb2 import (
+        WARNING_KIND_OTHER_LANGUAGE,
+        WARNING_KIND_REPETITION,
+        WARNING_KIND_SPEECH_LOST,
+    )
+
+    with_own_times = WARNING_KIND_OTHER_LANGUAGE, WARNING_KIND_REPETITION, WARNING_KIND_SPEECH_LOST
+    lost_speech = False
     for update in session:
         outputs.add(update)
         show(update)
         for warning in update.warnings:
-            minutes, seconds = divmod(int(update.start or update.covered), 60)
-            report_warning(f"{update.language} at {minutes}:{seconds:02}: {warning.message}")
+            lost_speech |= warning.kind == WARNING_KIND_SPEECH_LOST
+            has_times = update.transcript and warning.kind in with_own_times
+            minutes, seconds = divmod(int(update.start if update.end else update.covered), 60)
+            place = f"{update.language} at {minutes}:{seconds:02}: "
+            report_warning(warning.message if has_times else place + warning.message)
+    return lost_speech
 
 
-def _conclude(source: SoundSource, feeder: Feeder, outputs: Outputs) -> int:
+def _conclude(source: SoundSource, feeder: Feeder, outputs: Outputs, lost_speech: bool) -> int:
     if feeder.error is not None:
         raise feeder.error
     damage, is_whole = source.damage()
@@ -168,7 +186,7 @@ def _conclude(source: SoundSource, feeder: Feeder, outputs: Outputs) -> int:
         return ExitCode.INTERRUPTED
     if not is_whole:
         return ExitCode.FAILED
-    if not outputs.has_text:
+    if not (outputs.has_text or lost_speech):
         report(f"warning: no speech was found in {source.name}")
     outputs.commit()
     return ExitCode.OK

@@ -9,7 +9,7 @@ from typing import Any
 
 from livebeam.commands.reporting import report
 from livebeam.sdk.errors import InvalidRequestError, LivebeamError, MissingExtraError
-from livebeam.sound import Resampler, require_pyav
+from livebeam.sdk.sound import Resampler, require_extra
 
 _BLOCK_SECONDS = 0.05
 
@@ -23,7 +23,7 @@ class Microphone:
 
     def __init__(self, realtime: bool | None) -> None:
         self.realtime = realtime is not False
-        require_pyav()
+        require_extra()
         try:
             import sounddevice
         except ImportError:

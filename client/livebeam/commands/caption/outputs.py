@@ -46,6 +46,7 @@ class Outputs:
         self._writers: dict[str | None, Writer] = {}
         self._files: dict[str | None, OutputFile] = {}
         self._closing = ExitStack()
+        self._held: list[str] = []  # the transcript's text, until its file has a name
         self._spoken_in: set[str | None] = set()  # the tracks that have had text
 
     def __enter__(self) -> Self:
@@ -56,6 +57,8 @@ class Outputs:
             else:
                 for track, language in zip(self._tracks, self._languages or [""], strict=True):
                     self._open(track, language)
+                if self._is_several and _TRANSCRIPT not in self._tracks:
+                    self._add_writer(_TRANSCRIPT)
         except BaseException:
             self.__exit__()
             raise
@@ -77,10 +80,12 @@ class Outputs:
         track = None if self._is_shared else _TRANSCRIPT if update.transcript else update.language
         if update.settled.strip():
             self._spoken_in.add(track)
-            # Among several languages the transcript has a place too, once its own is known.
-            is_new = update.language not in self._languages and track not in self._writers
-            if self._is_several and is_new and update.language.replace("-", "").isalnum():
-                self._open(track, update.language, is_named=False)
+            if self._is_several and update.transcript and _TRANSCRIPT not in self._tracks:
+                # The transcript has a place too, once a language is spoken that has no track.
+                if update.language not in self._languages:
+                    self._open_transcript(update.language)
+                elif not self._path:
+                    return
         if track in self._writers:
             self._write(track, self._writers[track].add(update.message))
 
@@ -92,13 +97,25 @@ class Outputs:
             if self._is_several and file.has_content:
                 report(f"wrote {file.name}")
 
-    def _open(self, track: str | None, language: str, *, is_named: bool = True) -> None:
+    def _open(self, track: str | None, language: str) -> None:
+        self._open_file(track, language)
+        self._add_writer(track)
+
+    def _open_transcript(self, language: str) -> None:
+        if _TRANSCRIPT not in self._files and language.replace("-", "").isalnum():
+            self._open_file(_TRANSCRIPT, language, is_named=False)
+            self._write(_TRANSCRIPT, "".join(self._held))
+
+    def _open_file(self, track: str | None, language: str, *, is_named: bool = True) -> None:
         if path := self._path:
             if self._is_several:
                 path = path.parent / f"{path.stem}.{language}{path.suffix}"
             file = OutputFile(path, self._args, is_named=is_named)
             self._files[track] = self._closing.enter_context(file)
-        elif not self._to_stdout:
+
+    def _add_writer(self, track: str | None) -> None:
+        path = self._path
+        if not (path or self._to_stdout):
             return
         if self._format == "json":
             self._writers[track] = _JsonWriter()
@@ -116,8 +133,14 @@ class Outputs:
             self._write(track, writer.finish())
 
     def _write(self, track: str | None, text: str) -> None:
-        if text:
-            (self._files[track].write if self._path else write)(text)
+        if not text:
+            return
+        if track in self._files:
+            self._files[track].write(text)
+        elif self._path:
+            self._held.append(text)
+        else:
+            write(text)
 
 
 class _JsonWriter:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import queue
 import signal
 import sys
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from livebeam.commands.reporting import report
 from livebeam.sdk.errors import LivebeamError
-from livebeam.sound import BYTES_PER_SECOND, Sound
+from livebeam.sdk.sound import BYTES_PER_SECOND, Sound
 
 if TYPE_CHECKING:
     from livebeam import Session
@@ -113,17 +114,20 @@ class PipeSource(FileSource):
             yield item
 
 
-def open_sound(path: str, pcm_rate: int | None, realtime: bool | None) -> SoundSource:
-    """It stays open until the program ends, since a thread may be waiting for a pipe."""
-    opened = time.monotonic()
-    sound = Sound(path, pcm_rate)
+def open_sound(path: str, args: argparse.Namespace) -> SoundSource:
+    """It stays open until it is read or the program ends, since a thread may be waiting for it."""
+    opened, realtime = time.monotonic(), args.realtime
+    sound = Sound(path, args.pcm, track=args.track, language=args.source_language)
+    if sound.choice:
+        report(sound.choice + " (--track chooses another)" * (args.track is None))
     return PipeSource(sound, realtime, opened) if sound.is_pipe else FileSource(sound, realtime)
 
 
 class Feeder:
     """Writes a source's sound to a session, from a thread.
 
-    The first Ctrl-C ends the input, so that all that was heard settles. A second one aborts.
+    The first Ctrl-C ends live input, so that all that was heard settles, and a second one aborts.
+    A recording is sent minutes ahead of its captions, so there the first one aborts.
     """
 
     def __init__(self, source: SoundSource, session: Session) -> None:
@@ -145,7 +149,7 @@ class Feeder:
         self._thread.join(_EXIT_SECONDS)
 
     def _interrupt(self, *_: object) -> None:
-        if self.interrupted:
+        if self.interrupted or not (self._source.realtime or self._source.is_endless):
             raise KeyboardInterrupt
         self.interrupted = True
         self._stop.set()

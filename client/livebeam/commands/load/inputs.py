@@ -11,7 +11,7 @@ from livebeam.files import FileError, display_name, read_lines
 from livebeam.load.workload import Talk, Workload, whole_chunks, words_of
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.options import LiveOptions, StreamOptions
-from livebeam.sound import BYTES_PER_SECOND, Sound
+from livebeam.sdk.sound import BYTES_PER_SECOND, Sound
 
 _ONLY_FOR_SESSIONS = ("audio", "words_per_minute", "caution")
 _ONLY_FOR_REQUESTS = ("requests", "warmup_requests", "cancel_share", "slow_share")
