@@ -2,6 +2,7 @@
 
 import json
 import random
+from array import array
 
 import pytest
 from google.protobuf.json_format import Parse
@@ -22,6 +23,12 @@ from tests.gateway.browser.captioning import (
 
 NOISE = random.Random(0).randbytes(2 * 3 * RATE)
 SPEECH_MODEL = {"name": "listener", "speechLanguages": ["de", "en"], "languagePairs": []}
+GERMAN = update("Eins.", 0, 1, "de")
+
+
+@pytest.fixture(scope="module")
+def chromium_flags():
+    return ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 
 
 @pytest.fixture
@@ -32,10 +39,10 @@ def captions(tab, capitals_bridge):
 
     tab.route("**/v1/describe", add_speech_model)
 
-    def opened(answer=None):
+    def opened(answer=None, language="de"):
         calls = ScriptedCalls(tab, answer)
         tab.goto(f"{capitals_bridge.url}#captions")
-        tab.get_by_label("Translate into").select_option("de")
+        tab.get_by_label("Translate into").select_option(language)
         return tab, calls
 
     return opened
@@ -154,3 +161,115 @@ def test_a_long_talk_keeps_the_page_small_and_its_newest_text_in_view(captions):
     assert download(page, "Text")[1].splitlines() == [each.strip() for each in sentences]
     page.get_by_role("button", name="Clear").click()
     expect(page.get_by_role("log").first).to_be_empty()
+
+
+def captioned(captions, *updates, **options):
+    page, calls = captions(sending(*updates), **options)
+    choose(page, "talk.wav", wav(NOISE))
+    expect_status(page, "Captioned talk.wav")
+    return page, calls
+
+
+@pytest.mark.parametrize("how", ["mouse", "keyboard"])
+def test_pressing_stop_twice_loses_no_words(captions, how):
+    sockets = []
+    page, _ = captions(lambda socket, number: sockets.append(socket))
+    page.get_by_role("button", name="Speak").dblclick()
+    stop = page.get_by_role("button", name="Stop")
+    if how == "mouse":
+        stop.dblclick()
+    else:
+        stop.evaluate("button => { button.click(); button.click() }")
+    expect(page.get_by_role("button", name="Cancel")).to_be_enabled()
+    sending(update("Last words.", 0, 1))(*sockets, 1)
+    expect_status(page, "Stopped")
+    expect(page.get_by_role("log").first).to_have_text("Last words.")
+
+
+def test_it_asks_before_discarding_a_track_that_was_not_downloaded(captions):
+    page, _ = captioned(captions, update("One.", 0, 1), GERMAN)
+    questions = []
+    page.on("dialog", lambda question: (questions.append(question.message), question.dismiss()))
+    download(page, "SRT")
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_label("Download").select_option("de")
+    download(page, "Text")
+    page.get_by_role("button", name="Clear").click()
+    expect(page.get_by_role("log").first).to_be_empty()
+    assert questions == ["These captions have not been downloaded: German. Discard them?"]
+
+
+def test_a_file_without_words_leaves_the_earlier_captions(captions):
+    lost = [{"kind": "WARNING_KIND_SPEECH_LOST", "message": "a voice"}]
+    answers = [[update("One.", 0, 1), GERMAN], [], [update("", 0, 1, warnings=lost)]]
+    page, _ = captions(lambda socket, number: sending(*answers[number - 1])(socket, number))
+    page.on("dialog", lambda question: question.accept())
+    for name, status in {
+        "talk.wav": "Captioned",
+        "music.wav": "No speech was found in music.wav. The earlier captions are kept.",
+        "mumble.wav": "A voice was heard, but no words in mumble.wav.",
+    }.items():
+        choose(page, name, wav(NOISE))
+        expect_status(page, status)
+        expect(page.get_by_role("log")).to_have_text(["One.", "Eins."])
+    page.reload()
+    assert download(page, "Text") == ("talk.en.txt", "One.\n")
+
+
+def test_a_language_that_is_added_afterwards_says_how_to_get_it(captions):
+    page, _ = captioned(captions, update("One.", 0, 1), language="")
+    page.get_by_label("Translate into").select_option("de")
+    expect(page.get_by_text("To get talk.wav in German, choose the file again.")).to_be_visible()
+
+
+def test_unfinished_captions_say_so_after_a_reload(captions):
+    def answer(socket, number):
+        socket.send(update("One.", 60, 65))
+        if number > 1:
+            socket.close(code=1000)
+
+    page, _ = captions(answer)
+    page.on("dialog", lambda question: question.accept())
+    notice = page.get_by_text("unfinished: they break off at 1:05. Choose talk.wav again")
+    for is_finished in (False, True):
+        choose(page, "talk.wav", wav(NOISE))
+        expect_status(page, "Captioned" if is_finished else "Captioning")
+        expect(page.get_by_role("log").first).to_have_text("One.")
+        page.reload()
+        expect(page.get_by_role("log").first).to_have_text("One.")
+        expect(notice).to_be_visible(visible=not is_finished)
+
+
+def test_a_change_of_language_is_marked_and_every_warning_stays(captions):
+    warnings = [{"message": f"voice {number}"} for number in range(5)]
+    french = update(" Deux.", 1, 2, "fr", transcript=True, warnings=warnings)
+    page, _ = captioned(captions, update("One.", 0, 1), french)
+    page.reload()
+    expect(page.get_by_role("heading", name="Transcript, French")).to_be_visible()
+    expect(page.get_by_text("One.")).to_have_attribute("lang", "en")
+    expect(page.get_by_text("Deux.")).to_have_attribute("data-new-language", "French")
+    expect(page.locator("#caption-warnings li")).to_have_count(5)
+    assert download(page, "Text") == ("talk.en.txt", "One.\nDeux.\n")
+
+
+def test_channels_that_cancel_are_heard(captions):
+    page, calls = captions(sending())
+    left = [sample // 2 for sample in array("h", NOISE)]
+    both = array("h", (sign * sample for sample in left for sign in (1, -1)))
+    choose(page, "crossed.wav", wav(both.tobytes(), channels=2))
+    expect_status(page, "No speech")
+    assert list(array("h", calls.audio[0])) == pytest.approx(left, abs=1)
+
+
+def test_a_phone_shows_the_captions_and_hyphenates_what_is_too_wide(captions, tab):
+    tab.set_viewport_size({"width": 360, "height": 640})
+    word = "Kraftfahrzeughaftpflichtversicherungsnachweis"
+    page, _ = captioned(captions, update("Proof.", 0, 1), update(word, 0, 1, "de"))
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.locator("#tracks")).to_be_in_viewport(ratio=1)
+    assert page.locator("#tracks").bounding_box()["height"] > 640 / 2
+
+    # With no breaks but those at hyphens, it still fits.
+    shown = page.get_by_text(word)
+    shown.evaluate("word => { word.style.overflowWrap = 'normal' }")
+    assert shown.bounding_box()["width"] < page.locator("#tracks").bounding_box()["width"]

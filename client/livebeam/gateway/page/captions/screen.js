@@ -3,24 +3,26 @@
 import { byId, html, provisional } from "../common/dom.js";
 import { showWarnings } from "../common/notice.js";
 import { remember } from "../common/saved.js";
-import { hasText, keyOf, talk, titleOf } from "./talk.js";
+import { languageName } from "../common/server.js";
+import { hyphenated } from "./hyphens.js";
+import { hasText, keyOf, talk, titleOf, TRANSCRIPT } from "./talk.js";
 
 // Older sentences leave the screen, so that a long talk costs no more to draw than a short one.
 const MOST_SENTENCES = 100;
-const MOST_WARNINGS = 2;
+const STOP_GUARD_MS = 1000;
 const BREAKS = {
   BUSY: "The server is busy.",
   SESSION_BEHIND: "The server cannot keep up.",
 };
-const [status, progress] = ["caption-status", "progress"].map(byId);
+const [speak, status, progress] = ["speak", "caption-status", "progress"].map(byId);
 const [stage, tracks, size, fullScreen] = ["stage", "tracks", "size", "full-screen"].map(byId);
 const panes = new Map();
-let warnings = [];
 
 class Pane {
   #heading = html("h2", {});
   #lines = html("div", { class: "lines", role: "log" });
-  #frame = html("div", { class: "frame", tabindex: 0 }, this.#lines);
+  #hint = html("p", { class: "hint quiet" });
+  #frame = html("div", { class: "frame", tabindex: 0 }, this.#hint, this.#lines);
   #newest = html("button", { type: "button", class: "chip", hidden: "" }, "↓ Newest");
   #tail = provisional("");
   #open; // the paragraph that takes the next text
@@ -55,13 +57,22 @@ class Pane {
       this.#heading.textContent = this.#lines.ariaLabel = titleOf(this.key);
       this.#lines.lang = language;
     }
-    for (const { text, ended } of sentences.slice(this.#drawn[0])) {
-      if (text.length > this.#drawn[1]) this.#tail.before(text.slice(this.#drawn[1]));
+    for (const { text, ended, language: spoken = language } of sentences.slice(this.#drawn[0])) {
+      if (!this.#drawn[1]) this.#markLanguage(spoken, sentences[this.#drawn[0] - 1]?.language);
+      if (text.length > this.#drawn[1])
+        this.#tail.before(...hyphenated(text.slice(this.#drawn[1]), spoken));
       this.#drawn = ended ? [this.#drawn[0] + 1, 0] : [this.#drawn[0], text.length];
       if (ended) this.#newParagraph();
     }
     this.#tail.textContent = tail;
+    const isLeftOut = state() === "idle" && hasText() && !sentences.length;
+    this.#hint.textContent = isLeftOut && this.key !== TRANSCRIPT ? hintFor(this.key) : "";
     this.#follow();
+  }
+
+  #markLanguage(language, before = language) {
+    this.#open.lang = language;
+    if (language !== before) this.#open.dataset.newLanguage = languageName(language);
   }
 
   #newParagraph() {
@@ -86,23 +97,32 @@ class Pane {
   }
 }
 
+function hintFor(language) {
+  const name = languageName(language);
+  return talk.file
+    ? `To get ${talk.file} in ${name}, choose the file again.`
+    : `What you say from now on is translated into ${name}.`;
+}
+
 /** Shows these tracks, with the text that the talk has for them. */
 export function showTracks(keys) {
   for (const pane of panes.values()) pane.remove();
   panes.clear();
   for (const key of keys) panes.set(key, new Pane(key));
   tracks.replaceChildren(...[...panes.values()].map(({ element }) => element));
-  showWarnings(byId("caption-warnings"), (warnings = []));
+  listWarnings();
+}
+
+function listWarnings() {
+  const list = byId("caption-warnings");
+  showWarnings(list, talk.warnings);
+  list.scrollTop = list.scrollHeight;
 }
 
 /** The talk has recorded the update already. */
 export function showUpdate(update) {
   panes.get(keyOf(update))?.draw(update.hypotheses[0]?.tail ?? "");
-  if (!update.warnings.length) return;
-  const title = titleOf(keyOf(update));
-  const named = update.warnings.map(({ message }) => ({ message: `${title}: ${message}` }));
-  warnings = [...warnings, ...named].slice(-MOST_WARNINGS);
-  showWarnings(byId("caption-warnings"), warnings);
+  if (update.warnings.length) listWarnings();
 }
 
 export function dropTails() {
@@ -113,12 +133,27 @@ export function dropTails() {
 export function setState(state, text = "") {
   stage.dataset.state = state;
   document.querySelector("nav a[href='#captions']").classList.toggle("on", state === "listening");
-  byId("speak").textContent = { idle: "Speak", listening: "Stop" }[state] ?? "Cancel";
+  speak.textContent = { idle: "Speak", listening: "Stop" }[state] ?? "Cancel";
+  speak.ariaDisabled = null;
   byId("choose").disabled = state !== "idle";
   byId("clear").hidden = state !== "idle" || !hasText();
   byId("level").hidden = state !== "listening";
   progress.hidden = true;
   status.textContent = text;
+  byId("break").textContent = state === "idle" && hasText() && talk.unfinished ? unfinished() : "";
+}
+
+function unfinished() {
+  const [minutes, seconds] = [talk.seconds / 60, talk.seconds % 60].map(Math.floor);
+  const time = `${minutes}:${String(seconds).padStart(2, "0")}`;
+  const rest = talk.file ? `Choose ${talk.file} again for all of it.` : "Speak again to go on.";
+  return `These captions are unfinished: they break off at ${time}. ${rest}`;
+}
+
+/** Stop has just become Cancel, and a second press of it would lose the last words. */
+export function guardCancel() {
+  speak.ariaDisabled = "true";
+  setTimeout(() => (speak.ariaDisabled = null), STOP_GUARD_MS);
 }
 
 export const state = () => stage.dataset.state;

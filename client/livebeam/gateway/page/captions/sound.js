@@ -81,7 +81,10 @@ export async function readSound(file, signal) {
   return chunks;
 }
 
-function mixed(channels) {
+/** A channel that would cancel an earlier one, as one with crossed wires does, is left out. */
+function mixed(all) {
+  const channels = [];
+  for (const levels of all) if (!channels.some((one) => cancel(one, levels))) channels.push(levels);
   const chunk = new Int16Array(channels[0].length);
   for (let at = 0; at < chunk.length; at++) {
     let sum = 0;
@@ -89,4 +92,13 @@ function mixed(channels) {
     chunk[at] = toSample(sum / channels.length);
   }
   return chunk;
+}
+
+function cancel(first, second) {
+  let [apart, together] = [0, 0];
+  for (let at = 0; at < first.length; at++) {
+    apart += first[at] ** 2 + second[at] ** 2;
+    together += (first[at] + second[at]) ** 2;
+  }
+  return together < apart / 2;
 }

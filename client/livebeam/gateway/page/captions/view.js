@@ -7,7 +7,22 @@ import * as options from "./options.js";
 import * as screen from "./screen.js";
 import { Session } from "./session.js";
 import { openMicrophone, readSound } from "./sound.js";
-import { begin, hasText, keyOf, pauseAt, record, saveTalk, talk, TRANSCRIPT } from "./talk.js";
+import {
+  begin,
+  blank,
+  clear,
+  end,
+  filledKeys,
+  hasText,
+  isDownloaded,
+  keyOf,
+  pauseAt,
+  record,
+  saveTalk,
+  talk,
+  titleOf,
+  TRANSCRIPT,
+} from "./talk.js";
 
 const HINT = "Speak, or choose a recording.";
 let running; // the AbortController of the work in progress
@@ -62,10 +77,13 @@ async function start(work, retry) {
 function rest(outcome) {
   stopListening?.();
   options.lock(false);
-  screen.showBreak(undefined);
-  screen.dropTails();
+  const isBack = end();
   saveTalk();
-  screen.setState("idle", outcome);
+  const kept = isBack && hasText() ? " The earlier captions are kept." : "";
+  screen.setState("idle", (outcome + kept).trim());
+  if (isBack && hasText()) showIdleTracks();
+  screen.dropTails();
+  offerDownloads();
 }
 
 function speak() {
@@ -93,6 +111,7 @@ function speak() {
       session.finish();
       awake?.then((lock) => lock?.release());
       screen.setState("finishing", "Finishing…");
+      screen.guardCancel();
     };
     screen.setState("listening", "Listening");
     return caption(session, signal);
@@ -121,8 +140,12 @@ async function caption(session, signal, offset) {
   offset ??= talk.seconds;
   const keys = [TRANSCRIPT, ...session.targets];
   const covered = new Map(keys.map((key) => [key, 0]));
+  const own = talk;
+  let hasLostSpeech = false;
+  talk.unfinished = true;
   screen.showTracks(keys);
   const onUpdate = (update) => {
+    hasLostSpeech ||= update.warnings.some(({ kind }) => kind === "WARNING_KIND_SPEECH_LOST");
     record(update, offset);
     screen.showUpdate(update);
     offerDownloads();
@@ -133,37 +156,48 @@ async function caption(session, signal, offset) {
     await session.run(onUpdate, screen.showBreak, signal);
   } catch (error) {
     // The session still has the sound that it has not captioned.
-    if (!signal.aborted && session.hasBegun) error.resume = () => resume(session, offset);
+    if (!signal.aborted && session.hasBegun) error.resume = () => resume(session, own, offset);
     throw error;
   }
   pauseAt(offset + session.seconds);
-  if (!hasText()) return `No speech was found${talk.file && ` in ${talk.file}`}.`;
+  talk.unfinished = false;
+  const nothing = hasLostSpeech ? "A voice was heard, but no words" : "No speech was found";
+  if (!hasText()) return `${nothing}${talk.file && ` in ${talk.file}`}.`;
   return talk.file ? `Captioned ${talk.file}.` : "Stopped. Speak again to go on.";
 }
 
-function resume(session, offset) {
+function resume(session, own, offset) {
   start((signal) => {
+    begin(own);
     screen.setState("finishing", "Finishing…");
     return caption(session, signal, offset);
   });
 }
 
+function mayDiscard() {
+  const titles = filledKeys()
+    .filter((key) => !isDownloaded(key))
+    .map(titleOf);
+  const question = `These captions have not been downloaded: ${titles.join("; ")}. Discard them?`;
+  return !titles.length || confirm(question);
+}
+
 /** Starts a new talk, unless the user would rather keep the old one. */
 function replaceTalk(file) {
-  const question = "These captions have not been downloaded. Discard them?";
-  if (hasText() && !talk.downloaded && !confirm(question)) return false;
-  begin(file);
+  if (!mayDiscard()) return false;
+  begin(blank(file));
   offerDownloads();
   return true;
 }
 
 function showIdleTracks() {
   if (screen.state() !== "idle") return;
-  const filled = Object.keys(talk.tracks).filter((key) => talk.tracks[key].sentences.length);
-  screen.showTracks(new Set([TRANSCRIPT, ...filled, ...options.targets()]));
+  screen.showTracks(new Set([TRANSCRIPT, ...filledKeys(), ...options.targets()]));
 }
 
-byId("speak").addEventListener("click", () => {
+byId("speak").addEventListener("click", ({ detail: clicks, currentTarget }) => {
+  // The first click of a double one has changed what the button does.
+  if (clicks > 1 || currentTarget.ariaDisabled) return;
   if (screen.state() === "idle") return speak();
   if (stopListening) return stopListening();
   running.abort();
@@ -176,7 +210,9 @@ byId("file").addEventListener("change", ({ target }) => {
   target.value = ""; // so that the same file can be chosen again
 });
 byId("clear").addEventListener("click", () => {
-  if (!replaceTalk("")) return;
+  if (!mayDiscard()) return;
+  clear();
+  offerDownloads();
   failure = undefined;
   clearFailure();
   screen.setState("idle", HINT);
