@@ -19,6 +19,7 @@ from livebeam.files import read_lines
 
 README = Path(__file__).resolve().parents[1] / "README.md"
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+ANCHOR = re.compile(r'<a id="[\w-]+"></a>')  # which keeps a heading's old address
 TAG = re.compile("<[^>]*>")
 
 
@@ -105,7 +106,7 @@ def terms(client: livebeam.Client, data: Path, language: str, every: int = 1) ->
 def structure(markdown: str) -> list[object]:
     """The blocks in order, with their code and lines, and their inline parts in any order."""
     found: list[object] = []
-    for token in PARSER.parse(markdown):
+    for token in PARSER.parse(ANCHOR.sub("", markdown)):
         if token.type == "inline":
             parts = [part for part in token.children or () if part.type != "text"]
             found.append(

@@ -1,5 +1,8 @@
 """`translate` on files that have structure."""
 
+import random
+import re
+import string
 import sys
 from functools import partial
 
@@ -13,6 +16,13 @@ DOCUMENTS = {
         "<p>\r\nThe <b>house</b>\r\nis small.</p>\r\n",
         "Das <b>Haus</b>\r\nist klein.</p>\r\n",
     ),
+    "b.html": (
+        '<html lang="en">\n<img alt=House>\n<p>The <a title="The house\nis small.">house</a>\n'
+        'is small.</p>\n<meta charset="latin1">\n',
+        '<html lang="de">\n<img alt="Haus">\n<p>Das <a title="Das Haus\nist klein.">Haus</a>\n'
+        'ist klein.</p>\n<meta charset="utf-8">\n',
+    ),
+    "c.html": ('<meta charset="latin1">\n\n', '<meta charset="utf-8">\n\n'),
     "a.srt": (
         "1\n00:00:01,000 --> 00:00:02,000\nThe house\n\n"
         "2\n00:00:02,000 --> 00:00:03,000\nis small.\n",
@@ -100,11 +110,33 @@ def test_cells_are_translated_apart(translate, tmp_path):
     assert translate("-i", "a.tsv") == (0, f"{HAUS}\t\t{HAUS}\n", "")
 
 
-def test_an_unsupported_structure_gets_a_warning(translate, tmp_path):
-    (tmp_path / "de.po").write_text(f"{HOUSE}\n")
-    ran = translate("-i", "de.po", "--strict")
-    assert ran.code == 1 and ".po files are not supported" in ran.err
-    assert translate("-i", "de.po", "--strict", "--input-format", "text") == (0, f"{HAUS}\n", "")
+@pytest.mark.parametrize("name", ["de.yaml", "a.CSV", "a.rst"])
+def test_a_format_that_cannot_be_read_is_refused(translate, tmp_path, name):
+    (tmp_path / name).write_text(f"{HOUSE}\n")
+    ran = translate("-i", name, "-o", "out")
+    assert ran.code == 2 and "--input-format text" in ran.err and not (tmp_path / "out").exists()
+    assert translate("-i", name, "--strict", "--input-format", "text") == (0, f"{HAUS}\n", "")
+
+
+@pytest.mark.parametrize("length", [800, 50_000])
+@pytest.mark.parametrize("shape", ["<p>{}</p>", "<p>Thank you for {} today.</p>", '<img alt="{}">'])
+def test_a_long_run_is_copied_with_a_warning_that_has_its_line(translate, tmp_path, shape, length):
+    run = "".join(random.Random(0).choices(string.ascii_letters, k=length))
+    (tmp_path / "a.html").write_text(f"<p>{HOUSE}</p>\n\n{shape.format(run)}\n<p>{HOUSE}</p>\n")
+    ran = translate("-i", "a.html")
+    first, _, middle, last = ran.out.splitlines()
+    assert (ran.code, first, last) == (0, f"<p>{HAUS}</p>", f"<p>{HAUS}</p>")
+    assert run in middle and "Thank" not in middle
+    assert run[:10] in ran.err
+    assert all("line 3: warning" in line and "copied" in line for line in ran.err.splitlines())
+
+
+def test_text_that_is_left_is_named_with_its_line(translate, tmp_path):
+    text = f"<p>{HOUSE}</p>\n<p>The <i lang=fr>maison</i> is small.</p>\n\n<p lang=fr>Merci</p>\n"
+    (tmp_path / "a.html").write_text(text)
+    ran = translate("-i", "a.html", "--strict")
+    assert ran.code == 1 and "<i lang=fr>maison</i> ist klein" in ran.out
+    assert re.findall(r"line (\d): warning: '(\w+)'", ran.err) == [("2", "maison"), ("4", "Merci")]
 
 
 def test_alignments_are_a_table(translate, tmp_path):

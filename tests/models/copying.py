@@ -32,3 +32,21 @@ class IntoEnglish(_Copying):
 
 class IntoGerman(_Copying):
     languages, words = ("en", "de"), ENGLISH
+
+
+class Shouting:
+    """It only changes case, a character at a time."""
+
+    languages, end_token = ("en", "de"), 0
+    vocabulary = ("<end>", *map(chr, range(32, 127)), *"©¬")
+
+    def tokenize(self, text):
+        return [self.vocabulary.index(character) for character in text]
+
+    def next_logits(self, source, outputs):
+        logits = np.full((len(outputs), len(self.vocabulary)), -9.0)
+        for row, output in zip(logits, outputs, strict=True):
+            ended = len(output) >= len(source)
+            letter = "<end>" if ended else self.vocabulary[source[len(output)]].upper()
+            row[self.vocabulary.index(letter)] = 0
+        return logits

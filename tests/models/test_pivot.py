@@ -59,6 +59,12 @@ def test_a_sentence_in_english_takes_only_the_second_leg(client):
     assert "is in English already" in translation.warnings[0].message
 
 
+def test_a_text_within_a_tag_goes_through_english_too(client):
+    text = '<p lang="fr">le chat <img alt="la maison"> voit la maison!</p>'
+    found = client.translate(text, input_format="html", **PAIR).text
+    assert found == '<p lang="de">das Tier <img alt="das Haus"> sieht das Haus!</p>'
+
+
 def test_a_stream_settles_word_by_word_and_can_be_resumed(client):
     with client.stream(TEXT * 30, **PAIR) as stream:
         updates = [update.message for update in stream]

@@ -57,6 +57,7 @@ class SegmentOutput:
         """segment: None if there is nothing to search. span: in the call's text."""
         self.segment, self.span, self.lane = segment, span, lane
         self.mailbox: Mailbox | None = None
+        self.warnings: list[ResultWarning] = []  # of its markup, besides those of its result
         self.shown_length = 0  # of the text that `advance` has settled
         is_growing = segment and segment.steering.source_incomplete
         self._settler = Settler(MOST_HELD_WORDS if is_growing else 0)

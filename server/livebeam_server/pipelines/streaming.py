@@ -65,6 +65,7 @@ async def stream(
                 if view.update_interval_ms:
                     await _let_merge(output.mailbox, view.update_interval_ms / 1000)
             result = await output.result()
+            result.warnings += output.warnings
             window.popleft()
             best = result.hypotheses[0].text
             position, last_character = span[1], best[-1:]

@@ -2,7 +2,7 @@
 
 import re
 
-from livebeam_server.text.formats import InputFormat, Link, read_blocks
+from livebeam_server.text.formats import InputFormat, Link, read
 from livebeam_server.text.words import WORD
 
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?= |$)|(?=\s*$))")
@@ -15,17 +15,36 @@ def _spans(block):
     return [found.span() for found in _SENTENCE.finditer(text)]
 
 
+def reading_of(text, name="text", languages=("en", "de"), **options):
+    return read(text, InputFormat[name.upper()], languages=languages, **options)
+
+
 def blocks_of(text, name="text", **options):
-    return list(read_blocks(text, InputFormat[name.upper()], **options))
+    return reading_of(text, name, **options).blocks
+
+
+def warnings_of(text, name="text", **options):
+    return list(reading_of(text, name, **options).omissions.values())
+
+
+def _sentences(reading):
+    """With where each is in the source. One that holds others comes after them."""
+    blocks = [*reading.blocks, *reading.asides]
+    found = [
+        (block.span_in_source(span), block, span) for block in blocks for span in _spans(block)
+    ]
+    return sorted(found, key=lambda one: (one[0][1], -one[0][0]))
 
 
 def sentences_of(text, name="text", **options):
     """What the model would see."""
-    return [
-        block.text[start:end]
-        for block in blocks_of(text, name, **options)
-        for start, end in _spans(block)
-    ]
+    reading = reading_of(text, name, **options)
+    return [block.text[start:end] for _, block, (start, end) in _sentences(reading)]
+
+
+def shouting(sentence):
+    """It only changes case."""
+    return sentence.upper(), range(len(WORD.findall(sentence)))
 
 
 def unchanged(sentence):
@@ -37,21 +56,32 @@ def saying(translation, *origins):
     return lambda sentence: (translation, origins)
 
 
+def _run(model, block, sentence):
+    """As protection does, it hides what is verbatim from the model."""
+    text = block.text[slice(*sentence)]
+    translation, origins = model(text)
+    if model is shouting:
+        letters = [one.upper() for one in block.text]
+        for start, end in block.verbatim:
+            letters[start:end] = block.text[start:end]
+        translation = "".join(letters[slice(*sentence)])
+    sources = [word.span() for word in WORD.finditer(block.text, *sentence)]
+    words = zip(WORD.finditer(translation), origins, strict=False)
+    return translation, [Link(word.span(), sources[origin]) for word, origin in words]
+
+
 def translate(text, name="text", model=unchanged, **options):
+    reading, done = reading_of(text, name, **options), []
+    for span, block, sentence in _sentences(reading):
+        while done and done[-1][0][0] >= span[0]:
+            reading.replace(*done.pop()[:2])
+        done.append((span, block.lay_back(sentence, *_run(model, block, sentence)).text, block))
     output, position = [], 0
-    for block in blocks_of(text, name, **options):
-        for sentence in _spans(block):
-            translation, origins = model(block.text[slice(*sentence)])
-            sources = [word.span() for word in WORD.finditer(block.text, *sentence)]
-            links = [
-                Link(word.span(), sources[origin])
-                for word, origin in zip(WORD.finditer(translation), origins, strict=False)
-            ]
-            start, end = block.span_in_source(sentence)
-            assert position <= start < end
-            output += block.copy((position, start)), block.lay_back(sentence, translation, links)[0]
-            position = end
-    return "".join(output) + text[position:]
+    for (start, end), laid, block in done:
+        assert position <= start < end
+        output += block.copy((position, start)), laid
+        position = end
+    return "".join(output) + reading.copy((position, len(text)))
 
 
 def scrambling(random, alphabet="abcxyzäß"):

@@ -6,8 +6,16 @@ import pytest
 
 from livebeam_server.common.errors import RequestError
 from livebeam_server.text.formats import Link
-from livebeam_server.text.formats.builder import MAX_NESTING
-from tests.text.formats.laying import blocks_of, saying, scrambling, sentences_of, translate
+from livebeam_server.text.formats.elements import MAX_NESTING
+from tests.text.formats.laying import (
+    blocks_of,
+    saying,
+    scrambling,
+    sentences_of,
+    shouting,
+    translate,
+    warnings_of,
+)
 
 PAGE = """<!DOCTYPE html>
 <html><head><title>A page</title><style>p > b {}</style>
@@ -22,7 +30,7 @@ this</pre><div translate="no"><div>Acme</div> Ltd</div></body></html>
 
 def test_the_model_sees_whole_sentences_and_nothing_else():
     assert [sentence.strip() for sentence in sentences_of(PAGE, "html")] == [
-        *("A page", "The old bridge is closed.", "Run <code>a &lt; b</code> now."),
+        *("A page", "a > b", "The old bridge is closed.", "Run <code>a &lt; b</code> now."),
         *("Fish & chips © us", "One", "Two", "Three and four"),
     ]
     assert translate(PAGE, "html") == PAGE
@@ -47,6 +55,8 @@ def test_unknown_elements_are_inline_only_beside_text():
         ("(1)<x/>The law<y/>.", "(1) Das Recht.", (0, 1, 2), "(1)<x/>Das Recht<y/>."),
         ("It is 10&nbsp;km off", "10 km ist es fort", (2, 3, 1, 0, 4), "10&nbsp;km ist es fort"),
         ("Tom &#38; Jo &copy;", "<Tom> & Jo ©", (0, 1, 2, 3), "&lt;Tom&gt; &#38; Jo &copy;"),
+        ("<b>big red</b> car", "sehr rotes Auto", (), "<b>sehr rotes</b> Auto"),
+        ("Hit <img> now", "Nun hier", (1, 0), "Nun <img> hier"),
         ("Run <tt>a</tt> now", "Nun los", (2, 0), "Nun los <tt>a</tt>"),
         ("<p>Thank\n  you</p>", "Danke", (0,), "<p>Danke\n  </p>"),
     ],
@@ -110,10 +120,48 @@ def test_a_sentence_with_very_many_tags_keeps_them_in_order():
     assert parents(translate(document, "html", saying("zwei Worte"))) == parents(document)
 
 
-@pytest.mark.parametrize("tag", ["<div>", "<b>"])
-def test_nesting_has_a_limit(tag):
-    deepest = tag * MAX_NESTING + "a" + tag.replace("<", "</") * MAX_NESTING + " b"
-    assert translate(deepest, "html") == deepest
+@pytest.mark.parametrize("name", ["div", "b"])
+def test_nesting_has_a_limit(name):
+    deepest = f"<{name}>" * (MAX_NESTING - 1) + "<tt>a</tt> go" + f"</{name}>" * (MAX_NESTING - 1)
+    assert translate(deepest, "html", shouting) == deepest.replace("go", "GO")
     with pytest.raises(RequestError, match=f"nest {MAX_NESTING} deep, and on line 2"):
-        blocks_of("\n" + tag + deepest, "html")
+        blocks_of(f"\n<{name}>{deepest}", "html")
     assert len(sentences_of("<ul>" + "<li><p>a" * 2 * MAX_NESTING, "html")) == 2 * MAX_NESTING
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "laid"),
+    [
+        ("de", "<html lang=en-GB><p lang='en'>", "<html lang=de><p lang='de'>"),
+        ("ar", '<html lang="en"><p dir=ltr>', '<html dir="rtl" lang="ar"><p dir=rtl>'),
+        ("de", '<html dir="rtl"><p dir="rtl">', '<html dir="ltr"><p dir="rtl">'),
+        ("de", '<p lang="fr"><link lang=en>', '<p lang="fr"><link lang=en>'),
+        ("de", '<html lang="{{ a }}">', '<html lang="{{ a }}">'),
+        ("de", "<meta charset=latin1>", "<meta charset=utf-8>"),
+        ("de", '<r xml:lang="en" lang="c"><z/></r>', '<r xml:lang="de" lang="c"><z/></r>'),
+        ("de", "<option>Big</option>", '<option value="Big">Big</option>'),
+    ],
+)
+def test_a_page_says_how_it_is_now_written(target, text, laid):
+    assert translate(text, "html", languages=("en", target)) == laid
+
+
+def test_a_templates_statements_part_its_sentences():
+    text = "<p>Hello {% if a > 1 %}dear {{ name }}{% else %}all<?php end(); ?> of you</p>"
+    assert sentences_of(text, "html") == ["Hello", "dear {{ name }}", "all", "of you"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<p>They say <i lang=fr>left behind</i>.",
+        '<input type=submit name=a value="left behind">',
+        "<p>a <!-- left behind",
+        "<p>a <script>left behind",
+        '<p>a <a title="left behind',
+    ],
+)
+def test_text_that_is_not_translated_is_named(text):
+    assert "left behind" in translate(text, "html", shouting)
+    (warning,) = warnings_of(text, "html")
+    assert "left behind" in warning

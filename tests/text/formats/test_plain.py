@@ -54,3 +54,8 @@ def test_what_only_looks_like_a_tag_is_text():
 
 def test_a_pair_of_tags_may_run_over_a_paragraphs_lines():
     assert translate("An <i>old\nbridge</i>.\nSo.", paragraphs=True) == "An <i>old bridge</i>. So."
+
+
+def test_no_tag_goes_into_an_entity():
+    model = saying("Die Liste&nbsp; hier", 0, 1, 2)
+    assert translate("The <b>list</b> here", "text", model) == "Die <b>Liste&nbsp;</b> hier"

@@ -47,7 +47,19 @@ def test_sentences_run_over_lines_and_cues():
 def test_silence_sounds_and_speakers_end_a_sentence():
     assert sentences_of(srt("so we", "then left", silence=1), "subtitles") == ["so we", "then left"]
     text = srt("so we", "[door slams]", "left\nANN: Wait")
-    assert sentences_of(text, "subtitles") == ["so we", "[door slams]", "left", "Wait"]
+    assert sentences_of(text, "subtitles") == ["so we", "[door slams]", "left", "ANN", "Wait"]
+
+
+def test_a_capital_starts_a_sentence_unless_it_starts_a_name():
+    text = srt("The road is long for", "Ann and\nI think", "The end of the road")
+    expected = ["The road is long for Ann and I think", "The end of the road"]
+    assert sentences_of(text, "subtitles") == expected
+
+
+def test_a_rolling_line_is_the_same_sentence_each_time():
+    cues = [" \nwe<00:00:00.400><c> bake</c>", "we bake\n ", "we bake\nbread", "bread\nat home"]
+    text = "WEBVTT\n\n" + srt(*cues).replace(",", ".")
+    assert sentences_of(text, "subtitles") == [*["we bake"] * 3, *["bread"] * 2, "at home"]
 
 
 def test_a_translation_is_shared_out_by_length_and_breaks_at_commas():

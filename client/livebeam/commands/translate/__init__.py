@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-from pathlib import PurePath
 
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.n_best import add_n_best_argument
@@ -17,11 +16,11 @@ from livebeam.commands.options import (
 from livebeam.commands.reporting import exit_code, report_warning
 from livebeam.commands.translate.document import translate_document
 from livebeam.commands.translate.file import translate_file
+from livebeam.commands.translate.formats import format_of
 from livebeam.commands.translate.output import Form, wants_table
 from livebeam.commands.translate.text import run_prompt, translate_text
-from livebeam.files import display_name
 from livebeam.sdk.errors import InvalidRequestError
-from livebeam.sdk.options import InputFormat, StreamOptions, TranslateOptions
+from livebeam.sdk.options import StreamOptions
 
 _DESCRIPTION = """\
 Translate a text, or a file line for line. A terminal shows the search as it runs.
@@ -38,17 +37,6 @@ examples:
   livebeam translate --to de --n-best 4 --temperature 0.8 --seed 1 "The house is small."
   livebeam translate --to de --n-best 8 --beam-groups 4 --n-best-format moses -i article.txt
   livebeam translate --to de --json --detail trace --server localhost:50051 "Hello.\""""
-_XLIFF = (".xlf", ".xliff")
-_EXTENSIONS: dict[InputFormat, tuple[str, ...]] = {
-    "html": (".html", ".htm", ".xhtml", ".xml", *_XLIFF),
-    "markdown": (".md", ".markdown"),
-    "subtitles": (".srt", ".vtt"),
-}
-_UNSUPPORTED = (
-    *(".po", ".pot", ".properties", ".strings", ".arb", ".ftl", ".resx", ".ts", ".tmx"),
-    *(".json", ".jsonl", ".ipynb", ".yaml", ".yml", ".toml", ".ini", ".csv"),
-    *(".tex", ".rst", ".adoc", ".mdx", ".rtf", ".ass", ".ssa", ".sbv", ".sub"),
-)
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -114,7 +102,7 @@ def run(args: argparse.Namespace, *, generate: bool = False) -> int:
         "start_offset": None,
     }
     if path is not None:
-        if (input_format := _format_of(path, options)) not in (None, "text"):
+        if (input_format := format_of(path, options)) not in (None, "text"):
             return translate_document(args, {**streaming, "input_format": input_format}, form)
         return translate_file(args, options, streaming, form)
     if args.text and os.path.isfile(args.text):  # noqa: PTH113 (Path's raises for a long text)
@@ -125,23 +113,3 @@ def run(args: argparse.Namespace, *, generate: bool = False) -> int:
         else:
             translate_text(client, args.text, streaming, form)
     return exit_code(args.strict)
-
-
-def _format_of(path: str, options: TranslateOptions) -> InputFormat | None:
-    """The flag's, or else the extension's. Warns of a file whose structure will not be kept."""
-    is_whole = any(options.get(name) for name in ("raw", "generate", "system"))
-    if (given := options.get("input_format")) or is_whole:
-        return given
-    extension = PurePath(path.lower().removesuffix(".gz")).suffix
-    if extension in _UNSUPPORTED:
-        report_warning(
-            f"{display_name(path)}: {extension} files are not supported, so each line is "
-            "translated as plain text, keys and syntax included; extract the texts first, or "
-            "accept this with --input-format text"
-        )
-    elif extension in _XLIFF:
-        report_warning(
-            f"{display_name(path)}: all its text is translated where it stands, and no <target> is "
-            "added; accept this with --input-format html"
-        )
-    return next((name for name, known in _EXTENSIONS.items() if extension in known), None)

@@ -15,5 +15,5 @@ def translate(text: str, request: Request, lanes: Lanes) -> Iterator[SegmentOutp
     if request.pivot:
         return through_english(text, request, request.pivot, lanes)
     lane = lanes[request.text_options.model]
-    sentences = Document(text, request, SentenceMaker(request, lane.engine)).sentences()
-    return (SentenceOutput(sentence, lane) for sentence in sentences)
+    document = Document(text, request, SentenceMaker(request, lane.engine))
+    return document.outputs(lambda sentence: SentenceOutput(sentence, lane), lane)

@@ -1,13 +1,16 @@
 """Cuts a text into sentences that the model can take, each with its share of the steering."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 
+from livebeam_server.pipelines.engines.lane import Lane
+from livebeam_server.pipelines.output import SegmentOutput
 from livebeam_server.pipelines.request import Request, check_all_used
+from livebeam_server.pipelines.translate.asides import in_order
 from livebeam_server.pipelines.translate.sentence import Sentence, SentenceMaker
-from livebeam_server.text.formats import Block, InputFormat, read_blocks, without_markup
+from livebeam_server.text.formats import Block, InputFormat, Reading, read, without_markup
 from livebeam_server.text.formats.plain import Cell
 from livebeam_server.text.pairing import Pairing
 from livebeam_server.text.splitting import BREAK, divide, is_blank, sentences
@@ -20,23 +23,40 @@ class Document:
         self._format = InputFormat(self._options.input_format)
         self._unused_prefixes = set(request.segment_prefixes)
 
-    def sentences(self) -> Iterator[Sentence]:
+    def outputs(
+        self, output_for: Callable[[Sentence], SegmentOutput], lane: Lane
+    ) -> Iterator[SegmentOutput]:
         """In order, and lazily."""
+        reading = self._read()
+        sentences, asides = self._sentences(reading.blocks), self._asides(reading.asides)
+        yield from in_order(map(output_for, sentences), map(output_for, asides), reading, lane)
+        if not (self._request.is_whole and is_blank(self._text)):
+            check_all_used(self._unused_prefixes)
+
+    def _read(self) -> Reading:
+        text, options = self._text, self._options
+        is_bare = self._format is InputFormat.TEXT and not (options.protect or options.paragraphs)
+        if is_bare or self._request.is_whole:
+            return Reading(text, blocks=[Cell(text, (0, len(text)))])
+        languages = self._request.languages or ("", "")
+        return read(text, self._format, paragraphs=bool(options.paragraphs), languages=languages)
+
+    def _sentences(self, blocks: Iterable[Block]) -> Iterator[Sentence]:
         request, span = self._request, (0, len(self._text))
         if not request.is_whole:
-            yield from self._steered()
+            yield from self._steered(blocks)
         elif request.given_output is not None or not is_blank(self._text):
             whole = Sentence(Cell(self._text, span), span, request.steering)
             yield self._maker.checked(self._made(whole))
-        else:
-            return
-        check_all_used(self._unused_prefixes)
 
-    def _unsteered(self) -> Iterator[Sentence]:
-        options, paragraphs = self._options, bool(self._options.paragraphs)
-        blocks: Iterator[Block] = iter([Cell(self._text, (0, len(self._text)))])
-        if options.protect or paragraphs or self._format is not InputFormat.TEXT:
-            blocks = read_blocks(self._text, self._format, paragraphs=paragraphs)
+    def _asides(self, blocks: Iterable[Block]) -> Iterator[Sentence]:
+        """A prefix or a previous translation is of the running text alone."""
+        steering = replace(self._request.steering, prefix="", previous="", source_incomplete=False)
+        for sentence in self._unsteered(blocks):
+            yield from self._fitting(self._made(replace(sentence, steering=steering)))
+
+    def _unsteered(self, blocks: Iterable[Block]) -> Iterator[Sentence]:
+        options = self._options
         for block in blocks:
             # Inline code is never cut.
             protect = options.protect or bool(block.verbatim)
@@ -48,10 +68,10 @@ class Document:
             elif every := list(spans):
                 yield Sentence(block, (every[0][0], every[-1][1]))
 
-    def _steered(self) -> Iterator[Sentence]:
+    def _steered(self, blocks: Iterable[Block]) -> Iterator[Sentence]:
         whole, position = self._request.steering, 0
         prefix, previous = map(Pairing, self._request.given)
-        for sentence, following in pairwise(chain(self._unsteered(), [None])):
+        for sentence, following in pairwise(chain(self._unsteered(blocks), [None])):
             assert sentence
             steering, gap, (start, end) = whole, None, sentence.in_source
             if whole.prefix or whole.previous:

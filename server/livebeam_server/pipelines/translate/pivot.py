@@ -23,11 +23,14 @@ def through_english(
     first_lane, second_lane = lanes[pivot.model], lanes[request.text_options.model]
     first = replace(request.between(pivot.first), options=pivot.options, stream=None)
     second = request.between(pivot.second)
-    for sentence in Document(text, request, _UnsteeredMaker(first, first_lane.engine)).sentences():
+
+    def output_for(sentence: Sentence) -> SegmentOutput:
         if sentence.segment or sentence.steering.prefix or sentence.other_language == "en":
-            yield _FirstLeg(sentence, first_lane, second, second_lane)
-        else:
-            yield SentenceOutput(sentence, second_lane)  # which is copied
+            return _FirstLeg(sentence, first_lane, second, second_lane)
+        return SentenceOutput(sentence, second_lane)  # which is copied
+
+    document = Document(text, request, _UnsteeredMaker(first, first_lane.engine))
+    return document.outputs(output_for, second_lane)
 
 
 class _UnsteeredMaker(SentenceMaker):

@@ -1,12 +1,17 @@
 """What every format's reader gives, and the spans of text that it works with."""
 
 import re
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+from livebeam_server.common.errors import quoted
 
 Span = tuple[int, int]  # in code points
 
 _LINE_END = re.compile(r"\r\n?|\n")
+_has_letter = re.compile(r"[^\W\d_]").search
 
 
 class Link(NamedTuple):
@@ -15,6 +20,13 @@ class Link(NamedTuple):
     target: Span  # in the translation, before it is laid back
     source: Span  # in the block's text
     weight: float = 1.0  # its share of the word
+
+
+class Edit(NamedTuple):
+    """What is written in place of a span of the source."""
+
+    span: Span
+    text: str
 
 
 class Laid(NamedTuple):
@@ -53,6 +65,64 @@ class Block(Protocol):
     def needs_links(self, sentence: Span) -> bool: ...
 
     def lay_back(self, sentence: Span, translation: str, links: Sequence[Link] = ()) -> Laid: ...
+
+
+@dataclass(slots=True)
+class Reading:
+    """All that a reader finds in a document."""
+
+    source: str
+    languages: tuple[str, str] = ("", "")  # from and to, where they are known
+    blocks: list[Block] = field(default_factory=list)  # in the source's order
+    # Texts of their own that may lie within a sentence, as an image's description does.
+    asides: list[Block] = field(default_factory=list)
+    # Changes outside any sentence's words, such as to a page's language, in the source's order.
+    edits: list[Edit] = field(default_factory=list)
+    # A warning for each text that people will see untranslated.
+    omissions: dict[Span, str] = field(default_factory=dict)
+
+    def replace(self, span: Span, text: str) -> None:
+        insort(self.edits, Edit(span, text), key=_edit_order)
+
+    def insert(self, offset: int, text: str) -> None:
+        self.replace((offset, offset), text)
+
+    def quote(self, span: Span, spellings: dict[str, str]) -> None:
+        """Puts a value in double quotes, within which some characters are spelled otherwise."""
+        self.insert(span[0], '"')
+        for at in range(*span):
+            if self.source[at] in spellings:
+                self.replace((at, at + 1), spellings[self.source[at]])
+        self.insert(span[1], '"')
+
+    def omit(self, span: Span, reason: str) -> None:
+        if _has_letter(self.source, *span):
+            start, end = span = stripped(self.source, span)
+            self.omissions[span] = f"{quoted(self.source[start:end])} was not translated: {reason}"
+
+    def copy(self, gap: Span) -> str:
+        """The output for a span between sentences. Insertions at its two ends belong to it."""
+        return self._edited(gap, ())
+
+    def copy_inside(self, span: Span) -> str:
+        """The output for a tag or the like, without the insertions at its ends."""
+        return self._edited(span, [(span[0], span[0]), (span[1], span[1])])
+
+    def _edited(self, span: Span, ignored: Sequence[Span]) -> str:
+        first = bisect_left(self.edits, span[0], key=lambda edit: edit.span[0])
+        last = bisect_right(self.edits, span[1], key=lambda edit: edit.span[0])
+        pieces, position = [], span[0]
+        for (start, end), text in self.edits[first:last]:
+            if position <= start and end <= span[1] and (start, end) not in ignored:
+                pieces += [self.source[position:start], text]
+                position = end
+        return "".join(pieces) + self.source[position : span[1]]
+
+
+def _edit_order(edit: Edit) -> tuple[int, bool, int]:
+    """At one offset, insertions come first. An edit comes before those that it holds."""
+    start, end = edit.span
+    return start, end > start, -end
 
 
 def split(text: str, span: Span, separator: re.Pattern[str] = _LINE_END) -> Iterator[Span]:

@@ -2,32 +2,38 @@
 
 from collections.abc import Hashable
 
-from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.text.formats.block import Block, Span
+from livebeam_server.text.formats.block import Reading, Span
 from livebeam_server.text.formats.marked import FLAT, MarkedBlock, Piece, Syntax
 from livebeam_server.text.formats.placing import SPACES, Mark, Role
 from livebeam_server.text.words import ends_sentence, is_unspaced
 
-MAX_NESTING = 256
 # Laying a sentence back must be brief, so a long block ends early: after a sentence, if it can.
 _MANY_PIECES, _MOST_PIECES = 400, 800
 _LONGEST_VERBATIM = 1000
 
 
 class Builder:
-    def __init__(self, source: str, syntax: Syntax) -> None:
-        self.source = source
-        self.blocks: list[Block] = []
-        self.begin(syntax)
+    def __init__(self, reading: Reading, syntax: Syntax) -> None:
+        self.reading = reading
+        self.source = reading.source  # a reader may blank parts of it, which are still written
+        self._blocks = reading.blocks
+        self._begin(syntax)
 
-    def begin(self, syntax: Syntax) -> None:
-        self._block = MarkedBlock(self.source, syntax)
+    def aside(self, syntax: Syntax) -> "Builder":
+        """For a text within this one's marks."""
+        other = Builder(self.reading, syntax)
+        other.source, other._blocks = self.source, self.reading.asides
+        return other
+
+    def _begin(self, syntax: Syntax) -> None:
+        self.syntax = syntax
+        self._block = MarkedBlock(self.reading, syntax)
         self._length = 0
         self._open: list[tuple[Hashable, Mark]] = []
         self._escaped: list[str] = []
         self.has_text = False
 
-    def finish(self) -> None:
+    def finish(self, syntax: Syntax | None = None) -> None:
         """Keeps the block so far if it has anything to translate, and begins another."""
         block = self._block
         if self.has_text:
@@ -35,16 +41,16 @@ class Builder:
             for character in set(self._escaped):
                 if block.text.count(character) > self._escaped.count(character):
                     del block.spellings[character]  # it also stands bare, so it may again
-            self.blocks.append(block)
-        self.begin(block.syntax)
+            self._blocks.append(block)
+        self._begin(syntax or self.syntax)
 
     def finish_if_full(self) -> None:
         size = len(self._block.marks) + len(self._block.pieces)
         if size >= _MOST_PIECES or (size >= _MANY_PIECES and ends_sentence(self._last())):
             self.finish()
 
-    def text(self, span: Span) -> None:
-        piece = self.source[span[0] : span[1]].translate(FLAT)
+    def text(self, span: Span, shown_as: str = "") -> None:
+        piece = shown_as or self.source[span[0] : span[1]].translate(FLAT)
         self._add(piece, span)
         self.has_text = self.has_text or bool(piece.strip())
 
@@ -54,8 +60,11 @@ class Builder:
             self.mark(Role.SPACE, span)
         else:
             self._add(character, span)
-            self._block.spellings[character] = self.source[span[0] : span[1]]
-            self._escaped.extend(character * (self.source[span[0]] == "\\"))
+            spelling = self.source[span[0] : span[1]]
+            # Before other words, an entity with no semicolon might be read otherwise.
+            is_open = spelling[0] == "&" and spelling[-1] != ";"
+            self._block.spellings[character] = spelling + ";" * is_open
+            self._escaped.extend(character * (spelling[0] == "\\"))
             self.has_text = True
 
     def verbatim(self, span: Span) -> None:
@@ -92,12 +101,18 @@ class Builder:
     def open(self, name: Hashable, span: Span) -> None:
         mark = self.mark(Role.OPEN, span)
         self._open.append((name, mark))
-        check_nesting(len(self._open), self.source, span[0])
 
     def is_open(self, name: Hashable) -> bool:
         return any(name == other for other, _ in reversed(self._open))
 
-    def close(self, name: Hashable, span: Span) -> Mark:
+    def has_text_outside(self) -> bool:
+        """Whether any comes before the innermost open mark."""
+        if not self._open:
+            return self.has_text
+        start = self._open[-1][1].at
+        return any(piece.at < start and piece.text.strip() for piece in self._block.pieces)
+
+    def close(self, name: Hashable, span: Span) -> None:
         """Any that were opened later are left without partners, so that pairs never cross."""
         mark = self.mark(Role.CLOSE, span)
         for depth in reversed(range(len(self._open))):
@@ -106,7 +121,6 @@ class Builder:
                 mark.partner.partner = mark
                 del self._open[depth:]
                 break
-        return mark
 
     def _parts_no_words(self, line_break: Span) -> bool:
         """As in Chinese, which has no spaces."""
@@ -120,10 +134,3 @@ class Builder:
         if text:
             self._block.pieces.append(Piece(self._length, text, source))
             self._length += len(text)
-
-
-def check_nesting(depth: int, source: str, offset: int) -> None:
-    if depth > MAX_NESTING:
-        line = source.count("\n", 0, offset) + 1
-        message = f"markup may nest {MAX_NESTING} deep, and on line {line} it nests deeper"
-        raise RequestError(Reason.TOO_LARGE, message, "text")

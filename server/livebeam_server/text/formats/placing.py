@@ -49,8 +49,13 @@ class Mark:
     role: Role
     source: Span
     at: int  # in the block's text
-    text: str  # what is written for it
+    text: str
     partner: "Mark | None" = None
+
+    @property
+    def is_emphasis(self) -> bool:
+        """Markdown's, whose meaning depends on the characters beside it."""
+        return self.partner is not None and self.text[0] in "*_~=^"
 
     @property
     def breaks_line(self) -> bool:
@@ -117,7 +122,11 @@ class LinkedWords:
         scale = (sentence[1] - sentence[0]) / max(len(text), 1)
         self.origins = [sentence[0] + start * scale for start in self.starts]
         for word, own in enumerate(self.links):
-            if total := sum(link.weight for link in own):
+            if not links:
+                target = self.starts[word], self.ends[word]
+                middle = int(sentence[0] + sum(target) / 2 * scale)
+                own.append(Link(target, (middle, middle + 1)))
+            elif total := sum(link.weight for link in own):
                 self.origins[word] = max(own, key=lambda link: link.weight).source[0]
                 own[:] = (Link(target, source, weight / total) for target, source, weight in own)
 

@@ -1,18 +1,17 @@
 """HTML's tags and entities, which Markdown, subtitles and plain text hold too."""
 
 import re
-from html import unescape
+from html.entities import html5
+from typing import NamedTuple
 
 from livebeam_server.text.formats.block import Span
-from livebeam_server.text.formats.builder import Builder
-from livebeam_server.text.formats.placing import Role
 
 
-def _names(names: str) -> frozenset[str]:
-    return frozenset(names.split())
+def names(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
 
 
-BLOCKS = _names(
+BLOCKS = names(
     """address article aside base basefont blockquote body caption center col colgroup dd details
     dialog dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6
     head header hr html iframe legend li link main menu menuitem meta nav noframes noscript ol
@@ -20,52 +19,66 @@ BLOCKS = _names(
     textarea tfoot th thead title tr track ul"""
 )
 # The last three are XLIFF's.
-INLINE = _names(
+INLINE = names(
     """a abbr b bdi bdo big cite code data del dfn em font i ins kbd mark q s samp small span strike
-    strong sub sup time tt u var g mrk pc"""
+    nobr rb ruby strong sub sup time tt u var g mrk pc"""
 )
-VOID = _names("area base br col embed hr img input link meta param source track wbr")
-END_IS_OPTIONAL = _names("p li dt dd tr td th thead tbody tfoot option optgroup")
-# Never translated. These stand for a word...
-_CODE = _names("code kbd samp tt var math ph xliff:g")
-# ...and these do not. XLIFF keeps another format's tags in the last three.
-OPAQUE = _names("script style pre textarea svg rt rp bpt ept it")
+VOID = names("area base br col embed hr img input link meta param source track wbr")
+# These hold no tags, and end only at their own end tags.
+RAW = names("script style xmp plaintext iframe noembed noframes title textarea")
+# Never translated. The name of an MDX component starts with "mdx:". These stand for a word...
+CODE = names("code kbd samp tt var math ph xliff:g mdx:code mdx:codeblock")
+# ...and these do not. XLIFF keeps another format's tags in the last two.
+HIDDEN = names("script style pre xmp iframe noembed noframes svg rt rp bpt ept")
+IS_RUBY = "it is a ruby annotation, which belongs to the source's spelling"
 
-# No part matches "<" outside quotes, so unclosed tags are not scanned again and again.
-TAG = (
-    r"<(?P<end>/)?(?P<name>[^\W\d][\w:.-]{0,50}|\d{1,3})(?=[\s/>])"
-    r"""(?P<attributes>(?>=\s{0,99}"[^"]*"|=\s{0,99}'[^']*'|[^<>=]+|=){0,500})>"""
+# HTML knows its oldest names without their semicolons too.
+_OLD_NAMES = "|".join(sorted((name for name in html5 if name[-1] != ";"), reverse=True))
+ENTITY = (
+    r"(?P<entity>&(?:#\d{1,7}(?!\d);?|#[xX][\da-fA-F]{1,6};?|[A-Za-z][\w.-]{0,40};"
+    rf"|(?:{_OLD_NAMES})))"
 )
-ENTITY = r"(?P<entity>&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z][\w.-]{0,40});)"
-_asks_to_be_kept = re.compile(r"""\btranslate=["']?no\b|\bnotranslate\b""", re.IGNORECASE).search
-_sentence_goes_on = re.compile(r"\s{0,99}(\w)").match
-_NEARBY = 2000
+# Of PHP, ERB, Jinja and their like.
+TEMPLATE = (
+    r"(?s:<\?(?:php|=)(?:(?!<\?).)*?\?>|<%(?:(?!<[%/]).)*?%>"
+    r"|\{\{[^{}]{0,500}\}\}|\{%[^{}]{0,500}%\})"
+)
+# One that steers the template, as a condition does, and so stands for no word.
+is_statement = re.compile(
+    r"\{%|<%(?!=)|<\?php(?!\s+(?:echo|print))|\{\{-?\s*(?:[#/^]|[<%]\s*/|(?:if|else|end|range)\b)"
+).match
+# As the HTML standard reads one. A template may hold any character, and a quote may never close.
+_IN_DOUBLE, _IN_SINGLE = (rf"(?:[^{quote}<{{]+|{TEMPLATE}|[<{{])*+" for quote in "\"'")
+_SPACE = r" \t\n\r\f"
+ATTRIBUTE = (
+    rf"{TEMPLATE}|([^{_SPACE}/>][^{_SPACE}/>=]*)(?:[{_SPACE}]*+=[{_SPACE}]*+"
+    rf"""(?:"({_IN_DOUBLE})"?|'({_IN_SINGLE})'?|((?:{TEMPLATE}|[^{_SPACE}>])*+)))?"""
+)
+_ATTRIBUTE = re.compile(ATTRIBUTE)
 
 
-def is_code(tag: re.Match[str]) -> bool:
-    """Or is marked as not to be translated."""
-    return tag["name"].lower() in _CODE or bool(_asks_to_be_kept(tag["attributes"][:_NEARBY]))
+class Attribute(NamedTuple):
+    value: str  # as it is written
+    span: Span  # of the value
+    quote: str
 
 
-def end_nearby(tag: re.Match[str]) -> int | None:
-    """Where the element ends, if that is soon."""
-    closing = f"</{tag['name']}>"
-    at = tag.string.find(closing, tag.end(), min(tag.end() + _NEARBY, tag.endpos))
-    return at + len(closing) if at >= 0 else None
+Attributes = dict[str, Attribute]
 
 
-def add_entity(builder: Builder, span: Span) -> None:
-    character = unescape(builder.source[span[0] : span[1]])
-    if len(character) == 1:
-        builder.character(character, span)
-    else:  # one that the document's own DTD defines
-        builder.verbatim(span)
+def attributes_of(tag: re.Match[str]) -> Attributes:
+    found: Attributes = {}
+    for one in _ATTRIBUTE.finditer(tag.string, *tag.span("attributes")):
+        if group := one.lastindex:  # the name's, if it has no value
+            span = one.span(group) if group > 1 else (one.end(), one.end())
+            value = Attribute(tag.string[span[0] : span[1]], span, {2: '"', 3: "'"}.get(group, ""))
+            found.setdefault(one[1].lower(), value)
+    return found
 
 
-def add_break(builder: Builder, span: Span) -> None:
-    """A forced line break ends a sentence, unless a small letter follows."""
-    following = _sentence_goes_on(builder.source, span[1])
-    if following and following[1].islower():
-        builder.mark(Role.SPACE, span)
-    else:
-        builder.finish()
+def asks_for_translation(attributes: Attributes) -> bool | None:
+    """None if the element leaves it to its parent."""
+    if "class" in attributes and "notranslate" in attributes["class"].value.split():
+        return False
+    asked = attributes.get("translate") or attributes.get("its:translate")
+    return {"": True, "yes": True, "no": False}.get(asked.value.lower()) if asked else None
