@@ -97,6 +97,22 @@ SETS = {
         ),
         "cfa108f465d78b867f645a8c30afa3f711473ed3e81c4072540e434c2d375a63",
     ),
+    "flores": PublicSet(
+        "997 English sentences, with Portuguese translations",
+        "FLORES dev (Goyal et al., 2022)",
+        "CC BY-SA 4.0",
+        (
+            Origin(
+                "mozilla/firefox-translations-models",
+                "e7957fc",
+                {
+                    "dev.en": "blob:54b13561f8f3b11c1f72a5837eeb2b6bd1d3fe12",
+                    "dev.pt": "blob:9ce566f8597eaf8c57f6e20c01035e7050413dfc",
+                },
+            ),
+        ),
+        "4fccbecc8645bba0a643877d00934a6910ccfc4c45ee55668abe61f2f5630f53",
+    ),
     "wmt22": PublicSet(
         "Outputs of real systems, their references, and the organisers' own scores",
         "The WMT22 general task (Kocmi et al., 2022)",

@@ -13,6 +13,7 @@ from livebeam_server.backends.network import (
     Linear,
     Network,
     Norm,
+    Recurrence,
     Stack,
 )
 
@@ -24,14 +25,23 @@ SHAPES = {
     "gpt2": {"encoder": False, "heads": Heads(2, 2, 64), "classic": True},
     "llama": {"encoder": False, "heads": Heads(9, 3, 64), "rotary": True, "gated": True},
     "qwen": {"encoder": False, "heads": Heads(4, 1, 128), "rotary": True, "windowed": True},
+    "firefox": {"encoder": True, "heads": Heads(2, 2, 48), "classic": True, "recurrent": True},
     "everything": {"encoder": True, "heads": Heads(6, 2, 20), "rotary": True, "biased": True},
 }
 
 
 def seeded_network(
-    encoder, heads, *, biased=False, classic=False, rotary=False, gated=False, windowed=False
+    encoder,
+    heads,
+    *,
+    biased=False,
+    classic=False,
+    rotary=False,
+    gated=False,
+    windowed=False,
+    recurrent=False,
 ):
-    random, model, hidden = np.random.default_rng(0), 72, 100
+    random, model, hidden = np.random.default_rng(0), heads.key_width if recurrent else 72, 100
 
     def normal(*shape):
         return random.standard_normal(shape, np.float32)
@@ -60,7 +70,9 @@ def seeded_network(
         width, scale = heads.query_width, 1.2 * heads.size**-0.25
         activation = Activation.SILU if gated else Activation.GELU if classic else Activation.RELU
         return Layer(
-            block(width + 2 * heads.key_width, width, scale),
+            Recurrence(enter(2 * model), norm())
+            if recurrent and crosses
+            else block(width + 2 * heads.key_width, width, scale),
             block(hidden * (1 + gated), hidden, activation=activation, gated=gated),
             block(width, width, scale) if crosses else None,
             enter(2 * heads.key_width, scale) if crosses else None,
@@ -134,6 +146,14 @@ def attend(heads, queries, entries, bias=None, rotary=None, causal=False, norms=
     return np.hstack(outputs), np.mean(weights, axis=0)
 
 
+def recur(recurrence, x):
+    state, states = 0, []
+    for inputs, gates in apply(recurrence.enter, x).reshape(len(x), 2, -1):
+        forget = 1 / (1 + np.exp(-gates))
+        states.append(state := forget * state + (1 - forget) * inputs)
+    return normalize(recurrence.norm_after, x + np.maximum(states, 0))
+
+
 def run_stack(stack, heads, tokens, causal, encoded=None):
     def add(block, x, inner):
         return normalize(block.norm_after, x + apply(block.leave, inner))
@@ -142,11 +162,14 @@ def run_stack(stack, heads, tokens, causal, encoded=None):
     x = table()[tokens].astype(float) * scale
     x, looks = normalize(norm, x + positions()[: len(tokens)] if positions else x), []
     for own, feed_forward, cross, projection, *settings in stack.layers:
-        queries, entries = np.split(apply(own.enter, x), [heads.query_width], axis=1)
-        inner, _ = attend(
-            heads, queries, entries, stack.position_bias, stack.rotary, causal, *settings
-        )
-        x = add(own, x, inner)
+        if isinstance(own, Recurrence):
+            x = recur(own, x)
+        else:
+            queries, entries = np.split(apply(own.enter, x), [heads.query_width], axis=1)
+            inner, _ = attend(
+                heads, queries, entries, stack.position_bias, stack.rotary, causal, *settings
+            )
+            x = add(own, x, inner)
         if cross:
             inner, weights = attend(heads, apply(cross.enter, x), apply(projection, encoded))
             x, looks = add(cross, x, inner), [*looks, weights]

@@ -41,6 +41,8 @@ def test_a_prefill_equals_a_token_a_step_to_the_bit(shape, threads):
     rows = sequences.rows()
     np.testing.assert_array_equal(sequences.step(rows)[0], expected)
     order = np.random.default_rng(0).permutation(len(rows))
+    if SHAPES[shape].get("recurrent"):  # a row must then come after the one that it follows
+        order = sorted(order, key=lambda at: rows[at][1])
     np.testing.assert_array_equal(fresh(threads).step([rows[i] for i in order])[0], expected[order])
 
 

@@ -43,7 +43,8 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
         best[ROWS * COUNT];
     static float saved[ROWS * MODEL], weights[ROWS * 3 * LENGTH], log_probs[ROWS * COUNT],
         normalizers[ROWS];
-    static half table[TOKENS * MODEL], cache[ROWS * 2 * 64];
+    static half table[TOKENS * MODEL];
+    static _Alignas(float) half cache[2 * ROWS * 2 * 64];
     const int width = heads.queries * heads.size, entry = 2 * heads.keys * heads.size;
     const float *embeddings = seeded(TOKENS * MODEL, 1);
     const Norm norm = {seeded(MODEL, 1), seeded(MODEL, 1), 1e-5f, true};
@@ -64,6 +65,7 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
              packed(k, (Linear){HIDDEN / 2, HIDDEN, .activation = ACT_SILU, .gated = true}, NULL)},
         {MULTIPLY, 2, 0, .accumulate = true,
          .layer = packed(k, (Linear){HIDDEN, MODEL, .activation = ACT_RELU, .sparse = true}, NULL)},
+        {RECUR, 1, 0, entry, .cache = 1},
         {NORMALIZE, 0, 0, MODEL, .norm = norm},
         {SAVE, 0, 0, MODEL},
         {SELECT, 0, 0, MODEL, .layer = output, .table = table, .table_rows = TOKENS,

@@ -16,7 +16,7 @@ from livebeam_server.backends.forward import (
     source_tokens,
 )
 from livebeam_server.backends.network import NO_CALIBRATION, Calibration, Heads, Network
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Context, Floats, Indices, Ints, Prediction, Query
 from livebeam_server.common.source import Source
 
 
@@ -37,6 +37,15 @@ class EagerBackend(Operations, Staging, Protocol):
         self, network: Network, cache_bytes: int, calibration: Calibration = NO_CALIBRATION
     ) -> "EagerNetwork":
         return EagerNetwork(self, network, cache_bytes)
+
+
+def waves(own: Context) -> Iterator[Indices]:
+    """All the rows, in groups that each follow only rows of earlier groups."""
+    left, before = np.arange(len(own.last)), np.where(own.positions, own.links[own.last], -1)
+    while len(left):
+        waits = np.isin(before[left], own.last[left])
+        yield left[~waits]
+        left = left[waits]
 
 
 class EagerNetwork:

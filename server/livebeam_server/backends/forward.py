@@ -5,7 +5,16 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from livebeam_server.backends.network import Block, Heads, Layer, Linear, Network, Norm, Stack
+from livebeam_server.backends.network import (
+    Block,
+    Heads,
+    Layer,
+    Linear,
+    Network,
+    Norm,
+    Recurrence,
+    Stack,
+)
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import NO_PADDING, Padding, Source, TokenSource
 
@@ -34,6 +43,10 @@ class Cache(Protocol):
 
     def weights(self, x: Tensor, context: Any, shares: Floats) -> Tensor:
         """[rows, longest context]: the heads' weights, summed in these shares [query heads]."""
+
+    def recur(self, x: Tensor, own: Context, add_to: Tensor) -> Tensor:
+        """Keeps each row's state, as a Recurrence makes it from the state in the slot before and
+        from x's inputs and gates. Returns add_to + relu(state)."""
 
 
 class Operations(Protocol):
@@ -66,9 +79,18 @@ class _Block:
         return self._norm(x) if self._norm else x
 
 
+class _Recurrence:
+    def __init__(self, operations: Operations, recurrence: Recurrence) -> None:
+        self.enter = operations.linear(recurrence.enter)
+        self.norm = operations.norm(recurrence.norm_after)
+
+
 class _Layer:
     def __init__(self, operations: Operations, layer: Layer, heads: Heads) -> None:
-        self.attention, self.window = _Block(operations, layer.attention), layer.window
+        own, self.window = layer.attention, layer.window
+        self.attention = (
+            _Block(operations, own) if isinstance(own, Block) else _Recurrence(operations, own)
+        )
         spans = (0, heads.queries), (heads.queries, heads.queries + heads.keys)
         self.head_norms = [
             operations.normalize_heads(norm, *span)
@@ -103,6 +125,7 @@ class _Stack:
         return self._norm(x) if self._norm else x
 
     def self_attend(self, layer: _Layer, x: Tensor, cache: Cache, rows: _Rows) -> Tensor:
+        assert isinstance(layer.attention, _Block)
         heads, projected = self._heads, layer.attention.enter(x)
         for normalize in layer.head_norms:
             normalize(projected)
@@ -133,6 +156,8 @@ class Forward:
 
         self._encoder = network.encoder and stack(network.encoder)
         self._decoder = stack(network.decoder)
+        layers = network.decoder.layers
+        self._windows = {layer.window for layer in layers if isinstance(layer.attention, Block)}
 
     def encode(self, tokens: Ints, slots: Ints, context: Context) -> None:
         assert self._encoder
@@ -152,7 +177,7 @@ class Forward:
         """Returns the states [rows, model], and if asked, each alignment layer's Cache.weights."""
         rows = {
             window: _Rows(own.last, own.positions, self._operations.context(own, window))
-            for window in {layer.window for layer in self._decoder.layers}
+            for window in self._windows
         }
         source_context = (
             self._operations.context(source, padding=self._padding) if self._has_source else None
@@ -160,7 +185,10 @@ class Forward:
         x, weights = self._decoder.embed(tokens, own.positions), []
         for index, layer in enumerate(self._decoder.layers):
             cache = self._caches[index]
-            x = self._decoder.self_attend(layer, x, cache, rows[layer.window])
+            if isinstance(unit := layer.attention, _Recurrence):
+                x = unit.norm(cache.recur(unit.enter(x), own, x))
+            else:
+                x = self._decoder.self_attend(layer, x, cache, rows[layer.window])
             if layer.cross_attention:
                 queries = layer.cross_attention.enter(x)
                 if attention and index in self._aligning:

@@ -50,10 +50,21 @@ class Block(NamedTuple):
     norm_after: Norm | None = None
 
 
+class Recurrence(NamedTuple):
+    """An SSRU (Kim et al., 2019), in place of a decoder's self-attention.
+
+    With f = sigmoid(gates), its state c becomes f * c + (1 - f) * inputs. It gives
+    norm_after(x + relu(c)). The state starts at zero, and takes the room of a key and a value.
+    """
+
+    enter: Linear  # to inputs and gates, side by side
+    norm_after: Norm
+
+
 class Layer(NamedTuple):
     """Attention is unscaled, so a family folds its scale into the queries' weights."""
 
-    attention: Block  # enters to queries, keys and values, side by side
+    attention: Block | Recurrence  # a block enters to queries, keys and values, side by side
     feed_forward: Block
     cross_attention: Block | None = None  # enters to queries
     source_projection: Linear | None = None  # the encoder's output to keys and values
@@ -121,6 +132,7 @@ class Network(NamedTuple):
     alignment_layers: Sequence[int] = ()  # those whose cross-attention follows the source's words
     alignment_heads: Sequence[tuple[int, int]] = ()  # or only these: each a layer and a head
     audio_encoder: AudioEncoder | None = None  # in place of `encoder`
+    calibrated: bool = True  # if not, it must load at once, and no back end tries it out first
 
     @property
     def padding(self) -> Padding:

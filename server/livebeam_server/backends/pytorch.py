@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from livebeam_server.backends.eager import EagerBackend
+from livebeam_server.backends.eager import EagerBackend, waves
 from livebeam_server.backends.forward import Tensor
 from livebeam_server.backends.network import (
     Activation,
@@ -164,6 +164,18 @@ class _Cache:
             outputs.append(functional.pad(summed, (0, context.longest - summed.shape[1])))
         weights: Floats = torch.cat(outputs)[context.order].cpu().numpy()
         return weights
+
+    def recur(self, x: Tensor, own: Context, add_to: Tensor) -> Tensor:
+        inputs, gates = x.float().chunk(2, 1)
+        kept, upload = gates.sigmoid(), self._device.indices
+        # In any precision, a key and a value leave room for a state in float32.
+        states = self._entries.flatten(1).view(torch.float32)[:, : self._heads.key_width]
+        for wave in waves(own):
+            rows, slots = upload(wave), own.last[wave]
+            follows = upload(own.positions[wave, None]) > 0
+            before = states[upload(own.links[slots])].where(follows, 0)
+            states[upload(slots)] = inputs[rows].lerp(before, kept[rows])
+        return add_to + states[upload(own.last)].relu()
 
     def _gather(self, x: Tensor, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
         """The queries, keys and values, each [groups, heads, rows or keys, head size]."""

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.eager import EagerBackend
+from livebeam_server.backends.eager import EagerBackend, waves
 from livebeam_server.backends.network import (
     Activation,
     Heads,
@@ -133,6 +133,17 @@ class _Cache:
             weights = self._weigh(x, group, None)[0] * shares[:, None, None]
             out[group.rows, : len(group.slots)] = weights.sum(axis=0)
         return out
+
+    def recur(self, x: Floats, own: Context, add_to: Floats) -> Floats:
+        inputs, gates = np.split(x, 2, axis=1)
+        kept = (1 + np.tanh(gates / 2)) / 2
+        states = self._entries.reshape(len(self._entries), 2, -1)[:, 0]  # a view
+        for rows in waves(own):
+            slots = own.last[rows]
+            before = np.where(own.positions[rows, None], states[own.links[slots]], 0)
+            states[slots] = kept[rows] * before + (1 - kept[rows]) * inputs[rows]
+        total: Floats = add_to + np.maximum(states[own.last], 0)
+        return total
 
     def _weigh(self, x: Floats, group: _Group, bias: Floats | None) -> tuple[Floats, Floats]:
         """The weights [heads, rows, length], and the values [heads, length, size]."""

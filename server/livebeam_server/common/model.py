@@ -107,7 +107,7 @@ class Model(Protocol):
     def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
         """Fills the slots own.last from tokens [rows], and says what comes after each.
 
-        A row may follow another row of the same step, which is how a prefix is prefilled.
+        A row may follow an earlier row of the same step, which is how a prefix is prefilled.
         A network without an encoder ignores `source`.
         """
 

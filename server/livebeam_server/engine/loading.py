@@ -17,6 +17,7 @@ from livebeam_server.common.model_files import first_line
 from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.messages import EngineSettings, Ready
 from livebeam_server.models.card import Card
+from livebeam_server.models.checkpoint.firefox import read_vocabularies
 from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.hub import find_checkpoint
 from livebeam_server.models.custom.adapter import (
@@ -47,6 +48,7 @@ _TOKENIZERS: dict[str, Callable[[Path], SavedTokenizer]] = {
     "byte-level": read_byte_level,
     "sentencepiece": read_spiece,
     "llama": LlamaTokenizer,
+    "firefox": read_vocabularies,
 }
 
 

@@ -74,6 +74,9 @@ class Card:
     # A longer sentence is divided where that is allowed: models drop whole clauses from such
     # sources, and the translation may not fit the default max_tokens.
     comfortable_source_tokens: int = 160
+    # If not 0, the default beam_width of a call that requires or bans words, as greedy search is
+    # poor at placing them.
+    steered_width: int = 0
     language_model: LanguageModel | None = None  # if it has no encoder
     speech: Speech | None = None  # a model that has it takes audio, and no text
 

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
+from livebeam_server.models.checkpoint.firefox import FirefoxFolder
 from livebeam_server.models.checkpoint.folder import SMALL_FILES, ModelFolder
 from livebeam_server.models.checkpoint.hub import find_checkpoint
 from livebeam_server.models.checkpoint.weights import (
@@ -38,6 +39,10 @@ def export(location: str, destination: Path) -> None:
 
 
 def _write(checkpoint: ModelFolder, folder: Path) -> None:
+    if isinstance(checkpoint, FirefoxFolder):  # which needs no PyTorch as it is
+        for path in checkpoint.paths():
+            shutil.copyfile(path, folder / path.name)
+        return
     paths = [checkpoint.folder / name for name in SMALL_FILES]
     if weights := weight_files(checkpoint.folder, SAFETENSORS):
         open_weights(checkpoint.folder)  # refuses damaged files

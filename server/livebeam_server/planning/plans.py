@@ -144,7 +144,8 @@ def checked_glossary(entries: Entries, limits: Limits) -> Glossary:
 def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:
     model, languages, pivot = way
     card, given, steering = model.card, asked.text_options, asked.steering
-    options = model.checked_options(asked.search, limits)
+    steered = bool(steering.required_phrases or steering.banned_phrases or len(steering.glossary))
+    options = model.checked_options(asked.search, limits, steered=steered)
     generates, translates = bool(card.language_model and not languages), bool(languages)
     source, target = languages or ("", "")
     text_options = TextOptions(

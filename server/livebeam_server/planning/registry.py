@@ -38,9 +38,12 @@ class ServedModel:
         """The caller's `own` defaults give way to the model's, and those to what was asked."""
         return resolve_options(asked, {**own, **self.defaults}, self.card.max_output_tokens)
 
-    def checked_options(self, asked: Mapping[str, Any], limits: Limits) -> SearchOptions:
+    def checked_options(
+        self, asked: Mapping[str, Any], limits: Limits, *, steered: bool = False
+    ) -> SearchOptions:
         """All of a call's options. If it samples and has no seed, it gets a new one."""
-        options = self.options(asked)
+        wider = {"beam_width": width} if steered and (width := self.card.steered_width) else {}
+        options = resolve_options(asked, self.defaults | wider, self.card.max_output_tokens)
         limits.check_options({"beam_width": options.beam_width})  # samples and groups can raise it
         if options.temperature and options.seed == OFF:
             return replace(options, seed=secrets.randbits(31))
@@ -85,6 +88,8 @@ class Registry:
         most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
         longest = min(card.max_source_tokens, limits.max_source_tokens or card.max_source_tokens)
         card = replace(card, max_source_tokens=longest, max_output_tokens=most)
+        widest = 0 if "beam_width" in self._defaults else limits.max_beam_width
+        card = replace(card, steered_width=min(card.steered_width, widest))
         if not (prompt := self._prompts.get(name)):
             return card
         card = prompt.added_to(card, name)

@@ -62,6 +62,7 @@ class SessionModels:
                 raise RequestError(Reason.INVALID_FIELD, message, name)
         self._likely_words = checked_phrases("likely_words", steering.likely_words, limits)
         self._banned = checked_phrases("banned_phrases", steering.banned_phrases, limits)
+        self._steered = bool(self._banned or len(steering.glossary))
         self._models = _allowed(models, self._session.models)
         self._lanes: dict[str, Lane] = {}
         limits.check_options(self._asked)
@@ -106,7 +107,7 @@ class SessionModels:
             return None
         session = self._session
         model, languages, pivot = self._route(session.source_language or spoken, target)
-        whole = model.checked_options(self._asked, self._limits)
+        whole = model.checked_options(self._asked, self._limits, steered=self._steered)
         # A growing sentence has the rows that were admitted, and the same samples.
         fixed = {"beam_width": whole.beam_width, "seed": whole.seed}
         growing = replace(model.options(self._asked | fixed, GROWING_OPTIONS), exhaustive=False)

@@ -1,6 +1,7 @@
-"""Tokenizers that come as SentencePiece's own files: those of OPUS-MT, M2M100 and mT5."""
+"""Tokenizers that come as SentencePiece's own files: OPUS-MT's, Firefox's, M2M100's and mT5's."""
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
 
 _UNKNOWN = "<unk>"
+_MARIAN_END, _MARIAN_UNKNOWN = 0, 1
 _CONTROL = re.compile(r"</?s>|<pad>|<unk>|<extra_id_\d+>|>>\w+<<|__[a-z]{2,3}__")
 _TARGET_TAG = re.compile(r">>\w+<<")
 # normalizer_spec {add_dummy_prefix: false, remove_extra_whitespaces: false}, as protobuf. Added to
@@ -117,6 +119,42 @@ class LlamaTokenizer(SentencePieceTokenizer):
         return super().encode_target(f" {text.removeprefix(' ')}" if spaced and text else text)
 
 
+class FirefoxTokenizer(SavedTokenizer):
+    """Its tokens are numbered as in its files. A server may hold many, so it keeps little."""
+
+    def __init__(self, source: Path, target: Path) -> None:
+        self._paths = source, target
+        self._files = {path: read_bytes(path) for path in self._paths}
+        self.controls: dict[str, int] = {}
+        self.unknown_token: int | None = _MARIAN_UNKNOWN
+        pieces = {path: self._pieces_of(path) for path in self._files}
+        self.source_pieces, self.pieces = pieces[source], pieces[target]
+
+    def _pieces_of(self, path: Path) -> list[bytes]:
+        processor = _parsed(self._files[path], path)
+        if (processor.eos_id(), processor.unk_id()) != (_MARIAN_END, _MARIAN_UNKNOWN):
+            raise StartupError(f"{path} is not Firefox's: it must start with </s> and {_UNKNOWN}")
+        names = processor.id_to_piece(list(range(_MARIAN_UNKNOWN + 1, len(processor))))
+        return [b"", b"", *map(sentencepiece_bytes, names)]
+
+    @cached_property
+    def _processors(self) -> list["SentencePieceProcessor"]:
+        """Built at first use, since they are large, and an engine needs them only for steering."""
+        built = {path: _parsed(data, path) for path, data in self._files.items()}
+        return [built[path] for path in self._paths]
+
+    def encode_source(self, text: str) -> tuple[list[int], str]:
+        tokens = self._processors[0].encode(text)
+        if _MARIAN_UNKNOWN not in tokens:
+            return tokens, ""
+        named = zip(tokens, self._processors[0].encode(text, out_type=str), strict=True)
+        return tokens, "".join(name for token, name in named if token == _MARIAN_UNKNOWN)
+
+    def encode_target(self, text: str) -> list[int]:
+        tokens: list[int] = self._processors[1].encode(text)
+        return tokens
+
+
 def read_marian(folder: Path) -> SentencePieceTokenizer:
     sources = targets = read_json(folder / "vocab.json")
     if read_json(folder / "tokenizer_config.json", required=False).get("separate_vocabs"):
@@ -147,9 +185,13 @@ def _own_side(path: Path, overrides: bytes = b"") -> _Side:
 
 
 def _processor(path: Path, overrides: bytes = b"") -> "SentencePieceProcessor":
+    return _parsed(read_bytes(path) + overrides, path)
+
+
+def _parsed(data: bytes, path: Path) -> "SentencePieceProcessor":
     from sentencepiece import SentencePieceProcessor  # not for models that start without it
 
     try:
-        return SentencePieceProcessor(model_proto=read_bytes(path) + overrides)
+        return SentencePieceProcessor(model_proto=data)
     except (RuntimeError, OSError, ValueError):
         raise StartupError(f"{path} is truncated, or is not a SentencePiece model") from None

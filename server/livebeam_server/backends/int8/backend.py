@@ -74,7 +74,8 @@ class NativeNetwork:
         screens: CalibrationCache | None = None,
     ) -> None:
         """stats: for its products in order, and then for its output layer."""
-        self._network, self._recorder = network, Recorder(network.heads, stats[:-1])
+        self._network = network
+        self._recorder = Recorder(network.heads, stats[:-1], tries_sparse=network.calibrated)
         table = self._recorder.table(network.output.weight())
         self._output = Output(table.halves, network.output.bias, stats[-1] if stats else None)
         layers = range(len(network.decoder.layers))
@@ -88,7 +89,7 @@ class NativeNetwork:
         self._choose_dense_layers()
         self.encoder = self._record_encoder()
         screen = None
-        if screens and self._output.ranks and not self._audio:
+        if screens and network.calibrated and self._output.ranks and not self._audio:
             screen = screens.screen(lambda: self._find_screen(screens.calibration))
         self.screen_rank = len(screen.reduce) if screen else None
         output = self._output.screened(screen) if screen else self._output.whole()

@@ -44,6 +44,7 @@ class Kind(IntEnum):
     SELECT = 9
     NORMALIZE_HEADS = 10
     GELU = 11
+    RECUR = 12
 
 
 class Instruction(NamedTuple):
@@ -117,7 +118,8 @@ class Product:
         self._recorder, self.linear = recorder, linear
         weight = linear.weight()
         self.outputs, self.inputs = weight.shape
-        self.sparse = linear.activation == Activation.RELU and not (linear.gated or linear.norm)
+        after_relu = linear.activation == Activation.RELU and not (linear.gated or linear.norm)
+        self.sparse = after_relu and recorder.tries_sparse
         self._storage = recorder.allocate(_packed_size(weight, stats))
         self.packed = pack(
             linear._replace(weight=lambda: weight), self._storage, self.sparse, stats
@@ -184,11 +186,16 @@ class Cache:
         self._shares = shares
         return x
 
+    def recur(self, x: int, own: Context, add_to: int) -> int:
+        return self._add(Instruction(Kind.RECUR, x, add_to, cache=self._index))
+
 
 class Recorder:
-    def __init__(self, heads: Heads, stats: Sequence[QuantizationStats] = ()) -> None:
+    def __init__(
+        self, heads: Heads, stats: Sequence[QuantizationStats] = (), tries_sparse: bool = True
+    ) -> None:
         """stats: for its products, in the order in which they are made."""
-        self.heads, self._stats = heads, iter(stats)
+        self.heads, self._stats, self.tries_sparse = heads, iter(stats), tries_sparse
         self.products: list[Product] = []
         self._instructions: list[Instruction] = []
         self._arena = aligned(0)

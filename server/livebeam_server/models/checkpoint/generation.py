@@ -41,7 +41,7 @@ _IGNORED = {
     "sequence_bias": [],
     "exponential_decay_length_penalty": [],
 }
-_IMPOSSIBLE = -1e4  # a logit's bias, within float16's range
+IMPOSSIBLE = -1e4  # a logit's bias, within float16's range
 
 
 class Generation:
@@ -105,7 +105,7 @@ class Generation:
             return network
         own = network.output.bias
         bias = np.zeros(self._size, np.float32) if own is None else own.copy()
-        bias[banned] = _IMPOSSIBLE
+        bias[banned] = IMPOSSIBLE
         return network._replace(output=network.output._replace(bias=bias))
 
     def _banned(self) -> tuple[tuple[int, ...], ...]:

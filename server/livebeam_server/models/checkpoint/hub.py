@@ -11,6 +11,7 @@ from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import first_line
+from livebeam_server.models.checkpoint.firefox import FirefoxFolder, is_firefox_folder
 from livebeam_server.models.checkpoint.folder import SMALL_FILES, ModelFolder
 from livebeam_server.models.checkpoint.weights import (
     PICKLED,
@@ -30,7 +31,7 @@ def find_checkpoint(location: str) -> ModelFolder:
     """A folder, or a hub id with an optional @revision. A cached model needs no network."""
     path = Path(os.path.expanduser(location))  # noqa: PTH111 (Path's raises for an unknown user)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
-        return ModelFolder(path)
+        return FirefoxFolder(path) if is_firefox_folder(path) else ModelFolder(path)
     if os.path.isfile(path):  # noqa: PTH113
         raise StartupError(f"{location} is a file: name the model's folder")
     if not (named := _HUB_ID.fullmatch(location)):

@@ -6,9 +6,10 @@ from typing import Protocol
 from livebeam_server.backends.network import Network
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models.card import Card
+from livebeam_server.models.checkpoint.firefox import FirefoxFolder
 from livebeam_server.models.checkpoint.folder import ModelFolder, check_config
 from livebeam_server.models.checkpoint.generation import Generation
-from livebeam_server.models.families import bart, gpt2, llama, m2m100, marian, t5, whisper
+from livebeam_server.models.families import bart, firefox, gpt2, llama, m2m100, marian, t5, whisper
 
 
 class Architecture(Protocol):
@@ -35,6 +36,8 @@ _ARCHITECTURES: dict[str, Architecture] = {
 
 
 def architecture_of(checkpoint: ModelFolder) -> Architecture:
+    if isinstance(checkpoint, FirefoxFolder):
+        return firefox
     kind = str(checkpoint.config["model_type"])
     if kind not in _ARCHITECTURES:
         known = ", ".join(_ARCHITECTURES)

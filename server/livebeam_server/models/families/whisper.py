@@ -9,6 +9,7 @@ from livebeam_server.backends.network import (
     Activation,
     AudioEncoder,
     AudioLayer,
+    Block,
     Layer,
     Linear,
     Network,
@@ -152,6 +153,7 @@ def _padding(checkpoint: ModelFolder) -> Padding:
 
 def _audio_layer(layer: Layer, model: int) -> AudioLayer:
     """Parts the queries from the keys and values."""
+    assert isinstance(layer.attention, Block)
     whole = layer.attention.enter
 
     def outputs(part: slice) -> Linear:

@@ -73,6 +73,17 @@ KERNEL void normalize(const Norm *norm, const float *row, float *out, int width)
 
 INLINE floats sigmoid(floats x) { return 1.0f / (1.0f + exponential(minimum(-x, splat(80.0f)))); }
 
+KERNEL void recur(const float *entered, const float *before, float *state, float *sum, int width) {
+    for (int i = 0, left = width; left > 0; i += 8, left -= 8) {
+        const floats input = load_up_to(entered + i, left, 0);
+        const floats kept = sigmoid(load_up_to(entered + width + i, left, 0));
+        const floats old = before ? load_up_to(before + i, left, 0) : splat(0);
+        const floats now = multiply_add(kept, old - input, input);
+        store_up_to(state + i, left, now);
+        store_up_to(sum + i, left, load_up_to(sum + i, left, 0) + maximum(now, splat(0)));
+    }
+}
+
 /* Both rows have room for whole vectors. */
 KERNEL void gelu(const float *row, float *out, int width) {
     for (int i = 0; i < width; i += WIDE) wide_store(out + i, wide_gelu(wide_load(row + i)));
@@ -244,5 +255,5 @@ static const Kernels kernels = {
     KERNELS_NAME, TILE_ROWS, sizeof(Quantized), to_half, from_half, normalize, pack, quantize,
     MULTIPLY, multiply_sparse, attend,
     find_maxima, find_floor, take_from, sum_strips, dot_rows, largest, log_sum_exp,
-    .gelu = gelu, .attend_blocked = attend_blocked,
+    .recur = recur, .gelu = gelu, .attend_blocked = attend_blocked,
 };

@@ -216,6 +216,9 @@ typedef struct {
     int (*largest)(const float *values, int size, int count, float *best, int32_t *indices);
     float (*log_sum_exp)(const float *values, int size);
 
+    /* An SSRU's step for one row. entered: its inputs, then its gates; before: NULL at the start */
+    void (*recur)(const float *entered, const float *before, float *state, float *sum, int width);
+
     /* The audio encoder's. */
     void (*gelu)(const float *row, float *out, int width);
     void (*attend_blocked)(const Blocked *blocked, int head, float *scratch);

@@ -160,7 +160,7 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
     }
     if ((kind == ROTATE || kind == NORMALIZE_HEADS) && in->width % heads.size)
         refuse(held, "a run of heads", "has the wrong width");
-    if (kind == STORE) in->width = 2 * heads.keys * heads.size;
+    if (kind == STORE || kind == RECUR) in->width = 2 * heads.keys * heads.size;
     if (kind == ATTEND || kind == TOGETHER) in->width = heads.queries * heads.size;
     if (kind == ATTEND && to_source)
         in->shares = optional_vector(held, shares, "shares", heads.queries);
@@ -179,7 +179,7 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
         refuse(held, "an instruction", "is wrongly repeated");
     compiled->has[kind] = true, compiled->widths[kind] = in->width,
     compiled->has_source |= in->to_source;
-    if (kind >= STORE && kind <= TOGETHER)
+    if ((kind >= STORE && kind <= TOGETHER) || kind == RECUR)
         compiled->caches = greater(compiled->caches, in->cache + 1);
     return !held->failed;
 }
@@ -232,7 +232,8 @@ static PyObject *run(PyObject *self, PyObject *args, PyObject *keywords) {
         if (entries.rows / c->caches < b.slot_count) refuse(a, "cache", "has the wrong shape");
     }
     if (c->has[EMBED]) b.tokens = borrow_indices(a, tokens, "tokens", b.rows, c->token_limit);
-    if (c->has[STORE]) b.slots = borrow_indices(a, slots, "slots", b.rows, b.slot_count);
+    if (c->has[STORE] || c->has[RECUR])
+        b.slots = borrow_indices(a, slots, "slots", b.rows, b.slot_count);
     if (c->caches || c->has[ROTATE] || c->position_limit < INT_MAX)
         b.own = borrow_context(a, own, b.rows, b.slot_count, b.slot_count, c->position_limit);
     b.longest_source = b.slot_count;

@@ -61,7 +61,7 @@ static int count_tasks(const Run *run, const Cursor *at) {
     const Instruction *in = at->instruction;
     const int rows = at->end - at->first, threads = pool_size();
     const int most = smaller(4 * divide_up(threads, run->lanes), MOST_TASKS);
-    if (threads == 1) return 1;
+    if (threads == 1 || in->kind == RECUR) return 1; /* a state may need the row before it */
     if (at->phase == MULTIPLYING) {
         const int strips = divide_up(in->layer->outputs, STRIP);
         const int by_size = (int)((size_t)in->layer->outputs * in->layer->inputs / TASK_BYTES);
@@ -165,6 +165,22 @@ static void attend_heads(Run *run, const Cursor *at, int task, int tasks, void *
         atomic_store(&run->failed, true);
 }
 
+/* A state is in float32, and so fills the room of a key and a value. */
+static void recur(Run *run, const Cursor *at) {
+    const Instruction *in = at->instruction;
+    const Batch *batch = run->batch;
+    const size_t width = in->width / 2;
+    float *states = (float *)cache_of(run, in);
+    for (int row = at->first; row < at->end; row++) {
+        const int slot = batch->slots[row], link = batch->own.links[slot];
+        const bool follows = batch->own.positions[row] > 0;
+        if (follows && (link < 0 || link >= batch->slot_count)) atomic_store(&run->failed, true);
+        else
+            run->kernels->recur(row_of(run, in->from, row), follows ? states + link * width : NULL,
+                                states + slot * width, row_of(run, in->to, row), (int)width);
+    }
+}
+
 static Destination destination(const Run *run, int lane, int row) {
     const Instruction *in = run->cursors[lane].instruction;
     if (in->kind != SELECT)
@@ -249,6 +265,8 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
                                strips * (task + 1) / tasks, destination(run, lane, at->first));
     } else if (in->kind == ATTEND) {
         attend(run, at, task, tasks, scratch);
+    } else if (in->kind == RECUR) {
+        recur(run, at);
     } else if (in->kind == TOGETHER) {
         attend_heads(run, at, task, tasks, scratch);
     } else {

@@ -40,6 +40,7 @@ typedef enum {
     SELECT,    /* answers the query for the states in `to`: see selection.c */
     NORMALIZE_HEADS, /* each head in `width` columns of `to`, starting at `column` */
     GELU,      /* to = gelu(from) */
+    RECUR,     /* an SSRU: cache[slots] = its new state, and to += relu(state). from: inputs, gates */
     KINDS
 } Kind;
 
