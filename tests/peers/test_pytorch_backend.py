@@ -9,7 +9,8 @@ from livebeam_server.backends.network import Activation, Linear
 from livebeam_server.backends.pytorch import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend, predict
 from livebeam_server.common.errors import StartupError
-from livebeam_server.common.model import Masks, Query, TokenLists
+from livebeam_server.common.model import Context, Masks, Query, TokenLists
+from livebeam_server.service.settings import parse_settings
 from tests.backends.driving import CACHE_BYTES, Sequences, check_by_the_book
 from tests.backends.seeded import SHAPES, VOCABULARY, seeded_network
 from tests.servers import running_server
@@ -62,6 +63,23 @@ def test_t5s_large_activations_survive_float16():
     backend, large = TorchBackend("cpu", "float16", 1), np.full((1, 4), 1000, np.float32)
     layer = backend.linear(Linear(lambda: large[:, :2] / 1000, None, None, Activation.RELU, True))
     assert layer(backend.table(large)(ints(0)).half()).item() == 2e6
+
+
+@pytest.mark.parametrize("window", [0, 100])
+def test_a_prefills_rows_share_one_copy_of_their_keys(window):
+    links, last = np.arange(-1, 599, dtype=np.int32), np.arange(344, 600, dtype=np.int32)
+    plan = TorchBackend("cpu", "float32", 1).context(Context(links, last, last + 1, last), window)
+    (batch,) = plan.batches
+    first = 344 - 99 if window else 0
+    assert batch.slots[:, : 600 - first].tolist() == [list(range(first, 600))]
+
+
+@pytest.mark.parametrize(("major", "precision"), [(7, "float16"), (8, "bfloat16")])
+def test_the_card_decides_the_default_precision(monkeypatch, major, precision):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda _: (major, 5))
+    (settings,) = parse_settings(["--device=cuda"]).models.values()
+    assert choose_backend(settings.precision, 1, settings.device).precision == precision
 
 
 def test_an_absent_gpu_gets_one_line():

@@ -97,20 +97,21 @@ class _Table:
 
 @dataclass(slots=True)
 class _Batch:
-    """Groups of rows, padded to one size. A group's rows attend to the same slots."""
+    """Groups of rows, padded to one size. Each row attends to a stretch of its group's slots."""
 
     rows: Tensor  # [groups, rows]
     slots: Tensor  # [groups, keys], oldest first
-    lengths: Tensor  # [groups, 1, 1]
-    positions: Tensor  # [groups, rows, 1]
+    starts: Tensor  # [groups, rows, 1]
+    lengths: Tensor  # the same
+    positions: Tensor  # the same
     silence: Padding
     masks: dict[int, Tensor] = field(default_factory=dict)  # by the id of the position bias
 
     def mask(self, bias: Floats | None, device: _Device) -> Tensor:
-        """What to add to the scores: [groups, heads or 1, rows or 1, keys]."""
+        """What to add to the scores: [groups, heads or 1, rows, keys]."""
         if id(bias) not in self.masks:
-            places = torch.arange(self.slots.shape[1], device=device.name)
-            padding = (places >= self.lengths)[:, None]
+            places = torch.arange(self.slots.shape[1], device=device.name) - self.starts
+            padding = ((places < 0) | (places >= self.lengths))[:, None]
             added = torch.zeros(padding.shape, dtype=device.dtype, device=device.name)
             if stand_ins := self.silence.rows:
                 times = (self.silence.whole - self.lengths + stand_ins) / stand_ins
@@ -148,19 +149,20 @@ class _Cache:
     def attend(self, x: Tensor, context: _Plan, bias: Floats | None = None) -> Tensor:
         outputs = []
         for batch in context.batches:
-            mask = batch.mask(bias, self._device)
             attended = functional.scaled_dot_product_attention(
-                *self._gather(x, batch), mask, scale=1.0
+                *self._gather(x, batch, bias), scale=1.0
             )
-            outputs.append(attended.transpose(1, 2).reshape(-1, self._heads.query_width))
+            by_head = attended.reshape(len(attended), self._heads.queries, -1, self._heads.size)
+            outputs.append(by_head.transpose(1, 2).reshape(-1, self._heads.query_width))
         return torch.cat(outputs)[context.order]
 
     def weights(self, x: Tensor, context: _Plan, shares: Floats) -> Floats:
         outputs, parts = [], self._device.floats(shares, torch.float32)[:, None, None]
         for batch in context.batches:
-            queries, keys, _ = self._gather(x, batch)
-            scores = queries.float() @ keys.float().mT + batch.mask(None, self._device)
-            summed = (scores.softmax(3) * parts).sum(1).flatten(0, 1)  # [groups * rows, keys]
+            queries, keys, _, mask = self._gather(x, batch, None)
+            scores = queries.float() @ keys.float().mT + mask
+            by_head = scores.softmax(3).reshape(len(scores), len(shares), -1, scores.shape[3])
+            summed = (by_head * parts).sum(1).flatten(0, 1)  # [groups * rows, keys]
             outputs.append(functional.pad(summed, (0, context.longest - summed.shape[1])))
         weights: Floats = torch.cat(outputs)[context.order].cpu().numpy()
         return weights
@@ -177,14 +179,20 @@ class _Cache:
             states[upload(slots)] = inputs[rows].lerp(before, kept[rows])
         return add_to + states[upload(own.last)].relu()
 
-    def _gather(self, x: Tensor, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The queries, keys and values, each [groups, heads, rows or keys, head size]."""
-        heads, entries = self._heads, self._entries[batch.slots]
-        if heads.keys < heads.queries:
-            entries = entries.repeat_interleave(heads.queries // heads.keys, 3)
-        keys, values = entries.permute(2, 0, 3, 1, 4)
+    def _gather(self, x: Tensor, batch: _Batch, bias: Floats | None) -> tuple[Tensor, ...]:
+        """The queries, keys and values, each [groups, key heads, any, head size], and the mask.
+
+        Query heads that share a key head count as further rows, so that no key is copied for them.
+        """
+        heads, mask = self._heads, batch.mask(bias, self._device)
+        keys, values = self._entries[batch.slots].permute(2, 0, 3, 1, 4)
         queries = x[:, : heads.query_width].reshape(-1, heads.queries, heads.size)
-        return queries.to(self._device.dtype)[batch.rows].transpose(1, 2), keys, values
+        queries = queries.to(self._device.dtype)[batch.rows].transpose(1, 2)
+        if (sharing := heads.queries // heads.keys) > 1:
+            queries = queries.reshape(len(queries), heads.keys, -1, heads.size)
+            mask = mask.repeat(1, 1, sharing, 1) if bias is None else mask
+            mask = mask.reshape(len(queries), -1, queries.shape[2], keys.shape[2])
+        return queries, keys, values, mask
 
 
 class TorchBackend(EagerBackend):
@@ -193,6 +201,8 @@ class TorchBackend(EagerBackend):
             _check_gpu(device)
             # cuDNN's attention would compile again for each new shape.
             torch.backends.cuda.enable_cudnn_sdp(False)
+            has_bfloat16 = torch.version.hip or torch.cuda.get_device_capability(device)[0] >= 8
+            precision = precision or ("bfloat16" if has_bfloat16 else "float16")
         torch.set_num_threads(threads)
         self._device = _Device(device, getattr(torch, precision))
         self.name = f"pytorch-{device}"
@@ -293,35 +303,55 @@ class TorchBackend(EagerBackend):
 
     def context(self, context: Context, window: int = 0, padding: Padding = NO_PADDING) -> _Plan:
         context = context.within(window)
-        by_last = np.argsort(context.last, kind="stable")
-        _, starts, sizes = np.unique(context.last[by_last], return_index=True, return_counts=True)
-        # The encoder's groups are whole sources: a long one must not pad all the short ones.
+        newest = _newest_of_runs(context)
+        by_group = np.argsort(context.last[newest], kind="stable")
+        _, starts, sizes = np.unique(
+            context.last[newest][by_group], return_index=True, return_counts=True
+        )
+        # A prefill's group is large, and so is a long source's: neither may pad all the others.
         size_classes = np.ceil(np.log2(np.maximum(sizes / _ROWS_A_GROUP, 1)))
-        batches, order, taken = [], np.empty(len(by_last), np.int64), 0
+        size_classes[sizes == 1] = -1
+        batches, order, taken = [], np.empty(len(by_group), np.int64), 0
         for size_class in np.unique(size_classes):
             own = size_classes == size_class
             # [groups, rows]. A smaller group repeats its last row.
             places = np.minimum(np.arange(sizes[own].max()), sizes[own, None] - 1)
-            rows = by_last[starts[own, None] + places]
+            rows = by_group[starts[own, None] + places]
             order[rows.ravel()] = taken + np.arange(rows.size)
             taken += rows.size
-            batches.append(self._batch(context, rows, padding))
+            batches.append(self._batch(context, rows, newest[rows], padding))
         return _Plan(batches, self._device.indices(order), int(context.lengths.max()))
 
-    def _batch(self, context: Context, rows: Indices, padding: Padding) -> _Batch:
-        last, lengths = context.last[rows[:, 0]], context.lengths[rows[:, 0]]
-        keys = -(-int(lengths.max()) // _KEY_PADDING) * _KEY_PADDING
-        slots = np.empty((keys, len(rows)), np.int32)
-        slots[0] = last
-        for back in range(1, keys):
-            slots[back] = context.links[slots[back - 1]]
+    def _batch(self, context: Context, rows: Indices, newest: Indices, padding: Padding) -> _Batch:
+        upload, lengths = self._device.indices, context.lengths[rows]
+        reaches = newest - rows + lengths  # how far back from its group's last slot each row looks
+        counts = reaches.max(1, keepdims=True)
+        keys = -(-int(counts.max()) // _KEY_PADDING) * _KEY_PADDING
+        slots = self._chains(context.links, context.last[newest[:, 0]], keys)
         # Padding is masked, but must not be a slot that was never written: NaN times 0 is NaN.
-        slots = np.take_along_axis(slots, np.maximum(lengths - 1 - np.arange(keys)[:, None], 0), 0)
-        upload = self._device.indices
-        positions = upload(context.positions[rows][..., None])
-        return _Batch(
-            upload(rows), upload(slots.T), upload(lengths[:, None, None]), positions, padding
-        )
+        slots = slots.gather(1, upload(np.maximum(counts - 1 - np.arange(keys), 0)))
+        by_row = (counts - reaches, lengths, context.positions[rows])
+        starts, sizes, positions = (upload(one[..., None]) for one in by_row)
+        return _Batch(upload(rows), slots, starts, sizes, positions, padding)
+
+    def _chains(self, links: Ints, last: Ints, length: int) -> Tensor:
+        """[chains, at least length]: slots, newest first. Each round doubles the links' stride."""
+        used = int(last.max()) + 1
+        while (highest := int(links[:used].max())) >= used:
+            used = highest + 1
+        jumps = self._device.indices(links[:used].clip(min=0))
+        slots = self._device.indices(last[:, None])
+        while slots.shape[1] < length:
+            slots, jumps = torch.cat((slots, jumps[slots]), 1), jumps[jumps]
+        return slots
+
+
+def _newest_of_runs(context: Context) -> Indices:
+    """[rows]: for each row, the last of the rows that follow on from it, as a prefill's do."""
+    links, last, lengths, _ = context
+    follows = (links[last[1:]] == last[:-1]) & (lengths[1:] > 1)
+    ends = np.flatnonzero(np.append(~follows, True))
+    return ends.repeat(np.diff(ends, prepend=-1))
 
 
 def _check_gpu(device: str) -> None:

@@ -45,7 +45,7 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
         "--precision",
         choices=["int8", "float32", "float16", "bfloat16"],
         help="on the CPU, int8 runs on the native kernels, float32 on NumPy, and the others on"
-        " PyTorch (default: int8, or bfloat16 on a GPU)",
+        " PyTorch (default: int8, or on a GPU bfloat16 if the card has it and else float16)",
     )
     add(
         "--device",

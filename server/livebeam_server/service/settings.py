@@ -147,11 +147,11 @@ def _variables(parser: _Parser, environment: Mapping[str, str]) -> dict[str, str
 
 
 def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettings]:
-    precision = args.precision or ("int8" if args.device == "cpu" else "bfloat16")
+    precision = args.precision or ("int8" if args.device == "cpu" else "")  # the card decides
     if precision == "int8" and args.device != "cpu":
         parser.error(f"--precision int8 runs only on the CPU, not on {args.device}")
     if args.kernels and precision != "int8":
-        parser.error(f"--kernels is for int8, not {precision}")
+        parser.error(f"--kernels is for int8, not {precision or args.device}")
     models = {}
     for given in [] if args.no_model else args.model or [DEFAULT_MODEL]:
         name, named, location = given.partition("=")
