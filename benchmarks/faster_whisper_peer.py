@@ -10,7 +10,7 @@ from faster_whisper import BatchedInferencePipeline, WhisperModel
 
 from benchmarks.data import BUILD
 from benchmarks.recordings import Recording
-from livebeam.load.delays import TimedUpdate, TimedWord
+from livebeam.load_testing.delays import TimedUpdate, TimedWord
 from livebeam_server.service.cores import usable_cores
 
 WIDTH = 4

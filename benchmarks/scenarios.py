@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.contenders import CTranslate2, Livebeam, Work, seconds
 from benchmarks.data import benchmark_set, parser_for, print_table
-from livebeam.load.workload import Rate
+from livebeam.load_testing.workload import Rate
 from livebeam_server.service.cores import usable_cores
 
 

@@ -21,7 +21,7 @@ import livebeam
 from benchmarks import faster_whisper_peer as peer
 from benchmarks.data import BUILD, parser_for, print_table, private_client, processor
 from benchmarks.recordings import Recording, clips, fleurs, join, joined
-from livebeam.load.delays import TimedUpdate, TimedWord, WordDelay, transcript_delays
+from livebeam.load_testing.delays import TimedUpdate, TimedWord, WordDelay, transcript_delays
 from livebeam.sdk.sound import BYTES_PER_SECOND
 from livebeam_server.service.cores import usable_cores
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from livebeam.load.workload import Rate
+from livebeam.load_testing.workload import Rate
 from tests.client.scripted import PATIENCE
 from tests.servers import running_server, wait_until
 

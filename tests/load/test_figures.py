@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
-from livebeam.load.plot import draw
-from livebeam.load.recording import Failure, Recording
-from livebeam.load.report import as_tables
-from livebeam.load.statistics import Distribution, summarize
-from livebeam.load.thresholds import Threshold, misses
-from livebeam.load.workload import Concurrency, Rate
+from livebeam.load_testing.plot import draw
+from livebeam.load_testing.recording import Failure, Recording
+from livebeam.load_testing.report import as_tables
+from livebeam.load_testing.statistics import Distribution, summarize
+from livebeam.load_testing.thresholds import Threshold, misses
+from livebeam.load_testing.workload import Concurrency, Rate
 
 
 def summary(load=None, seconds=2.0, **recorded):

@@ -6,8 +6,14 @@ from itertools import pairwise
 import pytest
 
 from livebeam.commands.load.runs import MAX_SIZE, next_size
-from livebeam.load.delays import Reached, TimedUpdate, TimedWord, progress_delays, transcript_delays
-from livebeam.load.workload import Talk, words_of
+from livebeam.load_testing.delays import (
+    Reached,
+    TimedUpdate,
+    TimedWord,
+    progress_delays,
+    transcript_delays,
+)
+from livebeam.load_testing.workload import Talk, words_of
 from tests.caption.sounds import save, tone
 
 

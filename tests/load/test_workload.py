@@ -4,7 +4,7 @@ from itertools import islice, pairwise
 
 import pytest
 
-from livebeam.load.workload import Rate, Reader, Workload
+from livebeam.load_testing.workload import Rate, Reader, Workload
 
 
 def test_arrivals_are_a_poisson_process():

@@ -10,12 +10,12 @@ from livebeam.commands.load.arguments import add_arguments
 from livebeam.commands.load.inputs import read_talk, read_workload
 from livebeam.commands.output_file import OutputFile
 from livebeam.commands.reporting import ExitCode, report, write
-from livebeam.load.plot import check_plottable, render_plot
-from livebeam.load.recording import Recording
-from livebeam.load.report import as_json, as_tables
-from livebeam.load.statistics import SessionSummary, Summary, summarize
-from livebeam.load.thresholds import Threshold
-from livebeam.load.workload import Concurrency, Load, Rate, Sessions, size_of
+from livebeam.load_testing.plot import check_plottable, render_plot
+from livebeam.load_testing.recording import Recording
+from livebeam.load_testing.report import as_json, as_tables
+from livebeam.load_testing.statistics import SessionSummary, Summary, summarize
+from livebeam.load_testing.thresholds import Threshold
+from livebeam.load_testing.workload import Concurrency, Load, Rate, Sessions, size_of
 from livebeam.sdk.errors import InvalidRequestError
 
 _DESCRIPTION = """\

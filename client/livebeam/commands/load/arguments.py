@@ -11,8 +11,8 @@ from functools import partial
 from livebeam.commands.connection import add_connection_arguments
 from livebeam.commands.options import add_encoding_argument, add_option, add_translation_arguments
 from livebeam.commands.session_options import add_session_option
-from livebeam.load.thresholds import Side, Threshold
-from livebeam.load.workload import Talk, Workload
+from livebeam.load_testing.thresholds import Side, Threshold
+from livebeam.load_testing.workload import Talk, Workload
 
 REQUEST_SECONDS = 10.0
 SESSION_SECONDS = 30.0

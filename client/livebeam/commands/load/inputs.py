@@ -8,7 +8,7 @@ from livebeam.commands.options import translation_options
 from livebeam.commands.reporting import flag_for, report_warning
 from livebeam.commands.session_options import private_models, session_options
 from livebeam.files import FileError, display_name, read_lines
-from livebeam.load.workload import Talk, Workload, whole_chunks, words_of
+from livebeam.load_testing.workload import Talk, Workload, whole_chunks, words_of
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.options import LiveOptions, StreamOptions
 from livebeam.sdk.sound import BYTES_PER_SECOND, Sound

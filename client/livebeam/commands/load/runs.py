@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Iterator
 
 from livebeam import AsyncClient
 from livebeam.commands.reporting import report, report_warning
-from livebeam.load import generator, speakers
-from livebeam.load.recording import Recording
-from livebeam.load.statistics import SAMPLES_NEEDED, BaseSummary, SessionSummary, summarize
-from livebeam.load.thresholds import Threshold, misses
-from livebeam.load.workload import Load, Rate, Talk, Workload, resized, size_of
+from livebeam.load_testing import generator, speakers
+from livebeam.load_testing.recording import Recording
+from livebeam.load_testing.statistics import SAMPLES_NEEDED, BaseSummary, SessionSummary, summarize
+from livebeam.load_testing.thresholds import Threshold, misses
+from livebeam.load_testing.workload import Load, Rate, Talk, Workload, resized, size_of
 
 MAX_SIZE = 100_000
 # Runs differ by about this much anyway.

@@ -9,15 +9,15 @@ from contextlib import suppress
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from livebeam.load.delays import (
+from livebeam.load_testing.delays import (
     Reached,
     TimedUpdate,
     TimedWord,
     progress_delays,
     transcript_delays,
 )
-from livebeam.load.recording import Recording, sleep_until, timed_run
-from livebeam.load.workload import Talk, Utterance, size_of
+from livebeam.load_testing.recording import Recording, sleep_until, timed_run
+from livebeam.load_testing.workload import Talk, Utterance, size_of
 from livebeam.sdk.errors import BusyError, DeadlineExceededError, LivebeamError
 
 if TYPE_CHECKING:

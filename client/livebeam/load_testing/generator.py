@@ -7,8 +7,8 @@ import math
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from livebeam.load.recording import Recording, sleep_until, timed_run
-from livebeam.load.workload import Concurrency, Rate, Reader, Request, Workload
+from livebeam.load_testing.recording import Recording, sleep_until, timed_run
+from livebeam.load_testing.workload import Concurrency, Rate, Reader, Request, Workload
 from livebeam.sdk.blank import refuses_blank
 from livebeam.sdk.errors import BusyError, DeadlineExceededError, LivebeamError
 

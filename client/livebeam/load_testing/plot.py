@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from livebeam.files import FileError, display_name
-from livebeam.load.statistics import PERCENTILES, BaseSummary
-from livebeam.load.workload import Concurrency, Rate, Sessions, size_of
+from livebeam.load_testing.statistics import PERCENTILES, BaseSummary
+from livebeam.load_testing.workload import Concurrency, Rate, Sessions, size_of
 from livebeam.sdk.errors import InvalidRequestError
 
 if TYPE_CHECKING:

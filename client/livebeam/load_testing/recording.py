@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from time import perf_counter, process_time
 from typing import NamedTuple
 
-from livebeam.load.workload import Load
+from livebeam.load_testing.workload import Load
 from livebeam.sdk.errors import LivebeamError
 
 _LAG_PROBE_SECONDS = 0.05

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from livebeam.load.statistics import PERCENTILES, BaseSummary, SessionSummary
-from livebeam.load.thresholds import Threshold, misses
+from livebeam.load_testing.statistics import PERCENTILES, BaseSummary, SessionSummary
+from livebeam.load_testing.thresholds import Threshold, misses
 
 _COLUMNS = (*PERCENTILES, "max")
 

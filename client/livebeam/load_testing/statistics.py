@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from livebeam.load.recording import Recording
-from livebeam.load.workload import Concurrency, Load, Rate, Sessions
+from livebeam.load_testing.recording import Recording
+from livebeam.load_testing.workload import Concurrency, Load, Rate, Sessions
 
 PERCENTILES = ("p50", "p95", "p99")
 # Enough for five samples to lie above each.

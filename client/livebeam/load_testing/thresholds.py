@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Literal, Self
 
-from livebeam.load.statistics import BaseSummary, Distribution
+from livebeam.load_testing.statistics import BaseSummary, Distribution
 from livebeam.sdk.errors import InvalidRequestError
 
 Side = Literal["above", "below"]
