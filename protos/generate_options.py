@@ -26,6 +26,7 @@ SCALARS = {
 }
 # What the SDK takes for an option that is made of messages.
 MESSAGES = {
+    "messages": "Iterable[Mapping[str, str]]",
     "glossary": "Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]]",
     "segment_prefixes": "Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]]",
 }
@@ -223,6 +224,7 @@ def off_values(options: list[Option]) -> str:
 def keyword(option: Option) -> str:
     kind = f"Iterable[{option.type_name}]" if option.field.is_repeated else option.type_name
     kind = MESSAGES[option.name] if option.field.message_type else kind
+    kind += " | Mapping[str, object]" * (option.declared.metavar == "JSON")
     off = " | Off" if option.declared.off and option.kind is not str else ""
     return f"  {option.name}: {kind}{off} | None"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from livebeam.sdk.async_client import AsyncClient
-    from livebeam.sdk.client import Client
+    from livebeam.sdk.client import Client, load
     from livebeam.sdk.errors import (
         AuthenticationError,
         BusyError,
@@ -94,6 +94,7 @@ __all__ = [
     "UnsatisfiableError",
     "Update",
     "json_line",
+    "load",
 ]
 
 # Names load on first use, so that a command can start its server before it pays for importing gRPC,

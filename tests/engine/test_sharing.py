@@ -96,3 +96,28 @@ def test_the_longest_unused_prompt_is_evicted_first(engine):
     totals += [run(scheduler, [one])[1][-1].step_rows for one in (first, second)]
     rows = [after - before for before, after in zip([0, *totals], totals, strict=False)]
     assert rows == [68, 68, 18, 68, 18, 68]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [{"beam_width": 1}, {"beam_width": 4}, {"temperature": 0.2, "seed": 1}, {"beam_groups": 2}],
+    ids=str,
+)
+def test_a_next_turn_reads_only_what_is_new_and_finds_the_same(engine, kind):
+    def turn(prompt):
+        options = SearchOptions(**{"beam_width": 2, "min_tokens": 20, "max_tokens": 20} | kind)
+        return segment(prompt, options=options, steering=Steering(verbatim=True))
+
+    (scheduler, cache), prompt, rows = engine(3000), COMMON[:30], 0
+    asked = []
+    for is_next in (False, False, True, True):  # the first is asked twice
+        found, activities = run(scheduler, [turn(prompt)])
+        asked.append((prompt, found))
+        (hypotheses, _, searched), before, rows = found[0], rows, activities[-1].step_rows
+        if is_next:  # the answer's last token, and two of the three that follow it
+            assert rows - before - searched == 3
+        if before:
+            prompt = (*prompt, *hypotheses[0].tokens, 5, 6, 7)
+    assert cache.reserved == 0 and cache.used == cache.prompts.unused
+    for prompt, found in asked:  # only now, as the schedulers write to one model's slots
+        assert found == run(engine(3000)[0], [turn(prompt)])[0]

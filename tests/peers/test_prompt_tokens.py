@@ -8,6 +8,8 @@ import pytest
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
+from livebeam_server.models.chat.rendering import Renderer
+from livebeam_server.models.chat.sandbox import Chat
 from tests.models import tiny
 from tests.models.tiny_language import save_llama
 
@@ -20,11 +22,12 @@ def check(folder, theirs):
     model, tokenizer = loaded.card.language_model, pickle.loads(pickle.dumps(loaded.tokenizer))
     for _ in range(100):
         raw = "".join(draw.choices([*WORDS, "</s>"], k=draw.randint(1, 8)))
-        ours = model.prompt_tokens((*model.raw_start, *model.parsed(raw)), "", "", tokenizer)
+        ours = model.prompt_tokens((*model.raw_start, *model.controls.parsed(raw)), "", tokenizer)
         assert ours == theirs(raw).input_ids, raw
         text = raw.replace("</s>", "")
         expected = theirs.apply_chat_template([{"role": "user", "content": text}]).input_ids
-        assert model.prompt_tokens(model.chat, text, "", tokenizer) == expected, text
+        chat = Renderer(model.chat).render(Chat((("user", text),)))
+        assert model.prompt_tokens(chat, "", tokenizer) == expected, text
 
 
 @pytest.mark.parametrize("legacy", [False, True])

@@ -6,8 +6,10 @@ import argparse
 
 from livebeam.commands import translate
 from livebeam.commands.connection import add_connection_arguments
+from livebeam.commands.conversation import read_messages
 from livebeam.commands.options import ONLY_FOR_TRANSLATING, add_translation_arguments
 from livebeam.commands.reporting import report
+from livebeam.sdk.errors import InvalidRequestError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -15,11 +17,12 @@ _DESCRIPTION = """\
 Have a language model answer a prompt. A terminal shows the search as it runs.
 The prompt goes into the model's chat template. With --raw, or for a model without one, the model
 continues it. In a file or on standard input each line is a prompt, and its output is one line,
-with \\n for a line break."""
+with \\n for a line break. With no prompt, a terminal opens a chat."""
 _EXAMPLES = """\
 examples:
   livebeam generate "What is beam search?"
   livebeam generate --system "Answer in one word." --n-best 3 "Name a colour."
+  livebeam generate --messages chat.json --stop '\\n\\n'
   livebeam generate --model openai-community/gpt2 --max-tokens 20 "The house is"
   livebeam generate --server localhost:50051 -i prompts.txt -o answers.txt"""
 
@@ -28,7 +31,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     parser = subparsers.add_parser(
         "generate",
         help="have a language model answer or continue a prompt",
-        usage="%(prog)s [PROMPT | -i FILE] [--model ID] [--system TEXT | --raw] [options]",
+        usage="%(prog)s [PROMPT | -i FILE] [--model ID] [--messages FILE | --raw] [options]",
         description=_DESCRIPTION,
         epilog=_EXAMPLES,
     )
@@ -43,6 +46,14 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.messages is not None:
+        reads_input = "-" in (args.text, args.input)
+        if args.messages == "-" and reads_input:
+            raise InvalidRequestError("the prompts and --messages cannot both be standard input")
+        is_piped, args.messages = args.messages == "-", read_messages(args.messages, args.encoding)
+        awaits_answer = is_piped or args.messages[-1]["role"] in ("user", "tool")
+        if awaits_answer and args.text is None and args.input is None:
+            args.text = ""
     if args.model is None and args.server is None:
         args.model = DEFAULT_MODEL
         report(f"using {DEFAULT_MODEL}, which is small and often wrong; --model names another")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, cast
 
+from livebeam.commands.conversation import read_messages
 from livebeam.commands.glossary import read_glossary
 from livebeam.commands.reporting import with_flags
 from livebeam.sdk.options import FLAGS, OFF_VALUES, LikelihoodOptions, TranslateOptions
@@ -23,6 +24,8 @@ ONLY_FOR_TRANSLATING = (
     *("source_language", "target_language", "split", "protect", "input_format", "paragraphs"),
     *("alignments", "glossary", "segment_prefixes", "source_incomplete"),
 )
+ONLY_FOR_GENERATING = ("generate", "system", "messages", "thinking", "template_variables")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 
 
 def add_language_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,6 +76,8 @@ def add_option(group: argparse._ArgumentGroup, name: str) -> None:
         how["metavar"] = metavar
         if name == "segment_prefixes":
             how["type"] = _segment_prefix
+        if name == "stop":
+            how["type"] = _unescaped
     elif flag.spelling.startswith("--no-"):
         how = {"action": "store_false", "default": None}
     else:  # the --no- form turns off what the operator's settings have turned on
@@ -108,8 +113,15 @@ def _segment_prefix(text: str) -> dict[str, int | str]:
     return {"start": int(found[1]), "end": int(found[2]), "prefix": found[3]}
 
 
+def _unescaped(text: str) -> str:
+    """A line break is hard to type in a shell."""
+    return re.sub(r"\\([nrt\\])", lambda found: _ESCAPES[found[1]], text)
+
+
 def _given(args: argparse.Namespace, names: frozenset[str]) -> dict[str, Any]:
     given = {name: value for name in names if (value := getattr(args, name, None)) is not None}
     if args.server is None:
         given.pop("model", None)  # it says what the private server loads, which then has only that
+    if isinstance(given.get("messages"), str):
+        given["messages"] = read_messages(given["messages"], args.encoding)
     return given

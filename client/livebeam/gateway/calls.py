@@ -33,6 +33,7 @@ async def describe(upstream: Upstream, body: Body, metadata: Metadata) -> Answer
 
 
 async def decode(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    body = {"text": ""} | body if body.get("messages") else body
     options = _options(upstream, body, "text", StreamOptions.__optional_keys__)
     with _blaming_the_body():
         stream = upstream.client.stream(metadata=metadata, **options)

@@ -85,14 +85,17 @@ class AsyncClient:
 
     async def generate(
         self,
-        prompt: str,
+        prompt: str | None = None,
         *,
         timeout: float | None = None,
         metadata: Mapping[str, str] | None = None,
         **options: Unpack[TranslateOptions],
     ) -> Translation:
-        """A language model's answer. To stream one, call `stream` with generate=True."""
-        options["generate"] = True
+        """A language model's answer to a prompt, to `messages`, or to a prompt that follows those.
+
+        To stream one, call `stream` with generate=True.
+        """
+        options["generate"], prompt = True, _requests.prompt_of(prompt, options)
         return await self.translate(prompt, timeout=timeout, metadata=metadata, **options)
 
     def stream(

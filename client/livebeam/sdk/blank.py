@@ -14,5 +14,5 @@ def refuses_blank(error: BaseException) -> bool:
 
 
 def for_blank(options: _Options) -> _Options:
-    steering = ("prefix", "required_phrases")
+    steering = ("prefix", "required_phrases", "messages")
     return cast(_Options, {name: value for name, value in options.items() if name not in steering})

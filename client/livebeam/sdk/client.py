@@ -1,5 +1,7 @@
 """The blocking client."""
 
+import os
+import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
@@ -13,6 +15,7 @@ from livebeam.sdk.channel import DEFAULT_ADDRESS, DEFAULT_RETRIES, Endpoint
 from livebeam.sdk.errors import LivebeamError
 from livebeam.sdk.options import LikelihoodOptions, LiveOptions, StreamOptions, TranslateOptions
 from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order
+from livebeam.sdk.private_server import PrivateServer
 from livebeam.sdk.requests import Pair
 from livebeam.sdk.results import Translation, only_likelihood, only_translation
 from livebeam.sdk.retrying import Attempts, RetriedCall
@@ -88,14 +91,17 @@ class Client:
 
     def generate(
         self,
-        prompt: str,
+        prompt: str | None = None,
         *,
         timeout: float | None = None,
         metadata: Mapping[str, str] | None = None,
         **options: Unpack[TranslateOptions],
     ) -> Translation:
-        """A language model's answer. To stream one, call `stream` with generate=True."""
-        options["generate"] = True
+        """A language model's answer to a prompt, to `messages`, or to a prompt that follows those.
+
+        To stream one, call `stream` with generate=True.
+        """
+        options["generate"], prompt = True, _requests.prompt_of(prompt, options)
         return self.translate(prompt, timeout=timeout, metadata=metadata, **options)
 
     def stream(
@@ -322,3 +328,36 @@ class Client:
                 if isinstance(outcome, LivebeamError) and not return_exceptions:
                     raise outcome
                 yield outcome
+
+
+def load(
+    *models: str | os.PathLike[str],
+    precision: Literal["int8", "float32", "float16", "bfloat16"] | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    timeout: float | None = None,
+) -> Client:
+    """Starts a private server with these models, or the default one, and returns its client.
+
+    The server stops when the client is closed or forgotten, or when the program ends.
+    """
+    if not all(isinstance(model, str | os.PathLike) for model in models):
+        raise TypeError("give each model as an argument of its own: a hub id, or a folder")
+    names = [os.fspath(model) for model in models]
+    server = PrivateServer(names or None, precision=precision, device=device, threads=threads)
+    try:
+        return _OwningClient(server, timeout)
+    except BaseException:
+        server.close()
+        raise
+
+
+class _OwningClient(Client):
+    def __init__(self, server: PrivateServer, timeout: float | None) -> None:
+        super().__init__(server.address, timeout=timeout)
+        # A stream or a session holds the endpoint, and may outlive the client.
+        self._stop_server = weakref.finalize(self._endpoint, PrivateServer.close, server)
+
+    def close(self) -> None:
+        super().close()
+        self._stop_server()

@@ -42,6 +42,9 @@ class LikelihoodOptions(TypedDict, total=False):
     generate: bool | None
     system: str | None
     cache_salt: str | None
+    messages: Iterable[Mapping[str, str]] | None
+    thinking: bool | None
+    template_variables: str | Mapping[str, object] | None
 
 
 class TranslateOptions(LikelihoodOptions, total=False):
@@ -84,6 +87,7 @@ class TranslateOptions(LikelihoodOptions, total=False):
     glossary: Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]] | None
     segment_prefixes: Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]] | None
     likely_words: Iterable[str] | None
+    stop: Iterable[str] | None
 
 
 class StreamOptions(TranslateOptions, total=False):
@@ -191,6 +195,26 @@ FLAGS = {
         str,
         "share cached prompts only with your calls that have the same salt",
         metavar="TEXT",
+    ),
+    "messages": Flag(
+        "--messages",
+        "text_options",
+        str,
+        "a conversation so far, for a language model to answer",
+        metavar="FILE",
+    ),
+    "thinking": Flag(
+        "--thinking",
+        "text_options",
+        bool,
+        "have the model think before it answers, if its chat template has that switch",
+    ),
+    "template_variables": Flag(
+        "--template-variables",
+        "text_options",
+        str,
+        "further variables for the chat template, as a JSON object",
+        metavar="JSON",
     ),
     "preset": Flag(
         "--preset",
@@ -344,6 +368,13 @@ FLAGS = {
         list,
         "a name or term that the speaker is likely to say",
         metavar="WORD",
+    ),
+    "stop": Flag(
+        "--stop",
+        "steering",
+        list,
+        "end a segment's output where the model writes this text, and leave it out",
+        metavar="TEXT",
     ),
     "detail": Flag(
         "--detail",

@@ -4,6 +4,7 @@ Ranges are the server's to check. Only what a message cannot carry is refused he
 protobuf's own errors name neither the option nor the remedy.
 """
 
+import json
 import operator
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
@@ -60,6 +61,7 @@ _KNOWN_ELSEWHERE = {
 
 def decode_request(text: str | None, options: StreamOptions, audio: object = None) -> DecodeRequest:
     if audio is None:
+        text = "" if text is None and options.get("messages") else text
         request = DecodeRequest(text=_text("text", text))
     elif text is not None:
         raise TypeError("give text or audio, not both")
@@ -155,6 +157,15 @@ def _set(message: Any, name: str, value: Any) -> None:
             span, prefix = _pair(name, entry)
             start, end = (_integer(name, offset) for offset in _pair(name, span))
             message.segment_prefixes.add(start=start, end=end, prefix=_text(name, prefix))
+    elif name == "messages":
+        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+            raise _wrong_type(name, "a list of {'role': ..., 'content': ...}", value)
+        for number, turn in enumerate(value, 1):
+            message.messages.add(**chat_message(number, turn))
+    elif name == "template_variables" and not isinstance(value, str):
+        if not isinstance(value, Mapping):
+            raise _wrong_type(name, "a mapping", value)
+        message.template_variables = json.dumps(dict(value))
     elif is_repeated(field):
         require_several(name, value)
         getattr(message, name).extend(_text(name, phrase) for phrase in value)
@@ -164,6 +175,26 @@ def _set(message: Any, name: str, value: Any) -> None:
         setattr(message, name, _enum(field, value))
     else:
         setattr(message, name, _SCALARS[field.type](name, value))
+
+
+def chat_message(number: int, given: object) -> dict[str, str]:
+    """Other keys may only be empty, as they are in a reply of OpenAI's client."""
+    name, keys = f"message {number}", ("role", "content")
+    if not (isinstance(given, Mapping) and given.keys() >= {*keys}):
+        raise TypeError(f"{name} must have a role and a content, not {given!r:.60}")
+    for key, value in given.items():
+        if value and key not in keys:
+            problem = f"{name} has {key!r:.60}, but only role and content are supported"
+            raise InvalidRequestError(problem, reason="INVALID_FIELD", field="messages")
+    return {key: _text(f"{name}'s {key}", given[key]) for key in keys}
+
+
+def prompt_of(prompt: str | None, options: TranslateOptions) -> str:
+    if prompt is None and not options.get("messages"):
+        raise TypeError("give a prompt, or one or more messages")
+    if isinstance(prompt, list):
+        raise TypeError("the prompt must be a str; give a conversation as messages=[...]")
+    return "" if prompt is None else prompt
 
 
 def _glossary(entries: tuple[Any, ...]) -> Steering:

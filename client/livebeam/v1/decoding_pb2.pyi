@@ -26,6 +26,7 @@ class StopReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STOP_REASON_PROVEN_BEST: _ClassVar[StopReason]
     STOP_REASON_BUDGET_SPENT: _ClassVar[StopReason]
     STOP_REASON_COPIED: _ClassVar[StopReason]
+    STOP_REASON_STOP_STRING: _ClassVar[StopReason]
 
 class WarningKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -61,6 +62,7 @@ STOP_REASON_BLANK_SOURCE: StopReason
 STOP_REASON_PROVEN_BEST: StopReason
 STOP_REASON_BUDGET_SPENT: StopReason
 STOP_REASON_COPIED: StopReason
+STOP_REASON_STOP_STRING: StopReason
 WARNING_KIND_UNSPECIFIED: WarningKind
 WARNING_KIND_TRUNCATED: WarningKind
 WARNING_KIND_UNREADABLE_CHARACTERS: WarningKind
@@ -194,7 +196,7 @@ class Pivot(_message.Message):
     def __init__(self, model: _Optional[str] = ..., language: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class FinishedHypothesis(_message.Message):
-    __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back")
+    __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back", "stop")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     LOG_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
@@ -202,6 +204,7 @@ class FinishedHypothesis(_message.Message):
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
     HELD_BACK_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
     text: str
     tokens: _containers.RepeatedCompositeFieldContainer[Token]
     log_probability: float
@@ -209,7 +212,8 @@ class FinishedHypothesis(_message.Message):
     truncated: bool
     words: _containers.RepeatedCompositeFieldContainer[Word]
     held_back: str
-    def __init__(self, text: _Optional[str] = ..., tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., truncated: _Optional[bool] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., held_back: _Optional[str] = ...) -> None: ...
+    stop: str
+    def __init__(self, text: _Optional[str] = ..., tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., truncated: _Optional[bool] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., held_back: _Optional[str] = ..., stop: _Optional[str] = ...) -> None: ...
 
 class Token(_message.Message):
     __slots__ = ("id", "text", "log_probability")

@@ -53,7 +53,7 @@ class Declaration(_message.Message):
     def __init__(self, default: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., off: _Optional[str] = ..., flag: _Optional[str] = ..., metavar: _Optional[str] = ..., likelihood: _Optional[bool] = ...) -> None: ...
 
 class TextOptions(_message.Message):
-    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict", "generate", "system", "cache_salt")
+    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict", "generate", "system", "cache_salt", "messages", "thinking", "template_variables")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +67,9 @@ class TextOptions(_message.Message):
     GENERATE_FIELD_NUMBER: _ClassVar[int]
     SYSTEM_FIELD_NUMBER: _ClassVar[int]
     CACHE_SALT_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    THINKING_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATE_VARIABLES_FIELD_NUMBER: _ClassVar[int]
     model: str
     source_language: str
     target_language: str
@@ -80,7 +83,18 @@ class TextOptions(_message.Message):
     generate: bool
     system: str
     cache_salt: str
-    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ..., cache_salt: _Optional[str] = ...) -> None: ...
+    messages: _containers.RepeatedCompositeFieldContainer[ChatMessage]
+    thinking: bool
+    template_variables: str
+    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ..., cache_salt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[ChatMessage, _Mapping]]] = ..., thinking: _Optional[bool] = ..., template_variables: _Optional[str] = ...) -> None: ...
+
+class ChatMessage(_message.Message):
+    __slots__ = ("role", "content")
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    role: str
+    content: str
+    def __init__(self, role: _Optional[str] = ..., content: _Optional[str] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
     __slots__ = ("preset", "beam_width", "n_best", "min_tokens", "max_tokens", "length_penalty", "stop_rule", "stop_count", "allow_empty", "max_lag", "margin", "margin_taper", "no_repeat_ngram_size", "repetition_penalty", "exhaustive", "exhaustive_budget", "previous_bias", "ban_unknown", "temperature", "top_k", "top_p", "seed", "beam_groups", "diversity_penalty")
@@ -151,7 +165,7 @@ class SessionOptions(_message.Message):
     def __init__(self, source_language: _Optional[str] = ..., target_languages: _Optional[_Iterable[str]] = ..., models: _Optional[_Iterable[str]] = ..., caution: _Optional[float] = ..., realtime: _Optional[bool] = ..., protect: _Optional[bool] = ...) -> None: ...
 
 class Steering(_message.Message):
-    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes", "likely_words")
+    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes", "likely_words", "stop")
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
@@ -160,6 +174,7 @@ class Steering(_message.Message):
     GLOSSARY_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_PREFIXES_FIELD_NUMBER: _ClassVar[int]
     LIKELY_WORDS_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
     prefix: str
     previous: str
     source_incomplete: bool
@@ -168,7 +183,8 @@ class Steering(_message.Message):
     glossary: _containers.RepeatedCompositeFieldContainer[GlossaryEntry]
     segment_prefixes: _containers.RepeatedCompositeFieldContainer[SegmentPrefix]
     likely_words: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ..., likely_words: _Optional[_Iterable[str]] = ...) -> None: ...
+    stop: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ..., likely_words: _Optional[_Iterable[str]] = ..., stop: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SegmentPrefix(_message.Message):
     __slots__ = ("start", "end", "prefix")

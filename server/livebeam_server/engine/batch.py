@@ -66,6 +66,7 @@ class Batch:
             if task.stop_reason:
                 del self._entries[task]
                 self._sharing.leave(entry)
+                self._sharing.share_the_answer(entry)
                 ended.append(entry)
             else:
                 del entry.searches[0]
@@ -81,6 +82,7 @@ class Batch:
             for search in filter(len, self._searches.values()):
                 for task, step, beam in search.show():
                     if step and (entry := self._entries[task]).segment.watched:
+                        beam = list(map(entry.stops.certain, beam)) if entry.stops else beam
                         progress.append(
                             Progress(entry.segment.id, step, beam, search.settles, task.trace)
                         )
@@ -92,6 +94,7 @@ class Batch:
         query = rows.without(self._loaded.vocabulary.excluded).query()
         query.attention = bool(trees)
         own, source = self._cache.extend(rows.states)
+        self._cache.tokens[own.last] = rows.tokens
         prediction = self._loaded.model.step(rows.tokens, own, source, query)
         if prediction.attention is not None:
             for tree in trees:
@@ -124,6 +127,13 @@ class _PromptSharing:
 
     def leave(self, entry: Entry) -> None:
         self._reading.pop(entry, None)
+
+    def share_the_answer(self, entry: Entry) -> None:
+        """Of generated text that has ended, since a chat's next prompt holds it."""
+        segment, task = entry.segment, entry.task
+        if segment.steering.verbatim and task.finished and (prompt := segment.shareable_prompt):
+            rest = [*segment.prompt[len(prompt) :], *task.finished[0].tokens]
+            self._cache.keep(entry.root, prompt, rest)
 
     def skip_what_is_cached(self) -> None:
         """Before a step. Of the segments that would then read the same token in the same place,

@@ -37,6 +37,7 @@ class CacheManager:
         self.capacity = capacity
         self.used = 0  # the slots that are taken, by sources that are held or by the prompt tree
         self.prompts = PromptTree()
+        self.tokens = np.zeros(capacity, np.int32)  # of the decoder's slots
         self._needed = 0  # the sum of the needs
         self._needs: dict[int, int] = {}  # by root
         self._touched = 0
@@ -122,6 +123,29 @@ class CacheManager:
         slots = slots[::-1][: len(tokens)]
         self.prompts.add(root, tokens, slots)
         self._roots[slots], self._stands_for[root] = -1, slots[-1]
+
+    def keep(self, root: int, prompt: Sequence[Hashable], rest: Sequence[int]) -> None:
+        """Shares the tokens after a root's shared prompt, as far as they still have slots.
+
+        Its search must have ended, since their links may change.
+        """
+        own = np.flatnonzero(self._roots[: self._touched] == root)
+        places = self._depths[own] - len(prompt) - 1  # in `rest`
+        fits = (places >= 0) & (places < len(rest))
+        fits[fits] = self.tokens[own[fits]] == np.array(rest)[places[fits]]
+        # Samples and groups may each have their own slots for the same tokens.
+        paths = {(last := int(self._stands_for[root])): 0}  # each one's length
+        for slot in own[fits][places[fits].argsort()].tolist():
+            if (link := int(self._links[slot])) in paths:
+                paths[slot], last = paths[link] + 1, slot
+        tokens = [*prompt, *rest[: paths[last]]]
+        shared, slots = self.prompts.follow(root, tokens), []
+        for _ in tokens[len(shared) :]:
+            slots.append(last)
+            last = int(self._links[last])
+        if slots:
+            self._links[slots[-1]], self._roots[slots] = shared[-1], -1
+            self.prompts.add(root, tokens[len(shared) :], slots[::-1])
 
     def free(self, root: int) -> None:
         """A source, and every state that grew from it."""

@@ -172,10 +172,9 @@ def _prompts_of(card: Card) -> list[CalibrationPrompt]:
     """For a back end to calibrate with."""
     if model := card.language_model:
         # After the first token of its chat template, a model goes on to write a whole chat.
-        chat = [part for part in model.chat[:1] if isinstance(part, int)]
         return [
             CalibrationPrompt(output_start=model.raw_start[0].tokens),
-            CalibrationPrompt(output_start=(*chat,) or card.end_tokens[:1]),
+            CalibrationPrompt(output_start=model.chat_start or card.end_tokens[:1]),
         ]
     pairs = islice(card.prompts, 0, None, 1 + len(card.prompts) // _MOST_PROMPTS)
     return [

@@ -9,7 +9,7 @@ from livebeam_server.common.errors import RequestError
 from livebeam_server.common.source import Source, TokenTimes
 from livebeam_server.models.card import Card
 from livebeam_server.search.options import SearchOptions, Steering
-from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
+from livebeam_server.search.reports import Detected, Finished, Shown, Stopped, StopReason, TraceStep
 from livebeam_server.text.alignment import Attention
 from livebeam_server.tokenizers import Tokenizer
 
@@ -105,6 +105,7 @@ class Found(NamedTuple):
     # For audio.
     times: Sequence[TokenTimes] = ()  # for each hypothesis
     detected: Detected | None = None
+    stops: Sequence[Stopped | None] = ()  # for each hypothesis, if there are stop strings
 
 
 Outcome = Found | RequestError

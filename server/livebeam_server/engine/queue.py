@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from livebeam_server.engine.attention import AttentionTree
 from livebeam_server.engine.messages import Segment
+from livebeam_server.search.constraints.stop import StopStrings
 from livebeam_server.search.protocol import Search
 from livebeam_server.search.task import Task
 
@@ -50,6 +51,7 @@ class Entry:
     task: Task = field(init=False)
     searches: list[type[Search]] = field(default_factory=list)  # that it has yet to go through
     need: Resources = field(init=False)
+    stops: StopStrings | None = None  # among its task's constraints
     shared: int = 0  # of the slots that it needs, those that running segments' prompts have already
     blocked: float = 0.0  # when it first found no room
     # And these when it starts.

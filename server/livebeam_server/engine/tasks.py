@@ -12,13 +12,14 @@ from livebeam_server.engine.queue import Entry, Resources
 from livebeam_server.models.card import Card
 from livebeam_server.search.beam import BeamSearch
 from livebeam_server.search.constraints import build_constraints
+from livebeam_server.search.constraints.stop import StopStrings
 from livebeam_server.search.exhaustive import ExhaustiveSearch
 from livebeam_server.search.groups import GroupSearch
 from livebeam_server.search.language import LanguageDetection
 from livebeam_server.search.options import SearchOptions, demand_of
 from livebeam_server.search.prefill import Prefill
 from livebeam_server.search.protocol import Search
-from livebeam_server.search.reports import Finished
+from livebeam_server.search.reports import Finished, StopReason
 from livebeam_server.search.sampling import Sampling
 from livebeam_server.search.specification import Specification
 from livebeam_server.search.task import Probe, Task
@@ -37,6 +38,7 @@ def prepare(entry: Entry, loaded: LoadedModel) -> None:
         slots = cache.slots_needed(segment.source, task.uncounted_tokens, demand)
         entry.need = Resources(demand.rows, slots)
         entry.searches = _searches_for(task)
+        entry.stops = next((one for one in task.constraints if isinstance(one, StopStrings)), None)
     entry.shared = cache.prompts.in_use(segment.shareable_prompt)
 
 
@@ -153,10 +155,13 @@ def found_by(entry: Entry) -> Found:
             weights = tree.weights(task.prompt, one.tokens)
             times.append(timer.times(weights, ended=is_end[one.tokens[-1]]))
         tree = None
+    texts = (task.vocabulary.text(one.tokens) for one in best)
+    stops = list(map(entry.stops.found_in, texts)) if entry.stops else []
+    is_stopped = any(stops[:1]) and not task.options.exhaustive
     return Found(
         hypotheses=best,
         required_lengths=[_required_length(one, task) for one in best if holds_back],
-        stop_reason=task.stop_reason,
+        stop_reason=StopReason.STOP_STRING if is_stopped else task.stop_reason,
         steps=task.steps,
         rows=task.rows,
         queue_seconds=entry.started - entry.arrived,
@@ -165,6 +170,7 @@ def found_by(entry: Entry) -> Found:
         attention=[tree.of(task.prompt, one.tokens) for one in best] if tree else (),
         times=times,
         detected=task.detected,
+        stops=stops,
     )
 
 

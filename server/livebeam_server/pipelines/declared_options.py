@@ -27,6 +27,9 @@ class TextOptions:
     generate: bool | None = None
     system: str = ""
     cache_salt: str = ""
+    messages: Rows[tuple[str, str]] = ()
+    thinking: bool | None = None
+    template_variables: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,7 @@ class SteeringOptions:
     glossary: Rows[tuple[str, str]] = ()
     segment_prefixes: Rows[tuple[int, int, str]] = ()
     likely_words: Sequence[str] = ()
+    stop: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

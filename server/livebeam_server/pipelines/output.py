@@ -1,6 +1,7 @@
 """Reads what an engine writes for one segment: settled text and tails, a trace, and a result."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from livebeam_server.common.errors import ResultWarning, WarningKind, quoted
 from livebeam_server.engine.messages import Found, Progress, Segment
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.engines.mailbox import Mailbox
-from livebeam_server.search.reports import Fate, Finished, StopReason, Traced
+from livebeam_server.search.reports import Fate, Finished, Stopped, StopReason, Traced
 from livebeam_server.text.annotation import Word, token_texts, words_of
 from livebeam_server.text.formats import Span
 from livebeam_server.text.settling import MOST_HELD_WORDS, Settler, shown_length
@@ -27,6 +28,7 @@ class Hypothesis(NamedTuple):
     token_log_probs: list[float]
     words: list[Word]
     held_back: str = ""
+    stop: str = ""
 
 
 @dataclass(slots=True)
@@ -118,8 +120,12 @@ class SegmentOutput:
             search_seconds=found.search_seconds,
         )
         for rank, finished in enumerate(found.hypotheses):
-            written = await self._token_texts(finished.tokens)
-            result.hypotheses.append(self._hypothesis(found, rank, written))
+            stopped = found.stops[rank] if found.stops else None
+            written = await self._token_texts(finished.tokens, self._pieces(finished, stopped))
+            hypothesis = self._hypothesis(found, rank, written)
+            if stopped:
+                hypothesis = hypothesis._replace(stop=stopped.string, truncated=False)
+            result.hypotheses.append(hypothesis)
             if not rank:
                 unknown = self.lane.engine.tokenizer.unknown_token
                 pairs = zip(finished.tokens, written, strict=True)
@@ -141,13 +147,18 @@ class SegmentOutput:
         """Newly settled words, as the stream has them."""
         return settled
 
-    def _pieces(self, tokens: list[int]) -> list[bytes]:
+    def _pieces(self, finished: Finished, stopped: Stopped | None) -> list[bytes]:
+        """What each token adds, up to the stop string."""
         # A model may have more logits than its tokenizer has tokens.
-        pieces = self.lane.engine.tokenizer.pieces
-        return [pieces[token] if token < len(pieces) else b"" for token in tokens]
+        known = self.lane.engine.tokenizer.pieces
+        pieces = [known[token] if token < len(known) else b"" for token in finished.tokens]
+        if not stopped:
+            return pieces
+        starts = zip(pieces, accumulate(map(len, pieces), initial=0), strict=False)
+        return [piece[: max(stopped.length - start, 0)] for piece, start in starts]
 
-    async def _token_texts(self, tokens: list[int]) -> list[str]:
-        return token_texts(self._pieces(tokens))
+    async def _token_texts(self, tokens: list[int], pieces: list[bytes]) -> list[str]:
+        return token_texts(pieces)
 
     def _hypothesis(self, found: Found, rank: int, texts: list[str]) -> Hypothesis:
         finished = found.hypotheses[rank]

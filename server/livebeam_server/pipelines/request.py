@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -38,6 +38,7 @@ class Request:
     steering: Steering = NO_STEERING  # its prefix and previous are of a whole text
     segment_prefixes: Mapping[Span, str] = field(default_factory=dict)
     glossary: Glossary = NO_GLOSSARY
+    messages: Iterable[tuple[str, str]] = ()  # which text_options leaves out, as results repeat it
     max_phrases: int = 64  # required ones, for one segment
     stream: StreamOptions | None = None  # without it, only each segment's end is reported
     given_output: str | tuple[int, ...] | None = None  # only its likelihood is wanted
@@ -94,7 +95,13 @@ class Request:
         )
 
     def check(self, segment: Segment, card: Card) -> None:
-        if (cost := segment.input_tokens) > card.max_source_tokens:
+        if (cost := segment.input_tokens) > card.max_source_tokens and self.messages:
+            message = (
+                f"messages come to {cost} tokens, and the model takes from 1 to"
+                f" {card.max_source_tokens}. Leave out the earliest."
+            )
+            raise RequestError(Reason.TOO_LARGE, message, "messages")
+        if cost > card.max_source_tokens:
             advice = "" if self.text_options.generate else ", or let it be split"
             message = (
                 f"text has {cost} tokens in one segment, and the model takes from 1 to"

@@ -8,8 +8,9 @@ from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any
 
-from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.source import AudioSource
+from livebeam_server.models.chat.sandbox import ROLES
 from livebeam_server.pipelines.declared_options import (
     Rows,
     SteeringOptions,
@@ -24,19 +25,26 @@ from livebeam_server.pipelines.transcribe.hearing import default_window, speech_
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.registry import ServedModel
-from livebeam_server.planning.routing import Route, route, route_speech, route_with_pivot
+from livebeam_server.planning.routing import (
+    Route,
+    chat_options,
+    route,
+    route_speech,
+    route_with_pivot,
+)
 from livebeam_server.search.options import SearchOptions, Steering, check_range
 from livebeam_server.text.formats import InputFormat, Span
 from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.splitting import is_blank
 
-_LONGEST_SALT = 1024
+_SHORTEST_SECRET, _LONGEST_SALT = 32, 1024
 _MAX_TRACE_CELLS = 16384
 # Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
 _CHARACTERS_A_TOKEN = 32
 _ONLY_FOR_TEXT = {
     *("start_offset", "target_language", "paragraphs", "alignments", "generate", "system"),
     *("source_incomplete", "glossary", "segment_prefixes"),
+    *("messages", "thinking", "template_variables"),
 }
 
 Entries = Rows[tuple[str, str]]
@@ -161,6 +169,8 @@ def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:
         strict=bool(given.strict),
         generate=generates or None,
         system=given.system,
+        thinking=given.thinking,
+        template_variables=given.template_variables,
     )
     most = card.max_output_tokens * _CHARACTERS_A_TOKEN
     check_size("prefix", len(steering.prefix), most, "characters")
@@ -173,7 +183,9 @@ def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:
             source_incomplete=steering.source_incomplete,
             required_phrases=checked_phrases("required_phrases", steering.required_phrases, limits),
             banned_phrases=checked_phrases("banned_phrases", steering.banned_phrases, limits),
+            stop=_stop_strings(steering.stop, limits),
         ),
+        messages=given.messages,
         segment_prefixes=_segment_prefixes(steering, most, limits),
         max_phrases=limits.max_phrases,
         stream=asked.stream,
@@ -197,8 +209,9 @@ def _with(plan: Plan, **text_options: Any) -> Plan:
 
 def _cache_scope(callers: bytes | None, salt: str) -> bytes:
     check_size("cache_salt", len(salt), _LONGEST_SALT, "characters")
-    if callers is None:
-        return secrets.token_bytes()
+    if callers is None:  # only a salt that cannot be guessed tells such callers apart
+        is_secret = len(salt) >= _SHORTEST_SECRET
+        return sha256(salt.encode()).digest() if is_secret else secrets.token_bytes()
     return sha256(callers).digest() + sha256(salt.encode()).digest()
 
 
@@ -222,21 +235,36 @@ def _check_stream(stream: StreamOptions, options: SearchOptions) -> None:
 
 
 def _is_chat(model: ServedModel, asked: TextOptions, limits: Limits) -> bool:
-    card = model.card
+    card, given = model.card, chat_options(asked)
     assert card.language_model
+    if asked.raw and given:
+        message = "goes into the chat template, which raw leaves out: give only one of them"
+        raise RequestError(Reason.INVALID_FIELD, f"{given[0]} {message}", given[0])
+    if given and not card.language_model.chat:
+        wanted = "system text" if given[0] == "system" else given[0]
+        message = f"{model.name} takes no {wanted}, as it has no chat template"
+        raise RequestError(Reason.INVALID_FIELD, message, given[0])
     most = min(card.max_source_tokens * _CHARACTERS_A_TOKEN, limits.max_text_length)
     check_size("system", len(asked.system), most, "characters")
-    if asked.raw and asked.system:
-        message = "system goes into the chat template, which raw leaves out: give only one of them"
-        raise RequestError(Reason.INVALID_FIELD, message, "system")
-    if asked.raw or not (card.language_model.is_chatty or asked.system):
-        return False
-    template = card.language_model.chat_with_system if asked.system else card.language_model.chat
-    if isinstance(template, str):
-        field, wanted = ("system", "no system text") if asked.system else ("raw", "only raw text")
-        message = f"{model.name} takes {wanted}, as {template}"
-        raise RequestError(Reason.INVALID_FIELD, message, field)
-    return True
+    check_size("template_variables", len(asked.template_variables), most, "characters")
+    check_size("messages", len(asked.messages), limits.max_texts, "messages")
+    length = 0
+    for role, content in asked.messages:
+        if role not in ROLES:
+            message = f"messages: a role must be one of {', '.join(ROLES)}, not {quoted(role)}"
+            raise RequestError(Reason.INVALID_FIELD, message, "messages")
+        length += len(content)
+    check_size("messages", length, most, "characters in all")
+    return bool(card.language_model.chat and not asked.raw)
+
+
+def _stop_strings(given: Sequence[str], limits: Limits) -> tuple[str, ...]:
+    check_size("stop", len(given), limits.max_phrases, "strings")
+    longest = max(map(len, given), default=0)
+    check_size("stop", longest, limits.max_phrase_length, "characters in a string")
+    if not all(given):
+        raise RequestError(Reason.INVALID_FIELD, "stop must have no empty string", "stop")
+    return tuple(given)
 
 
 def _input_format(asked: TextOptions, translates: bool) -> int:

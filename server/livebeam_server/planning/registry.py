@@ -95,7 +95,7 @@ class Registry:
         card = prompt.added_to(card, name)
         template = next(iter(card.prompts.values())).template
         assert card.language_model
-        overhead = len(card.language_model.prompt_tokens(template, "", "", tokenizer))
+        overhead = len(card.language_model.prompt_tokens(template, "", tokenizer))
         return replace(card, comfortable_source_tokens=card.comfortable_source_tokens + overhead)
 
     def _defaults_for(self, card: Card) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class _Offer(NamedTuple):
 def route(models: Sequence[ServedModel], asked: TextOptions) -> Route:
     named = _named(models, asked.model, speech=False)
     source, target = asked.source_language, asked.target_language
-    if asked.generate or asked.system:
+    if asked.generate or chat_options(asked):
         return Route(_generator(named, asked))
     unprompted = not (source or target or named[0].card.prompts)
     if asked.raw or (unprompted and asked.raw is None):
@@ -105,8 +105,14 @@ def _suggestion(source: str, target: str) -> str:
     return f". {model} is likely to translate {pair}: `livebeam serve --model {model}`"
 
 
+def chat_options(asked: TextOptions) -> list[str]:
+    """The names of those that are set, of the options that go into a chat template."""
+    names = [name for name in ("messages", "system", "template_variables") if getattr(asked, name)]
+    return names + ["thinking"] * (asked.thinking is not None)
+
+
 def _generator(models: Sequence[ServedModel], asked: TextOptions) -> ServedModel:
-    field = "system" if asked.system else "generate"
+    field = [*chat_options(asked), "generate"][0]
     if (asked.source_language or asked.target_language) and not asked.raw:
         message = f"{field} is for generating text, so name no language with it"
         raise RequestError(Reason.INVALID_FIELD, message, field)

@@ -43,6 +43,7 @@ class Steering:
     glossary_targets: tuple[str, ...] = ()  # required too
     stand_ins: tuple[str, ...] = ()  # required too. Each is in the source, for the model to copy.
     banned_phrases: tuple[str, ...] = ()
+    stop: tuple[str, ...] = ()
     unspaced: bool = False  # a required phrase in a script without spaces gets none before it
     # For a language model.
     verbatim: bool = False  # the output is generated text, whose white space counts

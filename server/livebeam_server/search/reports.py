@@ -16,6 +16,7 @@ class StopReason(IntEnum):
     PROVEN_BEST = 5
     BUDGET_SPENT = 6
     COPIED = 7
+    STOP_STRING = 50
 
 
 class Fate(IntEnum):
@@ -32,6 +33,13 @@ class Finished(NamedTuple):
     tokens: list[int]
     token_log_probs: list[float]
     length: int  # the tokens that count in its score
+
+
+class Stopped(NamedTuple):
+    """Where a stop string cuts a hypothesis."""
+
+    length: int  # the bytes before it
+    string: str
 
 
 class Detected(NamedTuple):

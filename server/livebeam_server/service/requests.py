@@ -34,7 +34,7 @@ def asked_in(message: Any, call: Call) -> Asked:
             start_offset=message.start_offset,
             first_segment=message.first_segment,
         )
-    text_options = set_in(message.text_options)
+    text_options = _with_rows(message.text_options)
     if not text_options.get("input_format"):
         text_options.pop("input_format", None)
     return Asked(
@@ -52,24 +52,30 @@ def set_in(message: Message) -> dict[str, Any]:
 
 
 def steering_in(message: options_pb2.Steering) -> SteeringOptions:
-    given = set_in(message)
-    for name in given.keys() & {"glossary", "segment_prefixes"}:
-        alone = options_pb2.Steering(**{name: given[name]})
-        given[name] = _Rows(name, len(given[name]), alone.SerializeToString())
-    return SteeringOptions(**given)
+    return SteeringOptions(**_with_rows(message))
+
+
+def _with_rows(message: Message) -> dict[str, Any]:
+    given, kind = set_in(message), type(message)
+    for name in given.keys() & {"glossary", "segment_prefixes", "messages"}:
+        alone = kind(**{name: given[name]}).SerializeToString()
+        given[name] = _Rows(kind.DESCRIPTOR.name, name, len(given[name]), alone)
+    return given
 
 
 @dataclass(frozen=True)
 class _Rows:
     """A list of messages, as tuples. Until it is read, it is quick to compare and to send on."""
 
+    group: str  # the name of the message that holds it
     field: str
     length: int
-    steering: bytes
+    serialized: bytes
 
     def __len__(self) -> int:
         return self.length
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        for row in getattr(options_pb2.Steering.FromString(self.steering), self.field):
+        group = getattr(options_pb2, self.group).FromString(self.serialized)
+        for row in getattr(group, self.field):
             yield tuple(getattr(row, field.name) for field in row.DESCRIPTOR.fields)

@@ -141,7 +141,7 @@ def _fill_result(
     _fill_segment(message.segment, update)
     for hypothesis in result.hypotheses:
         added = message.hypotheses.add(text=hypothesis.text, truncated=hypothesis.truncated)
-        added.held_back = hypothesis.held_back
+        added.held_back, added.stop = hypothesis.held_back, hypothesis.stop
         _fill_hypothesis(added, hypothesis)
     _fill_warnings(message, result)
     message.MergeFrom(
@@ -184,7 +184,7 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
         ],
         defaults=_options_message(model.options({})),
         generates=bool(card.language_model),
-        chat=bool(card.language_model and not isinstance(card.language_model.chat, str)),
+        chat=bool(card.language_model and card.language_model.chat),
         max_source_tokens=card.max_source_tokens,
         max_output_tokens=card.max_output_tokens,
         speech_languages=sorted(card.speech.languages) if card.speech else (),

@@ -36,6 +36,11 @@ class SavedTokenizer(Tokenizer, Protocol):
         return self.encode_target(text)
 
 
+def adds_space(tokenizer: Tokenizer) -> bool:
+    """Whether it puts a space of its own before a text, as SentencePiece does."""
+    return any(tokenizer.pieces[token][:1] == b" " for token in tokenizer.encode_target("a")[:1])
+
+
 def added_tokens(folder: Path) -> tuple[dict[str, int], set[str]]:
     """For a tokenizer with no tokenizer.json: by name, and the names of the special ones."""
     settings = read_json(folder / "tokenizer_config.json", required=False)

@@ -8,6 +8,7 @@ import os
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.n_best import add_n_best_argument
 from livebeam.commands.options import (
+    ONLY_FOR_GENERATING,
     add_encoding_argument,
     add_option,
     add_translation_arguments,
@@ -52,7 +53,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
     source.add_argument("-i", "--input", metavar="FILE|-", help="translate this file")
     add_output_arguments(group)
-    add_translation_arguments(parser, without=("generate", "system", "likely_words"))
+    add_translation_arguments(parser, without=(*ONLY_FOR_GENERATING, "likely_words"))
     add_connection_arguments(parser)
     parser.set_defaults(run=run)
 

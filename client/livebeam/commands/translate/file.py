@@ -138,7 +138,8 @@ class _LinesJob:
 
     async def _translate(self, text: str) -> _Done:
         try:
-            return await self._request(text, self._options, self._streaming)
+            if text.strip() or not self._options.get("messages"):  # which it would answer
+                return await self._request(text, self._options, self._streaming)
         except LivebeamError as error:
             if not refuses_blank(error):
                 raise

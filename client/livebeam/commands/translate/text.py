@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
+from livebeam.commands.conversation import CLEAR, Conversation
 from livebeam.commands.reporting import json_line, report, report_error, write
 from livebeam.commands.translate.output import (
     Findings,
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 _PROMPT = "> "
 
 
-def translate_text(client: Client, text: str, options: StreamOptions, form: Form) -> None:
+def translate_text(client: Client, text: str, options: StreamOptions, form: Form) -> list[Result]:
     is_live = not any(form) and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     if is_live:
         from livebeam.commands.translate import display  # before the search, to show all of it
@@ -61,6 +63,7 @@ def translate_text(client: Client, text: str, options: StreamOptions, form: Form
     _report(results, source)
     if results:
         report_seed(results[0], options)
+    return results
 
 
 def _traced(updates: Iterable[Update]) -> Iterator[Update]:
@@ -113,15 +116,23 @@ def _report(results: list[Result], source: NumberedText) -> None:
 def run_prompt(client: Client, options: StreamOptions, form: Form) -> None:
     # A bad option fails before anything is typed.
     with client.stream("", **for_blank(options)) as updates:
-        model = [update.message for update in updates][-1].result.text_options.model
+        used = [update.message for update in updates][-1].result.text_options
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives input() editing and history)
 
     verb = "sends" if options.get("generate") else "translates"
-    report(f"{model} is ready. Enter {verb}, Ctrl-C cancels, Ctrl-D quits.")
+    keys, chat = f"Enter {verb}, Ctrl-C cancels, Ctrl-D quits", None
+    if used.generate and not used.raw:
+        keys += f", {CLEAR} forgets the chat"
+        chat = Conversation(partial(translate_text, client, form=form), options)
+    report(f"{used.model} is ready. {keys}.")
     while True:
         try:
-            if (text := _read_line()).strip():
+            if not (text := _read_line()).strip():
+                continue
+            if chat:
+                chat.say(text)
+            else:
                 translate_text(client, text, options, form)
         except EOFError:
             print(file=sys.stderr)

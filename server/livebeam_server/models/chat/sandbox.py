@@ -1,55 +1,54 @@
-"""The process that renders a chat template. JSON comes in on stdin, and goes out on stdout.
+"""Has chats rendered in a process of their own, whose time and memory are bounded."""
 
-Jinja's sandbox keeps a template from Python's objects, and the process's limits bound its work.
-"""
+from typing import NamedTuple
 
-import json
-import re
-import resource
-import sys
-from contextlib import suppress
-from typing import Any, NoReturn
+from livebeam_server.common.channel import Child
+from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.models.chat.templates import ChatTemplate, Template
 
-from jinja2 import TemplateError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-_SECONDS = 2  # of the processor
-_MEMORY_BYTES = 512 << 20
-_LONGEST = 100_000  # characters that it may write
-# These mark the assistant's turns for training, and write nothing.
-_GENERATION_TAG = re.compile(r"(\{%-?\s*(?:end)?)generation(\s*-?%\})")
+ROLES = ("system", "developer", "user", "assistant", "tool")
+MOST_SECONDS = 2.0  # of the processor, for one chat
 
 
-def _refuse(message: str) -> NoReturn:
-    raise TemplateError(message)
+class Chat(NamedTuple):
+    messages: tuple[tuple[str, str], ...]  # each one's role, and its content
+    variables: str = ""  # a JSON object
+    thinking: bool | None = None
+    is_trusted: bool = False  # its texts are the operator's, and may name control tokens
 
 
-def _render(source: str, variables: dict[str, Any], today: str) -> dict[str, str]:
-    """With the settings and helpers that transformers gives a template."""
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
-    environment.globals |= {"raise_exception": _refuse, "strftime_now": today.format}
-    environment.filters["tojson"] = lambda value, ensure_ascii=False, **settings: json.dumps(
-        value, ensure_ascii=ensure_ascii, **settings
-    )
-    try:
-        text = environment.from_string(_GENERATION_TAG.sub(r"\1with\2", source)).render(variables)
-    except Exception as error:  # a template can cause any kind
-        return {"error": str(error)[:200] or type(error).__name__}
-    if len(text) > _LONGEST:
-        return {"error": f"it writes over {_LONGEST} characters"}
-    return {"text": text}
+class Sandbox:
+    """Renders one chat at a time. Its process starts when it is needed, and again if it dies."""
+
+    def __init__(self, seconds: float = MOST_SECONDS) -> None:
+        self._seconds = seconds
+        self._child: Child | None = None
+        self._template: ChatTemplate | None = None  # that the process has
+
+    def render(self, template: ChatTemplate, chat: Chat) -> Template:
+        """Blocks, without the GIL. Raises RequestError, with TOO_LARGE if the bounds were met."""
+        if not self._child or self._child.process.poll() is not None:
+            self.close()
+            self._child = Child("livebeam_server.models.chat.rendering", {})
+        try:
+            news = None if template is self._template else template
+            self._template = template
+            self._child.channel.send((news, chat, self._seconds))
+            outcome: Template | RequestError = self._child.channel.receive()
+        except OSError:
+            self.close()
+            raise too_costly() from None
+        if isinstance(outcome, RequestError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child.channel.socket.close()
+        self._child = self._template = None
 
 
-def main() -> None:
-    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: _SECONDS}
-    for kind, most in (limits | {resource.RLIMIT_AS: _MEMORY_BYTES}).items():
-        with suppress(ValueError):  # the limit is lower already, or macOS has no such limit
-            resource.setrlimit(kind, (most, most))
-    asked = json.load(sys.stdin)
-    json.dump([_render(asked["source"], one, asked["today"]) for one in asked["chats"]], sys.stdout)
-
-
-if __name__ == "__main__":
-    main()
+def too_costly() -> RequestError:
+    message = "the model's chat template takes too much time or memory for these messages"
+    return RequestError(Reason.TOO_LARGE, message, "messages")

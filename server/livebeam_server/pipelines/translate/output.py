@@ -97,10 +97,10 @@ class SentenceOutput(SegmentOutput):
         laid = self._sentence.block.lay_back(self._sentence.span, self._settled)
         return laid.text[self.shown_length :]
 
-    async def _token_texts(self, tokens: list[int]) -> list[str]:
+    async def _token_texts(self, tokens: list[int], pieces: list[bytes]) -> list[str]:
         """As the model wrote them, with a GAP for each unknown token that no letter fits."""
         assert self.segment
-        pieces, unknown = self._pieces(tokens), self.lane.engine.tokenizer.unknown_token
+        unknown = self.lane.engine.tokenizer.unknown_token
         if self._has_gaps and unknown in tokens:
             fills = iter(self._sentence.fills)
             for index, token in enumerate(tokens):

@@ -12,6 +12,7 @@ from livebeam_server.search.constraints import (
     repetition,
     required,
     speech,
+    stop,
 )
 from livebeam_server.search.specification import Specification
 
@@ -35,4 +36,5 @@ def build_constraints(spec: Specification) -> list[Constraint]:
         (steering.banned_phrases, banned.BannedPhrases),
         (spec.required, required.RequiredPhrases),
     ]
-    return [kind(spec) for is_asked_for, kind in kinds if is_asked_for]
+    built = [kind(spec) for is_asked_for, kind in kinds if is_asked_for]
+    return [*built, stop.StopStrings(spec, built)] if steering.stop else built
