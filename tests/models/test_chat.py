@@ -59,6 +59,11 @@ def test_so_is_one_that_writes_a_control_token_beside_a_forged_one(word):
     assert rendered(source.replace("WORD", repr(word)), f"<s>{word}") == (9, f"<s>{word}")
 
 
+def test_a_keyword_that_is_a_part_of_a_name_is_still_read():
+    source = "{% if messages[0].content == '/think' %}<think>{% else %}{{ messages }}{% endif %}"
+    assert rendered(source, "/think") == (9,)
+
+
 PARTS = ["<", ">", "</", "s", "s>", "<s>", "</s>", "<S>", "INST", "[", "]", "|", "user", "/x", " "]
 texts = st.lists(st.sampled_from(PARTS), max_size=5).map("".join)
 WRITINGS = {

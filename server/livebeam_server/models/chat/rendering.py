@@ -27,6 +27,7 @@ _MOST_ADDED = 100_000  # characters that a template may write, beyond twice thos
 # These mark the assistant's turns for training, and write nothing.
 _GENERATION_TAG = re.compile(r"(\{%-?\s*(?:end)?)generation(\s*-?%\})")
 _TAG = re.compile(r"(<[^<>\s]{1,64}>|\[[^\[\]\s]{1,64}\])")
+_QUOTED_WORD = re.compile(r"""(?<=["'])/?\w+(?=["'])""")
 # Control tokens that a model writes within its turn, and that its earlier answers may so hold.
 _WITHIN_AN_ANSWER = re.compile(r"[<\[]/?(think|thinking|thought|tool_call)[>\]]", re.IGNORECASE)
 _FIRST_STAND_IN = 0x10F000  # for private use
@@ -57,8 +58,8 @@ class Renderer:
         edges = {ord(name[at]) for name in names for at in (0, -1)}
         self._edge_stand_ins = {one: self._stand_ins[one] for one in edges}
         # A template may look for these in a text, so they are never disguised.
-        tags = _TAG.findall(template.source)
-        self._plain_tags = {tag for tag in tags if not self._controls.pattern.search(tag)}
+        own = [*_TAG.findall(template.source), *_QUOTED_WORD.findall(template.source)]
+        self._keywords = {one for one in own if not self._controls.pattern.search(one)}
 
     def render(self, chat: Chat) -> Template:
         given = _variables(chat)
@@ -96,8 +97,12 @@ class Renderer:
                     raise jinja2.TemplateError(f"it leaves out the text of the {role} message")
 
     def _disguised(self, text: str, is_answer: bool) -> str:
-        if text.strip() and text.strip() in self._all_names:  # the template might write the edges
-            return text.translate(self._stand_ins)
+        if (
+            (core := text.strip())
+            and core in self._all_names
+            and not self._is_kept(core, is_answer)
+        ):
+            return text.translate(self._stand_ins)  # the template might write the name's edges
         return "".join(
             part if self._is_kept(part, is_answer) else part.translate(self._edge_stand_ins)
             for part in _TAG.split(text)
@@ -107,7 +112,7 @@ class Renderer:
         return self._controls.pattern.sub(lambda f: f[0] * self._is_kept(f[0], is_answer), text)
 
     def _is_kept(self, tag: str, is_answer: bool) -> bool:
-        return tag in self._plain_tags or bool(is_answer and _WITHIN_AN_ANSWER.fullmatch(tag))
+        return tag in self._keywords or bool(is_answer and _WITHIN_AN_ANSWER.fullmatch(tag))
 
 
 def _variables(chat: Chat) -> Variables:
