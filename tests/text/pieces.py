@@ -11,7 +11,13 @@ PIECES = {
         "#SaveTheCat",
         "192.168.0.1",
     ],
-    "paths": ["/usr/local/share", "~/.config/red", "C:\\Users\\Public\\notes.txt", "src/main.py"],
+    "paths": [
+        "/usr/local/share",
+        "~/.config/red",
+        "C:\\Users\\Public\\notes.txt",
+        "src/main.py",
+        "usr/local/share",
+    ],
     "code": [
         "`make test`",
         "getUserName()",
@@ -24,7 +30,6 @@ PIECES = {
     "placeholders": [
         *("{name}", "{{user.name}}", "{0}", "{}", "{count}", "${total}", "%{file}"),
         *("%s", "%d", "%1$d", "%(folder)s", "%.2f", "%@", "%PATH%"),
-        "{n, plural, one {# file} other {# files}}",
     ],
     "emoji": ["🎂", "👍🏽", "👨\u200d👩\u200d👧", "🇫🇷", "❤\ufe0f", "1\ufe0f\u20e3", "→", "™"],
     "names": ["Muñoz", "Dvořák", "Łódź", "Yıldız", "Ørsted", "Nguyễn", "Σωκράτης", "東京"],

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livebeam_server.text.languages.letters import Speller
+from livebeam_server.text.protection.accelerators import find_accelerator
 from livebeam_server.text.protection.checking import find_copied, find_faults, find_misplaced
 from livebeam_server.text.protection.gaps import GapFiller
 from livebeam_server.text.protection.glossary import Glossary
@@ -57,6 +58,7 @@ def test_the_model_never_sees_a_protected_piece(piece):
         "It is 50% off and/or 100%sure, at 20°C or 3.5 bar.",
         "McDonald's well-known iPhone file(s) weren't on YouTube.",
         "“Yes,” she said.",
+        "Ask if he/she/they can read/write/delete it.",
     ],
 )
 def test_ordinary_text_is_left_as_it_is(sentence):
@@ -246,3 +248,56 @@ def test_the_letters_that_may_fill_a_gap(language, source, output, letters):
 def test_the_last_check(source, output, expected):
     faults = find_faults(protected(source), output, ("en", "de"))
     assert [fault.name for fault, _ in faults] == expected
+
+
+@pytest.mark.parametrize(
+    ("sentence", "versions"),
+    [
+        ("Python 3.12 adds 2.5 million things at 3.5 bar.", ["3.12"]),
+        ("It needs version 2.0, v1.4 or 5.x.", ["2.0", "v1.4", "5.x"]),
+        ("Upgrade from 1.8 to 1.10, which takes 1.5 hours.", ["1.8", "1.10"]),
+        ("It runs on iOS 17.4 and 18.1 devices.", ["17.4", "18.1"]),
+        ("About 2.5 of them scored 4.5.", []),
+        ("Support rose by 1.5% to $ 2.5.", []),
+    ],
+)
+def test_versions(sentence, versions):
+    assert [one.original for one in protected(sentence).stand_ins.by_word.values()] == versions
+
+
+@pytest.mark.parametrize(
+    ("text", "is_one"),
+    [
+        *((text, True) for text in ("%d new file", "{count} item is in folders", "%1$d day ago")),
+        *((text, False) for text in ("%d search results", "%d people", "%d selected", "Page %d")),
+    ],
+)
+def test_a_count_before_a_singular_is_one(text, is_one):
+    assert ("1" in protected(text).text.split()) == is_one
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "R&D",
+        "Barnes&Noble",
+        "I like rock&roll.",
+        "A _big_ one",
+        "Bad user_id",
+        "Tom &amp; Al",
+        "A && B",
+    ],
+)
+def test_other_marks_are_no_accelerators(text):
+    assert find_accelerator(text, SPELLER) is None
+
+
+def test_a_script_without_keys_names_the_accelerator_after_the_label():
+    characters = list("開く...")
+    find_accelerator("&Open...", SPELLER).put_into(characters, ())
+    assert "".join(characters) == "開く(&O)..."
+
+
+def test_words_that_are_taken_for_a_path_are_named():
+    assert "'red/green/blue'" in next(find_copied(protected("Pick red/green/blue.")))[1]
+    assert not list(find_copied(protected("Open usr/local/share.")))

@@ -39,6 +39,7 @@ class Request:
     segment_prefixes: Mapping[Span, str] = field(default_factory=dict)
     glossary: Glossary = NO_GLOSSARY
     messages: Iterable[tuple[str, str]] = ()  # which text_options leaves out, as results repeat it
+    counts: Mapping[str, int] = field(default_factory=dict)  # what placeholders stand for
     max_phrases: int = 64  # required ones, for one segment
     stream: StreamOptions | None = None  # without it, only each segment's end is reported
     given_output: str | tuple[int, ...] | None = None  # only its likelihood is wanted

@@ -11,11 +11,12 @@ from livebeam_server.pipelines.generate import prompted_segment
 from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens, requiring
 from livebeam_server.search.options import Steering, group_width
 from livebeam_server.text.alignment import token_spans
-from livebeam_server.text.formats import Block
+from livebeam_server.text.formats import Block, InputFormat
 from livebeam_server.text.languages.identification import other_language
 from livebeam_server.text.languages.letters import speller_of
 from livebeam_server.text.languages.records import language_of
 from livebeam_server.text.languages.tags import ANY_LANGUAGE, fallbacks, is_same_language
+from livebeam_server.text.protection.accelerators import find_accelerator
 from livebeam_server.text.protection.folding import Unfolding, folded, folded_phrases, unfolding_of
 from livebeam_server.text.protection.gaps import with_gaps
 from livebeam_server.text.protection.placeholders import Protected, as_output
@@ -165,15 +166,22 @@ class SentenceMaker:
         )
 
     def _protected(self, sentence: Sentence) -> Sentence | None:
-        steering = sentence.steering
+        steering, text, accelerator = sentence.steering, sentence.text, None
+        verbatim = within(sentence.block.verbatim, sentence.span)
+        is_plain = self._request.text_options.input_format == InputFormat.TEXT
+        if is_plain and not (steering.prefix or verbatim):
+            accelerator = find_accelerator(text, self._speller)
+            text = accelerator.hidden_in(text) if accelerator else text
         protected = protect(
-            sentence.text,
+            text,
             self._languages,
             self._speller,
-            verbatim=within(sentence.block.verbatim, sentence.span),
-            terms=self._request.glossary.terms_in(sentence.text),
+            verbatim=verbatim,
+            terms=self._request.glossary.terms_in(text),
             prefix=steering.prefix,
             phrases=(*steering.required_phrases, *steering.banned_phrases),
+            counts=self._request.counts,
+            accelerator=accelerator,
         )
         if not protected.text:
             if steering.prefix_is_whole:
@@ -224,7 +232,11 @@ class SentenceMaker:
             previous=as_output(steering.previous, protected),
             required_phrases=tuple(filter(None, required)),
             glossary_targets=tuple(dict.fromkeys(protected.targets)),
-            stand_ins=(*protected.targets, *kept, *self._to_require(protected.stand_ins.required)),
+            stand_ins=(
+                *protected.targets,
+                *kept,
+                *self._to_require(protected.stand_ins.whole_words),
+            ),
             # A word with a gap is matched as if the gap were closed.
             banned_phrases=tuple(filter(str.strip, (one.replace(GAP, "") for one in gapped))),
         )

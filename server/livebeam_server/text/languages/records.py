@@ -25,6 +25,11 @@ class Language:
     # A talk without punctuation is cut before one of these.
     clause_openers: str = ""
     phrase_openers: str = ""
+    # To tell whether a placeholder counts one thing: patterns for whole words, and the words
+    # besides the phrase openers that follow what is counted.
+    plural_word: str = ""
+    no_noun: str = ""
+    after_counted: str = ""
 
     @property
     def letters(self) -> str:
@@ -62,6 +67,9 @@ _LANGUAGES = {
         " it's he's she's i'm we're they're i've we've that's there's",
         phrase_openers="and or so the a an it this these that you in on at for with as after before"
         " if which who what his her their our my of to from by",
+        plural_word=r"\w+[^sui']s|\w*men|people|children|feet|media|data|menus|emojis|are|were|have",
+        no_noun=r"\w+(?:[^e]ed|ing|ble)|more|new|left|total|unread|found|sent|done|online|out|not",
+        after_counted="is was has does exists needs remains requires contains ago per",
     ),
     "es": Language(
         initial_letters="éáúíóñ",

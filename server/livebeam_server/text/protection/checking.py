@@ -21,6 +21,9 @@ _AFTERNOON = regex.compile(r"(?i)\s?(?:p\.?m\b|o['’]clock)")
 _ORDINAL = regex.compile(r"\d\d?(?:st|nd|rd|th)")
 _ORDERED = regex.compile(r"^(?:%[-+#0-9.]{0,8}+[a-zA-Z@]|\{\})")
 _LOOP = re.compile(r"\b([^\W\d].{1,39}?)\1{2}|(\D{1,4}?)\2{7}")
+_MAY_BE_WORDS = regex.compile(
+    r"(?!(?:bin|docs|etc|lib|src|tests?|usr|var)/)[a-z]++(?:/[a-z]++){2,}"
+)
 _LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}]*+")
 # Up to here, a number may rightly be written as a word.
 _LARGEST_IN_WORDS = 12
@@ -36,6 +39,13 @@ def find_copied(protected: Protected) -> Iterator[tuple[WarningKind, str]]:
     if protected.unreadable:
         message = f"the model cannot read {quoted(protected.unreadable)}, so that was copied"
         yield WarningKind.UNREADABLE_CHARACTERS, f"{message}; is the source language right?"
+    if protected.message:
+        message = f"the ICU message {quoted(protected.message, 30)} was copied"
+        advice = "it is translated only in plain text that is split, if its braces are balanced"
+        yield WarningKind.UNTRANSLATED, f"{message}; {advice}"
+    for text in (protected.lead, *(one.original for one in protected.stand_ins.by_word.values())):
+        if _MAY_BE_WORDS.fullmatch(text):
+            yield WarningKind.UNTRANSLATED, f"{quoted(text)} was taken for a path, and copied"
     if run := protected.long_run:
         message = f"{quoted(run, 20)} runs on for {len(run)} characters, so it was copied"
         yield WarningKind.UNTRANSLATED, message

@@ -1,12 +1,13 @@
 """The numbers and currencies that models get wrong, and how each language writes them."""
 
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import regex
 from babel import Locale, UnknownLocaleError
 
-from livebeam_server.text.languages.records import base_language, language_of
+from livebeam_server.text.languages.records import Language, base_language, language_of
 from livebeam_server.text.protection.verbatim import Kind, Verbatim, masked
 
 _SPACES = " \xa0\u202f"
@@ -30,6 +31,30 @@ _FRAGILE = regex.compile(
 )
 _has_number = regex.compile(r"\p{N}").search
 _DIGITS = regex.compile(rf"\d++(?:[.,]\d++|[{_SPACES}]\d{{3}}\b)*+")
+
+# A number with one dot is a version after a name or a word such as "version", or where it counts
+# nothing in a sentence about software. These words are English: elsewhere few decimals have dots.
+_DOTTED = regex.compile(r"(?<![\w.,\p{Sc}])(?<!\p{Sc} )(v?)\d{1,4}+\.(?:\d{1,2}+|x)(?![.,]?\d)")
+_NAMED = regex.compile(
+    r"(?r)(?:(?i:version|release|build|revision|firmware|kernel|section|chapter|figure|table)s?:?"
+    r"|\b(?!(?:The|An?|In|At|On|By|To|Of|For|With|From|About|Around|Only|Nearly|Almost|Over|Just"
+    r"|Some|Another|After|Add|Use|Take|Wait|Rated|[A-Z][a-z]+day|EUR|USD|GBP|CHF)\b)"
+    r"\w*\p{Lu}[\w+#]*|[<>~^=]=) ?"
+)
+_UNIT = regex.compile(
+    r"\s?[%°]|[\s-]?(?:[mb]illion|trillion|per|percent\w*|times|point|star|degree|magnitude|year"
+    r"|month|week|day|hour|minute|second|mile|met(?:er|re)|kilo\w+|inch(?:es)?|feet|foot|pound|ton"
+    r"|tonne|lit(?:er|re)|euro|dollar|[kcm]?[mgl]|bn|[ap]\.?m|[kKMGT](?:i?B|Hz|W))s?\b"
+)
+_SOFTWARE = regex.compile(
+    r"(?i)\b(?:version|releas|support|upgrad|downgrad|updat|install|compatib|deprecat|migrat)"
+    r"|\b(?:or|and) (?:later|newer|older|earlier)\b|\b(?:since|(?:fixed|added|removed|new) in) \d"
+)
+_COUNTS_NOTHING = regex.compile(
+    r"\s?(?:[^\w\s]|$)| (?:or|and|to|is|was|are|were|has|will|in|on|with|but|for|from|if)\b"
+)
+_LINK = regex.compile(r",? (?:or|and|to) |, |\s?[-–/]\s?")
+_FOLLOWING_WORDS = regex.compile(r"(?: \p{L}++(?![(/\w])){1,4}")
 
 
 class Currency(NamedTuple):
@@ -60,6 +85,38 @@ def find_numbers(text: str, *, amounts: bool) -> list[Verbatim]:
     return found + [
         Verbatim(*one.span(), Kind.NAME if one["NAME"] else Kind.COUNT) for one in numbers
     ]
+
+
+def find_versions(text: str) -> list[Verbatim]:
+    """Such as the 1.8 that a model would make 1,8."""
+    found: list[Verbatim] = []
+    dotted = list(_DOTTED.finditer(text)) if _has_number(text) else []
+    is_about_software = dotted and _SOFTWARE.search(text)
+    for number in dotted:
+        start, end = number.span()
+        if _UNIT.match(text, end):
+            continue
+        is_version = (
+            number[1]
+            or number[0].endswith("x")
+            or _NAMED.match(text, max(start - 40, 0), start)
+            or (found and _LINK.fullmatch(text, found[-1].end, start))
+            or (is_about_software and _COUNTS_NOTHING.match(text, end))
+        )
+        if is_version:
+            found.append(Verbatim(start, end))
+    return found
+
+
+def counts_one(placeholder: str, rest: str, language: Language) -> bool:
+    """Whether the words after a count are a singular, as in "%d new file was found"."""
+    following = _FOLLOWING_WORDS.match(rest)
+    if not (following and language.plural_word) or placeholder.endswith("f"):
+        return False
+    ends = (*language.phrase_openers.split(), *language.after_counted.split())
+    words = list(takewhile(lambda word: word not in ends, following[0].lower().split()))
+    nouns = [word for word in words if not regex.fullmatch(language.no_noun, word)]
+    return bool(nouns) and not any(regex.fullmatch(language.plural_word, word) for word in words)
 
 
 def localised(text: str, source_language: str, target_language: str) -> str:

@@ -14,6 +14,7 @@ import regex
 
 from livebeam_server.text.annotation import trimmed
 from livebeam_server.text.languages.records import language_of
+from livebeam_server.text.protection.accelerators import Accelerator
 from livebeam_server.text.protection.glossary import Term
 from livebeam_server.text.splitting import Span
 from livebeam_server.text.words import UNSPACED, is_unspaced, joins
@@ -21,6 +22,7 @@ from livebeam_server.text.words import UNSPACED, is_unspaced, joins
 LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 _WORD = regex.compile(rf"{LETTER}++|\d++", regex.VERSION1)
 _LIKE_A_MARKER = regex.compile(r"[A-Za-z]{1,3}(?=\d)|(?<![A-Za-z])[A-Za-z](?![A-Za-z])")
+_BARE_NUMBER = regex.compile(r"(?<![%\d]|\{\w{0,20})\d++")  # not that of %1$d or {arg1}
 _MARKER_LETTERS = "XWZKVTRPNMHGFDB"
 # Models keep a number in its place in the grammar, where they take X1 for a name.
 _NUMBERS = ("450", "750", "350", "650", "250", "850", "550")
@@ -50,6 +52,7 @@ class StandIns:
         """taken: all text that the output may rightly hold."""
         self.by_word: dict[str, StandIn] = {}  # in lower case
         self.required: list[str] = []
+        self.suffixed: set[str] = set()  # those of `required` that are only a word's start
         self._taken = taken
         self._numbers = (one for one in _NUMBERS if one not in taken)
         self._taken_words: set[str] | None = None
@@ -57,9 +60,17 @@ class StandIns:
         self._marker_count = 0
         self._pattern = _WORD
 
-    def mark(self, original: str, *, counts: bool = False) -> StandIn:
-        """A new marker, such as X1, which the output must hold once."""
-        marker = (counts and next(self._numbers, None)) or self._next_marker()
+    @property
+    def whole_words(self) -> list[str]:
+        """Those that a search can require."""
+        return [word for word in self.required if word not in self.suffixed]
+
+    def mark(self, original: str, *, counts: bool = False, number: int | None = None) -> StandIn:
+        """A new marker, such as X1, which the output must hold once. It is `number`, if free."""
+        marker = str(number)
+        if number is None or marker in self.by_word or marker in _BARE_NUMBER.findall(self._taken):
+            is_number = counts or number is not None
+            marker = (is_number and next(self._numbers, None)) or self._next_marker()
         self.required.append(marker)
         return self.by_word.setdefault(marker.lower(), StandIn(marker, original))
 
@@ -173,6 +184,8 @@ class Protected:
     targets: Sequence[str] = ()  # the terms' translations, as the model is to write them
     unreadable: str = ""  # words that are copied because the model cannot read their script
     long_run: str = ""  # it is copied, though neither its form nor the format says what it is
+    message: str = ""  # an ICU plural or select, which is copied
+    accelerator: Accelerator | None = None
     pieces: Sequence[str] = ()  # what each character of the sentence became, if any changed
     banned: Sequence[str] = ()  # what the output must not say
     starts_with_capital: bool = False  # even if a term in small letters comes first
@@ -206,8 +219,8 @@ class Restorer:
 
     @property
     def settles_late(self) -> bool:
-        """Whether words that are on show may yet change their case."""
-        return bool(self._kept)
+        """Whether words that are on show may yet change their case, or get an accelerator."""
+        return bool(self._kept or self._protected.accelerator)
 
     def start(self, output: str) -> str:
         """For an output that may go on. What it gives is the start of what `tokens` will give."""
@@ -222,6 +235,8 @@ class Restorer:
         protected, output = self._protected, "".join(texts)
         changes, met = protected.stand_ins.restore(output, whole=True)
         characters = self._characters(output, changes)
+        if protected.accelerator:
+            protected.accelerator.put_into(characters, changes)
         ends = accumulate(map(len, texts), initial=0)
         restored = trimmed(["".join(characters[start:end]) for start, end in pairwise(ends)])
         filled = [index for index, text in enumerate(restored) if text] or [0]

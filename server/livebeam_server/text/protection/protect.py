@@ -1,13 +1,15 @@
 """Rewrites a sentence as text that the model can read, with stand-ins for what it would damage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import regex
 
 from livebeam_server.common.normal_forms import normalize
+from livebeam_server.text.icu import SELECTOR
 from livebeam_server.text.languages.letters import Speller, respelled
 from livebeam_server.text.languages.records import language_of
 from livebeam_server.text.protection import numbers
+from livebeam_server.text.protection.accelerators import HIDDEN, Accelerator
 from livebeam_server.text.protection.edges import edges_of
 from livebeam_server.text.protection.folding import folded
 from livebeam_server.text.protection.glossary import Term
@@ -51,25 +53,57 @@ def protect(
     terms: Sequence[Term] = (),
     prefix: str = "",
     phrases: Sequence[str] = (),
+    counts: Mapping[str, int] | None = None,
+    accelerator: Accelerator | None = None,
 ) -> Protected:
-    """No stand-in will be a word of the output's `prefix`, or of required or banned `phrases`."""
+    """No stand-in will be a word of the output's `prefix`, or of required or banned `phrases`.
+
+    counts: the numbers that placeholders stand for. accelerator: the sentence has it hidden.
+    """
     spans = find_verbatim(sentence, verbatim)
     prose = masked(sentence, spans, "\0")
     signs = numbers.signs_in(prose)
     keeps_money = numbers.model_can_keep(signs) and all(map(speller.copies, signs))
     fragile = numbers.find_numbers(prose, amounts=bool(signs) and not keeps_money)
-    spans, terms = _settle_overlaps(joined([*spans, *fragile]), terms, verbatim)
+    versions = numbers.find_versions(prose)
+    spans, terms = _settle_overlaps(joined([*spans, *versions, *fragile]), terms, verbatim)
     taken = " ".join([sentence, prefix, *phrases, *(term.target for term in terms)])
-    draft = _Draft(sentence, languages, speller, StandIns(taken))
-    draft.rewrite(spans, terms)
+    draft = _Draft(sentence, languages, speller, StandIns(taken), counts or {})
+    draft.rewrite(spans, terms, is_label=bool(accelerator))
     protected = draft.finish(set(fragile), terms, prefix.lstrip())
+    if accelerator:
+        _keep_accelerator(protected, accelerator)
+    protected.message = _message(sentence, verbatim)
     protected.long_run = _long_run(sentence, spans, verbatim)
     protected.banned = numbers.other_currencies(taken) if signs else ()
     has_small_term = any(term.target.islower() and term.target != term.source for term in terms)
     is_steered = bool(prefix or phrases)
+    words = protected.text.strip(".…:").split()
+    is_phrase = not {*words[1:]}.isdisjoint(language_of(languages[0]).phrase_openers.split())
+    if accelerator and is_phrase and not (is_steered or protected.stand_ins.by_word or terms):
+        protected.banned = (" ".join(words),)  # a model would copy "Save as", which is no name
     starts_sentence = next(filter(str.isalpha, sentence), "").isupper()
     protected.starts_with_capital = has_small_term and starts_sentence and not is_steered
     return protected
+
+
+def _keep_accelerator(protected: Protected, accelerator: Accelerator) -> None:
+    if not protected.text and HIDDEN in protected.lead:
+        protected.lead = protected.lead.replace(HIDDEN, accelerator.mark)
+        return
+    characters = list(protected.lead.replace(HIDDEN, ""))
+    if protected.text:
+        protected.accelerator = accelerator
+    else:  # a term of the glossary has taken the marked word's place
+        accelerator.put_into(characters, ())
+    protected.lead = "".join(characters)
+
+
+def _message(sentence: str, given: Sequence[Span]) -> str:
+    if "{" not in sentence:
+        return ""
+    found = SELECTOR.search(masked(sentence, (Verbatim(*span) for span in given), " "))
+    return sentence[found.start() :] if found else ""
 
 
 def _long_run(sentence: str, spans: Sequence[Verbatim], given: Sequence[Span]) -> str:
@@ -97,8 +131,14 @@ def _settle_overlaps(
 
 class _Draft:
     def __init__(
-        self, sentence: str, languages: tuple[str, str], speller: Speller, stand_ins: StandIns
+        self,
+        sentence: str,
+        languages: tuple[str, str],
+        speller: Speller,
+        stand_ins: StandIns,
+        counts: Mapping[str, int],
     ) -> None:
+        self._counts = counts
         self._sentence = sentence
         self._languages = languages
         self._source, self._target = map(language_of, languages)
@@ -107,13 +147,15 @@ class _Draft:
         self._pieces = list(sentence)
         self._spans: list[Verbatim] = []
         self._capitals = False
+        self._is_title = False  # a label in Title Case, which a model would copy as a name
         self._own_letters = 0  # those that are left to translate
         self._foreign: list[str] = []
 
-    def rewrite(self, spans: list[Verbatim], terms: Sequence[Term]) -> None:
+    def rewrite(self, spans: list[Verbatim], terms: Sequence[Term], *, is_label: bool) -> None:
         self._spans = list(spans)
         prose = masked(self._sentence, spans, "\0")
         self._capitals = prose.isupper() and sum(map(str.isalpha, prose)) > _LONGEST_ACRONYM
+        self._is_title = is_label and prose.replace(HIDDEN, "").istitle()
         prose = masked(prose, (Verbatim(term.start, term.end) for term in terms), "\0")
         invisible = [found.start() for found in _INVISIBLE.finditer(self._sentence)]
         if not (invisible or self._capitals) and self._is_readable(prose):
@@ -172,7 +214,7 @@ class _Draft:
         plain = word
         if not word.isascii() and not is_unspaced(word):
             plain = normalize("NFC", _INVISIBLE.sub("", word))
-        if self._capitals:
+        if self._capitals or (self._is_title and not first):
             plain = self._recased(plain, first=first)
         is_own = is_unspaced(word) and self._source.unspaced
         if is_own or self._reads(plain):
@@ -233,13 +275,20 @@ class _Draft:
 
     def _stand_in(self, span: Verbatim, *, is_number: bool) -> None:
         sentence, (start, end, kind) = self._sentence, span
-        marker = self._stand_ins.mark(sentence[start:end], counts=kind is Kind.COUNT)
+        number = self._counts.get(sentence[start:end])
+        is_counter = kind is Kind.COUNT and not is_number and number is None
+        if is_counter and numbers.counts_one(sentence[start:end], sentence[end:], self._source):
+            number = 1
+        marker = self._stand_ins.mark(sentence[start:end], counts=kind is Kind.COUNT, number=number)
         if is_number:
             marker.in_source = marker.original
             marker.original = numbers.localised(marker.original, *self._languages)
         # A marker must be a word by itself. The spaces that make it one are taken out again.
         before = is_spaced_letter("".join(self._pieces[max(start - _LONGEST_WORD, 0) : start])[-1:])
         after = is_spaced_letter("".join(self._pieces[end : end + _LONGEST_WORD])[:1])
+        if after and marker.word == str(number):  # an ordinal, whose ending the model chooses
+            after = False
+            self._stand_ins.suffixed.add(marker.word)
         marker.glued = before, after
         self._replace(start, end, " " * before + marker.word + " " * after)
 

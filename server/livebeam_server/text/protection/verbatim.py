@@ -59,7 +59,8 @@ _is_code = regex.compile(
     r"""
     \w@\w | ^[@\#][^\W\d] | ^\#\p{AHex}{6}$              # addresses, handles and hashtags
     | ^(?:~|\.{1,2})?/[\w.] | \w\\|\\\w | ^[\w-]++/$     # paths
-    | ^(?=.*[a-z]{2})[a-z0-9.-]++(?:/[a-z0-9.-]++){2}
+    | ^(?!(?:s?he|hi[sm]|her|yes|on|day|read|low|small)/)(?=.*[a-z]{2})
+      [a-z0-9.-]++(?:/[a-z0-9.-]++){2}                   # but not he/she/they
     | [A-Za-z0-9]{2}\.[a-z][a-z0-9] | ^\*?\.[a-z]{2}     # domains, files and dotted names
     | ^[a-z]\.[a-z]{2,4}$ | [a-z]{2}\.(?:[A-Z]{2}|[A-Z][a-z]++[A-Z]|[ch]$)
     | ^v?\d++\.\d++\.\d                                  # versions and IP addresses
