@@ -1,6 +1,7 @@
 """No command loses what a file held, however its inputs are named and however it fails."""
 
 import argparse
+import json
 import os
 import resource
 import signal
@@ -28,11 +29,18 @@ class Writer(NamedTuple):
     command: str  # with the place of its input
     source: str
     output: str
+    earlier: bytes = EARLIER
 
 
 WRITERS = {
     "lines": Writer("translate -i {} -o out.txt --concurrency 1 --retries 0", "in.txt", "out.txt"),
     "document": Writer("translate -i {} -o out.md --retries 0", "in.md", "out.md"),
+    "catalogue": Writer(
+        "translate -i {} -o out.json --input-format json --to de --concurrency 1 --retries 0",
+        "in.json",
+        "out.json",
+        b'{"old": "Alt"}\n',
+    ),
     "generate": Writer("generate -i {} -o out.txt --retries 0", "in.txt", "out.txt"),
     "caption": Writer("caption {} --to de -o out.txt --retries 0", "in.wav", "out.txt"),
     "evaluate": Writer("evaluate ref -i {} --keep . --json --retries 0", "in.txt", "width-4.txt"),
@@ -89,6 +97,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for name in ("in.txt", "in.md", "ref"):
         Path(name).write_text(LINES)
+    Path("in.json").write_text(json.dumps(dict(enumerate(LINES.splitlines()))))
     save(Path("in.wav"), tone(0.5))
     server = TroubledServer()
     yield server
@@ -134,13 +143,14 @@ def full_disk():
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_success_replaces_the_output_and_leaves_nothing_else(run, name):
-    line, source, output = WRITERS[name]
-    Path(output).write_bytes(EARLIER)
+    line, source, output, earlier = WRITERS[name]
+    Path(output).write_bytes(earlier)
     Path(output).chmod(0o600)
     before = contents()
     assert run(line.format(source)).code == 0
     after = contents()
-    assert (b"<svg" if name == "load" else LINES.upper().encode()) in after[output]
+    marks = {"load": b"<svg", "catalogue": b'"TROUBLE",\n  "old": "Alt"'}
+    assert marks.get(name, LINES.upper().encode()) in after[output]
     assert after == before | {output: after[output]}
     assert Path(output).stat().st_mode & 0o777 == 0o600
 
@@ -148,8 +158,8 @@ def test_success_replaces_the_output_and_leaves_nothing_else(run, name):
 @pytest.mark.parametrize("failure", ["SIGINT", "SIGTERM", "full disk", "dying", "dead"])
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_failure_loses_nothing(run, server, name, failure):
-    line, source, output = WRITERS[name]
-    Path(output).write_bytes(EARLIER)
+    line, source, output, earlier = WRITERS[name]
+    Path(output).write_bytes(earlier)
     before = contents()
     if failure == "full disk":
         with full_disk():
@@ -173,7 +183,7 @@ def test_a_failure_loses_nothing(run, server, name, failure):
 )
 @pytest.mark.parametrize("name", WRITERS)
 def test_no_input_is_an_output(run, name, naming):
-    line, source, output = WRITERS[name]
+    line, source, output, _ = WRITERS[name]
     is_flag = naming.startswith("--")
     Path(output).write_bytes(EARLIER if is_flag else Path(source).read_bytes())
     Path("link").symlink_to(output)

@@ -11,7 +11,10 @@ from livebeam.sdk.errors import AuthenticationError, BusyError, LivebeamError, U
 class LineTally:
     """`line` is the number of the line whose output is due. `total` is None where unknown."""
 
-    def __init__(self, total: int | None, *, done: int = 0, show_progress: bool = True) -> None:
+    def __init__(
+        self, total: int | None, *, done: int = 0, show_progress: bool = True, noun: str = "lines"
+    ) -> None:
+        self._noun = noun
         self.line = done + 1
         self._total = total
         self._failures = 0
@@ -21,7 +24,9 @@ class LineTally:
 
     def __enter__(self) -> Self:
         if self._show_progress:
-            self._bar = self._stack.enter_context(_progress_bar(self._total, self.line - 1))
+            self._bar = self._stack.enter_context(
+                _progress_bar(self._total, self.line - 1, self._noun)
+            )
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -47,7 +52,7 @@ class LineTally:
         report_error(error, self.line)
 
 
-def _progress_bar(total: int | None, done: int) -> Any:
+def _progress_bar(total: int | None, done: int, noun: str) -> Any:
     from rich import progress
     from rich.console import Console
 
@@ -55,7 +60,7 @@ def _progress_bar(total: int | None, done: int) -> Any:
     bar = progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        "lines",
+        noun,
         clock(),
         console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
         transient=True,

@@ -91,12 +91,13 @@ def write(text: str) -> None:
     sys.stdout.flush()
 
 
-def report(message: str, line: int | None = None) -> None:
-    place = "" if line is None else f"line {line}: "
-    print(f"livebeam: {place}{printable(one_line(message))}", file=sys.stderr, flush=True)
+def report(message: str, line: int | str | None = None) -> None:
+    """line: its number, or else a name for the place, such as a key."""
+    place = f"line {line}: " if isinstance(line, int) else f"{line}: " if line else ""
+    print(f"livebeam: {printable(one_line(place + message))}", file=sys.stderr, flush=True)
 
 
-def report_error(error: LivebeamError, line: int | None = None) -> None:
+def report_error(error: LivebeamError, line: int | str | None = None) -> None:
     # Only here is there more to find in the server's log.
     where = f" (request {error.request_id})" if error.reason == "INTERNAL" else ""
     report(f"error: {with_flags(error.message, error.field)}{where}", line)
@@ -112,7 +113,7 @@ def exit_code(strict: bool | None) -> ExitCode:
     return ExitCode.FAILED if strict and _has_warned else ExitCode.OK
 
 
-def report_warning(message: str, line: int | None = None) -> None:
+def report_warning(message: str, line: int | str | None = None) -> None:
     global _has_warned
     _has_warned = True
     report(f"warning: {with_flags(message)}", line)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
+from livebeam import catalogues
 from livebeam.commands.connection import add_connection_arguments, connect
 from livebeam.commands.n_best import add_n_best_argument
 from livebeam.commands.options import (
@@ -21,12 +22,13 @@ from livebeam.commands.translate.formats import format_of
 from livebeam.commands.translate.output import Form, wants_table
 from livebeam.commands.translate.text import run_prompt, translate_text
 from livebeam.sdk.errors import InvalidRequestError
-from livebeam.sdk.options import StreamOptions
+from livebeam.sdk.options import FLAGS, StreamOptions, TranslateOptions
 
 _DESCRIPTION = """\
 Translate a text, or a file line for line. A terminal shows the search as it runs.
 With neither, read standard input, or open a prompt if that is a terminal.
-HTML, XML, Markdown and subtitle files are known by their extensions, and keep their markup."""
+HTML, XML, Markdown and subtitle files are known by their extensions, and keep their markup.
+A catalogue of an app's strings (PO, XLIFF, Android, JSON, ARB) gets the translations it lacks."""
 _EXAMPLES = """\
 examples:
   livebeam translate --to de "The house is small."
@@ -34,6 +36,7 @@ examples:
   livebeam translate --to fr -i article.txt --glossary terms.csv > article.fr.txt
   livebeam translate --to de -i book.txt -o book.de.txt --resume
   livebeam translate --to de -i film.srt -o film.de.srt
+  livebeam translate --to de -i messages.pot -o de.po
   livebeam translate --to de --n-best 3 --ban klein "The house is small."
   livebeam translate --to de --n-best 4 --temperature 0.8 --seed 1 "The house is small."
   livebeam translate --to de --n-best 8 --beam-groups 4 --n-best-format moses -i article.txt
@@ -53,7 +56,14 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text, in quotes")
     source.add_argument("-i", "--input", metavar="FILE|-", help="translate this file")
     add_output_arguments(group)
-    add_translation_arguments(parser, without=(*ONLY_FOR_GENERATING, "likely_words"))
+    group.add_argument(
+        "--input-format",
+        choices=(*FLAGS["input_format"].choices, *catalogues.EXTENSIONS),
+        help="the text's markup, or the kind of catalogue (default: by the file's name)",
+    )
+    add_translation_arguments(
+        parser, without=(*ONLY_FOR_GENERATING, "likely_words", "input_format")
+    )
     add_connection_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -91,6 +101,12 @@ def run(args: argparse.Namespace, *, generate: bool = False) -> int:
     if generate:
         options["generate"] = True
     options.pop("strict", None)  # the server would stop at the first warning
+    if not generate and (name := _catalogue_format(args, options)):
+        from livebeam.commands.translate.catalogue import translate_catalogue
+
+        return translate_catalogue(args, name, options, form)
+    if given := getattr(args, "input_format", None):
+        options["input_format"] = given
     if args.resume and (args.output in (None, "-") or any(form) or wants_table(options)):
         raise InvalidRequestError(
             "--resume needs --output FILE with one line for each line, so no --json, --n-best, "
@@ -114,3 +130,12 @@ def run(args: argparse.Namespace, *, generate: bool = False) -> int:
         else:
             translate_text(client, args.text, streaming, form)
     return exit_code(args.strict)
+
+
+def _catalogue_format(args: argparse.Namespace, options: TranslateOptions) -> str | None:
+    if args.input_format in catalogues.EXTENSIONS:
+        if args.input is None:
+            raise InvalidRequestError(f"--input-format {args.input_format} needs -i FILE")
+        return str(args.input_format)
+    is_decided = args.input_format or args.input is None or options.get("raw")
+    return None if is_decided else catalogues.format_of(args.input)

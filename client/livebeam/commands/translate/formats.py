@@ -10,9 +10,9 @@ _EXTENSIONS: dict[InputFormat, str] = {
     "markdown": ".md .mdx .markdown .mdown .mkd .qmd .rmd",
     "subtitles": ".srt .vtt",
 }
-# Catalogues, data, other markup, other subtitles, and programs.
+# Other catalogues, data, other markup, other subtitles, and programs.
 _UNREADABLE = """
-    .po .pot .xlf .xliff .arb .json .properties .strings .stringsdict .xcstrings .ftl .resx .resw
+    .properties .strings .stringsdict .xcstrings .ftl .resx .resw
     .tmx .json5 .jsonc .jsonl .ndjson .ipynb .yaml .yml .toml .ini .cfg .conf .csv .plist .sql
     .rss .atom .tex .bib .rst .adoc .asciidoc .org .textile .wiki .rtf .dita .eml .mht .mhtml .ics
     .ass .ssa .sbv .sub .lrc .smi .ttml .dfxp .scc
