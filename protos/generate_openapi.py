@@ -186,7 +186,7 @@ def description() -> Schema:
         if isinstance(required, str):
             required = schemas.of_input(method.input_type, required) if required else {}
         if required:
-            options = keywords.__optional_keys__
+            options = keywords.__optional_keys__ if keywords else frozenset()
             body = schemas.of_body(f"{call}Body", method.input_type, required, options)
         media_type = "application/x-ndjson" if method.server_streaming else JSON
         answered = schemas.of_message(answer or method.output_type)
@@ -201,6 +201,7 @@ def description() -> Schema:
         "references": {"type": "array", "items": STRINGS, "description": "Each segment's list."},
     }
     add("Score", segments, ScoreOptions, scoring_pb2.SystemScores.DESCRIPTOR)
+    add("Detect", {"texts": STRINGS})
     add("Describe")
     serving = {"type": "object", "properties": {"status": STRING | {"enum": ["SERVING"]}}}
     health = {"description": "Fails with 503 unless the server is taking calls.", "security": []}

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 import livebeam
 from benchmarks.public_sets import FOLDER, SETS, has_set
 from tests.client.scripted import ScriptedServer
+from tests.mirror import CATALOG_VARIABLE, Mirror
 from tests.servers import running_server
 
 settings.register_profile(
@@ -16,6 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# No command of any test may ask Mozilla for a pair.
+os.environ[CATALOG_VARIABLE] = Mirror().url
 
 # A shell's background job ignores Ctrl-C, and so would every command that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)

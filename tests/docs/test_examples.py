@@ -32,7 +32,7 @@ READY = (r"(?<!admin )(?<!http )listening", "http://")  # of serve, and of web
 # These need a model, a host or a device that is out of reach, another example's server, or a speed.
 ONLY_PARSED = re.compile(
     r"Helsinki-NLP|t5-base|--from ko|--microphone|^(arecord|tail) |--server (dns|ipv4):"
-    r"|--server \S+ --token-file|--fail-|--sessions"
+    r"|--server \S+ --token-file|--fail-|--sessions|firefox|--to es |sehr alt"
 )
 
 

@@ -2,13 +2,15 @@
 
 import asyncio
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
 from livebeam.v1.decoding_pb2 import TranslateRequest, TranslateResponse
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.planning.limits import Limits
-from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.pool import ModelPool
+from livebeam_server.planning.registry import Registry
 from livebeam_server.search.constraints import banned
 from livebeam_server.service import servicer
 from livebeam_server.service.access import Access
@@ -26,10 +28,11 @@ def _no_worker(monkeypatch):
 
 
 def translate(engine, texts, limits=None, **fields):
-    model = ServedModel("toy", engine.ready.card, {}, engine)
-    service = servicer.Servicer(
-        [model], limits or Limits(), Access(parse_settings([], {})), log_text=False
-    )
+    limits, access = limits or Limits(), Access(parse_settings([], {}))
+    pool = ModelPool(Registry(limits, {}, {}), None, 0)
+    pool.registry.add("toy", engine.settings, engine.ready, engine.tokenizer).running = engine
+    pool.hold = mock.AsyncMock()
+    service = servicer.Servicer(pool, limits, access, log_text=False)
     request = TranslateRequest(texts=texts, text_options={"target_language": "de"}, **fields)
     call = SimpleNamespace(deadline=float("inf"), cache_scope=None)
     return asyncio.create_task(service.translate(request.SerializeToString(), call))

@@ -66,6 +66,12 @@ class Rig:
         self.lane, self.script = lane, script
         self.sent, self.sources = [], []
 
+    async def load_transcriber(self):
+        pass
+
+    async def load_translators(self, spoken=""):
+        pass
+
     def transcriber(self, mark):
         return self
 

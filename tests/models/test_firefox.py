@@ -10,6 +10,7 @@ import pytest
 import livebeam
 from livebeam_server.common.errors import StartupError
 from livebeam_server.engine.loading import read_card
+from livebeam_server.engine.messages import EngineSettings
 from livebeam_server.models.export import export
 from tests.models import tiny
 from tests.models.tiny import ENGLISH, loaded_from, search
@@ -58,7 +59,7 @@ def refusal(folder):
 )
 def test_the_languages_come_from_the_files_name(folder, name, pairs):
     (folder / MODEL).rename(folder / f"model.{name}.bin")
-    assert list(read_card(str(folder)).prompts) == pairs
+    assert list(read_card(EngineSettings(str(folder), "int8", 1, 0, 1)).card.prompts) == pairs
 
 
 def test_metadata_outranks_the_name_and_is_exported(folder, tmp_path):

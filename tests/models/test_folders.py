@@ -192,7 +192,8 @@ def test_a_card_is_read_without_the_weights_or_a_back_end(marian):
     (marian / "model.safetensors").unlink()
     code = (
         "import sys; from livebeam_server.engine.loading import read_card;"
-        " print(read_card(sys.argv[1]));"
+        " from livebeam_server.engine.messages import EngineSettings;"
+        " print(read_card(EngineSettings(sys.argv[1], 'int8', 1, 0, 1)).card);"
         " assert not {'torch', 'livebeam_server.native._kernels'} & sys.modules.keys()"
     )
     said = subprocess.check_output([sys.executable, "-c", code, marian], text=True)

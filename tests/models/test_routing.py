@@ -17,7 +17,7 @@ CODES = ["eng_Latn", "kor_Hang", "zho_Hans", "zho_Hant", "nob_Latn", "ace_Arab",
 
 def served(name, prompts):
     card = Card("test", 0, (1,), 8, 8, Prompt(), prompts)
-    return ServedModel(name, card, {}, engine=None)
+    return ServedModel(name, card, {}, settings=None)
 
 
 def with_pairs(name, *pairs):

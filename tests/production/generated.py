@@ -48,6 +48,7 @@ _STARTS = {
     "Score": scoring_pb2.ScoreRequest(
         systems=[{"candidates": ["a b"]}], references=[{"texts": ["a c"]}]
     ),
+    "Detect": service_pb2.DetectRequest(texts=["Hello."]),
     "Describe": service_pb2.DescribeRequest(),
 }
 

@@ -14,6 +14,7 @@ import psutil
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.mirror import CATALOG_VARIABLE
 from tests.servers import wait_until
 
 SERVE = [sys.executable, "-m", "livebeam", "serve"]
@@ -106,6 +107,7 @@ class Operated:
 def starting(*arguments, environment=None):
     own = ["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0", "--log-format=json"]
     plain = {name: value for name, value in os.environ.items() if "LIVEBEAM" not in name}
+    plain[CATALOG_VARIABLE] = os.environ[CATALOG_VARIABLE]
     with tempfile.NamedTemporaryFile() as log:
         command = [*SERVE, *own, *map(str, arguments)]
         with subprocess.Popen(command, stderr=log, env=plain | (environment or {})) as process:

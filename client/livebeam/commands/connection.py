@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _Client = TypeVar("_Client")
 
+TRANSLATION_MODEL, CATALOG = "google-t5/t5-small", "firefox"
+_ITS_TARGETS = ("de", "deu", "ger", "fr", "fra", "fre", "ro", "ron", "rum")
+
 _TLS_FLAGS = {
     "--tls-ca": ("FILE", "trust this PEM authority, in place of the public ones"),
     "--tls-cert": ("FILE", "this client's PEM certificate, for a server that asks for one"),
@@ -82,6 +85,9 @@ def add_connection_arguments(
         )
         group.add_argument("--device", metavar="cpu|cuda[:N]", help="for the private server")
         group.add_argument("--threads", type=int, metavar="N", help="for the private server")
+        group.add_argument(
+            "--firefox-catalog", metavar="URL", help="a mirror's models.json, for the same"
+        )
 
 
 @contextmanager
@@ -109,8 +115,8 @@ def new_client(
     if args.retries is not None:
         settings["retries"] = args.retries
     if args.server is not None:
-        for flag in ("precision", "device", "threads"):
-            if getattr(args, flag, None) is not None:
+        for flag in ("precision", "device", "threads", "firefox-catalog"):
+            if getattr(args, flag.replace("-", "_"), None) is not None:
                 raise InvalidRequestError(
                     f"--{flag} is for a private server: leave out either it or --server"
                 )
@@ -146,4 +152,25 @@ def _private_server(args: argparse.Namespace) -> PrivateServer:
     if not args.needs_model:
         return PrivateServer([])
     models = args.models if "models" in args else None if args.model is None else [args.model]
-    return PrivateServer(models, precision=args.precision, device=args.device, threads=args.threads)
+    if args.firefox_catalog:
+        os.environ["LIVEBEAM_FIREFOX_CATALOG"] = args.firefox_catalog
+    settings = {"precision": args.precision, "device": args.device, "threads": args.threads}
+    return PrivateServer(default_translators(args) if models is None else models, **settings)
+
+
+def default_translators(args: argparse.Namespace) -> list[str]:
+    """t5-small for its three pairs, and Firefox's models for any other.
+
+    The server asks for the catalogue only once it meets another pair.
+    """
+    source = _language(getattr(args, "source_language", None))
+    given = getattr(args, "target_languages", None) or [getattr(args, "target_language", None)]
+    targets = set(map(_language, given))
+    if getattr(args, "raw", None) or getattr(args, "generate", None):
+        return [TRANSLATION_MODEL]
+    has_a_use = source in ("", "auto", "en", "eng") and targets & {"", *_ITS_TARGETS}
+    return [TRANSLATION_MODEL, CATALOG] if has_a_use else [CATALOG]
+
+
+def _language(tag: str | None) -> str:
+    return (tag or "").lower().replace("_", "-").partition("-")[0]

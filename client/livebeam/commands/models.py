@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from livebeam.commands.connection import add_connection_arguments, connect
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _EXAMPLES = """\
 examples:
   livebeam models --server localhost:50051
+  livebeam models --model firefox/en-es    # which fetches that pair
   livebeam models --defaults"""
 
 
@@ -42,10 +44,11 @@ def run(args: argparse.Namespace) -> int:
         return ExitCode.OK
     if not server.models:
         report("this server has no model, so it can only score")
-    for model in server.models:
-        _write_section(model.name, _facts(model))
+    for name, group in groupby(server.models, lambda model: model.catalog or model.name):
+        model, *_ = models = list(group)
+        _write_section(name, _catalog_facts(models) if model.catalog else _facts(model))
         if args.defaults:
-            _write_section(f"defaults of {model.name}", _as_flags(model.defaults))
+            _write_section(f"defaults of {name}", _as_flags(model.defaults))
     if args.defaults:
         for name, options in sorted(server.presets.items()):
             _write_section(f"--preset {name}", _as_flags(options))
@@ -69,9 +72,27 @@ def _facts(model: ModelInfo) -> list[tuple[str, str]]:
         *(("languages", pairs) for pairs in languages or [without]),
         *([("generates", f"from prompts: {prompts}")] if model.generates else []),
         ("architecture", model.architecture),
-        ("back end", f"{model.backend}, {model.precision}"),
+        ("back end", f"{model.backend}, {model.precision}" if model.backend else "not loaded"),
         ("revision", model.revision or "none"),
         ("tokens", f"up to {longest}, {model.max_output_tokens} out"),
+    ]
+
+
+def _catalog_facts(models: list[ModelInfo]) -> list[tuple[str, str]]:
+    from livebeam.v1.service_pb2 import MODEL_STATE_IN_CATALOG, MODEL_STATE_LOADED
+
+    targets: dict[str, list[str]] = {}
+    for pair in (pair for model in models for pair in model.language_pairs):
+        targets.setdefault(pair.source_languages[0], []).extend(pair.target_languages)
+    sources: dict[str, list[str]] = {}
+    for source, own in targets.items():
+        sources.setdefault(" ".join(own), []).append(source)
+    on_disk = [one.name for one in models if one.state != MODEL_STATE_IN_CATALOG]
+    loaded = [one.name for one in models if one.state == MODEL_STATE_LOADED]
+    return [
+        *(("languages", f"{' '.join(froms)} -> {tos}") for tos, froms in sources.items()),
+        ("on disk", " ".join(on_disk) or "none: each pair is fetched when it is first needed"),
+        ("loaded", " ".join(loaded) or "none"),
     ]
 
 

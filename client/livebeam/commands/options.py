@@ -22,7 +22,7 @@ _METAVARS = {int: "N", float: "X", str: "TEXT", list: "TEXT"}
 # These mean nothing without a source that is split, protected and translated.
 ONLY_FOR_TRANSLATING = (
     *("source_language", "target_language", "split", "protect", "input_format", "paragraphs"),
-    *("alignments", "glossary", "segment_prefixes", "source_incomplete"),
+    *("alignments", "glossary", "segment_prefixes", "source_incomplete", "likely_language"),
 )
 ONLY_FOR_GENERATING = ("generate", "system", "messages", "thinking", "template_variables")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}

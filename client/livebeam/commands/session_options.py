@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
+from livebeam.commands.connection import TRANSLATION_MODEL, default_translators
 from livebeam.commands.glossary import read_glossary
 from livebeam.commands.options import add_option
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.options import FLAGS, SESSION_FLAGS, LiveOptions
 
 SPEECH_MODEL = "openai/whisper-base"
-TRANSLATION_MODEL = "google-t5/t5-small"
 
 
 def add_session_option(group: argparse._ArgumentGroup, name: str) -> None:
@@ -58,7 +58,7 @@ def private_models(args: argparse.Namespace, *, speech: bool) -> list[str]:
     return (
         models
         + [SPEECH_MODEL] * (speech and not listeners)
-        + [TRANSLATION_MODEL] * (not has_translator)
+        + default_translators(args) * (not has_translator)
     )
 
 

@@ -34,6 +34,7 @@ def create_app(upstream: Upstream) -> ASGIApp:
         Route("/v1/translate", relay(calls.translate), methods=["POST"]),
         Route("/v1/decode", relay(calls.decode, "application/x-ndjson"), methods=["POST"]),
         Route("/v1/likelihood", relay(calls.likelihood), methods=["POST"]),
+        Route("/v1/detect", relay(calls.detect), methods=["POST"]),
         Route("/v1/score", relay(calls.score), methods=["POST"]),
         Route("/v1/describe", relay(calls.describe), methods=["GET"]),
         Route("/v1/health", partial(_health, upstream)),

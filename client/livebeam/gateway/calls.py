@@ -60,6 +60,13 @@ async def likelihood(upstream: Upstream, body: Body, metadata: Metadata) -> Answ
     yield await json_of(response)
 
 
+async def detect(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
+    texts = _list_of("texts", keywords_of(body, ["texts"], [])["texts"])
+    with _blaming_the_body():
+        response = await upstream.client.detect(texts, metadata=metadata)
+    yield await json_of(response)
+
+
 async def score(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
     options = keywords_of(body, ["candidates", "references"], ScoreOptions.__optional_keys__)
     with _blaming_the_body():

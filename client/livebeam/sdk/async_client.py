@@ -29,7 +29,7 @@ from livebeam.sdk.sessions import AsyncSession
 from livebeam.sdk.streams import AsyncStream
 from livebeam.sdk.tls import TLS
 from livebeam.v1.decoding_pb2 import PairLikelihood
-from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse
+from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse, DetectResponse
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 
 
@@ -258,6 +258,18 @@ class AsyncClient:
         """
         request = score_request(named_systems(systems), references, options)
         return scores_in(await self._unary("Score", request, timeout, metadata))
+
+    async def detect(
+        self,
+        texts: Iterable[str],
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> DetectResponse:
+        """Each text's likeliest language and its probability, in `detections`."""
+        request = _requests.detect_request(texts)
+        response: DetectResponse = await self._unary("Detect", request, timeout, metadata)
+        return response
 
     async def describe(
         self, *, timeout: float | None = None, metadata: Mapping[str, str] | None = None

@@ -33,7 +33,7 @@ from livebeam.sdk.sessions import Session
 from livebeam.sdk.streams import Stream
 from livebeam.sdk.tls import TLS
 from livebeam.v1.decoding_pb2 import PairLikelihood
-from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse
+from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse, DetectResponse
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 
 _Item = TypeVar("_Item")
@@ -266,6 +266,18 @@ class Client:
         """
         request = score_request(named_systems(systems), references, options)
         return scores_in(self._unary("Score", request, timeout, metadata))
+
+    def detect(
+        self,
+        texts: Iterable[str],
+        *,
+        timeout: float | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> DetectResponse:
+        """Each text's likeliest language and its probability, in `detections`."""
+        request = _requests.detect_request(texts)
+        response: DetectResponse = self._unary("Detect", request, timeout, metadata)
+        return response
 
     def describe(
         self, *, timeout: float | None = None, metadata: Mapping[str, str] | None = None

@@ -84,6 +84,10 @@ class MissingExtraError(LivebeamError):
     """The server lacks an optional package. The message says how to install it."""
 
 
+class ModelFailedError(LivebeamError):
+    """The server could not fetch or load a model that the call needs. The message says why."""
+
+
 class StrictError(LivebeamError):
     """A result had a warning, and `strict` was set. The message is the warning's."""
 

@@ -55,6 +55,7 @@ class TranslateOptions(LikelihoodOptions, total=False):
     paragraphs: bool | None
     alignments: bool | None
     strict: bool | None
+    likely_language: str | None
     preset: str | None
     beam_width: int | None
     n_best: int | None
@@ -215,6 +216,13 @@ FLAGS = {
         str,
         "further variables for the chat template, as a JSON object",
         metavar="JSON",
+    ),
+    "likely_language": Flag(
+        "--likely-language",
+        "text_options",
+        str,
+        "where the source language is detected, take a sentence to be in this one unless it is surely in another",
+        metavar="LANGUAGE",
     ),
     "preset": Flag(
         "--preset",

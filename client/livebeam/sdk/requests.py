@@ -27,6 +27,7 @@ from livebeam.sdk.protobuf import is_repeated
 from livebeam.v1.decoding_pb2 import DecodeRequest, LikelihoodRequest, TranslateRequest
 from livebeam.v1.live_pb2 import SessionStart, TextInput
 from livebeam.v1.options_pb2 import Steering
+from livebeam.v1.service_pb2 import DetectRequest
 
 Request = TypeVar("Request", bound=Message)
 Pair = tuple[str, str | Sequence[int]]
@@ -95,6 +96,12 @@ def likelihood_request(template: LikelihoodRequest, *pairs: Pair) -> LikelihoodR
         else:
             added.token_ids.extend(_integer("token_ids", token) for token in translation)
     return request
+
+
+def detect_request(texts: Iterable[str]) -> DetectRequest:
+    if isinstance(texts, str):
+        raise TypeError("texts must be a list, not one str: put it in [ ]")
+    return DetectRequest(texts=[_text("texts", text) for text in texts])
 
 
 def session_start(options: LiveOptions) -> SessionStart:

@@ -18,6 +18,7 @@ _BY_REASON: dict[str, type[LivebeamError]] = {
     "BUSY": errors.BusyError,
     "UNAVAILABLE": errors.UnavailableError,
     "MISSING_EXTRA": errors.MissingExtraError,
+    "MODEL_FAILED": errors.ModelFailedError,
     "INTERNAL": errors.InternalError,
     "UNAUTHENTICATED": errors.AuthenticationError,
     "DEADLINE_EXCEEDED": errors.DeadlineExceededError,

@@ -23,6 +23,7 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_STRICT: _ClassVar[ErrorReason]
     ERROR_REASON_SESSION_BEHIND: _ClassVar[ErrorReason]
     ERROR_REASON_SESSION_IDLE: _ClassVar[ErrorReason]
+    ERROR_REASON_MODEL_FAILED: _ClassVar[ErrorReason]
 ERROR_REASON_UNSPECIFIED: ErrorReason
 ERROR_REASON_INVALID_FIELD: ErrorReason
 ERROR_REASON_UNKNOWN_MODEL: ErrorReason
@@ -39,6 +40,7 @@ ERROR_REASON_READER_STALLED: ErrorReason
 ERROR_REASON_STRICT: ErrorReason
 ERROR_REASON_SESSION_BEHIND: ErrorReason
 ERROR_REASON_SESSION_IDLE: ErrorReason
+ERROR_REASON_MODEL_FAILED: ErrorReason
 
 class Error(_message.Message):
     __slots__ = ("code", "message", "reason", "field")

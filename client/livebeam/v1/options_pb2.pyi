@@ -53,7 +53,7 @@ class Declaration(_message.Message):
     def __init__(self, default: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., off: _Optional[str] = ..., flag: _Optional[str] = ..., metavar: _Optional[str] = ..., likelihood: _Optional[bool] = ...) -> None: ...
 
 class TextOptions(_message.Message):
-    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict", "generate", "system", "cache_salt", "messages", "thinking", "template_variables")
+    __slots__ = ("model", "source_language", "target_language", "split", "raw", "protect", "input_format", "paragraphs", "alignments", "strict", "generate", "system", "cache_salt", "messages", "thinking", "template_variables", "likely_language")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +70,7 @@ class TextOptions(_message.Message):
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     THINKING_FIELD_NUMBER: _ClassVar[int]
     TEMPLATE_VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    LIKELY_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     model: str
     source_language: str
     target_language: str
@@ -86,7 +87,8 @@ class TextOptions(_message.Message):
     messages: _containers.RepeatedCompositeFieldContainer[ChatMessage]
     thinking: bool
     template_variables: str
-    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ..., cache_salt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[ChatMessage, _Mapping]]] = ..., thinking: _Optional[bool] = ..., template_variables: _Optional[str] = ...) -> None: ...
+    likely_language: str
+    def __init__(self, model: _Optional[str] = ..., source_language: _Optional[str] = ..., target_language: _Optional[str] = ..., split: _Optional[bool] = ..., raw: _Optional[bool] = ..., protect: _Optional[bool] = ..., input_format: _Optional[_Union[InputFormat, str]] = ..., paragraphs: _Optional[bool] = ..., alignments: _Optional[bool] = ..., strict: _Optional[bool] = ..., generate: _Optional[bool] = ..., system: _Optional[str] = ..., cache_salt: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[ChatMessage, _Mapping]]] = ..., thinking: _Optional[bool] = ..., template_variables: _Optional[str] = ..., likely_language: _Optional[str] = ...) -> None: ...
 
 class ChatMessage(_message.Message):
     __slots__ = ("role", "content")

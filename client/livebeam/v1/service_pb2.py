@@ -19,7 +19,7 @@ from livebeam.v1 import options_pb2 as livebeam_dot_v1_dot_options__pb2
 from livebeam.v1 import scoring_pb2 as livebeam_dot_v1_dot_scoring__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19livebeam/v1/service.proto\x12\x0blivebeam.v1\x1a\x1alivebeam/v1/decoding.proto\x1a\x16livebeam/v1/live.proto\x1a\x19livebeam/v1/options.proto\x1a\x19livebeam/v1/scoring.proto\"\x11\n\x0f\x44\x65scribeRequest\"\xf9\x01\n\x10\x44\x65scribeResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12&\n\x06models\x18\x02 \x03(\x0b\x32\x16.livebeam.v1.ModelInfo\x12#\n\x06limits\x18\x03 \x01(\x0b\x32\x13.livebeam.v1.Limits\x12;\n\x07presets\x18\x04 \x03(\x0b\x32*.livebeam.v1.DescribeResponse.PresetsEntry\x1aJ\n\x0cPresetsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions:\x02\x38\x01\"\xfc\x02\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x14\n\x0c\x61rchitecture\x18\x03 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x04 \x01(\t\x12\x11\n\tprecision\x18\x05 \x01(\t\x12\x32\n\x0elanguage_pairs\x18\x06 \x03(\x0b\x32\x1a.livebeam.v1.LanguagePairs\x12,\n\x08\x64\x65\x66\x61ults\x18\x07 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x19\n\x11max_source_tokens\x18\x08 \x01(\x05\x12\x19\n\x11max_output_tokens\x18\t \x01(\x05\x12\'\n\x08\x61\x63tivity\x18\n \x01(\x0b\x32\x15.livebeam.v1.Activity\x12\x18\n\x10speech_languages\x18\x0b \x03(\t\x12\x19\n\x11max_audio_seconds\x18\x0c \x01(\x01\x12\x11\n\tgenerates\x18\r \x01(\x08\x12\x0c\n\x04\x63hat\x18\x0e \x01(\x08\"C\n\rLanguagePairs\x12\x18\n\x10source_languages\x18\x01 \x03(\t\x12\x18\n\x10target_languages\x18\x02 \x03(\t\"\xa1\x01\n\x08\x41\x63tivity\x12\x17\n\x0fqueued_segments\x18\x01 \x01(\x05\x12\x18\n\x10running_segments\x18\x02 \x01(\x05\x12\x0c\n\x04rows\x18\x03 \x01(\x05\x12\x1c\n\x14reserved_cache_bytes\x18\x04 \x01(\x03\x12\r\n\x05steps\x18\x05 \x01(\x03\x12\x11\n\tstep_rows\x18\x06 \x01(\x03\x12\x14\n\x0cstep_seconds\x18\x07 \x01(\x01\"\x80\x03\n\x06Limits\x12\x16\n\x0emax_beam_width\x18\x01 \x01(\x05\x12\x17\n\x0fmax_text_length\x18\x02 \x01(\x05\x12\x11\n\tmax_texts\x18\x03 \x01(\x05\x12\x14\n\x0cmax_requests\x18\x04 \x01(\x05\x12\x13\n\x0bmax_phrases\x18\x05 \x01(\x05\x12\x1c\n\x14max_glossary_entries\x18\x06 \x01(\x05\x12\x1d\n\x15max_exhaustive_budget\x18\x07 \x01(\x05\x12\x1a\n\x12max_score_segments\x18\x08 \x01(\x05\x12\x19\n\x11max_message_bytes\x18\t \x01(\x05\x12\x18\n\x10max_total_length\x18\n \x01(\x05\x12\x19\n\x11max_phrase_length\x18\x0b \x01(\x05\x12\x17\n\x0fmax_queued_rows\x18\x0c \x01(\x05\x12\x14\n\x0cmax_sessions\x18\r \x01(\x05\x12\x12\n\nmax_tracks\x18\x0e \x01(\x05\x12\x1b\n\x13max_session_backlog\x18\x0f \x01(\x05\x32\xbb\x03\n\x0fLivebeamService\x12\x43\n\x06\x44\x65\x63ode\x12\x1a.livebeam.v1.DecodeRequest\x1a\x1b.livebeam.v1.DecodeResponse0\x01\x12?\n\x04Live\x12\x18.livebeam.v1.LiveRequest\x1a\x19.livebeam.v1.LiveResponse(\x01\x30\x01\x12J\n\tTranslate\x12\x1d.livebeam.v1.TranslateRequest\x1a\x1e.livebeam.v1.TranslateResponse\x12M\n\nLikelihood\x12\x1e.livebeam.v1.LikelihoodRequest\x1a\x1f.livebeam.v1.LikelihoodResponse\x12>\n\x05Score\x12\x19.livebeam.v1.ScoreRequest\x1a\x1a.livebeam.v1.ScoreResponse\x12G\n\x08\x44\x65scribe\x12\x1c.livebeam.v1.DescribeRequest\x1a\x1d.livebeam.v1.DescribeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19livebeam/v1/service.proto\x12\x0blivebeam.v1\x1a\x1alivebeam/v1/decoding.proto\x1a\x16livebeam/v1/live.proto\x1a\x19livebeam/v1/options.proto\x1a\x19livebeam/v1/scoring.proto\"\x1e\n\rDetectRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"<\n\x0e\x44\x65tectResponse\x12*\n\ndetections\x18\x01 \x03(\x0b\x32\x16.livebeam.v1.Detection\"2\n\tDetection\x12\x10\n\x08language\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x01\"\x11\n\x0f\x44\x65scribeRequest\"\xf9\x01\n\x10\x44\x65scribeResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12&\n\x06models\x18\x02 \x03(\x0b\x32\x16.livebeam.v1.ModelInfo\x12#\n\x06limits\x18\x03 \x01(\x0b\x32\x13.livebeam.v1.Limits\x12;\n\x07presets\x18\x04 \x03(\x0b\x32*.livebeam.v1.DescribeResponse.PresetsEntry\x1aJ\n\x0cPresetsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions:\x02\x38\x01\"\xb5\x03\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x14\n\x0c\x61rchitecture\x18\x03 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x04 \x01(\t\x12\x11\n\tprecision\x18\x05 \x01(\t\x12\x32\n\x0elanguage_pairs\x18\x06 \x03(\x0b\x32\x1a.livebeam.v1.LanguagePairs\x12,\n\x08\x64\x65\x66\x61ults\x18\x07 \x01(\x0b\x32\x1a.livebeam.v1.SearchOptions\x12\x19\n\x11max_source_tokens\x18\x08 \x01(\x05\x12\x19\n\x11max_output_tokens\x18\t \x01(\x05\x12\'\n\x08\x61\x63tivity\x18\n \x01(\x0b\x32\x15.livebeam.v1.Activity\x12\x18\n\x10speech_languages\x18\x0b \x03(\t\x12\x19\n\x11max_audio_seconds\x18\x0c \x01(\x01\x12\x11\n\tgenerates\x18\r \x01(\x08\x12\x0c\n\x04\x63hat\x18\x0e \x01(\x08\x12&\n\x05state\x18< \x01(\x0e\x32\x17.livebeam.v1.ModelState\x12\x0f\n\x07\x63\x61talog\x18= \x01(\t\"C\n\rLanguagePairs\x12\x18\n\x10source_languages\x18\x01 \x03(\t\x12\x18\n\x10target_languages\x18\x02 \x03(\t\"\xa1\x01\n\x08\x41\x63tivity\x12\x17\n\x0fqueued_segments\x18\x01 \x01(\x05\x12\x18\n\x10running_segments\x18\x02 \x01(\x05\x12\x0c\n\x04rows\x18\x03 \x01(\x05\x12\x1c\n\x14reserved_cache_bytes\x18\x04 \x01(\x03\x12\r\n\x05steps\x18\x05 \x01(\x03\x12\x11\n\tstep_rows\x18\x06 \x01(\x03\x12\x14\n\x0cstep_seconds\x18\x07 \x01(\x01\"\x80\x03\n\x06Limits\x12\x16\n\x0emax_beam_width\x18\x01 \x01(\x05\x12\x17\n\x0fmax_text_length\x18\x02 \x01(\x05\x12\x11\n\tmax_texts\x18\x03 \x01(\x05\x12\x14\n\x0cmax_requests\x18\x04 \x01(\x05\x12\x13\n\x0bmax_phrases\x18\x05 \x01(\x05\x12\x1c\n\x14max_glossary_entries\x18\x06 \x01(\x05\x12\x1d\n\x15max_exhaustive_budget\x18\x07 \x01(\x05\x12\x1a\n\x12max_score_segments\x18\x08 \x01(\x05\x12\x19\n\x11max_message_bytes\x18\t \x01(\x05\x12\x18\n\x10max_total_length\x18\n \x01(\x05\x12\x19\n\x11max_phrase_length\x18\x0b \x01(\x05\x12\x17\n\x0fmax_queued_rows\x18\x0c \x01(\x05\x12\x14\n\x0cmax_sessions\x18\r \x01(\x05\x12\x12\n\nmax_tracks\x18\x0e \x01(\x05\x12\x1b\n\x13max_session_backlog\x18\x0f \x01(\x05*v\n\nModelState\x12\x1b\n\x17MODEL_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12MODEL_STATE_LOADED\x10\x01\x12\x17\n\x13MODEL_STATE_ON_DISK\x10\x02\x12\x1a\n\x16MODEL_STATE_IN_CATALOG\x10\x03\x32\xfe\x03\n\x0fLivebeamService\x12\x43\n\x06\x44\x65\x63ode\x12\x1a.livebeam.v1.DecodeRequest\x1a\x1b.livebeam.v1.DecodeResponse0\x01\x12?\n\x04Live\x12\x18.livebeam.v1.LiveRequest\x1a\x19.livebeam.v1.LiveResponse(\x01\x30\x01\x12J\n\tTranslate\x12\x1d.livebeam.v1.TranslateRequest\x1a\x1e.livebeam.v1.TranslateResponse\x12M\n\nLikelihood\x12\x1e.livebeam.v1.LikelihoodRequest\x1a\x1f.livebeam.v1.LikelihoodResponse\x12\x41\n\x06\x44\x65tect\x12\x1a.livebeam.v1.DetectRequest\x1a\x1b.livebeam.v1.DetectResponse\x12>\n\x05Score\x12\x19.livebeam.v1.ScoreRequest\x1a\x1a.livebeam.v1.ScoreResponse\x12G\n\x08\x44\x65scribe\x12\x1c.livebeam.v1.DescribeRequest\x1a\x1d.livebeam.v1.DescribeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -28,20 +28,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DESCRIBERESPONSE_PRESETSENTRY']._loaded_options = None
   _globals['_DESCRIBERESPONSE_PRESETSENTRY']._serialized_options = b'8\001'
-  _globals['_DESCRIBEREQUEST']._serialized_start=148
-  _globals['_DESCRIBEREQUEST']._serialized_end=165
-  _globals['_DESCRIBERESPONSE']._serialized_start=168
-  _globals['_DESCRIBERESPONSE']._serialized_end=417
-  _globals['_DESCRIBERESPONSE_PRESETSENTRY']._serialized_start=343
-  _globals['_DESCRIBERESPONSE_PRESETSENTRY']._serialized_end=417
-  _globals['_MODELINFO']._serialized_start=420
-  _globals['_MODELINFO']._serialized_end=800
-  _globals['_LANGUAGEPAIRS']._serialized_start=802
-  _globals['_LANGUAGEPAIRS']._serialized_end=869
-  _globals['_ACTIVITY']._serialized_start=872
-  _globals['_ACTIVITY']._serialized_end=1033
-  _globals['_LIMITS']._serialized_start=1036
-  _globals['_LIMITS']._serialized_end=1420
-  _globals['_LIVEBEAMSERVICE']._serialized_start=1423
-  _globals['_LIVEBEAMSERVICE']._serialized_end=1866
+  _globals['_MODELSTATE']._serialized_start=1625
+  _globals['_MODELSTATE']._serialized_end=1743
+  _globals['_DETECTREQUEST']._serialized_start=148
+  _globals['_DETECTREQUEST']._serialized_end=178
+  _globals['_DETECTRESPONSE']._serialized_start=180
+  _globals['_DETECTRESPONSE']._serialized_end=240
+  _globals['_DETECTION']._serialized_start=242
+  _globals['_DETECTION']._serialized_end=292
+  _globals['_DESCRIBEREQUEST']._serialized_start=294
+  _globals['_DESCRIBEREQUEST']._serialized_end=311
+  _globals['_DESCRIBERESPONSE']._serialized_start=314
+  _globals['_DESCRIBERESPONSE']._serialized_end=563
+  _globals['_DESCRIBERESPONSE_PRESETSENTRY']._serialized_start=489
+  _globals['_DESCRIBERESPONSE_PRESETSENTRY']._serialized_end=563
+  _globals['_MODELINFO']._serialized_start=566
+  _globals['_MODELINFO']._serialized_end=1003
+  _globals['_LANGUAGEPAIRS']._serialized_start=1005
+  _globals['_LANGUAGEPAIRS']._serialized_end=1072
+  _globals['_ACTIVITY']._serialized_start=1075
+  _globals['_ACTIVITY']._serialized_end=1236
+  _globals['_LIMITS']._serialized_start=1239
+  _globals['_LIMITS']._serialized_end=1623
+  _globals['_LIVEBEAMSERVICE']._serialized_start=1746
+  _globals['_LIVEBEAMSERVICE']._serialized_end=2256
 # @@protoc_insertion_point(module_scope)

@@ -3,12 +3,44 @@ from livebeam.v1 import live_pb2 as _live_pb2
 from livebeam.v1 import options_pb2 as _options_pb2
 from livebeam.v1 import scoring_pb2 as _scoring_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class ModelState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MODEL_STATE_UNSPECIFIED: _ClassVar[ModelState]
+    MODEL_STATE_LOADED: _ClassVar[ModelState]
+    MODEL_STATE_ON_DISK: _ClassVar[ModelState]
+    MODEL_STATE_IN_CATALOG: _ClassVar[ModelState]
+MODEL_STATE_UNSPECIFIED: ModelState
+MODEL_STATE_LOADED: ModelState
+MODEL_STATE_ON_DISK: ModelState
+MODEL_STATE_IN_CATALOG: ModelState
+
+class DetectRequest(_message.Message):
+    __slots__ = ("texts",)
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DetectResponse(_message.Message):
+    __slots__ = ("detections",)
+    DETECTIONS_FIELD_NUMBER: _ClassVar[int]
+    detections: _containers.RepeatedCompositeFieldContainer[Detection]
+    def __init__(self, detections: _Optional[_Iterable[_Union[Detection, _Mapping]]] = ...) -> None: ...
+
+class Detection(_message.Message):
+    __slots__ = ("language", "probability")
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    language: str
+    probability: float
+    def __init__(self, language: _Optional[str] = ..., probability: _Optional[float] = ...) -> None: ...
 
 class DescribeRequest(_message.Message):
     __slots__ = ()
@@ -34,7 +66,7 @@ class DescribeResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., presets: _Optional[_Mapping[str, _options_pb2.SearchOptions]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "revision", "architecture", "backend", "precision", "language_pairs", "defaults", "max_source_tokens", "max_output_tokens", "activity", "speech_languages", "max_audio_seconds", "generates", "chat")
+    __slots__ = ("name", "revision", "architecture", "backend", "precision", "language_pairs", "defaults", "max_source_tokens", "max_output_tokens", "activity", "speech_languages", "max_audio_seconds", "generates", "chat", "state", "catalog")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     ARCHITECTURE_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +81,8 @@ class ModelInfo(_message.Message):
     MAX_AUDIO_SECONDS_FIELD_NUMBER: _ClassVar[int]
     GENERATES_FIELD_NUMBER: _ClassVar[int]
     CHAT_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    CATALOG_FIELD_NUMBER: _ClassVar[int]
     name: str
     revision: str
     architecture: str
@@ -63,7 +97,9 @@ class ModelInfo(_message.Message):
     max_audio_seconds: float
     generates: bool
     chat: bool
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., architecture: _Optional[str] = ..., backend: _Optional[str] = ..., precision: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePairs, _Mapping]]] = ..., defaults: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., max_source_tokens: _Optional[int] = ..., max_output_tokens: _Optional[int] = ..., activity: _Optional[_Union[Activity, _Mapping]] = ..., speech_languages: _Optional[_Iterable[str]] = ..., max_audio_seconds: _Optional[float] = ..., generates: _Optional[bool] = ..., chat: _Optional[bool] = ...) -> None: ...
+    state: ModelState
+    catalog: str
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., architecture: _Optional[str] = ..., backend: _Optional[str] = ..., precision: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePairs, _Mapping]]] = ..., defaults: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., max_source_tokens: _Optional[int] = ..., max_output_tokens: _Optional[int] = ..., activity: _Optional[_Union[Activity, _Mapping]] = ..., speech_languages: _Optional[_Iterable[str]] = ..., max_audio_seconds: _Optional[float] = ..., generates: _Optional[bool] = ..., chat: _Optional[bool] = ..., state: _Optional[_Union[ModelState, str]] = ..., catalog: _Optional[str] = ...) -> None: ...
 
 class LanguagePairs(_message.Message):
     __slots__ = ("source_languages", "target_languages")

@@ -47,6 +47,11 @@ class LivebeamServiceStub:
                 request_serializer=livebeam_dot_v1_dot_decoding__pb2.LikelihoodRequest.SerializeToString,
                 response_deserializer=livebeam_dot_v1_dot_decoding__pb2.LikelihoodResponse.FromString,
                 _registered_method=True)
+        self.Detect = channel.unary_unary(
+                '/livebeam.v1.LivebeamService/Detect',
+                request_serializer=livebeam_dot_v1_dot_service__pb2.DetectRequest.SerializeToString,
+                response_deserializer=livebeam_dot_v1_dot_service__pb2.DetectResponse.FromString,
+                _registered_method=True)
         self.Score = channel.unary_unary(
                 '/livebeam.v1.LivebeamService/Score',
                 request_serializer=livebeam_dot_v1_dot_scoring__pb2.ScoreRequest.SerializeToString,
@@ -130,6 +135,13 @@ class LivebeamServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Detect(self, request, context):
+        """Says which language each text is in. Needs no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Score(self, request, context):
         """Scores candidates against references. Needs no model.
         """
@@ -166,6 +178,11 @@ def add_LivebeamServiceServicer_to_server(servicer, server):
                     servicer.Likelihood,
                     request_deserializer=livebeam_dot_v1_dot_decoding__pb2.LikelihoodRequest.FromString,
                     response_serializer=livebeam_dot_v1_dot_decoding__pb2.LikelihoodResponse.SerializeToString,
+            ),
+            'Detect': grpc.unary_unary_rpc_method_handler(
+                    servicer.Detect,
+                    request_deserializer=livebeam_dot_v1_dot_service__pb2.DetectRequest.FromString,
+                    response_serializer=livebeam_dot_v1_dot_service__pb2.DetectResponse.SerializeToString,
             ),
             'Score': grpc.unary_unary_rpc_method_handler(
                     servicer.Score,
@@ -296,6 +313,33 @@ class LivebeamService:
             '/livebeam.v1.LivebeamService/Likelihood',
             livebeam_dot_v1_dot_decoding__pb2.LikelihoodRequest.SerializeToString,
             livebeam_dot_v1_dot_decoding__pb2.LikelihoodResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Detect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/livebeam.v1.LivebeamService/Detect',
+            livebeam_dot_v1_dot_service__pb2.DetectRequest.SerializeToString,
+            livebeam_dot_v1_dot_service__pb2.DetectResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from importlib.util import find_spec
 
 from livebeam_server.backends.network import Backend
@@ -33,6 +34,14 @@ def choose_backend(
         )
         return ReferenceBackend()
     return NativeBackend(threads, kernels, screens)
+
+
+def return_freed_memory() -> None:
+    """To the system, after a model has been dropped."""
+    with suppress(ImportError):
+        from livebeam_server.native import _kernels
+
+        _kernels.return_freed_memory()
 
 
 def require_torch(purpose: str, alternative: str = "") -> None:

@@ -22,6 +22,7 @@ class Reason(Enum):
     STRICT = auto()
     SESSION_BEHIND = auto()
     SESSION_IDLE = auto()
+    MODEL_FAILED = auto()
 
 
 class RequestError(Exception):

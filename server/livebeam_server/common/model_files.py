@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -85,6 +86,11 @@ def read_json(path: Path, *, required: bool = True) -> Fields:
     if not isinstance(fields, dict):
         raise StartupError(f"{path} does not hold a JSON object")
     return Fields(path, fields)
+
+
+def cache_home() -> Path:
+    folder = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.path.expanduser(folder), "livebeam")  # noqa: PTH111 (Path's may raise)
 
 
 def first_line(error: BaseException) -> str:

@@ -15,7 +15,7 @@ from livebeam_server.common.errors import RequestError, StartupError
 from livebeam_server.common.model import Model
 from livebeam_server.common.model_files import first_line
 from livebeam_server.engine.cache import CacheManager
-from livebeam_server.engine.messages import EngineSettings, Ready
+from livebeam_server.engine.messages import EngineSettings, Ready, memory_needed
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint.firefox import read_vocabularies
 from livebeam_server.models.checkpoint.folder import ModelFolder
@@ -69,13 +69,15 @@ class LoadedModel:
         self.vocabulary = Vocabulary(pieces, self.card.end_tokens, suppressed)
 
 
-def read_card(location: str) -> Card:
-    """Reads no weights, and loads neither the kernels nor PyTorch. A hub model is downloaded."""
-    with _blaming(location):
-        if adapter := _custom_model(location):
-            return adapter.card
-        checkpoint = find_checkpoint(location)
-        return _card_of(checkpoint, _tokenizer_of(checkpoint))
+def read_card(settings: EngineSettings, share: Share = lambda _: None) -> Ready:
+    """Reads no weights, and loads neither the kernels nor PyTorch. The model is downloaded."""
+    with _blaming(settings.location):
+        if adapter := _custom_model(settings.location):
+            return _load_custom(adapter, settings, share).ready
+        checkpoint = find_checkpoint(settings.location, settings.catalog)
+        share(tokenizer := _tokenizer_of(checkpoint))
+        memory = memory_needed(checkpoint.parameter_count(), settings)
+        return Ready(_card_of(checkpoint, tokenizer), checkpoint.revision, "", "", 0, 0, memory)
 
 
 def load(settings: EngineSettings, share: Share = lambda _: None) -> LoadedModel:
@@ -132,7 +134,7 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
     backend = choose_backend(
         settings.precision, settings.threads, settings.device, settings.kernels, settings.screens
     )
-    checkpoint = find_checkpoint(settings.location)
+    checkpoint = find_checkpoint(settings.location, settings.catalog)
     files = checkpoint.files()
     check_runnable(checkpoint)  # before the weights are read
     with ThreadPoolExecutor(1) as side:

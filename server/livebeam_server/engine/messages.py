@@ -24,6 +24,14 @@ class EngineSettings:
     device: str = "cpu"
     kernels: str = ""  # an instruction set for int8; the fastest if empty
     screens: bool = True  # whether int8 may screen the output layer
+    catalog: str = ""  # the URL of Firefox's, if not the default
+    card_only: bool = False  # the engine says what it would serve, and ends
+
+
+def memory_needed(parameters: int, settings: EngineSettings) -> int:
+    """About what a model takes with its tokenizers, before its cache holds anything."""
+    # int8 keeps its embeddings in float16 too, and they are much of a small model.
+    return parameters * (4 if settings.precision == "float32" else 2) + (24 << 20)
 
 
 class TokenizerRead(NamedTuple):
@@ -40,6 +48,7 @@ class Ready:
     precision: str
     cache_slots: int
     source_vocabulary_size: int
+    memory_bytes: int = 0  # an estimate, if only the card was read
 
 
 @dataclass(frozen=True, slots=True)

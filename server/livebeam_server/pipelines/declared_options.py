@@ -30,6 +30,7 @@ class TextOptions:
     messages: Rows[tuple[str, str]] = ()
     thinking: bool | None = None
     template_variables: str = ""
+    likely_language: str = ""
 
 
 @dataclass(frozen=True, slots=True)

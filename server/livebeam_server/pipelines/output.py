@@ -42,7 +42,7 @@ class Result:
     search_seconds: float = 0.0
     warnings: list[ResultWarning] = field(default_factory=list)
     glossary_terms: list[str] = field(default_factory=list)
-    detected: tuple[str, float, float] | None = None  # for audio: see detected_in
+    detected: tuple[str, float, float] | None = None  # as in detected_in, for a text too
     english: str = ""  # the segment as a pivot's first model translated it
 
 

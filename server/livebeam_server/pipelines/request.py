@@ -32,6 +32,24 @@ class Pivot:
 
 
 @dataclass(frozen=True)
+class Direction:
+    """What a request has in place of its own for the sentences of one language."""
+
+    text_options: TextOptions
+    options: SearchOptions
+    pivot: Pivot | None
+
+
+@dataclass(frozen=True)
+class Detection:
+    """The languages are as the identifier names them."""
+
+    readable: frozenset[str] | None  # None if any may be. It has the target too.
+    likely: str
+    directions: Mapping[str, Direction] = field(default_factory=dict)  # of the call's texts
+
+
+@dataclass(frozen=True)
 class Request:
     text_options: TextOptions  # as they are in effect
     options: SearchOptions
@@ -44,6 +62,7 @@ class Request:
     stream: StreamOptions | None = None  # without it, only each segment's end is reported
     given_output: str | tuple[int, ...] | None = None  # only its likelihood is wanted
     pivot: Pivot | None = None  # where no one model has the languages
+    detection: Detection | None = None  # if so, only its directions name models to use
     deadline: float = math.inf  # on the monotonic clock
     cache_scope: bytes = field(default_factory=secrets.token_bytes)  # by default, its own
 
@@ -63,12 +82,27 @@ class Request:
     def traced(self) -> bool:
         return bool(self.stream and self.stream.detail == TRACE)
 
+    @property
+    def legs(self) -> dict[str, SearchOptions]:
+        """By the name of each model that it uses."""
+        legs: dict[str, SearchOptions] = {}
+        ways: Iterable[Direction | Request]
+        ways = self.detection.directions.values() if self.detection else [self]
+        for way in ways:
+            legs.setdefault(way.text_options.model, way.options)
+            if way.pivot:
+                legs.setdefault(way.pivot.model, way.pivot.options)
+        return legs
+
     @cached_property
     def given(self) -> tuple[GivenTranslation, GivenTranslation]:
         """The prefix and the previous translation, which all of the call's texts share."""
         steering, language = self.steering, self.text_options.target_language
         prefix = GivenTranslation(steering.prefix, language)
         return prefix, GivenTranslation(steering.previous, language)
+
+    def taking(self, direction: Direction) -> "Request":
+        return replace(self, detection=None, **vars(direction))
 
     def between(self, languages: Pair) -> "Request":
         source, target = languages

@@ -11,7 +11,7 @@ import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from livebeam_server.common.channel import Channel, Child, Unframer, frame, serve_parent
 from livebeam_server.common.errors import Reason, RequestError
@@ -27,11 +27,12 @@ from livebeam_server.engine.messages import (
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane, Lanes
 from livebeam_server.pipelines.engines.mailbox import Mailbox
+from livebeam_server.text.languages.letters import forget_spellers
 from livebeam_server.tokenizers import Tokenizer
 
 log = logging.getLogger(__name__)
 
-_MOST_SOCKETS = 3  # of a call: its own, and one for each leg of a pivot
+_MOST_SOCKETS = 253  # of a call: its own, and one for each model. Linux passes no more.
 
 Reply = TypeVar("Reply")
 Answer = Callable[[Lanes], AsyncGenerator[Reply, None]]
@@ -40,10 +41,22 @@ Answer = Callable[[Lanes], AsyncGenerator[Reply, None]]
 _Model = tuple[EngineSettings, Ready, Tokenizer]
 
 
+class _Call(NamedTuple):
+    answer: Answer[Any]
+    lanes: dict[str, tuple[int, int]]  # by the model's name: its engine's number, and the width
+    loaded: set[int]  # the numbers of all engines, so that the worker can forget the rest
+
+
+class _Unknown(NamedTuple):
+    """The worker asks for a model's tokenizer, which it then keeps."""
+
+    model: str
+
+
 class Worker:
     """Its process starts when it is first needed, and again if it has died."""
 
-    def __init__(self, engines: dict[str, Engine], max_calls: int) -> None:
+    def __init__(self, engines: Callable[[], list[Engine]], max_calls: int) -> None:
         self._engines, self._max_calls = engines, max_calls
         self._child: Child | None = None
         self._starting: asyncio.Task[None] | None = None
@@ -52,7 +65,8 @@ class Worker:
         """As `answer(lanes)`, which must be a function that can be pickled."""
         async with AsyncExitStack() as held:
             (reader, writer), *others = await self._connect(1 + len(lanes), held)
-            writer.write(frame((answer, {name: lane.width for name, lane in lanes.items()})))
+            numbers = {name: (lane.engine.number, lane.width) for name, lane in lanes.items()}
+            writer.write(frame(_Call(answer, numbers, {one.number for one in self._engines()})))
             for lane, (segments, reports) in zip(lanes.values(), others, strict=True):
                 held.callback(asyncio.create_task(_relay(segments, reports, lane)).cancel)
             async for message in _messages(reader):
@@ -60,7 +74,12 @@ class Worker:
                     return
                 if isinstance(message, RequestError):
                     raise message
-                yield message
+                if isinstance(message, _Unknown):
+                    engine = lanes[message.model].engine
+                    model = engine.settings, engine.ready, engine.unbuilt_tokenizer
+                    writer.write(await asyncio.to_thread(frame, model))
+                else:
+                    yield message
         raise _ended()
 
     def close(self) -> None:
@@ -92,12 +111,8 @@ class Worker:
         return streams
 
     def _greet(self, child: Child) -> None:
-        models = {
-            name: (engine.settings, engine.ready, engine.unbuilt_tokenizer)
-            for name, engine in self._engines.items()
-        }
         with suppress(OSError):  # each call that waits will find that it has ended
-            child.channel.send((models, self._max_calls))
+            child.channel.send(self._max_calls)
             child.channel.receive()
             child.channel.socket.setblocking(False)
 
@@ -150,7 +165,8 @@ def _ended() -> RequestError:
 
 
 def _serve(channel: Channel) -> None:
-    models, max_calls = channel.receive()
+    max_calls = channel.receive()
+    models: dict[int, _Model] = {}  # by the engine's number
     gc.freeze()
     channel.send(None)
     threads = ThreadPoolExecutor(max_calls)
@@ -159,15 +175,19 @@ def _serve(channel: Channel) -> None:
             threads.submit(asyncio.run, _serve_call(sockets, models))
 
 
-async def _serve_call(sockets: Sequence[socket.socket], models: dict[str, _Model]) -> None:
-    async def reply(answer: Answer[Any], widths: dict[str, int]) -> None:
+async def _serve_call(sockets: Sequence[socket.socket], models: dict[int, _Model]) -> None:
+    async def reply(call: _Call) -> None:
         try:
+            _forget(models, set(models) - call.loaded)
             lanes = {}
-            for (name, width), end in zip(widths.items(), sockets[1:], strict=True):
-                engine = await Engine.attach(end, *models[name])
+            for (name, (number, width)), end in zip(call.lanes.items(), sockets[1:], strict=True):
+                if not (model := models.get(number)):
+                    writer.write(frame(_Unknown(name)))
+                    model = models.setdefault(number, await sent_models.get())
+                engine = await Engine.attach(end, *model)
                 held.callback(engine.abandon)
                 lanes[name] = Lane(engine, width)
-            async with aclosing(answer(lanes)) as replies:
+            async with aclosing(call.answer(lanes)) as replies:
                 async for each in replies:
                     writer.write(frame(each))
                     await writer.drain()
@@ -187,9 +207,24 @@ async def _serve_call(sockets: Sequence[socket.socket], models: dict[str, _Model
             held.enter_context(end)
         reader, writer = await asyncio.open_unix_connection(sock=sockets[0])
         held.callback(writer.transport.abort)
-        async for call in _messages(reader):  # there is one, and then the server hangs up
-            held.callback(asyncio.create_task(reply(*call)).cancel)
+        sent_models: asyncio.Queue[_Model] = asyncio.Queue()
+        async for message in _messages(reader):  # until the server hangs up
+            if isinstance(message, _Call):
+                held.callback(asyncio.create_task(reply(message)).cancel)
+            else:
+                sent_models.put_nowait(message)
+
+
+def _forget(models: dict[int, _Model], dropped: set[int]) -> None:
+    for number in dropped:
+        models.pop(number, None)
+    if dropped:
+        forget_spellers()
+        gc.collect()
 
 
 if __name__ == "__main__":
-    serve_parent(_serve)
+    # By its real name, so that both processes pickle the same classes.
+    from livebeam_server.pipelines import worker
+
+    serve_parent(worker._serve)

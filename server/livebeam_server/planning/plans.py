@@ -18,7 +18,7 @@ from livebeam_server.pipelines.declared_options import (
     TextOptions,
 )
 from livebeam_server.pipelines.generate import generate
-from livebeam_server.pipelines.request import TRACE, Request
+from livebeam_server.pipelines.request import TRACE, Detection, Direction, Request
 from livebeam_server.pipelines.streaming import Pipeline
 from livebeam_server.pipelines.transcribe.decode import transcribe
 from livebeam_server.pipelines.transcribe.hearing import default_window, speech_segment
@@ -29,6 +29,7 @@ from livebeam_server.planning.routing import (
     Route,
     chat_options,
     route,
+    route_detected,
     route_speech,
     route_with_pivot,
 )
@@ -95,6 +96,28 @@ class Plan:
 def plan_texts(models: Sequence[ServedModel], limits: Limits, asked: Asked) -> Plan:
     limits.check_options(asked.search)
     return _plan(route_with_pivot(models, asked.text_options, asked.search), limits, asked)
+
+
+def plan_detection(way: Route, detection: Detection, limits: Limits, asked: Asked) -> Plan:
+    """It has no directions until the texts' languages are known."""
+    limits.check_options(asked.search)
+    plan = _plan(way, limits, asked)
+    return replace(plan, request=replace(plan.request, detection=detection))
+
+
+def with_directions(
+    plan: Plan, languages: Sequence[str], models: Sequence[ServedModel], asked: Asked
+) -> Plan:
+    request, directions = plan.request, {}
+    assert request.detection
+    given = replace(asked.text_options, target_language=request.text_options.target_language)
+    asked = replace(asked, search={**asked.search, "seed": request.options.seed})
+    for language in languages:
+        if way := route_detected(models, given, asked.search, language):
+            own = _plan(way, plan.limits, asked).request
+            directions[language] = Direction(own.text_options, own.options, own.pivot)
+    detection = replace(request.detection, directions=directions)
+    return replace(plan, request=replace(request, detection=detection))
 
 
 def plan_likelihoods(models: Sequence[ServedModel], limits: Limits, asked: Asked) -> Plan:

@@ -1,16 +1,20 @@
 """The models that are served. Planning reads their cards, and never asks an engine."""
 
+import asyncio
 import logging
 import os
 import secrets
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from livebeam_server.common.errors import Reason, RequestError, StartupError
-from livebeam_server.models.card import Card
+from livebeam_server.engine.messages import EngineSettings, Ready, memory_needed
+from livebeam_server.models.card import Card, Prompt
 from livebeam_server.models.chat.translation_prompt import TranslationPrompt
+from livebeam_server.models.checkpoint import catalog
 from livebeam_server.pipelines.declared_options import StreamOptions, TextOptions
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane
@@ -22,9 +26,16 @@ from livebeam_server.pipelines.transcribe.hearing import speech_segment
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits
 from livebeam_server.search.options import OFF, SearchOptions, demand_of, resolve_options
+from livebeam_server.text.languages.tags import language_tag
 from livebeam_server.tokenizers import Tokenizer
 
 log = logging.getLogger(__name__)
+
+Chosen = TypeVar("Chosen")
+
+_CATALOG_RETRY_SECONDS = 60
+# What planning needs of a pair's card, which is known before its files are fetched.
+_PAIR_CARD = Card("firefox", 0, (0,), 512, 1024, Prompt(), {}, {"beam_width": 1}, steered_width=4)
 
 
 @dataclass(eq=False)
@@ -32,7 +43,23 @@ class ServedModel:
     name: str
     card: Card  # within the operator's limits
     defaults: dict[str, Any]  # the operator's, over the model's own
-    engine: Engine
+    settings: EngineSettings
+    running: Engine | None = None  # while it is loaded
+    revision: str = ""
+    catalog: str = ""  # its name, for one of a catalogue's pairs
+    memory_bytes: int = 0  # nothing is counted for one that always stays
+    is_small: bool = False  # if so, it shares a process
+
+    @property
+    def engine(self) -> Engine:
+        """For a call that holds it."""
+        if not self.running:
+            raise RequestError(Reason.UNAVAILABLE, f"the engine of {self.name} has stopped")
+        return self.running
+
+    @property
+    def is_on_disk(self) -> bool:
+        return not self.catalog or catalog.is_on_disk(catalog.pair_in(self.settings.location))
 
     def options(self, asked: Mapping[str, Any], own: Mapping[str, Any] = {}) -> SearchOptions:
         """The caller's `own` defaults give way to the model's, and those to what was asked."""
@@ -57,11 +84,67 @@ class Registry:
         """defaults: the operator's search options. prompts: by the model's name."""
         self._limits, self._defaults, self._prompts = limits, defaults, prompts
         self.models: list[ServedModel] = []  # in the order in which calls are routed to them
+        self._named: dict[str, ServedModel] = {}
+        self._order: list[str] = []  # of models and catalogues, as the operator named them
+        self._catalogs: dict[str, EngineSettings] = {}  # those that have yet to be read
+        self._reading: asyncio.Task[None] | None = None
+        self._failure, self._failed_at = "", 0.0  # of the last reading
 
-    async def add(self, name: str, engine: Engine, *, warm_up: bool) -> None:
-        card = self._fitted(name, engine.ready.card, engine.tokenizer)
+    @property
+    def may_grow(self) -> bool:
+        """Whether `widen` is worth calling."""
+        is_resting = self._failure and time.monotonic() < self._failed_at + _CATALOG_RETRY_SECONDS
+        return bool(self._catalogs) and not is_resting
+
+    def named(self, name: str) -> ServedModel:
+        return self._named[name]
+
+    def add(
+        self, name: str, settings: EngineSettings, ready: Ready, tokenizer: Tokenizer
+    ) -> ServedModel:
+        card = self._fitted(name, ready.card, tokenizer)
+        model = ServedModel(name, card, self._defaults_for(card), settings, revision=ready.revision)
+        if card.speech:
+            _load_voice_detector()
+        self._order.append(name)
+        self._named.pop(name, None)  # a catalogue's pair that is named by itself too
+        self._list([model])
+        return model
+
+    def add_catalog(self, name: str, settings: EngineSettings) -> None:
+        """With the pairs that are on disk. `widen` adds the rest."""
+        self._defaults_for(self._within_limits(_PAIR_CARD))  # which checks them
+        self._order.append(name)
+        self._catalogs[name] = settings
+        self._add_pairs(name, catalog.pairs_on_disk())
+
+    async def widen(self) -> None:
+        """Reads the catalogue. A failure only leaves the models as they are."""
+        if self.may_grow:
+            self._reading = self._reading or asyncio.create_task(self._read_catalogs())
+            await asyncio.shield(self._reading)
+
+    async def widening(self, choose: Callable[[], Chosen]) -> Chosen:
+        """Chooses among the models at hand, and reads the catalogue only if none will do."""
+        try:
+            return choose()
+        except RequestError as error:
+            if error.reason not in (Reason.UNKNOWN_LANGUAGE, Reason.UNKNOWN_MODEL):
+                raise
+            if not self.may_grow:
+                why = f". Firefox's catalogue is out of reach: {self._failure}" * bool(
+                    self._failure
+                )
+                raise RequestError(error.reason, error.message + why, error.field) from None
+        await self.widen()
+        return await self.widening(choose)
+
+    def attach(self, model: ServedModel, engine: Engine) -> None:
+        card = self._fitted(name := model.name, engine.ready.card, engine.tokenizer)
+        if card.language_groups != model.card.language_groups:
+            raise StartupError("its languages have changed since the server started")
         engine.ready = ready = replace(engine.ready, card=card)
-        model = ServedModel(name, card, self._defaults_for(card), engine)
+        model.running = engine
         needed = card.comfortable_source_tokens + demand_of(model.options({})).total_rows
         if needed > ready.cache_slots:
             log.warning(
@@ -69,11 +152,6 @@ class Registry:
                 " %d. Raise --cache-mb, or lower beam_width or max_tokens with --default.",
                 *(name, ready.cache_slots, needed),
             )
-        self.models.append(model)
-        if card.speech:
-            _load_voice_detector()
-        if warm_up:
-            await _warm_up(model)
         facts = {
             "model": name,
             "revision": ready.revision or "none",
@@ -83,13 +161,48 @@ class Registry:
         }
         log.info("loaded", extra={"fields": facts})
 
-    def _fitted(self, name: str, card: Card, tokenizer: Tokenizer) -> Card:
+    async def _read_catalogs(self) -> None:
+        try:
+            for name, settings in list(self._catalogs.items()):
+                releases = await asyncio.to_thread(catalog.read_catalog, settings.catalog)
+                self._add_pairs(name, releases)
+                del self._catalogs[name]
+            self._failure = ""
+        except StartupError as error:
+            self._failure, self._failed_at = str(error), time.monotonic()
+            log.warning("of Firefox's pairs, only those on disk can be used: %s", error)
+        finally:
+            self._reading = None
+
+    def _add_pairs(self, name: str, releases: Iterable[catalog.Release]) -> None:
+        models = []
+        for release in releases:
+            pair = language_tag(release.source), language_tag(release.target)
+            card = self._within_limits(replace(_PAIR_CARD, prompts={pair: Prompt()}))
+            own = replace(self._catalogs[name], location=f"{catalog.CATALOG}/{release.pair}")
+            model = ServedModel(f"{name}/{release.pair}", card, self._defaults_for(card), own)
+            model.catalog, model.is_small = name, True
+            model.memory_bytes = memory_needed(release.size, own)
+            models.append(model)
+        self._list(models)
+
+    def _list(self, models: Iterable[ServedModel]) -> None:
+        self._named = {model.name: model for model in models} | self._named
+        self.models[:] = sorted(
+            self._named.values(),
+            key=lambda one: (self._order.index(one.catalog or one.name), one.name),
+        )
+
+    def _within_limits(self, card: Card) -> Card:
         limits = self._limits
         most = min(card.max_output_tokens, limits.max_output_tokens or card.max_output_tokens)
         longest = min(card.max_source_tokens, limits.max_source_tokens or card.max_source_tokens)
         card = replace(card, max_source_tokens=longest, max_output_tokens=most)
         widest = 0 if "beam_width" in self._defaults else limits.max_beam_width
-        card = replace(card, steered_width=min(card.steered_width, widest))
+        return replace(card, steered_width=min(card.steered_width, widest))
+
+    def _fitted(self, name: str, card: Card, tokenizer: Tokenizer) -> Card:
+        card = self._within_limits(card)
         if not (prompt := self._prompts.get(name)):
             return card
         card = prompt.added_to(card, name)
@@ -121,7 +234,7 @@ def _load_voice_detector() -> None:
     read_weights()
 
 
-async def _warm_up(model: ServedModel) -> None:
+async def warm_up(model: ServedModel) -> None:
     """Two steps touch every weight, and show that the model runs at all."""
     source, target = next(iter(model.card.prompts), ("", ""))
     options = SearchOptions(beam_width=2, max_tokens=2)

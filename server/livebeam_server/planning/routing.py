@@ -1,6 +1,7 @@
 """Finds the model, and the language pair, that a request means."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
@@ -9,17 +10,20 @@ from typing import Any, NamedTuple
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.models.card import Pair
 from livebeam_server.pipelines.declared_options import TextOptions
-from livebeam_server.pipelines.request import Pivot
+from livebeam_server.pipelines.request import Detection, Pivot
 from livebeam_server.planning.registry import ServedModel
+from livebeam_server.text.languages.records import base_language
 from livebeam_server.text.languages.tags import (
     ANY_LANGUAGE,
     MAX_TAG_LENGTH,
     fallbacks,
+    is_same_language,
     language_tag,
     matching,
 )
 from livebeam_server.tokenizers.sentencepiece import M2M100_LANGUAGES
 
+AUTO = "auto"  # as a source language
 _MAX_LISTED = 24
 _PIVOT = "en"
 _WITH_ENGLISH = "af ar bg ca cs cy da de es et eu fi fr ga gl hi hu hy id is it mk ml mr mt nl ru"
@@ -92,6 +96,71 @@ def route_with_pivot(
     return Route(second, (into[0], out_of[1]), pivot)
 
 
+def detection_for(
+    models: Sequence[ServedModel], asked: TextOptions, may_grow: bool
+) -> tuple[Route, Detection] | None:
+    """If the source language is to be detected. The route is any that ends in the target.
+
+    may_grow: whether a catalogue that has not been read may add to the models.
+    """
+    is_asked = asked.source_language.lower() == AUTO
+    is_prompt = asked.raw or asked.generate or chat_options(asked)
+    if is_prompt or (asked.source_language and not is_asked):
+        return None
+    named, target = _named(models, asked.model, speech=False), asked.target_language
+    if not (is_asked or target or named[0].card.prompts):
+        return None
+    direct, sources = _sources_for(named, target[:MAX_TAG_LENGTH])
+    may_grow = may_grow and (not asked.model or named[0].catalog == asked.model)
+    if not is_asked and not (direct and (may_grow or len(sources) > 1)):
+        return None
+    way = route(models, replace(asked, source_language=next(iter(direct), ""), raw=False))
+    assert way.languages
+    # Where one language needs no pivot and no download, a text is most likely meant to be in it.
+    likely = next(iter(direct)) if len(direct) == 1 and not (is_asked or way.model.catalog) else ""
+    likely = language_tag(asked.likely_language[:MAX_TAG_LENGTH]) or likely
+    readable = frozenset(map(_as_identified, (*sources, way.languages[1])))
+    reads_any = may_grow or ANY_LANGUAGE in readable
+    likely = "" if likely == ANY_LANGUAGE else _as_identified(likely)
+    detection = Detection(None if reads_any else readable, likely)
+    return Route(way.model, (AUTO, way.languages[1])), detection
+
+
+def route_detected(
+    models: Sequence[ServedModel], asked: TextOptions, search: Mapping[str, Any], language: str
+) -> Route | None:
+    """None if a sentence in this language is to be copied."""
+    if is_same_language(language, asked.target_language):
+        return None
+    _, sources = _sources_for(_named(models, asked.model, speech=False), asked.target_language)
+    for tag in (language, *(one for one in sources if _as_identified(one) == language)):
+        with suppress(RequestError):
+            return route_with_pivot(models, replace(asked, source_language=tag), search)
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _sources_for(models: tuple[ServedModel, ...], target: str) -> tuple[list[str], list[str]]:
+    """The languages that one model translates into the target, and those that one or two do."""
+
+    def into(language: str) -> list[str]:
+        tags = list(fallbacks(language)) if language else [""]
+        fitting = (froms for froms, tos in groups if any(matching(tos, tag) for tag in tags))
+        return list(dict.fromkeys(chain.from_iterable(fitting)))
+
+    groups = [group for model in models for group in model.card.language_groups]
+    if len(groups) == 1 and len(groups[0][0]) == 1:  # which spares most servers langcodes
+        return groups[0][0], groups[0][0]
+    if not target and groups:
+        target = _only("target_language", [targets for _, targets in groups])
+    direct = into(target)
+    return direct, list(dict.fromkeys(direct + (into(_PIVOT) if _PIVOT in direct else [])))
+
+
+def _as_identified(tag: str) -> str:
+    return "no" if (language := base_language(tag)) == "nb" else language
+
+
 def _base(tag: str) -> str:
     return language_tag(tag).partition("-")[0]
 
@@ -131,7 +200,7 @@ def route_speech(
     """The first speech model that has the language, and its tag. An empty one is to be detected."""
     named, language = _named(models, name, speech=True), language[:MAX_TAG_LENGTH]
     known = [list(speech.languages) for one in named if (speech := one.card.speech)]
-    if not language:
+    if language.lower() in ("", AUTO):
         return named[0], ""
     for tag in fallbacks(language):
         for model, tags in zip(named, known, strict=True):
@@ -142,13 +211,13 @@ def route_speech(
 
 def _named(models: Sequence[ServedModel], name: str, *, speech: bool) -> tuple[ServedModel, ...]:
     """Those that go by this name, if one is given, and take this kind of source."""
-    named = [model for model in models if name in ("", model.name)]
+    named = [model for model in models if name in ("", model.name, model.catalog)]
     if fitting := tuple(one for one in named if bool(one.card.speech) == speech):
         return fitting
     if not models:
         message = "no model is loaded"
     elif not named:
-        names = ", ".join(model.name for model in models)
+        names = ", ".join(dict.fromkeys(model.catalog or model.name for model in models))
         message = f"model must be one of {names}, not {quoted(name)}"
     else:
         takes, given = ("text", "audio") if speech else ("audio", "text")

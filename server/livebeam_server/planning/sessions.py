@@ -1,7 +1,8 @@
 """Checks a session's options, and finds it models, with a place and a lane on each."""
 
+import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,8 +17,9 @@ from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions
 from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.plans import checked_phrases, set_fields
+from livebeam_server.planning.pool import ModelPool
 from livebeam_server.planning.registry import ServedModel
-from livebeam_server.planning.routing import Route, route_speech, route_with_pivot
+from livebeam_server.planning.routing import AUTO, Route, route_speech, route_with_pivot
 from livebeam_server.search.options import SearchOptions, Steering, check_range, resolve_options
 from livebeam_server.text.languages.tags import (
     MAX_TAG_LENGTH,
@@ -27,6 +29,8 @@ from livebeam_server.text.languages.tags import (
     matching,
 )
 from livebeam_server.text.protection.glossary import Glossary
+
+log = logging.getLogger(__name__)
 
 _STEERING = ("glossary", "banned_phrases", "likely_words")
 
@@ -47,14 +51,14 @@ class SessionModels:
 
     def __init__(
         self,
-        models: Sequence[ServedModel],
+        pool: ModelPool,
         limits: Limits,
         asked: AskedSession,
         admit: Admit,
         held: ExitStack,
     ) -> None:
         """Refuses all that would be wrong for text and for speech alike."""
-        self._limits, self._admit, self._held = limits, admit, held
+        self._pool, self._limits, self._admit, self._held = pool, limits, admit, held
         self._session, self._asked, steering, self._glossary = asked
         for name in set_fields(steering):
             if name not in _STEERING:
@@ -63,7 +67,12 @@ class SessionModels:
         self._likely_words = checked_phrases("likely_words", steering.likely_words, limits)
         self._banned = checked_phrases("banned_phrases", steering.banned_phrases, limits)
         self._steered = bool(self._banned or len(steering.glossary))
-        self._models = _allowed(models, self._session.models)
+        if self._session.source_language.lower() == AUTO:
+            self._session = replace(self._session, source_language="")
+        self._models = _allowed(pool.registry.models, self._session.models)
+        self._loaded: set[ServedModel] = set()
+        self._failed: set[ServedModel] = set()
+        self._loaded_for: set[str] = set()  # spoken languages
         self._lanes: dict[str, Lane] = {}
         limits.check_options(self._asked)
         self.plan = _plan(self._session, limits)
@@ -76,6 +85,48 @@ class SessionModels:
     def names(self) -> str:
         """Of the models that are in use."""
         return ",".join(self._lanes)
+
+    async def load_transcriber(self) -> None:
+        await self._hold({route_speech(self._models, "", self._session.source_language)[0]})
+
+    async def load_translators(self, spoken: str = "") -> None:
+        """Speech goes on without a model that cannot be loaded, as if there were none."""
+        if spoken in self._loaded_for:
+            return
+        self._loaded_for.add(spoken)
+        registry, asked = self._pool.registry, self._session.source_language
+        source = asked if asked and (not spoken or is_same_language(asked, spoken)) else spoken
+        for target in self.plan.targets:
+            if spoken and is_same_language(spoken, target):
+                continue
+            if registry.may_grow and not self._needed(source, target):
+                await registry.widen()
+                allowed = _allowed(registry.models, self._session.models)
+                self._models = [one for one in allowed if one not in self._failed]
+            # The speech model may translate into English, for a text model to go on from.
+            while needed := self._needed(source, target) or self._needed(
+                "en" if spoken else source, target
+            ):
+                try:
+                    await self._hold(needed)
+                    break
+                except RequestError as error:
+                    if not spoken or error.reason not in (Reason.MODEL_FAILED, Reason.TOO_LARGE):
+                        raise
+                    log.warning("%s", error)
+                    self._failed |= needed - self._loaded
+                    self._models = [one for one in self._models if one not in self._failed]
+
+    def _needed(self, source: str, target: str) -> set[ServedModel]:
+        with suppress(RequestError):
+            model, _, pivot = self._route(source, target)
+            return {model, self._pool.registry.named(pivot.model)} if pivot else {model}
+        return set()
+
+    async def _hold(self, models: set[ServedModel]) -> None:
+        if not models <= self._loaded:
+            await self._pool.hold(self._loaded | models, self._held)
+            self._loaded |= models
 
     def transcriber(self, mark: SpeechMark | None) -> Transcribing:
         asked = self._session.source_language
@@ -171,12 +222,15 @@ def _plan(session: SessionOptions, limits: Limits) -> SessionPlan:
 
 
 def _allowed(models: Sequence[ServedModel], names: Sequence[str]) -> list[ServedModel]:
-    by_name = {model.name: model for model in models}
+    by_name = {model.name: [model] for model in models}
+    for model in (one for one in models if one.catalog):
+        by_name.setdefault(model.catalog, []).append(model)
     if not models:
         raise RequestError(Reason.UNKNOWN_MODEL, "no model is loaded", "models")
     check_size("models", len(names), 1024, "names")
     for name in names:
         if name not in by_name:
-            message = f"models must be among {', '.join(by_name)}, not {quoted(name)}"
+            listed = ", ".join(dict.fromkeys(model.catalog or model.name for model in models))
+            message = f"models must be among {listed}, not {quoted(name)}"
             raise RequestError(Reason.UNKNOWN_MODEL, message, "models")
-    return [by_name[name] for name in dict.fromkeys(names or by_name)]
+    return list(dict.fromkeys(model for name in names or by_name for model in by_name[name]))

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
 from typing import cast
 
@@ -13,7 +13,7 @@ import numpy as np
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import Ints
 from livebeam_server.search.options import SearchOptions, Steering
-from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.search.vocabulary import Vocabulary, per_vocabulary
 from livebeam_server.text.words import is_unspaced, joins
 from livebeam_server.tokenizers import GAP, UNKNOWN_PIECE, SavedTokenizer, Tokenizer
 
@@ -29,7 +29,7 @@ class Phrase:
         self.text = self.stages[-1]
 
 
-@lru_cache(maxsize=1)
+@per_vocabulary(maxsize=1)
 def word_continuations(vocabulary: Vocabulary) -> Ints:
     """The tokens that carry a word on."""
     # A piece that starts with part of a character may well be part of a letter.

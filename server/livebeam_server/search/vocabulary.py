@@ -1,8 +1,9 @@
 """What a search knows of tokens: which end an output, and what text each adds."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from livebeam_server.common.model import Bools, Ints, Mask
 
 _MOST_SPARED = 8  # suppressed tokens
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def is_visible(text: bytes) -> bool:
@@ -43,6 +46,7 @@ class Vocabulary:
     ) -> None:
         """pieces: the UTF-8 that each token adds to a text, which is none for a control token."""
         self.size = len(pieces)
+        self.caches: dict[object, Callable[..., Any]] = {}  # see per_vocabulary
         self.pieces: NDArray[np.object_] = np.array(pieces, object)
         self.is_visible = np.array([is_visible(piece) for piece in pieces])
         self.is_end = self._flags(end_tokens)
@@ -72,3 +76,18 @@ class Vocabulary:
         flags = np.zeros(self.size, bool)
         flags[tokens if isinstance(tokens, np.ndarray) else list(tokens)] = True
         return flags
+
+
+def per_vocabulary(maxsize: int) -> Callable[[Function], Function]:
+    """As lru_cache, for a function whose first argument is a vocabulary. Each has its own cache,
+    since a process may hold many models, and drops them."""
+
+    def decorate(function: Function) -> Function:
+        def cached(vocabulary: Vocabulary, *arguments: Any) -> Any:
+            if function not in vocabulary.caches:
+                vocabulary.caches[function] = lru_cache(maxsize)(partial(function, vocabulary))
+            return vocabulary.caches[function](*arguments)
+
+        return cast(Function, cached)
+
+    return decorate

@@ -5,7 +5,8 @@ Not gRPC's maximum_concurrent_rpcs, which would turn health checks away too.
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 
 from livebeam_server.common.errors import Reason, RequestError
@@ -17,11 +18,11 @@ from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions, demand
 class Admission:
     """A call counts as one of its segments, however long it is: see Lane."""
 
-    def __init__(self, engines: Sequence[Engine], limits: Limits) -> None:
+    def __init__(self, models: Sized, limits: Limits) -> None:
         self.refusal = ""  # why no call could join now, whatever it asked for
-        self._limits = limits
+        self._models, self._limits = models, limits
         self._calls = self._sessions = 0
-        self._rows = dict.fromkeys(engines, 0)
+        self._rows: Counter[Engine] = Counter()  # only of those that hold any
         self._typical_seconds = 1.0
         self._too_many = f"the server is at its limit of {limits.max_requests} requests"
         self._queue_full = f"the model's queue is full: it holds {limits.max_queued_rows} rows"
@@ -33,7 +34,8 @@ class Admission:
 
     @contextmanager
     def place(self, engine: Engine, options: SearchOptions) -> Iterator[None]:
-        with self._call(), self.rows(engine, options):
+        """The rows of a `call` on its first model."""
+        with self.rows(engine, options):
             started = time.monotonic()
             try:
                 yield
@@ -45,7 +47,7 @@ class Admission:
         """It asks for `rows` as it opens each track. Its length says nothing of the queue's."""
         if self._sessions >= (most := self._limits.max_sessions):
             raise RequestError(Reason.BUSY, f"the server is at its limit of {most} live sessions")
-        with self._call():
+        with self.call():
             self._sessions += 1
             try:
                 yield
@@ -63,10 +65,12 @@ class Admission:
             yield
         finally:
             self._rows[engine] -= rows
+            if not self._rows[engine]:
+                del self._rows[engine]
             self._update_refusal()
 
     @contextmanager
-    def _call(self) -> Iterator[None]:
+    def call(self) -> Iterator[None]:
         if self._calls >= self._limits.max_requests:
             raise RequestError(Reason.BUSY, self._too_many)
         self._calls += 1
@@ -86,7 +90,7 @@ class Admission:
     def _update_refusal(self) -> None:
         if self._calls >= self._limits.max_requests:
             self.refusal = self._too_many
-        elif self._rows and not any(self._has_room(each, 1) for each in self._rows):
+        elif 0 < len(self._models) <= sum(not self._has_room(each, 1) for each in self._rows):
             self.refusal = self._queue_full
         else:
             self.refusal = ""

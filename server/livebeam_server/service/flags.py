@@ -14,6 +14,7 @@ from livebeam_server.search.options import parse_option
 from livebeam_server.service.cores import usable_cores
 
 DEFAULT_MODEL = "google-t5/t5-small"
+CATALOG_MEMORY_MB = 2048
 
 Add = Callable[..., argparse.Action]
 
@@ -36,10 +37,23 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
         "--model",
         action="append",
         metavar="[NAME=]ID|FOLDER",
-        help="a hub id (ID@REVISION pins it), a folder, or package.module:factory; repeat it to"
-        f" serve several (default: {DEFAULT_MODEL})",
+        help="a hub id (ID@REVISION pins it), a folder, package.module:factory, firefox/en-de for"
+        " one of Firefox's pairs, or firefox for all; repeat it to serve several"
+        f" (default: {DEFAULT_MODEL})",
     )
     choice.add_argument("--no-model", action="store_true", help="only score")
+    add(
+        "--firefox-catalog",
+        metavar="URL",
+        help="the models.json that lists Firefox's pairs, on a mirror (default: Mozilla's)",
+    )
+    add(
+        "--model-memory-mb",
+        type=_count(),
+        metavar="N",
+        help="load every model when it is first used, and drop the least recently used to stay"
+        f" within this (default: {CATALOG_MEMORY_MB}, and only for the pairs of --model firefox)",
+    )
     _add_translation_flags(add)
     add(
         "--precision",
@@ -77,7 +91,7 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
         type=_count(),
         default=usable_cores(),
         metavar="N",
-        help="threads for each model (default: the usable cores, within any CPU quota)",
+        help="threads for each process of models (default: the usable cores, within any CPU quota)",
     )
     for flag, default, meaning in (
         ("--max-rows", 256, "live hypotheses in one step of a model"),
@@ -166,7 +180,7 @@ def _add_time_flags(add: Add) -> None:
     for flag, kind, default, meaning in (
         ("--stall-timeout", _period, 60, "drop a stream whose client has read nothing for so long"),
         ("--idle-timeout", _period, 300, "drop a live session that has sent nothing for so long"),
-        ("--engine-timeout", _period, 60, "exit if one step of a model takes so long"),
+        ("--engine-timeout", _period, 60, "end an engine if one of its steps takes so long"),
         ("--keepalive", _period, 60, "ping a connection that has been silent for so long"),
         ("--max-connection-age", _period, 300, "ask clients to connect afresh after so long"),
         ("--drain-delay", _seconds, 0, "on SIGTERM, fail health checks but serve on for so long"),

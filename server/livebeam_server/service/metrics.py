@@ -1,12 +1,17 @@
 """Prometheus metrics. A call is counted once, as it ends, and an engine only when it is scraped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamily
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    Metric,
+    SummaryMetricFamily,
+)
 from prometheus_client.registry import Collector
 
-from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.pool import ModelPool
 from livebeam_server.service.calls import Call, Calls
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -24,8 +29,8 @@ _SUMMARIES = {
 
 
 class Metrics(Collector):
-    def __init__(self, models: Sequence[ServedModel], calls: Calls) -> None:
-        self._models = models
+    def __init__(self, pool: ModelPool, calls: Calls) -> None:
+        self._pool = pool
         self._calls = calls
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
@@ -72,9 +77,10 @@ class Metrics(Collector):
         )
         sessions = sum(call.method == "Live" for call in self._calls.active)
         yield GaugeMetricFamily("livebeam_live_sessions", "Live sessions that are open.", sessions)
+        yield from self._residence()
         for name, (field, meaning) in _GAUGES.items():
             gauge = GaugeMetricFamily(f"livebeam_{name}", meaning, labels=["model"])
-            for model in self._models:
+            for model in self._pool.loaded:
                 gauge.add_metric([model.name], getattr(model.engine.activity, field))
             yield gauge
         capacity = GaugeMetricFamily(
@@ -82,12 +88,33 @@ class Metrics(Collector):
             "The most cache that can be set aside.",
             labels=["model"],
         )
-        for model in self._models:
+        for model in self._pool.loaded:
             capacity.add_metric([model.name], model.engine.settings.cache_bytes)
         yield capacity
         for name, (field, meaning) in _SUMMARIES.items():
             summary = SummaryMetricFamily(f"livebeam_{name}", meaning, labels=["model"])
-            for model in self._models:
+            for model in self._pool.loaded:
                 activity = model.engine.activity
                 summary.add_metric([model.name], activity.steps, getattr(activity, field))
             yield summary
+
+    def _residence(self) -> Iterator[Metric]:
+        loaded = GaugeMetricFamily(
+            "livebeam_model_loaded", "1 for a model that is loaded, or else 0.", labels=["model"]
+        )
+        for model in self._pool.registry.models:
+            loaded.add_metric([model.name], int(bool(model.running)))
+        yield loaded
+        yield GaugeMetricFamily(
+            "livebeam_model_memory_bytes",
+            "What the loaded models count against --model-memory-mb.",
+            sum(model.memory_bytes for model in self._pool.loaded),
+        )
+        events = CounterMetricFamily(
+            "livebeam_model_events",
+            "Times that a model was loaded or dropped, failed to load, or died.",
+            labels=["model", "event"],
+        )
+        for labels, count in self._pool.events.items():
+            events.add_metric(labels, count)
+        yield events

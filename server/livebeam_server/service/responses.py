@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import fields, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -15,10 +15,13 @@ from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, ShownStep
 from livebeam_server.pipelines.request import SETTLED, Request
 from livebeam_server.pipelines.streaming import Update, stream
+from livebeam_server.pipelines.translate.detection import languages_in
 from livebeam_server.planning.plans import Plan
 from livebeam_server.planning.registry import ServedModel
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.service.status import error_message
+from livebeam_server.text.languages.identification import SAMPLE_LENGTH, text_language
+from livebeam_server.text.protection.verbatim import find_verbatim, masked
 
 _ITEMS_AT_ONCE = 64  # enough to fill a batch
 _FRAMING_BYTES = 6  # the most that a field adds to its content
@@ -92,6 +95,26 @@ async def likelihood(
     yield Reply(response.SerializeToString(), items.failed)
 
 
+async def survey(plan: Plan, texts: Sequence[str], lanes: Lanes) -> AsyncGenerator[list[str], None]:
+    """The languages that the texts will be found to have."""
+    fitting = []
+    for text in texts:
+        with suppress(RequestError):
+            plan.check_text(text)
+            fitting.append(text)
+    yield await languages_in(fitting, plan.request)
+
+
+async def detect(texts: Sequence[str], lanes: Lanes) -> AsyncGenerator[bytes, None]:
+    response = service_pb2.DetectResponse()
+    for text in texts:
+        sample = text.strip()[:SAMPLE_LENGTH]
+        language, probability = text_language(masked(sample, find_verbatim(sample, []), " "))
+        response.detections.add(language=language, probability=probability)
+        await asyncio.sleep(0)
+    yield response.SerializeToString()
+
+
 class _Items:
     """Answers a call's items side by side, and watches the size of the whole answer."""
 
@@ -136,8 +159,12 @@ class _Items:
 def _fill_result(
     message: decoding_pb2.Result, update: Update, request: Request, lanes: Lanes
 ) -> None:
-    result, ready = update.result, lanes[request.text_options.model].engine.ready
+    result = update.result
     assert result
+    directions = request.detection.directions if request.detection else {}
+    if result.detected and (direction := directions.get(result.detected[0])):
+        request = request.taking(direction)
+    lane = None if request.detection else lanes[request.text_options.model]
     _fill_segment(message.segment, update)
     for hypothesis in result.hypotheses:
         added = message.hypotheses.add(text=hypothesis.text, truncated=hypothesis.truncated)
@@ -155,8 +182,8 @@ def _fill_result(
             search_seconds=result.search_seconds,
             text_options=_options_message(request.text_options),
             search=_options_message(request.options),
-            model_revision=ready.revision,
-            precision=ready.precision,
+            model_revision=lane.engine.ready.revision if lane else "",
+            precision=lane.engine.ready.precision if lane else "",
             glossary_terms=result.glossary_terms,
         )
     )
@@ -167,17 +194,23 @@ def _fill_result(
         message.language, message.language_probability, message.no_speech_probability = (
             result.detected
         )
-        message.text_options.source_language = message.language
+        if request.detection or not request.languages:  # otherwise it has the model's own tag
+            message.text_options.source_language = message.language
+    if request.detection:
+        message.text_options.model = ""  # none had a part in it
 
 
 def model_message(model: ServedModel) -> service_pb2.ModelInfo:
-    ready, card = model.engine.ready, model.card
+    engine, card = model.running, model.card
+    state = "LOADED" if engine else "ON_DISK" if model.is_on_disk else "IN_CATALOG"
     return service_pb2.ModelInfo(
         name=model.name,
-        revision=ready.revision,
+        state=f"MODEL_STATE_{state}",
+        catalog=model.catalog,
+        revision=model.revision,
         architecture=card.architecture,
-        backend=ready.backend,
-        precision=ready.precision,
+        backend=engine.ready.backend if engine else "",
+        precision=engine.ready.precision if engine else "",
         language_pairs=[
             service_pb2.LanguagePairs(source_languages=froms, target_languages=tos)
             for froms, tos in card.language_groups
@@ -189,7 +222,7 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
         max_output_tokens=card.max_output_tokens,
         speech_languages=sorted(card.speech.languages) if card.speech else (),
         max_audio_seconds=card.speech.window_rows * ROW_SECONDS if card.speech else 0,
-        activity=service_pb2.Activity(**model.engine.activity._asdict()),
+        activity=service_pb2.Activity(**engine.activity._asdict()) if engine else None,
     )
 
 

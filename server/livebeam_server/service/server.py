@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,14 @@ import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from livebeam_server.common.channel import Child
-from livebeam_server.common.errors import Reason, RequestError
+from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.common.logs import tell_owner
+from livebeam_server.engine.processes import EngineProcesses, Started
 from livebeam_server.pipelines.engines.handle import Engine
-from livebeam_server.planning.registry import Registry, ServedModel
+from livebeam_server.planning.pool import ModelPool
+from livebeam_server.planning.registry import Registry
 from livebeam_server.service.access import Access
+from livebeam_server.service.flags import CATALOG_MEMORY_MB
 from livebeam_server.service.http_port import HttpPort
 from livebeam_server.service.listening import listen
 from livebeam_server.service.message_memory import MessageMemory
@@ -37,17 +39,17 @@ _FAREWELL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.02
 
 
-def serve(settings: Settings, processes: Sequence[Child]) -> int:
-    """Returns the exit status."""
+def serve(settings: Settings, processes: EngineProcesses, started: Mapping[str, Started]) -> int:
+    """Returns the exit status. started: the engines of the models that always stay."""
 
     async def run() -> int:
-        return await _Server(settings).run(processes)
+        return await _Server(settings, processes).run(started)
 
     return uvloop.run(run())
 
 
 class _Server:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, processes: EngineProcesses) -> None:
         self._settings = settings
         self._access = Access(settings)
         self._memory = MessageMemory(settings)
@@ -55,31 +57,36 @@ class _Server:
         self._admin = _open_admin(settings.admin_listen) if settings.admin_listen else None
         self._http = HttpPort(settings.gateway, self._server) if settings.gateway else None
         self._health = health.aio.HealthServicer()
-        self._engines: list[Engine] = []
+        registry = Registry(settings.limits, settings.defaults, settings.translation_prompts)
+        memory = (settings.model_memory_mb or CATALOG_MEMORY_MB) << 20
+        self._pool = ModelPool(registry, processes, memory)
         self._servicer: Servicer | None = None
         self._stopping = asyncio.Event()
         self._hurrying = asyncio.Event()  # running calls are no longer waited for
         self._drain_delay = 0.0
 
-    async def run(self, processes: Sequence[Child]) -> int:
+    async def run(self, started: Mapping[str, Started]) -> int:
         self._watch_for_stop()
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload)
         try:
             if self._http:
                 await self._http.open()  # while the engines load
-            return await self._serve(processes)
+            return await self._serve(started)
         finally:
+            self._pool.close()
             if self._http:
                 await self._http.close()
 
-    async def _serve(self, processes: Sequence[Child]) -> int:
+    async def _serve(self, started: Mapping[str, Started]) -> int:
         sweeping = asyncio.create_task(self._sweep())
-        loading = asyncio.create_task(self._load(processes))
+        loading = asyncio.create_task(self._load(started))
         await _first(self._stopping, loading)
         if not loading.done():
             return 0
-        servicer = await self._start(loading.result())
-        deaths = [child.gone for child in (*self._engines, self._http) if child]
+        # With its one model gone, a server is best replaced. One of several is loaded again.
+        needed = loading.result() if len(self._settings.models) == 1 else []
+        servicer = await self._start()
+        deaths = [child.gone for child in (*needed, self._http) if child]
         await _first(self._stopping, *deaths)
         if not self._stopping.is_set():
             who = "the HTTP port" if self._http and self._http.gone.is_set() else "an engine"
@@ -88,17 +95,20 @@ class _Server:
         sweeping.cancel()
         return int(any(death.is_set() for death in deaths))
 
-    async def _load(self, processes: Sequence[Child]) -> list[ServedModel]:
-        settings = self._settings
-        registry = Registry(settings.limits, settings.defaults, settings.translation_prompts)
-        for (name, asked), process in zip(settings.models.items(), processes, strict=True):
-            self._engines.append(engine := await Engine.connect(process.channel.socket, asked))
-            await registry.add(name, engine, warm_up=not settings.private)
-        return registry.models
+    async def _load(self, started: Mapping[str, Started]) -> list[Engine]:
+        settings, pool, engines = self._settings, self._pool, []
+        for name, asked in settings.models.items():
+            await pool.add(name, asked, started.get(name), warm=not settings.private)
+            engines += [pool.registry.named(name).engine] if name in started else []
+        if not settings.private:  # a command reads the catalogue only if it has to
+            await pool.registry.widen()
+            if settings.models and not pool.registry.models:
+                raise StartupError("none of Firefox's pairs is on disk, or in a catalogue at hand")
+        return engines
 
-    async def _start(self, models: Sequence[ServedModel]) -> Servicer:
+    async def _start(self) -> Servicer:
         settings, server = self._settings, self._server
-        servicer = Servicer(models, settings.limits, self._access, log_text=settings.log_text)
+        servicer = Servicer(self._pool, settings.limits, self._access, log_text=settings.log_text)
         self._servicer = servicer
         servicer.calls.hold, self._memory.calls = self._memory.hold, servicer.calls
         server.add_generic_rpc_handlers([servicer])
@@ -109,7 +119,7 @@ class _Server:
         if self._admin:
             from livebeam_server.service.metrics import Metrics
 
-            metrics = Metrics(models, servicer.calls)
+            metrics = Metrics(self._pool, servicer.calls)
             servicer.calls.observe, self._admin.metrics = metrics.observe, metrics.exposition
         await server.start()
         gc.freeze()
@@ -155,10 +165,7 @@ class _Server:
             if self._servicer:
                 self._servicer.calls.drop_stalled(period, stall)
                 self._servicer.calls.drop_idle(period, idle)
-            for engine in self._engines:
-                if engine.silent_after(period) >= hang:
-                    log.error("an engine has not finished a step in %g s", hang)
-                    engine.abandon()
+            self._pool.end_hung(period, hang)
 
     def _watch_for_stop(self) -> None:
         loop = asyncio.get_running_loop()

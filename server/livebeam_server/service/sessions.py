@@ -3,9 +3,10 @@
 import asyncio
 import struct
 import zlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from livebeam.v1 import live_pb2
 from livebeam_server.common.errors import Reason, RequestError
@@ -15,7 +16,7 @@ from livebeam_server.pipelines.live.state import Checkpoint, decoded
 from livebeam_server.pipelines.live.updates import Flush, Input, TextInput, TrackUpdate
 from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.plans import checked_glossary
-from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.pool import ModelPool
 from livebeam_server.planning.sessions import AskedSession, SessionModels
 from livebeam_server.service.admission import Admission
 from livebeam_server.service.calls import LOGGED_CHARACTERS, Call
@@ -24,9 +25,7 @@ from livebeam_server.service.requests import parsed, set_in, steering_in
 _MAX_INPUT_BYTES = 32 << 20  # in one message: over a quarter of an hour of audio
 
 
-async def serve_session(
-    call: Call, models: Sequence[ServedModel], limits: Limits, admission: Admission
-) -> None:
+async def serve_session(call: Call, pool: ModelPool, limits: Limits, admission: Admission) -> None:
     async def write(update: TrackUpdate, checkpoint: Checkpoint | None) -> None:
         message = _message(update)
         if checkpoint:
@@ -45,7 +44,8 @@ async def serve_session(
         glossary = await asyncio.to_thread(checked_glossary, steering.glossary, limits)
         options = SessionOptions(**set_in(start.session))
         asked = AskedSession(options, set_in(start.search), steering, glossary)
-        own = SessionModels(models, limits, asked, admission.rows, held)
+        choose = partial(SessionModels, pool, limits, asked, admission.rows, held)
+        own = await pool.registry.widening(choose)
         if start.HasField("checkpoint"):
             seal.open(given := start.checkpoint)
             checkpoint = decoded(given.state, given.revisions, [*own.plan.targets])

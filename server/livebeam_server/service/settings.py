@@ -31,6 +31,7 @@ Each flag is also an environment variable: --max-rows is LIVEBEAM_MAX_ROWS. The 
 examples:
   livebeam serve
   livebeam serve --listen 127.0.0.1:6000 --model small=google-t5/t5-small --model ./my-model
+  livebeam serve --model firefox --model-memory-mb 1024
   livebeam serve --default beam_width=4 --default preset=live
   livebeam serve --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file tokens
   livebeam serve --http-listen 127.0.0.1:8050
@@ -49,6 +50,7 @@ class Settings:
     tls: "livebeam.TLS | None"
     gateway: GatewaySettings | None
     # The rest are the flags of the same names.
+    model_memory_mb: int | None
     listen: str
     token_file: Path | None
     share_prompt_cache: bool
@@ -168,6 +170,7 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
             args.device,
             args.kernels or "",
             not args.no_screen,
+            catalog=args.firefox_catalog or "",
         )
     return models
 

@@ -32,6 +32,7 @@ _CODES = {
     Reason.STRICT: grpc.StatusCode.FAILED_PRECONDITION,
     Reason.SESSION_BEHIND: grpc.StatusCode.RESOURCE_EXHAUSTED,
     Reason.SESSION_IDLE: grpc.StatusCode.ABORTED,
+    Reason.MODEL_FAILED: grpc.StatusCode.FAILED_PRECONDITION,
 }
 # The message travels twice in the trailers, once percent-encoded, and clients drop them past 8 KiB.
 _MAX_MESSAGE_BYTES = 1200

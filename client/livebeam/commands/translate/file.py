@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from livebeam.v1.decoding_pb2 import Result
 
 _MANY_LINES = 200
+_SAMPLE_LENGTH, _SURE = 1000, 0.5  # for telling a file's language
 
 
 def translate_file(
@@ -43,6 +44,7 @@ def translate_file(
     destination = Destination(args, options)
     lines = every_line(args.input, args.encoding)
     total = len(lines) if isinstance(lines, list) else None
+    start = " ".join(lines[:_MANY_LINES])[:_SAMPLE_LENGTH] if isinstance(lines, list) else ""
     rest = iter(lines)
     done = destination.skip_done(rest, by_paragraph=by_paragraph)
     texts = _paragraphs(rest) if by_paragraph else rest
@@ -53,7 +55,7 @@ def translate_file(
         async with client:
             job = _LinesJob(client, options, streaming, form, destination)
             sources = _as_they_arrive(texts) if total is None else texts
-            await job.run(sources, args.concurrency, tally)
+            await job.run(sources, args.concurrency, tally, start)
             if not done:  # or a term may have matched in the lines that are done
                 job.glossary.close()
 
@@ -109,12 +111,16 @@ class _LinesJob:
         texts: Iterator[str] | AsyncIterator[str],
         concurrency: int | None,
         tally: LineTally,
+        start: str,
     ) -> None:
+        """start: of the file, if that is at hand."""
         from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
 
         concurrency = DEFAULT_CONCURRENCY if concurrency is None else concurrency
         check_concurrency(concurrency)
-        await self._translate("")  # a bad option is one error, not one for each line
+        blank = await self._translate("")  # a bad option is one error, not one for each line
+        if start and any(one.text_options.source_language == "auto" for one in blank.results):
+            await self._expect_language_of(start)
         outcomes = in_order_async(self._attempt, texts, concurrency, return_exceptions=False)
         with tally:
             async with aclosing(outcomes):
@@ -129,6 +135,13 @@ class _LinesJob:
                     for _ in range(done.source.count("\n") + 1):
                         tally.advance()
         self._findings.close()
+
+    async def _expect_language_of(self, start: str) -> None:
+        """A short line is too little to tell a language by, so it goes by its file's."""
+        (found,) = (await self._client.detect([start])).detections
+        if found.probability >= _SURE and not self._options.get("likely_language"):
+            self._options = {**self._options, "likely_language": found.language}
+            self._streaming = {**self._streaming, "likely_language": found.language}
 
     async def _attempt(self, text: str) -> _Done:
         try:

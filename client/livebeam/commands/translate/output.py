@@ -88,10 +88,16 @@ class Findings:
     def __init__(self) -> None:
         self._shortfalls = Shortfalls()
         self._has_told_of_pivot = False
+        self._detected = {"", "en"}  # English is what most expect
 
     def add(self, result: Result, line: int | None) -> None:
         from livebeam.v1.decoding_pb2 import STOP_REASON_BUDGET_SPENT
 
+        if result.language not in self._detected and result.text_options.model:
+            self._detected.add(result.language)
+            report(
+                f"detected {result.language}, with probability {result.language_probability:.2f}"
+            )
         if result.HasField("pivot") and not self._has_told_of_pivot:
             self._has_told_of_pivot = True
             models = f"{result.pivot.model}, then {result.text_options.model}"

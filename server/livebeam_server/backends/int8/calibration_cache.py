@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import tempfile
 import time
 import zipfile
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from livebeam_server.backends.int8.outliers import QuantizationStats
 from livebeam_server.backends.int8.screen import Screen
 from livebeam_server.backends.network import Calibration
-from livebeam_server.common.model_files import ModelFiles
+from livebeam_server.common.model_files import ModelFiles, cache_home
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,7 @@ T = TypeVar("T")
 
 
 def screens_folder() -> Path:
-    folder = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(os.path.expanduser(folder), "livebeam/screens")  # noqa: PTH111 (Path's may raise)
+    return cache_home() / "screens"
 
 
 class CalibrationCache(NamedTuple):

@@ -99,6 +99,9 @@ class FirefoxFolder(ModelFolder):
     def files(self) -> ModelFiles:
         return ModelFiles(self.paths())
 
+    def parameter_count(self) -> int:
+        return sum(math.prod(one.shape) for one in self._stored.values())
+
     def tokenizer_kind(self) -> str:
         _vocabulary_files(self.folder)
         return "firefox"

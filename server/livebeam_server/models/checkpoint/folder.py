@@ -105,6 +105,11 @@ class ModelFolder:
         weights = weight_files(self.folder, SAFETENSORS) or weight_files(self.folder, PICKLED)
         return ModelFiles([*(self.folder / name for name in SMALL_FILES), *weights])
 
+    def parameter_count(self) -> int:
+        """By the size of its files."""
+        stored = str(self.config.get("dtype") or self.config.get("torch_dtype"))
+        return sum(stamp.size for stamp in self.files().stamps) // (2 if "16" in stored else 4)
+
     def tokenizer_kind(self) -> str:
         lacking = {
             kind: [name for name in names if not (self.folder / name).exists()]

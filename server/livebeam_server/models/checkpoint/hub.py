@@ -11,6 +11,7 @@ from pathlib import Path
 
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model_files import first_line
+from livebeam_server.models.checkpoint.catalog import fetch_pair, pair_in
 from livebeam_server.models.checkpoint.firefox import FirefoxFolder, is_firefox_folder
 from livebeam_server.models.checkpoint.folder import SMALL_FILES, ModelFolder
 from livebeam_server.models.checkpoint.weights import (
@@ -27,8 +28,13 @@ log = logging.getLogger(__name__)
 _HUB_ID = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(\w[\w./-]*))?", re.ASCII)
 
 
-def find_checkpoint(location: str) -> ModelFolder:
-    """A folder, or a hub id with an optional @revision. A cached model needs no network."""
+def find_checkpoint(location: str, catalog: str = "") -> ModelFolder:
+    """A folder, a hub id with an optional @revision, or a pair in the catalogue at this URL.
+
+    A cached model needs no network.
+    """
+    if pair := pair_in(location):
+        location = str(fetch_pair(pair, catalog))
     path = Path(os.path.expanduser(location))  # noqa: PTH111 (Path's raises for an unknown user)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
         return FirefoxFolder(path) if is_firefox_folder(path) else ModelFolder(path)

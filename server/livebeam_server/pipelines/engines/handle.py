@@ -22,15 +22,19 @@ from livebeam_server.engine.messages import (
 from livebeam_server.pipelines.engines.mailbox import Mailbox
 from livebeam_server.tokenizers import Tokenizer
 
+_numbers = itertools.count()
+
 
 class Engine(asyncio.Protocol):
     ready: Ready
     tokenizer: Tokenizer
     unbuilt_tokenizer: Tokenizer  # which can be sent to another process
     _transport: asyncio.Transport
+    _building: "asyncio.Future[object]"
 
     def __init__(self, settings: EngineSettings) -> None:
         self.settings, self.max_rows = settings, settings.max_rows
+        self.number = next(_numbers)
         self.activity = Activity()
         self.busy_calls = 0  # those with a segment in it
         self.gone = asyncio.Event()
@@ -46,7 +50,12 @@ class Engine(asyncio.Protocol):
         """Returns once its model is loaded."""
         engine = cls(settings)
         await engine._listen(connection)
-        engine.ready = await engine._started
+        try:
+            engine.ready = await engine._started
+            await engine._building
+        except BaseException:
+            engine.abandon()
+            raise
         return engine
 
     @classmethod
@@ -95,10 +104,7 @@ class Engine(asyncio.Protocol):
             if isinstance(message, StepReport):
                 self._deliver(message)
             elif not self._started.done():  # or the server has given up waiting
-                try:
-                    self._start_up(message)
-                except StartupError as error:
-                    self._started.set_exception(error)
+                self._start_up(message)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.gone.set()
@@ -110,12 +116,14 @@ class Engine(asyncio.Protocol):
 
     def _start_up(self, message: TokenizerRead | Ready | StartupError) -> None:
         if isinstance(message, StartupError):
-            raise message
-        if isinstance(message, Ready):
+            self._started.set_exception(message)
+        elif isinstance(message, Ready):
             self._started.set_result(message)
         else:
             self.tokenizer, self.unbuilt_tokenizer = copy(message.tokenizer), message.tokenizer
-            self.tokenizer.encode_source("")  # which builds it
+            # Its first use builds it, which takes too long for the event loop.
+            loop = asyncio.get_running_loop()
+            self._building = loop.run_in_executor(None, self.tokenizer.encode_source, "")
 
     def _deliver(self, report: StepReport) -> None:
         self.activity = report.activity

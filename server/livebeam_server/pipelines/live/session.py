@@ -33,6 +33,11 @@ class Transcribing(Protocol):
 class Models(Protocol):
     """Each method raises a RequestError if the server has no such model, or no room."""
 
+    async def load_transcriber(self) -> None: ...
+
+    async def load_translators(self, spoken: str = "") -> None:
+        """Before they are asked for. spoken: empty for a text."""
+
     def transcriber(self, mark: SpeechMark | None) -> Transcribing: ...
 
     def translator(self, spoken: str, target: str) -> Translator | None:
@@ -81,10 +86,15 @@ class Session:
 
     async def _read(self, inputs: AsyncIterator[Input]) -> None:
         if self._plan.checkpoint and self._mark:
+            await self._models.load_transcriber()
             self._open_speech()
         elif self._plan.checkpoint:
+            await self._models.load_translators()
             self._open_text()
         async for each in inputs:
+            if not self._source and not isinstance(each, Flush):
+                models, is_text = self._models, isinstance(each, TextInput)
+                await (models.load_translators() if is_text else models.load_transcriber())
             if isinstance(each, TextInput):
                 await self._take_text(each)
             elif not isinstance(each, Flush):
@@ -162,8 +172,11 @@ class Session:
 
     async def _transcribe(self, transcriber: Transcribing, source: SpokenSource) -> None:
         if source.language:
+            await self._models.load_translators(source.language)
             self._open_translations(source)
         async for update in transcriber.updates():
+            if update.language:
+                await self._models.load_translators(update.language)
             was_known = source.language
             source.hear(update)
             self._mark = update.mark

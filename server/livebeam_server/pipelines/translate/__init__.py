@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import SegmentOutput
 from livebeam_server.pipelines.request import Request
-from livebeam_server.pipelines.translate.document import Document
+from livebeam_server.pipelines.translate.detection import from_each_language
+from livebeam_server.pipelines.translate.document import Document, Translating
 from livebeam_server.pipelines.translate.icu import with_icu_messages
 from livebeam_server.pipelines.translate.output import SentenceOutput
 from livebeam_server.pipelines.translate.pivot import through_english
@@ -17,8 +18,14 @@ def translate(text: str, request: Request, lanes: Lanes) -> Iterator[SegmentOutp
 
 
 def _sentences(text: str, request: Request, lanes: Lanes) -> Iterator[SegmentOutput]:
+    if request.detection:
+        return from_each_language(text, request, lanes, _translating)
+    maker, output_for = _translating(request, lanes)
+    return Document(text, request, maker).outputs(output_for, lanes[request.text_options.model])
+
+
+def _translating(request: Request, lanes: Lanes) -> Translating:
     if request.pivot:
-        return through_english(text, request, request.pivot, lanes)
+        return through_english(request, request.pivot, lanes)
     lane = lanes[request.text_options.model]
-    document = Document(text, request, SentenceMaker(request, lane.engine))
-    return document.outputs(lambda sentence: SentenceOutput(sentence, lane), lane)
+    return SentenceMaker(request, lane.engine), lambda sentence: SentenceOutput(sentence, lane)

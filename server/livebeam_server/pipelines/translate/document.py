@@ -15,6 +15,9 @@ from livebeam_server.text.formats.plain import Cell
 from livebeam_server.text.pairing import Pairing
 from livebeam_server.text.splitting import BREAK, divide, is_blank, sentences
 
+# What makes a request's sentences, and what gives each of them its output.
+Translating = tuple[SentenceMaker, Callable[[Sentence], SegmentOutput]]
+
 
 class Document:
     def __init__(self, text: str, request: Request, maker: SentenceMaker) -> None:
@@ -32,6 +35,14 @@ class Document:
         yield from in_order(map(output_for, sentences), map(output_for, asides), reading, lane)
         if not (self._request.is_whole and is_blank(self._text)):
             check_all_used(self._unused_prefixes)
+
+    def plain_sentences(self) -> Iterator[Sentence]:
+        """Those of the running text and then of its asides, before anything is made of them."""
+        if self._request.is_whole:
+            span = 0, len(self._text)
+            return iter([Sentence(Cell(self._text, span), span)])
+        reading = self._read()
+        return self._unsteered(chain(reading.blocks, reading.asides))
 
     def _read(self) -> Reading:
         text, options = self._text, self._options

@@ -1,18 +1,20 @@
 """An ICU message is one segment to its caller, though each of its variants is searched."""
 
 from collections.abc import Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from livebeam_server.common.errors import ResultWarning, WarningKind, quoted
 from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, SegmentOutput
-from livebeam_server.pipelines.request import Request
+from livebeam_server.pipelines.request import Detection, Request
 from livebeam_server.pipelines.streaming import Pipeline, stream
 from livebeam_server.search.reports import StopReason
 from livebeam_server.text.annotation import Word
 from livebeam_server.text.formats import InputFormat, Span
 from livebeam_server.text.icu import Message, MessageError, Variant, find_messages
+from livebeam_server.text.languages.identification import Guess, text_language
+from livebeam_server.text.protection.verbatim import find_verbatim, masked
 from livebeam_server.text.words import WORD
 
 
@@ -20,6 +22,16 @@ def with_icu_messages(
     pipeline: Pipeline, text: str, request: Request, lanes: Lanes
 ) -> Iterator[SegmentOutput]:
     """The pipeline gets a dash for each message, and the message takes that segment's place."""
+    dashed, ends = without_messages(text, request)
+    for output in pipeline(dashed, request, lanes):
+        if (start := output.span[0]) in ends:
+            yield _MessageOutput(output, text, (start, ends[start]), pipeline, request, lanes)
+        else:
+            yield output
+
+
+def without_messages(text: str, request: Request) -> tuple[str, dict[int, int]]:
+    """Also gives where each message ends, by its start."""
     options, ends = request.text_options, {}
     is_plain = options.input_format == InputFormat.TEXT and options.protect and options.split
     if is_plain and not request.steering.prefix and request.given_output is None:
@@ -28,11 +40,17 @@ def with_icu_messages(
     for start, end in ends.items():
         pieces += [text[position:start], "-".ljust(end - start)]
         position = end
-    for output in pipeline("".join(pieces) + text[position:], request, lanes):
-        if (start := output.span[0]) in ends:
-            yield _MessageOutput(output, text, (start, ends[start]), pipeline, request, lanes)
-        else:
-            yield output
+    return "".join(pieces) + text[position:], ends
+
+
+def message_language(message: str, detection: Detection) -> Guess:
+    """One for all of its variants."""
+    words = ""
+    with suppress(MessageError):
+        pieces = Message(message, ("", "")).pieces
+        words = " ".join(one.text for one in pieces if not isinstance(one, str))
+    prose = masked(words, find_verbatim(words, []), " ")
+    return text_language(prose, detection.readable, detection.likely)
 
 
 class _MessageOutput(SegmentOutput):
@@ -47,7 +65,11 @@ class _MessageOutput(SegmentOutput):
     ) -> None:
         super().__init__(None, span, dash.lane)
         self._dash, self._text = dash, text[span[0] : span[1]]
-        self._pipeline, self._lanes = pipeline, lanes
+        self._pipeline, self._lanes, self._detected = pipeline, lanes, None
+        if detection := request.detection:
+            self._detected = message_language(self._text, detection)
+            if direction := detection.directions.get(self._detected.language):
+                request = request.taking(direction)
         self._request = replace(
             request,
             text_options=replace(request.text_options, strict=False, alignments=False),
@@ -79,6 +101,7 @@ class _MessageOutput(SegmentOutput):
             queue_seconds=sum(one.queue_seconds for one in results),
             search_seconds=sum(one.search_seconds for one in results),
             warnings=list(dict.fromkeys(each for one in results for each in one.warnings)),
+            detected=(*self._detected, 0.0) if self._detected else None,
             glossary_terms=list(dict.fromkeys(t for one in results for t in one.glossary_terms)),
         )
 

@@ -54,6 +54,8 @@ class SentenceOutput(SegmentOutput):
             raise self._explained(outcome)
         else:
             result = await self.read(outcome)
+        if detected := self._sentence.detected:
+            result.detected = *detected, 0.0
         terms = self._sentence.protected.terms
         result.glossary_terms = list(dict.fromkeys(term.source for term in terms))
         return result

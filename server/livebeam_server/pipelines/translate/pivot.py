@@ -1,13 +1,13 @@
 """Translates through English: one model's sentences become another's segments, one for one."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from livebeam_server.pipelines.engines.lane import Lane, Lanes
 from livebeam_server.pipelines.output import Result, SegmentOutput
 from livebeam_server.pipelines.request import NO_STEERING, Pivot, Request
-from livebeam_server.pipelines.translate.document import Document
+from livebeam_server.pipelines.translate.document import Translating
 from livebeam_server.pipelines.translate.output import SentenceOutput
 from livebeam_server.pipelines.translate.sentence import Sentence, SentenceMaker
 from livebeam_server.text.formats import Laid, Link, Span
@@ -17,9 +17,7 @@ from livebeam_server.text.splitting import within
 from livebeam_server.text.words import STOPS, ends_sentence
 
 
-def through_english(
-    text: str, request: Request, pivot: Pivot, lanes: Lanes
-) -> Iterator[SegmentOutput]:
+def through_english(request: Request, pivot: Pivot, lanes: Lanes) -> Translating:
     first_lane, second_lane = lanes[pivot.model], lanes[request.text_options.model]
     first = replace(request.between(pivot.first), options=pivot.options, stream=None)
     second = request.between(pivot.second)
@@ -29,8 +27,7 @@ def through_english(
             return _FirstLeg(sentence, first_lane, second, second_lane)
         return SentenceOutput(sentence, second_lane)  # which is copied
 
-    document = Document(text, request, _UnsteeredMaker(first, first_lane.engine))
-    return document.outputs(output_for, second_lane)
+    return _UnsteeredMaker(first, first_lane.engine), output_for
 
 
 class _UnsteeredMaker(SentenceMaker):
@@ -103,6 +100,7 @@ class _SecondLeg(SentenceOutput):
             english=self._sentence.block.text,
             warnings=sorted([*warnings, *result.warnings], key=lambda warning: warning.kind),
             glossary_terms=first.glossary_terms,
+            detected=first.detected,
         )
 
 

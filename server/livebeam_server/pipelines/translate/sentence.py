@@ -12,7 +12,7 @@ from livebeam_server.pipelines.request import NO_STEERING, Request, check_tokens
 from livebeam_server.search.options import Steering, group_width
 from livebeam_server.text.alignment import token_spans
 from livebeam_server.text.formats import Block, InputFormat
-from livebeam_server.text.languages.identification import other_language
+from livebeam_server.text.languages.identification import Guess, other_language
 from livebeam_server.text.languages.letters import speller_of
 from livebeam_server.text.languages.records import language_of
 from livebeam_server.text.languages.tags import ANY_LANGUAGE, fallbacks, is_same_language
@@ -38,6 +38,7 @@ class Sentence:
     steering: Steering = NO_STEERING  # as the user wrote it
     gap: str | None = None  # the prefix's own spacing before it
     divided: bool = False  # it is one piece of a longer one
+    detected: Guess | None = None  # if the request names no source language
     # SentenceMaker adds the rest.
     segment: Segment | None = None  # None: there is nothing to translate, and the lead is all
     languages: Pair = ("", "")
@@ -53,6 +54,12 @@ class Sentence:
     @property
     def text(self) -> str:
         return self.block.text[self.span[0] : self.span[1]]
+
+    @property
+    def prose(self) -> str:
+        """Without its links, code and placeholders, which are in no language."""
+        spans = find_verbatim(self.text, within(self.block.verbatim, self.span))
+        return masked(self.text, spans, " ")
 
     @property
     def in_source(self) -> Span:
@@ -81,8 +88,7 @@ class SentenceMaker:
     def _other_language(self, sentence: Sentence) -> str:
         if not self._request.text_options.protect or self._request.given_output is not None:
             return ""
-        spans = find_verbatim(sentence.text, within(sentence.block.verbatim, sentence.span))
-        return other_language(masked(sentence.text, spans, " "), self._languages[0])
+        return other_language(sentence.prose, self._languages[0])
 
     def _pair_from(self, language: str) -> Pair | None:
         pairs = ((tag, self._languages[1]) for tag in (*fallbacks(language), ANY_LANGUAGE))

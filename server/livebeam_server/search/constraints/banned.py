@@ -11,7 +11,7 @@ from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import NO_TOKENS, Ints
 from livebeam_server.search.constraint import Constraint, Row
 from livebeam_server.search.specification import Specification, tidy, word_continuations
-from livebeam_server.search.vocabulary import PieceIndex, Vocabulary
+from livebeam_server.search.vocabulary import PieceIndex, Vocabulary, per_vocabulary
 from livebeam_server.text.words import WholeWords, fold, joins, spellings_of
 
 _SPACES = re.compile(r"\s+")
@@ -117,14 +117,14 @@ def _cuts(phrase: str, first: int) -> Iterator[tuple[bytes, bytes]]:
                 yield before + encoded[:cut], encoded[cut:] + after
 
 
-@lru_cache(maxsize=4096)
+@per_vocabulary(maxsize=4096)
 def _completing(vocabulary: Vocabulary, phrase: str, rest: bytes) -> Ints:
     found = _folded(vocabulary)[0].starting_with(rest)
     tokens = [token for token, after in found if not joins(phrase, after.decode(errors="ignore"))]
     return np.array(tokens, np.int32)
 
 
-@lru_cache(maxsize=1024)
+@per_vocabulary(maxsize=1024)
 def _holding(vocabulary: Vocabulary, phrase: str) -> Ints:
     """The tokens that hold the whole phrase after a break of their own, such as a space."""
     _, joined, starts = _folded(vocabulary)
@@ -142,7 +142,7 @@ def _holding(vocabulary: Vocabulary, phrase: str) -> Ints:
     return np.array(tokens, np.int32)
 
 
-@lru_cache(maxsize=1)
+@per_vocabulary(maxsize=1)
 def _folded(vocabulary: Vocabulary) -> tuple[PieceIndex, bytes, Ints]:
     """The folded pieces: indexed, and joined by a byte that UTF-8 never uses, with their starts."""
     pieces = [

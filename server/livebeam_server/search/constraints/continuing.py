@@ -1,14 +1,12 @@
 """Rules for a language model, whose output goes on from its prompt."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import Ints
 from livebeam_server.search.constraint import Constraint, NextTokens, Row
 from livebeam_server.search.specification import Specification
-from livebeam_server.search.vocabulary import Vocabulary, is_visible
+from livebeam_server.search.vocabulary import Vocabulary, is_visible, per_vocabulary
 
 
 class VerbatimPrefix(Constraint):
@@ -52,7 +50,7 @@ class OneLine(Constraint):
             following.gains[following.gains > -np.inf] = 0
 
 
-@lru_cache(maxsize=1)
+@per_vocabulary(maxsize=1)
 def _line_breaks(vocabulary: Vocabulary) -> tuple[Ints, Ints]:
     """The tokens with a line break, and those of them that have text after it."""
     breaks = [token for token, piece in enumerate(vocabulary.pieces) if b"\n" in piece]

@@ -1,9 +1,10 @@
-"""Tells when a sentence is surely in another language than it was said to be."""
+"""Tells what language a text is in, and when a sentence is surely in another than it was said."""
 
+from collections.abc import Container
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
@@ -23,6 +24,48 @@ _MISTAKEN_FOR = {
     **{"pt": "es gl", "sk": "cs", "uk": "ru", "zh": "ja wuu yue"},
 }
 _LIKE_ENGLISH = ("jam", "kri", "pcm", "sco")
+# It mixes these up however sure it is, so a text is taken to have only one of each group.
+_ALIKE = [{"bs", "hr", "sh", "sr"}, {"da", "nn", "no"}, {"id", "ms"}, {"wuu", "yue", "zh"}]
+_CLOSE, _FAR = 1 / 4, 1 / 30  # one language's probability over another's
+_CANDIDATES = 16
+SAMPLE_LENGTH = 1000  # characters that are enough to tell a text's language
+
+
+class Guess(NamedTuple):
+    language: str  # empty for a text without words
+    probability: float
+
+
+def text_language(text: str, known: Container[str] | None = None, likely: str = "") -> Guess:
+    """Where that is in doubt, the likely language, or else the best of the known ones."""
+    if not _WORD.search(text := text[:SAMPLE_LENGTH]):
+        return Guess("", 0.0)
+    ranked = _ranked(text)
+    if likely:
+        language = other_language(text, likely) or likely
+        return Guess(language, ranked.get(language, 0.0))
+    best, *_ = guesses = [Guess(*pair) for pair in ranked.items()]
+    usable = next((one for one in guesses if known is None or one.language in known), best)
+    is_plausible = best.probability < _LIKELY or usable.probability > _CLOSE * best.probability
+    return usable if is_plausible or _are_alike(best.language, usable.language) else best
+
+
+def sentence_language(text: str, main: Guess, known: Container[str] | None) -> Guess:
+    """That of its whole text, unless it is clearly in a known other one, or surely in any other."""
+    if not _WORD.search(text):
+        return main
+    ranked = _ranked(text)
+    best = Guess(*next(iter(ranked.items())))
+    if best.language == main.language or not main.language:
+        return best
+    is_clear = (
+        best.probability >= _LIKELY and ranked.get(main.language, 0) < _FAR * best.probability
+    )
+    if _are_alike(best.language, main.language) or not is_clear:
+        return main
+    is_known = known is None or best.language in known
+    is_own = (is_known and _is_prose_in(text, best.language)) or other_language(text, main.language)
+    return best if is_own else main
 
 
 def other_language(text: str, expected: str) -> str:
@@ -34,11 +77,15 @@ def other_language(text: str, expected: str) -> str:
     words = _WORD.findall(text)
     if len(words) < _LEAST_WORDS or (len(words) <= _FEW_WORDS and probability < _SURE_OF_FEW):
         return ""
-    # Names are at home in any language, so the other words must agree by themselves.
-    common = [word for word in words if not word[0].isupper()]
+    return found if _is_prose_in(text, found) else ""
+
+
+def _is_prose_in(text: str, language: str) -> bool:
+    """Names are at home in any language, so the other words must agree by themselves."""
+    common = [word for word in _WORD.findall(text) if not word[0].isupper()]
     own, probability = _likeliest(" ".join(common))
     is_name = len(common) < _LEAST_WORDS - ends_sentence(text)  # such as Ursula von der Leyen
-    return found if own == found and probability >= _LIKELY and not is_name else ""
+    return own == language and probability >= _LIKELY and not is_name
 
 
 def language_name(tag: str) -> str:
@@ -51,6 +98,18 @@ def _can_tell(found: str, expected: str) -> bool:
     if expected in _MISTAKEN_FOR:
         return found not in _MISTAKEN_FOR[expected].split()
     return found == "en" and expected not in _LIKE_ENGLISH
+
+
+def _are_alike(one: str, other: str) -> bool:
+    return any({one, other} <= group for group in _ALIKE)
+
+
+def _ranked(text: str) -> dict[str, float]:
+    """The likeliest languages, best first."""
+    text = " ".join((text.lower() if text.isupper() else text).split())
+    labels, probabilities = _identifier().predict(text, k=_CANDIDATES)
+    found = zip(labels, probabilities, strict=True)
+    return {label.removeprefix("__label__"): min(chance, 1.0) for label, chance in found}
 
 
 def _likeliest(text: str) -> tuple[str, float]:

@@ -76,7 +76,8 @@ class Speller:
 
 
 # The same one for each of a model's requests.
-speller_of = cast(Callable[[Tokenizer], Speller], lru_cache(maxsize=16)(Speller))
+_spellers = lru_cache(maxsize=256)(Speller)
+speller_of, forget_spellers = cast(Callable[[Tokenizer], Speller], _spellers), _spellers.cache_clear
 
 
 def respelled(word: str, is_known: Callable[[str], bool]) -> str | None:
