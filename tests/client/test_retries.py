@@ -235,6 +235,16 @@ def test_no_wait_outlasts_the_timeout_a_cancel_or_the_client(relay, monkeypatch)
         calling.result()
 
 
+def test_it_closes_after_ctrl_c_in_the_middle_of_a_calls_start(scripted, monkeypatch):
+    def interrupt(state):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("grpc._channel._run_channel_spin_thread", interrupt)
+    monkeypatch.setattr("livebeam.sdk.client._CLOSING_SECONDS", 0.1)
+    with pytest.raises(KeyboardInterrupt), livebeam.Client(scripted.address) as client:
+        list(client.translate_many(["a"]))
+
+
 def test_a_file_keeps_its_finished_lines_and_goes_on_from_them(relay, command, tmp_path):
     source, output = tmp_path / "in", tmp_path / "out"
     source.write_text("a\n\nb\nc\nd\n")

@@ -1,6 +1,7 @@
 """The blocking client."""
 
 import os
+import threading
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future
@@ -36,6 +37,7 @@ from livebeam.v1.decoding_pb2 import PairLikelihood
 from livebeam.v1.service_pb2 import DescribeRequest, DescribeResponse, DetectResponse
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 
+_CLOSING_SECONDS = 2.0
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
@@ -75,7 +77,10 @@ class Client:
     def close(self) -> None:
         """Closes the connection, and cancels the calls in progress."""
         self._endpoint.closed.set()
-        self._channel.close()
+        # gRPC would wait for ever for a call whose start was cut short by Ctrl-C.
+        closer = threading.Thread(target=self._channel.close, daemon=True)
+        closer.start()
+        closer.join(_CLOSING_SECONDS)
 
     def translate(
         self,
