@@ -19,6 +19,7 @@ from livebeam_server.common.errors import Reason, RequestError, StartupError
 from livebeam_server.common.logs import tell_owner
 from livebeam_server.engine.processes import EngineProcesses, Started
 from livebeam_server.pipelines.engines.handle import Engine
+from livebeam_server.pipelines.translate import preload
 from livebeam_server.planning.pool import ModelPool
 from livebeam_server.planning.registry import Registry
 from livebeam_server.service.access import Access
@@ -121,6 +122,8 @@ class _Server:
 
             metrics = Metrics(self._pool, servicer.calls)
             servicer.calls.observe, self._admin.metrics = metrics.observe, metrics.exposition
+        if settings.models and not settings.private:  # whose one caller would rather start soon
+            preload()
         await server.start()
         gc.freeze()
         if self._admin:

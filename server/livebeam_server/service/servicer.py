@@ -32,7 +32,7 @@ _METHODS = {f"/{SERVICE}/{method.name}": method.name for method in _DESCRIPTOR.m
 _QUEUED = ("Decode", "Translate", "Likelihood", "Live", "Detect")
 _UNARY, _STREAM = grpc.unary_unary_rpc_method_handler, grpc.unary_stream_rpc_method_handler
 _BOTH = grpc.stream_stream_rpc_method_handler
-_SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 1200, 4096, 2048
+_SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 640, 4096, 2048
 
 
 class Servicer(grpc.GenericRpcHandler):

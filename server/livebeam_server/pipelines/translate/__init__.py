@@ -11,10 +11,22 @@ from livebeam_server.pipelines.translate.icu import with_icu_messages
 from livebeam_server.pipelines.translate.output import SentenceOutput
 from livebeam_server.pipelines.translate.pivot import through_english
 from livebeam_server.pipelines.translate.sentence import SentenceMaker
+from livebeam_server.text.formats import InputFormat, read
+from livebeam_server.text.languages.identification import language_name, other_language
+from livebeam_server.text.languages.tags import is_same_language
 
 
 def translate(text: str, request: Request, lanes: Lanes) -> Iterator[SegmentOutput]:
     return with_icu_messages(_sentences, text, request, lanes)
+
+
+def preload() -> None:
+    """Loads what a first text of its kind would, so that none holds up a running server."""
+    for input_format in InputFormat:
+        read("00:00:00,000 --> 00:00:01,000", input_format)
+    other_language("", "en")
+    is_same_language("de", "fr")
+    language_name("de")
 
 
 def _sentences(text: str, request: Request, lanes: Lanes) -> Iterator[SegmentOutput]:
