@@ -39,12 +39,18 @@ def _samples(recording: Recording) -> np.ndarray:
 
 
 def transcribe(
-    whisper: WhisperModel, recording: Recording, language: str | None = None, batch: int = 0
+    whisper: WhisperModel,
+    recording: Recording,
+    language: str | None = None,
+    batch: int = 0,
+    **options: bool,
 ) -> str:
     """With its defaults, or else through its batched pipeline. Neither times the words."""
     transcriber = BatchedInferencePipeline(whisper) if batch else whisper
     batching = {"batch_size": batch} if batch else {}
-    segments, _ = transcriber.transcribe(_samples(recording), language, beam_size=WIDTH, **batching)
+    segments, _ = transcriber.transcribe(
+        _samples(recording), language, beam_size=WIDTH, **batching, **options
+    )
     return "".join(segment.text for segment in segments).strip()
 
 

@@ -1,5 +1,6 @@
 """A tiny Whisper in a real scheduler."""
 
+import json
 from dataclasses import replace
 from functools import cache
 
@@ -57,7 +58,7 @@ def test_int8_is_near_float32(models):
         for precision in ("int8", "float32")
     )
     assert ours.language == exact.language
-    assert ours.language_probability == pytest.approx(exact.language_probability, abs=0.02)
+    assert ours.languages == pytest.approx(exact.languages, abs=0.02)
     for one, other in zip(*(h.hypotheses[0].words[:12] for h in (ours, exact)), strict=True):
         assert one.probability == pytest.approx(other.probability, rel=0.15)
 
@@ -79,17 +80,27 @@ def test_a_detected_language_gives_what_naming_it_gives(model):
     detected = hear(model, language="")
     assert detected == hear(model, language=detected.language)
     named = [hear(model, language=tag) for tag in model.card.speech.languages]
-    assert sum(one.language_probability for one in named) == pytest.approx(1)
-    assert max(named, key=lambda one: one.language_probability) == detected
+    assert sum(one.languages[one.language] for one in named) == pytest.approx(1)
+    assert max(named, key=lambda one: one.languages[one.language]) == detected
     assert hear(model, language="", likely_words=["Straße"])[:3] == detected[:3]
 
 
 def test_an_english_only_model_with_more_mel_bins(tmp_path):
     model = loaded_from(save_whisper(tmp_path, multilingual=False, mel_bins=128), "int8")
     assert len(segment_of(model, SOUND, language="").prompt) == 2
-    assert hear(model, language="")[:2] == ("en", 1.0)
+    assert hear(model, language="")[:2] == ("en", {"en": 1.0})
     with pytest.raises(RequestError, match="does not know"):
         segment_of(model, SOUND, language="de")
+
+
+def test_a_tuned_models_language_and_task_are_its_prompt(tmp_path):
+    config = save_whisper(tmp_path) / "generation_config.json"
+    tuned = json.loads(config.read_text()) | {"language": "german", "task": "translate"}
+    config.write_text(json.dumps(tuned))
+    model = loaded_from(tmp_path)
+    expected = [token_of(tmp_path, f"<|{name}|>") for name in ("de", "translate")]
+    assert list(segment_of(model, SOUND, language="").prompt[1:3]) == expected
+    assert model.card.speech.always_translates
 
 
 def test_suppressed_tokens_are_never_written(model, folder):

@@ -9,12 +9,12 @@ from livebeam_server.engine.messages import EngineSettings
 from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.live.session import Session, SessionPlan
-from livebeam_server.pipelines.live.translator import Translator
+from livebeam_server.pipelines.live.translator import Translator, Way
 from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, TranscriptUpdate
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.speech.spoken_words import SpokenWord
-from tests.engines import engine_of
+from tests.engines import engine_of, turns
 
 TOYS = ("--model=tests.live.toy:Italian", "--model=tests.live.toy:Romanian", "--threads=1")
 LONG = "We sold fifteen cars to the city and then he bought a small house by the river in spring."
@@ -64,7 +64,7 @@ class Rig:
 
     def __init__(self, lane, script):
         self.lane, self.script = lane, script
-        self.sent, self.sources = [], []
+        self.sent, self.sources, self.english = [], [], {}
 
     async def load_transcriber(self):
         pass
@@ -72,13 +72,27 @@ class Rig:
     async def load_translators(self, spoken=""):
         pass
 
-    def transcriber(self, mark):
+    def transcriber(self, mark, held):
         return self
 
-    def translator(self, spoken, target):
+    def translator(self, target):
         options = SearchOptions(beam_width=1)
         request = Request(TextOptions("", "en", "it"), options)
-        return None if spoken == target else Translator(request, options, {"": self.lane})
+        return Translator(request, options, {"": self.lane})
+
+    def way(self, spoken, target):
+        """The text model reads English, and the speech model translates German."""
+        if spoken == target or spoken not in ("en", "de"):
+            return Way(is_missing=spoken != target)
+        return Way(spoken == "de", None if target == "en" else self.translator(target))
+
+    def hold(self, sample):
+        self.held = sample
+
+    async def translate(self, start, end, language):
+        assert self.held <= 16000 * start
+        await turns(20)
+        return self.english.get((start, end), "")
 
     async def write(self, pcm):
         pass

@@ -66,7 +66,7 @@ def test_a_bad_stream_is_refused(toy_server, requests, says):
     [
         ({"models": ["tests.live.toy:Italian"]}, "UNKNOWN_MODEL"),
         ({"source_language": "xx"}, "UNKNOWN_LANGUAGE"),
-        (ITALIAN | {"source_language": "de"}, "UNKNOWN_LANGUAGE"),
+        ({"source_language": "de", "target_languages": ["fr"]}, "UNKNOWN_LANGUAGE"),
         ({"likely_words": [" "]}, "INVALID_FIELD"),
     ],
 )

@@ -32,7 +32,8 @@ def served(address):
 
 
 def transcribe(client, audio=SOUND, **options):
-    with client.stream(audio=audio, **options) as stream:
+    """Raw by default, since the check would drop all words of a sound that has no voice."""
+    with client.stream(audio=audio, **{"raw": True} | options) as stream:
         updates = list(stream)
     result = updates[-1].result
     assert "".join(update.settled for update in updates) == result.hypotheses[0].text
@@ -53,7 +54,8 @@ def test_a_transcript_has_its_language_and_timed_words(served):
 
 def test_the_asynchronous_client_hears_the_same(served, address):
     async def text():
-        async with livebeam.AsyncClient(address) as client, client.stream(audio=SOUND) as stream:
+        client = livebeam.AsyncClient(address)
+        async with client, client.stream(audio=SOUND, raw=True) as stream:
             return "".join([update.settled async for update in stream])
 
     assert asyncio.run(text()) == transcribe(served).hypotheses[0].text
@@ -70,7 +72,15 @@ def test_the_asynchronous_client_hears_the_same(served, address):
     ],
 )
 def test_the_encoders_window(served, seconds, options, rows):
+    options = {"raw": None} | options
     assert transcribe(served, sound(seconds), max_tokens=3, **options).source_token_count == rows
+
+
+@pytest.mark.parametrize("audio", [SOUND, bytes(32000), b""], ids=["chords", "silence", "nothing"])
+def test_no_word_stands_where_nobody_spoke(served, audio):
+    assert transcribe(served, audio).hypotheses[0].text
+    result = transcribe(served, audio, raw=None, n_best=3)
+    assert [one.text for one in result.hypotheses] == [""] and not result.warnings
 
 
 def test_steering(served):

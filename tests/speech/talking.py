@@ -12,7 +12,7 @@ from livebeam_server.pipelines.transcribe.transcriber import Transcriber
 from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.search.options import SearchOptions
 from livebeam_server.speech import passages
-from livebeam_server.speech.spoken_words import HeardWord
+from livebeam_server.speech.spoken_words import HeardWord, tokens_of
 
 RATE, WORD, GAP = 16000, 0.3, 0.05
 MISHEARD = 10_000  # added to a word that is cut off
@@ -43,20 +43,23 @@ class Model:
     """Stands for the lane, the engine and hearing.py. `fault` may change what it hears."""
 
     def __init__(self, monkeypatch):
-        self.engine = self.tokenizer = self
+        self.engine = self.tokenizer = self.ready = self.card = self.speech = self
+        self.languages, self.language, self.always_translates = ("en", "de", "cy"), "", False
+        self.translation = (1,)
         self.searches, self.running, self.most_running = [], 0, 0
         self.fault = lambda search, words: words
         self.language_of = lambda words: ("en", 1.0)
-        self.spoken = "en"  # in any other language, it writes capitals
+        self.spoken = lambda word: "en"  # in any other language, it writes capitals
+        self.tokens_a_word = 1
         self.random, self.slowness = random.Random(0), 1
         monkeypatch.setattr(passages, "VoiceDetector", Detector)
-        monkeypatch.setattr(
-            listener, "speech_segment", lambda _, pcm, **asked: SimpleNamespace(pcm=pcm, **asked)
-        )
+        monkeypatch.setattr(passages, "levelled", lambda pcm, voiced: pcm)
+        monkeypatch.setattr(listener, "speech_segment", _search_for)
         monkeypatch.setattr(listener, "heard", lambda _, search, found: self._hear(search))
 
-    def transcriber(self, mark=None, language="en", caution=0.5, realtime=True):
-        return Transcriber(self, SpeechOptions(language, SearchOptions(), caution, realtime), mark)
+    def transcriber(self, mark=None, language="en", caution=0.5, realtime=True, held=None):
+        options = SpeechOptions(language, SearchOptions(max_tokens=224), caution, realtime)
+        return Transcriber(self, options, mark, held)
 
     def encode_target(self, text):
         return [int(word[1:]) for word in text.split()]
@@ -77,14 +80,28 @@ class Model:
             start, at = at, at + len(list(run)) * 80 / RATE
             if n and (start or at > WORD / 2):
                 words.append(word_at(n + MISHEARD * (at - start < WORD - 0.02), start, at))
-        assert tuple(word.tokens[0] for word in words[: len(search.prefix)]) == search.prefix
-        given = len(search.prefix)
-        words = words[:given] + self.fault(search, words[given:])
+        length = self.tokens_a_word
+        words = [word._replace(tokens=(*word.tokens, *range(length - 1))) for word in words]
+        given = len(search.prefix) // length
+        assert tokens_of(words[:given]) == search.prefix
         language, probability = self.language_of(words)
-        if (search.language or language) != self.spoken:
-            words = [word._replace(text=word.text.upper()) for word in words]
-        hypotheses = [HeardHypothesis(words, -1.0, -0.1, False)]
-        return Heard(search.language or language, probability, 0.0, hypotheses)
+        languages = dict.fromkeys(self.languages, (1 - probability) / 2) | {language: probability}
+        language, new = search.language or language, self.fault(search, words[given:])
+        most = search.options.max_tokens // length
+        words = [self._written(word, language) for word in words[:given] + new[:most]]
+        hypotheses = [HeardHypothesis(words, -1.0, -0.1, truncated=len(new) > most)]
+        return Heard(language, languages, 0.0, hypotheses)
+
+    def _written(self, word, language):
+        if self.spoken(word) == language:
+            return word
+        return word._replace(text=word.text.upper(), probability=0.2)
+
+
+def _search_for(model, pcm, **asked):
+    defaults = {"prefix": (), "previous_text": "", "likely_words": (), "translate": False}
+    asked["language"] = asked["language"] or model.language
+    return SimpleNamespace(pcm=pcm, **defaults | asked)
 
 
 def word_at(n, start, end):

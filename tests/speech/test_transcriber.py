@@ -8,6 +8,7 @@ import pytest
 
 from livebeam_server.common.errors import Reason, RequestError, WarningKind
 from livebeam_server.speech.hallucinations import before_loop
+from livebeam_server.speech.passages import Clip
 from tests.speech.talking import GAP, RATE, WORD, quiet, run, say, settled, text_of, word_at
 
 BOTH = pytest.mark.parametrize("realtime", [True, False])
@@ -145,7 +146,11 @@ async def test_a_loop_that_stays_is_cut_with_a_warning(model, realtime):
     ],
 )
 def test_people_may_repeat_themselves_a_little(tokens, kept):
-    assert before_loop([word_at(n, 0, 0) for n in tokens]) == kept
+    words = [word_at(n, at, at + 1) for at, n in enumerate(tokens)]
+    voices = tuple(range(at * RATE, at * RATE + RATE // 2) for at in range(len(tokens)))
+    end = len(tokens) * RATE
+    assert before_loop(words, Clip(0, end, b"", (range(end),))) == kept
+    assert before_loop(words, Clip(0, end, b"", voices)) is None
 
 
 async def test_a_sound_with_no_words_does_not_hold_the_session_up(model):
@@ -176,7 +181,7 @@ async def test_a_recordings_passages_go_side_by_side_within_a_bound(model):
 
 @BOTH
 async def test_a_short_first_word_does_not_decide_the_language(model, realtime):
-    model.spoken = "de"
+    model.spoken = lambda word: "de"
     model.language_of = lambda words: ("de", 0.9) if len(words) > 3 else ("cy", 0.4)
     transcriber = model.transcriber(realtime=realtime, language="")
     updates = await run(transcriber, say([1]), quiet(2.4), say(range(2, 30)))

@@ -28,7 +28,13 @@ class LiveUpdate:
 
     @property
     def language(self) -> str:
+        """The track's. A transcript's is that of `settled`, and changes when the speech does."""
         return self.message.language
+
+    @property
+    def source_language(self) -> str:
+        """In a translation of speech: the language that `settled` was spoken in."""
+        return self.message.source_language
 
     @property
     def transcript(self) -> bool:
@@ -67,7 +73,7 @@ class LiveUpdate:
 
     @property
     def words(self) -> Sequence[Word]:
-        """In a transcript: the words of `settled`, with their times."""
+        """Where `settled` is the speech as it was said: its words, with their times."""
         return self.message.words
 
     @property

@@ -43,7 +43,7 @@ class TextInput(_message.Message):
     def __init__(self, text: _Optional[str] = ..., replace: _Optional[int] = ...) -> None: ...
 
 class LiveResponse(_message.Message):
-    __slots__ = ("language", "transcript", "settled", "hypotheses", "covered", "start", "end", "words", "sentence_ended", "warnings", "checkpoint")
+    __slots__ = ("language", "transcript", "settled", "hypotheses", "covered", "start", "end", "words", "sentence_ended", "warnings", "checkpoint", "source_language")
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
     SETTLED_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +55,7 @@ class LiveResponse(_message.Message):
     SENTENCE_ENDED_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     language: str
     transcript: bool
     settled: str
@@ -66,7 +67,8 @@ class LiveResponse(_message.Message):
     sentence_ended: bool
     warnings: _containers.RepeatedCompositeFieldContainer[_decoding_pb2.ResultWarning]
     checkpoint: Checkpoint
-    def __init__(self, language: _Optional[str] = ..., transcript: _Optional[bool] = ..., settled: _Optional[str] = ..., hypotheses: _Optional[_Iterable[_Union[_decoding_pb2.Hypothesis, _Mapping]]] = ..., covered: _Optional[float] = ..., start: _Optional[float] = ..., end: _Optional[float] = ..., words: _Optional[_Iterable[_Union[_decoding_pb2.Word, _Mapping]]] = ..., sentence_ended: _Optional[bool] = ..., warnings: _Optional[_Iterable[_Union[_decoding_pb2.ResultWarning, _Mapping]]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
+    source_language: str
+    def __init__(self, language: _Optional[str] = ..., transcript: _Optional[bool] = ..., settled: _Optional[str] = ..., hypotheses: _Optional[_Iterable[_Union[_decoding_pb2.Hypothesis, _Mapping]]] = ..., covered: _Optional[float] = ..., start: _Optional[float] = ..., end: _Optional[float] = ..., words: _Optional[_Iterable[_Union[_decoding_pb2.Word, _Mapping]]] = ..., sentence_ended: _Optional[bool] = ..., warnings: _Optional[_Iterable[_Union[_decoding_pb2.ResultWarning, _Mapping]]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., source_language: _Optional[str] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
     __slots__ = ("position", "revisions", "state")

@@ -22,6 +22,7 @@ from livebeam_server.pipelines.request import TRACE, Detection, Direction, Reque
 from livebeam_server.pipelines.streaming import Pipeline
 from livebeam_server.pipelines.transcribe.decode import transcribe
 from livebeam_server.pipelines.transcribe.hearing import default_window, speech_segment
+from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.registry import ServedModel
@@ -47,6 +48,7 @@ _ONLY_FOR_TEXT = {
     *("source_incomplete", "glossary", "segment_prefixes"),
     *("messages", "thinking", "template_variables"),
 }
+_LEAVE_WORDS_FREE = {"likely_words", "banned_phrases", "previous"}
 
 Entries = Rows[tuple[str, str]]
 
@@ -140,17 +142,29 @@ def plan_audio(
     limits.check_options(asked.search)
     plan = _plan(Route(model), limits, asked)
     as_trained = bool(given.raw) or not given.protect
-    audio = speech_segment(
+    likely_words = checked_phrases("likely_words", steering.likely_words, limits)
+    segment_with = partial(
+        speech_segment,
         model.engine,
         pcm,
         window_seconds=math.inf if as_trained else default_window(AudioSource(pcm, 0).seconds),
         language=language,
         options=plan.request.options,
-        likely_words=checked_phrases("likely_words", steering.likely_words, limits),
     )
+    audio = segment_with(likely_words=likely_words)
+    pipeline: Pipeline = partial(transcribe, audio)
+    if not as_trained:
+        # It brings NumPy, which a server with no speech model does without.
+        from livebeam_server.pipelines.transcribe.checked_decode import transcribe_checked
+
+        sets_length = bool(asked.search.keys() & {"min_tokens", "max_tokens"})
+        is_steered = sets_length or not set(set_fields(steering)) <= _LEAVE_WORDS_FREE
+        audio = audio if is_steered else segment_with()
+        banned = plan.request.steering.banned_phrases
+        options = SpeechOptions(language, audio.options, 0.0, False, likely_words, banned)
+        pipeline = partial(transcribe_checked, audio, options, is_steered=is_steered)
     request = replace(plan.request, options=audio.options)
-    plan = replace(plan, pipeline=partial(transcribe, audio), request=request)
-    return _with(plan, raw=as_trained)
+    return _with(replace(plan, pipeline=pipeline, request=request), raw=as_trained)
 
 
 def set_fields(*groups: Any) -> list[str]:

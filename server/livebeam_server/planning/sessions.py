@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
+from livebeam_server.models.card import Speech
 from livebeam_server.pipelines.declared_options import SessionOptions, SteeringOptions, TextOptions
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.live.draft import GROWING_OPTIONS
 from livebeam_server.pipelines.live.session import SessionPlan, Transcribing
-from livebeam_server.pipelines.live.translator import Translator
+from livebeam_server.pipelines.live.translator import Translator, Way
 from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions
 from livebeam_server.planning.limits import Limits, check_size
@@ -74,6 +75,8 @@ class SessionModels:
         self._failed: set[ServedModel] = set()
         self._loaded_for: set[str] = set()  # spoken languages
         self._lanes: dict[str, Lane] = {}
+        self._places: set[tuple[str, str]] = set()
+        self._speech: Speech | None = None  # the transcriber's
         limits.check_options(self._asked)
         self.plan = _plan(self._session, limits)
         longest = max(model.card.max_output_tokens for model in self._models)
@@ -128,17 +131,16 @@ class SessionModels:
             await self._pool.hold(self._loaded | models, self._held)
             self._loaded |= models
 
-    def transcriber(self, mark: SpeechMark | None) -> Transcribing:
+    def transcriber(self, mark: SpeechMark | None, held: int | None) -> Transcribing:
         asked = self._session.source_language
-        model, language = route_speech(self._models, "", (mark and mark.language) or asked)
-        speech = model.card.speech
+        model, language = route_speech(self._models, "", asked)
+        self._speech = speech = model.card.speech
         assert speech
         if mark and mark.language and mark.language not in speech.languages:
             raise RequestError(Reason.INVALID_FIELD, "checkpoint is damaged", "checkpoint")
         if known := language or (len(speech.languages) == 1 and next(iter(speech.languages))):
             for target in self.plan.targets:
-                if not is_same_language(known, target):
-                    self._route(asked or known, target)
+                self._speech_route(speech, "en" if speech.always_translates else known, target)
 
         # It brings NumPy, which a server with no speech model does without.
         from livebeam_server.pipelines.transcribe.transcriber import Transcriber
@@ -151,13 +153,37 @@ class SessionModels:
             likely_words=self._likely_words,
             banned_phrases=self._banned,
         )
-        return Transcriber(self._lane(model, options.search), options, mark)
+        return Transcriber(self._lane("", model, options.search), options, mark, held)
 
-    def translator(self, spoken: str, target: str) -> Translator | None:
-        if spoken and is_same_language(spoken, target):
-            return None
-        session = self._session
-        model, languages, pivot = self._route(session.source_language or spoken, target)
+    def translator(self, target: str) -> Translator:
+        return self._translator(self._route(self._session.source_language, target), target)
+
+    def way(self, spoken: str, target: str) -> Way:
+        assert self._speech
+        try:
+            by_speech_model, route = self._speech_route(self._speech, spoken, target)
+        except RequestError:
+            return Way(is_missing=True)
+        return Way(by_speech_model, route and self._translator(route, target))
+
+    def _speech_route(self, speech: Speech, spoken: str, target: str) -> tuple[bool, Route | None]:
+        """Whether the speech model translates into English first, and the text's route if any."""
+        if is_same_language(spoken, target):
+            return False, None
+        asked = self._session.source_language  # which may name a region too
+        source = asked if asked and is_same_language(asked, spoken) else spoken
+        try:
+            return False, self._route(source, target)
+        except RequestError as error:
+            if not speech.translation or spoken == "en":
+                raise
+            try:
+                return True, None if is_same_language("en", target) else self._route("en", target)
+            except RequestError:
+                raise error from None
+
+    def _translator(self, route: Route, target: str) -> Translator:
+        session, (model, languages, pivot) = self._session, route
         whole = model.checked_options(self._asked, self._limits, steered=self._steered)
         # A growing sentence has the rows that were admitted, and the same samples.
         fixed = {"beam_width": whole.beam_width, "seed": whole.seed}
@@ -172,18 +198,22 @@ class SessionModels:
             pivot=pivot,
         )
         if pivot:
-            self._lane(next(one for one in self._models if one.name == pivot.model), pivot.options)
-        self._lane(model, whole)
+            first = next(one for one in self._models if one.name == pivot.model)
+            self._lane(target, first, pivot.options)
+        self._lane(target, model, whole)
         return Translator(request, growing, self._lanes)
 
     def _check_target(self, target: str) -> None:
         """Speech may turn out to be in the target language, or in any that a model translates."""
         source = self._session.source_language
         cards = [model.card for model in self._models]
-        spoken = [tag for card in cards if card.speech for tag in card.speech.languages]
+        speeches = [card.speech for card in cards if card.speech]
+        spoken = [tag for speech in speeches for tag in speech.languages]
+        if source and speeches:
+            self._speech_route(max(speeches, key=lambda one: one.translation), source, target)
+            return
         if source:
-            if not (spoken and is_same_language(source, target)):
-                self._route(source, target)
+            self._route(source, target)
             return
         offered = [tag for card in cards for _, tags in card.language_groups for tag in tags]
         if not any(matching(offered + spoken, tag) for tag in fallbacks(target)):
@@ -199,9 +229,11 @@ class SessionModels:
             message = f"cannot translate {pair}: {error.message}"
             raise RequestError(error.reason, message, field or error.field) from None
 
-    def _lane(self, model: ServedModel, options: SearchOptions) -> Lane:
-        """Each track has a place of its own, and a model's tracks share a lane."""
-        self._held.enter_context(self._admit(model.engine, options))
+    def _lane(self, track: str, model: ServedModel, options: SearchOptions) -> Lane:
+        """Each track has a place of its own on a model, and a model's tracks share a lane."""
+        if (track, model.name) not in self._places:
+            self._held.enter_context(self._admit(model.engine, options))
+            self._places.add((track, model.name))
         if model.name not in self._lanes:
             lane = Lane(model.engine, options.beam_width)
             self._lanes[model.name] = self._held.enter_context(lane)

@@ -50,8 +50,11 @@ class LanguageDetection:
                 language = probe.languages[int(own.argmax())]
                 task.prompt = [language if t == ANY_LANGUAGE_TOKEN else t for t in task.prompt]
             odds = np.exp(own - own.max(), dtype=np.float64)
-            probability = float(odds[probe.languages.index(language)] / odds.sum())
-            task.detected = task.detected._replace(language=language, probability=probability)
+            assert language is not None
+            shares = dict(zip(probe.languages, (odds / odds.sum()).tolist(), strict=True))
+            task.detected = task.detected._replace(
+                language=language, probability=shares[language], languages=shares
+            )
         return list(probes)
 
     def show(self) -> list[View]:

@@ -1,5 +1,6 @@
 """What a search reports, in plain values that cross between processes."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -48,6 +49,7 @@ class Detected(NamedTuple):
     language: int | None  # its token
     probability: float  # among the languages
     no_speech_probability: float
+    languages: Mapping[int, float] = {}  # the probability of each one's token
 
 
 class Shown(NamedTuple):

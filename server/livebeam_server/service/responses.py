@@ -245,7 +245,7 @@ def _fill_hypothesis(
     tokens = zip(hypothesis.tokens, hypothesis.token_texts, hypothesis.token_log_probs, strict=True)
     for token, text, log_prob in tokens:
         add_token(id=token, text=text, log_probability=log_prob)
-    for start, end, probability, source, seconds in hypothesis.words:
+    for start, end, probability, source, seconds, language in hypothesis.words:
         word = add_word(
             text=hypothesis.text[start:end], start=start, end=end, probability=probability
         )
@@ -253,6 +253,7 @@ def _fill_hypothesis(
             word.source.start, word.source.end = source
         if seconds:
             word.start_seconds, word.end_seconds = seconds
+            word.language = language
 
 
 def _fill_warnings(message: Any, result: Result) -> None:

@@ -149,6 +149,7 @@ def _message(update: TrackUpdate) -> live_pb2.LiveResponse:
         start=update.span[0],
         end=update.span[1],
         sentence_ended=update.sentence_ended,
+        source_language=update.source_language,
     )
     for tail in update.tails:
         message.hypotheses.add(tail=tail)
@@ -156,7 +157,7 @@ def _message(update: TrackUpdate) -> live_pb2.LiveResponse:
     for word in update.words:
         text, end = word.text.lstrip(), end + len(word.text)
         added = message.words.add(text=text, start=end - len(text), end=end)
-        added.probability = word.probability
+        added.probability, added.language = word.probability, word.language
         added.start_seconds, added.end_seconds = word.start, word.end
     for kind, text in update.warnings:
         message.warnings.add(kind=kind, message=text)

@@ -6,10 +6,14 @@ Positions count samples from the session's start.
 import re
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from livebeam_server.common.source import SAMPLE_RATE
+from livebeam_server.speech.levels import GainControl, levelled
 from livebeam_server.speech.voice import FRAME, VoiceDetector
 
 # A voice starts above the first probability, and goes on until it falls below the second.
@@ -19,7 +23,9 @@ _SHORTEST_VOICE = _VOICED * 3  # less is a click or a breath
 # The detector is a little late, and misses soft sounds at a word's edges.
 MARGIN = round(0.4 * SAMPLE_RATE)
 LONGEST_CLIP = 28 * SAMPLE_RATE  # which leaves some silence in Whisper's window
+_SHORT_PAUSE = 6 * FRAME  # ends an utterance. The speaker or the language may change there.
 _PAUSE = 2 * SAMPLE_RATE  # always ends a passage, so the model hears no long silence
+_WHOLE_BLOCK = 64  # frames that the detector takes at once, when all of them are there
 _LOOKAHEAD = LONGEST_CLIP + _PAUSE
 
 
@@ -39,15 +45,68 @@ class Clip:
     voices: tuple[range, ...] = ()  # where the detector hears one
 
     @property
-    def voice_end(self) -> int:
-        return self.voices[-1].stop if self.voices else self.start
+    def spoken(self) -> range:
+        """From its first voice to the end of its last."""
+        if not self.voices:
+            return range(self.start, self.start)
+        return range(self.voices[0].start, self.voices[-1].stop)
 
-    def voice_seconds(self, since: int = 0) -> float:
-        since = max(since, self.start)
-        return seconds(sum(max(voice.stop - max(voice.start, since), 0) for voice in self.voices))
+    @property
+    def voice_seconds(self) -> float:
+        return seconds(sum(map(len, self.voices)))
 
-    def after(self, position: int) -> Self:
-        return replace(self, start=position, pcm=self.pcm[2 * (position - self.start) :])
+    def voices_between(self, start: int, end: int) -> tuple[range, ...]:
+        cut = (range(max(voice.start, start), min(voice.stop, end)) for voice in self.voices)
+        return tuple(filter(None, cut))
+
+    def between(self, start: int, end: int) -> "Clip":
+        start = min(max(start, self.start), self.end)
+        end = min(max(end, start), self.end)
+        pcm = self.pcm[2 * (start - self.start) : 2 * (end - self.start)]
+        return Clip(start, end, pcm, self.voices_between(start, end))
+
+    def before(self, position: int) -> "Clip":
+        return self.between(self.start, position)
+
+    def after(self, position: int) -> "Clip":
+        return self.between(position, self.end)
+
+    def utterances(self) -> list["Clip"]:
+        """It is cut in the middle of every pause that is more than a gap between words."""
+        cuts = (_middle(pause) for pause in self._pauses() if len(pause) >= _SHORT_PAUSE)
+        return [self.between(*edges) for edges in pairwise([self.start, *cuts, self.end])]
+
+    def halves(self) -> list["Clip"]:
+        """It is cut at its longest pause, if it has one."""
+        pauses = sorted(self._pauses(), key=lambda one: abs(one.start - _middle(self.spoken)))
+        if not pauses:
+            return [self]
+        cut = _middle(max(pauses, key=len))
+        return [self.before(cut), self.after(cut)]
+
+    def utterances_around(self, part: "Clip") -> "Clip":
+        """Those that hold a part's voice. A word's end may reach a little way into the part."""
+        utterances = self.utterances()
+        shares = [one.between(part.start, part.end).voice_seconds for one in utterances]
+        held = [
+            one
+            for one, share in zip(utterances, shares, strict=True)
+            if share >= min(max(shares), 2 * seconds(MARGIN), one.voice_seconds / 2)
+        ]
+        return self.between(held[0].start, held[-1].end)
+
+    def levelled(self) -> bytes:
+        voiced = np.zeros(len(self.pcm) // (2 * FRAME), bool)
+        for voice in self.voices:
+            voiced[(voice.start - self.start) // FRAME : (voice.stop - self.start) // FRAME] = True
+        return levelled(self.pcm, voiced)
+
+    def _pauses(self) -> list[range]:
+        return [range(one.stop, other.start) for one, other in pairwise(self.voices)]
+
+
+def _middle(span: range) -> int:
+    return (span.start + span.stop) // 2
 
 
 class AudioBuffer:
@@ -57,9 +116,11 @@ class AudioBuffer:
     def __init__(self, start: int, block_frames: int, on_change: Callable[[], None]) -> None:
         """The detector takes whole blocks, since its last bits depend on their size."""
         self.start = start
+        self.needed = start  # its reader is done with all before this
+        self.held: int | None = None  # it is kept from here on, even if that is earlier
         self.finished = False
         self._block_bytes = 2 * FRAME * block_frames
-        self._detector = VoiceDetector()
+        self._detector, self._gain = VoiceDetector(), GainControl()
         self._pcm = bytearray()
         self._voiced = bytearray()  # for each frame
         self._levels = bytearray()  # for each frame, its probability in 255ths
@@ -88,8 +149,9 @@ class AudioBuffer:
     def flush(self) -> None:
         if frames := len(self._pcm) // (2 * FRAME) - len(self._voiced):
             self._detect(2 * FRAME * frames)
-        if not self._flushes or self._flushes[-1] < self.written:
-            self._flushes.append(self.written)
+        is_new = not self._flushes or self._flushes[-1] < self.written
+        if is_new and (self.finished or self.written >= self.needed):
+            self._flushes.append(max(self.written, self.needed))
         self.on_change()
 
     def finish(self) -> None:
@@ -106,13 +168,16 @@ class AudioBuffer:
         runs = re.compile(_VOICED + b"+").finditer(
             self._voiced, self._frame(start), self._frame(end)
         )
-        return Clip(start, end, pcm, tuple(range(*map(self._position, run.span())) for run in runs))
+        voices = tuple(range(*map(self._position, run.span())) for run in runs)
+        return Clip(start, end, pcm, voices).after(start)
 
     def drop_before(self, position: int) -> None:
-        if frames := min(self._frame(position), len(self._voiced)):
+        self.needed = max(self.needed, position)
+        first = self.needed if self.held is None else min(self.needed, self.held)
+        if frames := min(self._frame(first), len(self._voiced)):
             del self._pcm[: 2 * FRAME * frames], self._voiced[:frames], self._levels[:frames]
             self.start += FRAME * frames
-            self.on_change()
+        self.on_change()
 
     def first_voice(self, start: int) -> int | None:
         first, last = self._frame(start + FRAME - 1), self._frame(self.end)
@@ -135,7 +200,8 @@ class AudioBuffer:
 
     def _detect(self, size: int) -> None:
         at = 2 * FRAME * len(self._voiced)
-        for probability in self._detector.probabilities(bytes(self._pcm[at : at + size])):
+        pcm = self._gain.raised(bytes(self._pcm[at : at + size]))
+        for probability in self._detector.probabilities(pcm):
             self._is_voiced = probability >= (_VOICE_ENDS if self._is_voiced else _VOICE_STARTS)
             self._voiced.append(self._is_voiced)
             self._levels.append(round(255 * probability))
@@ -148,6 +214,13 @@ class AudioBuffer:
         return self.start + FRAME * frame
 
 
+def clip_of(pcm: bytes) -> Clip:
+    audio = AudioBuffer(0, _WHOLE_BLOCK, lambda: None)
+    audio.write(pcm)
+    audio.finish()
+    return audio.clip(0, audio.end)
+
+
 class Passage(NamedTuple):
     clip: Clip
     paused: bool  # the speaker stops here
@@ -156,7 +229,7 @@ class Passage(NamedTuple):
 
 class Cutter:
     def __init__(self, audio: AudioBuffer) -> None:
-        self._audio, self._at = audio, audio.start
+        self._audio, self._at = audio, audio.needed
         self.done = False
 
     def next(self) -> Passage | None:

@@ -2,7 +2,10 @@
 
 import codecs
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import NamedTuple
 
 import regex
@@ -10,6 +13,10 @@ import regex
 from livebeam_server.text.words import is_unspaced
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
+_OPENING = regex.compile(r"\s*(?:\p{Pd}+(?!\d)\s*)?")  # subtitles mark a new speaker with a dash
+_LONGEST_ENDING = 3  # letters that grammar may add to a likely word
+_LIKENESS = 0.5  # between two spellings of one word
+_PHRASE_PAUSE = 0.2  # seconds
 _NOT_SPOKEN = regex.compile(r"[\p{P}\s]+")
 
 
@@ -20,6 +27,12 @@ class HeardWord(NamedTuple):
     end: float
     probability: float
     attended: float  # the latest time at which a token's attention peaked, maybe in the padding
+    log_probabilities: tuple[float, ...] = ()  # of its tokens
+    opens: bool = False  # a search began with it, so the model knew nothing of the word before
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
 
     @property
     def sound(self) -> str:
@@ -35,11 +48,42 @@ def tokens_of(words: Sequence[HeardWord]) -> tuple[int, ...]:
     return tuple(token for word in words for token in word.tokens)
 
 
+def with_likely_words(
+    words: Sequence[HeardWord], prompted: Sequence[HeardWord], phrases: Sequence[str]
+) -> list[HeardWord]:
+    """Where the prompted words have one of the phrases, it replaces the words of that time."""
+    merged, sounds = list(words), [word.sound for word in prompted]
+    starts = list(accumulate(map(len, sounds), initial=0))
+    for phrase in filter(None, (_NOT_SPOKEN.sub("", one).casefold() for one in phrases)):
+        for found in regex.finditer(regex.escape(phrase), "".join(sounds)):
+            if found.start() not in starts:
+                continue
+            first, last = starts.index(found.start()), bisect_left(starts, found.end())
+            if starts[last] - found.end() > min(_LONGEST_ENDING, len(phrase) // 2):
+                continue
+            new = list(prompted[first:last])
+            before = sum(word.middle < new[0].start for word in merged)
+            old = [word for word in merged[before:] if word.middle <= new[-1].end]
+            after = before + len(old)
+            # A model may also just repeat its prompt, in place of whatever is said.
+            is_alike = SequenceMatcher(None, phrase, _sound_of(old)).ratio() >= _LIKENESS
+            ours = merged[:before][-1:] + merged[after:][:1]
+            theirs = [*prompted[:first][-1:], *prompted[last:][:1]]
+            if old and (is_alike or (ours and _sound_of(ours) == _sound_of(theirs))):
+                merged[before:after] = [new[0]._replace(opens=old[0].opens), *new[1:]]
+    return merged
+
+
+def _sound_of(words: Sequence[HeardWord]) -> str:
+    return "".join(word.sound for word in words)
+
+
 class SpokenWord(NamedTuple):
     text: str  # with the space before it: joined, they are the transcript
     start: float
     end: float
     probability: float
+    language: str = ""
 
 
 class Script:
@@ -52,8 +96,7 @@ class Script:
     def show(self, words: Sequence[HeardWord]) -> list[SpokenWord]:
         spoken, end, last = [], self.end, self._last
         for word in words:
-            unspaced = is_unspaced(last) and is_unspaced(word.text.lstrip())
-            text = word.text.lstrip() if unspaced else word.text
+            text = _spaced(word.text, last, word.start - end) if word.opens else word.text
             start = max(word.start, end)
             end, last = max(word.end, start), text[-1:]
             spoken.append(SpokenWord(text, round(start, 3), round(end, 3), word.probability))
@@ -63,6 +106,17 @@ class Script:
         if spoken := self.show(words):
             self.end, self._last = spoken[-1].end, spoken[-1].text[-1:]
         return spoken
+
+
+def _spaced(text: str, last: str, pause: float) -> str:
+    """A search's first word, as it follows this character after so many seconds.
+
+    In scripts without spaces between words, a space stands for a pause that has no punctuation.
+    """
+    text = _OPENING.sub("", text, count=1)
+    if is_unspaced(last) and is_unspaced(text):
+        return " " * (pause >= _PHRASE_PAUSE and not _NOT_SPOKEN.match(last)) + text
+    return " " + text
 
 
 class WordTokens(NamedTuple):

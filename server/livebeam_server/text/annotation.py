@@ -18,6 +18,7 @@ class Word(NamedTuple):
     probability: float
     source: tuple[int, int] | None = None  # in the user's text
     seconds: tuple[float, float] | None = None  # in the user's audio
+    language: str = ""  # that it was spoken in
 
 
 def token_texts(pieces: Iterable[bytes]) -> list[str]:

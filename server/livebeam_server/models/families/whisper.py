@@ -54,7 +54,7 @@ def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
         translates = generation.take("task") == "translate"
         if translates or (config["encoder_layers"], config["decoder_layers"]) != _TURBO:
             translation = (control("translate"), *task)
-        task = (control("transcribe"), *task)
+        task = translation if translates else (control("transcribe"), *task)
     speech = Speech(
         mel_bins=config["num_mel_bins"],
         window_rows=config["max_source_positions"],

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, Self
 
 from livebeam_server.pipelines.live.source import shared_length
+from livebeam_server.text.settling import MOST_HELD_WORDS, shown_words
 from livebeam_server.text.words import STOPS, WORD, ends_sentence, is_unspaced
 
 # For the searches of a growing sentence. A stronger bias is steadier, but keeps early guesses.
@@ -99,17 +100,26 @@ class Draft:
         self._trusts_stops = self.trusts_stop(source)
         latest.see(source, words)
         held = steadiness.held_words
-        count = max(
-            latest.older_than(steadiness.showing_age, source),
-            len(words) - held - 5 * steadiness.showing_age,  # when many words come at once
-        )
-        count = max(min(count, len(words) - held), 0)
         agreed = shared_length(self._shown, words)
+        count = shown_words(
+            len(words),
+            trusted=latest.older_than(steadiness.showing_age, source),
+            shown=agreed,
+            least_held=held,
+            most_held=held + MOST_HELD_WORDS * steadiness.showing_age,  # if many come at once
+        )
         # Words on show give way only to others that have lasted, so that they change just once.
         if is_revised or count > agreed:
-            self._shown = words[: max(count, agreed)]
+            self._shown = words[:count]
         others = ("".join(_words(rest)[: -held or None]) for rest in rests[1:])
         self._set_tails("".join(self._shown), *others)
+
+    def copy(self, firm: str, tails: list[str]) -> str:
+        """Takes a source that needs no translation, and returns the text that settles."""
+        text, self.settled = firm[len(self.settled) :], firm
+        self.reported = self.basis = len(firm)
+        self._set_tails(*(tail if firm else tail.lstrip() for tail in tails))
+        return text
 
     def trusts_stop(self, source: str) -> bool:
         """Some recognisers end all that they write with a stop, and then take it back."""

@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import SAMPLE_RATE
 from livebeam_server.pipelines.live.draft import Steadiness
 from livebeam_server.pipelines.live.source import HISTORY, SpokenSource, WrittenSource
-from livebeam_server.pipelines.live.state import Checkpoint, TrackState
-from livebeam_server.pipelines.live.track import RepeatingTrack, TranslationTrack
-from livebeam_server.pipelines.live.translator import Translator
+from livebeam_server.pipelines.live.spoken_tracks import SpokenTrack, TranscriptTrack
+from livebeam_server.pipelines.live.state import MOST_HELD, Checkpoint, TrackState
+from livebeam_server.pipelines.live.track import TranslationTrack
+from livebeam_server.pipelines.live.translator import Translator, Way
 from livebeam_server.pipelines.live.updates import Changes, Flush, Input, TextInput, TrackUpdate
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, TranscriptUpdate
 
@@ -21,6 +23,7 @@ _TEXT_AHEAD, _SPEECH_AHEAD = 8000, 2000
 _MOST_SPEECH_BACKLOG = 5000  # for the same reason. It is about five minutes of talk.
 # The client keeps its audio from the last checkpoint, so a long silence gets one too.
 _SILENT_SAMPLES = 30 * SAMPLE_RATE
+_LEAD = 0.5  # seconds of sound that are held before a word
 
 
 class Transcribing(Protocol):
@@ -28,6 +31,8 @@ class Transcribing(Protocol):
     def flush(self) -> None: ...
     def finish(self) -> None: ...
     def updates(self) -> AsyncIterator[TranscriptUpdate]: ...
+    def hold(self, sample: int) -> None: ...
+    async def translate(self, start: float, end: float, language: str) -> str: ...
 
 
 class Models(Protocol):
@@ -38,10 +43,13 @@ class Models(Protocol):
     async def load_translators(self, spoken: str = "") -> None:
         """Before they are asked for. spoken: empty for a text."""
 
-    def transcriber(self, mark: SpeechMark | None) -> Transcribing: ...
+    def transcriber(self, mark: SpeechMark | None, held: int | None) -> Transcribing: ...
 
-    def translator(self, spoken: str, target: str) -> Translator | None:
-        """spoken: empty for a text. None: the target is the language that is spoken."""
+    def translator(self, target: str) -> Translator:
+        """For a text."""
+
+    def way(self, spoken: str, target: str) -> Way:
+        """For speech. A pair that no model has is no error."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +73,12 @@ class Session:
         self._resumed = resumed = plan.checkpoint or Checkpoint()
         self._revisions, self._mark = resumed.revisions, resumed.mark
         self._checkpoint_sample = resumed.mark.sample if resumed.mark else 0
+        # The client has let go of the audio before this sample.
+        self._sound_from = round(resumed.position * SAMPLE_RATE) if resumed.mark else 0
         self._source: WrittenSource | SpokenSource | None = None
         self._transcriber: Transcribing | None = None
         self._translations: dict[str, TranslationTrack] = {}
-        self._repeating: dict[str, RepeatingTrack] = {}
+        self._transcript: TranscriptTrack | None = None
         self._changes = Changes()
         self._writing = asyncio.Lock()
         self._tasks = asyncio.TaskGroup()
@@ -115,7 +125,8 @@ class Session:
             message = "target_languages is needed: a text has no transcript"
             raise RequestError(Reason.INVALID_FIELD, message, "target_languages")
         self._source = WrittenSource(self._resumed.offset, realtime=self._plan.realtime)
-        self._open_translations(self._source)
+        for target in self._plan.targets:
+            self._open_text_track(self._source, target)
         if self._steadiness:
             self._tasks.create_task(self._reveal_in_lulls(self._source, self._steadiness))
         return self._source
@@ -125,26 +136,30 @@ class Session:
             return self._transcriber
         if self._source:
             raise _mixed("audio", "text")
-        self._transcriber = self._models.transcriber(self._mark)
+        self._transcriber = self._models.transcriber(self._mark, self._resumed.held)
         self._source = source = SpokenSource(self._resumed.offset)
         source.restore(self._resumed.words, self._resumed.ends)
         source.language = self._mark.language if self._mark else ""
-        self._repeating[""] = RepeatingTrack("", source, self._send, self._state_of(""))
-        self._tasks.create_task(self._transcribe(self._transcriber, source))
+        self._transcript = TranscriptTrack(source, self._send, self._state_of(""))
+        self._hold_sound()
+        self._tasks.create_task(self._transcribe(self._transcriber, source, self._transcript))
         return self._transcriber
 
-    def _open_translations(self, source: WrittenSource | SpokenSource) -> None:
-        spoken = source.language
+    def _open_text_track(self, source: WrittenSource, target: str) -> None:
+        translator = self._models.translator(target)
+        source.language = source.language or translator.request.text_options.source_language
+        shared = self._steadiness, self._changes, self._send, self._state_of(target)
+        self._run(target, TranslationTrack(target, source, lambda _: translator, *shared))
+
+    def _open_spoken_tracks(self, transcriber: Transcribing, source: SpokenSource) -> None:
         for target in self._plan.targets:
-            translator, state = self._models.translator(spoken, target), self._state_of(target)
-            if translator and translator.request.languages:
-                source.language = source.language or translator.request.languages[0]
-                self._translations[target] = track = TranslationTrack(
-                    target, source, translator, self._steadiness, self._changes, self._send, state
-                )
-                self._tasks.create_task(track.run())
-            elif isinstance(source, SpokenSource):
-                self._repeating[target] = RepeatingTrack(target, source, self._send, state)
+            way_from = partial(self._models.way, target=target)
+            shared = self._steadiness, self._changes, self._send, self._state_of(target)
+            self._run(target, SpokenTrack(target, source, way_from, transcriber.translate, *shared))
+
+    def _run(self, target: str, track: TranslationTrack) -> None:
+        self._translations[target] = track
+        self._tasks.create_task(track.run())
 
     async def _take_text(self, written: TextInput) -> None:
         source, (text, replace) = self._open_text(), written
@@ -170,10 +185,13 @@ class Session:
             source.append(text)
         self._forget()
 
-    async def _transcribe(self, transcriber: Transcribing, source: SpokenSource) -> None:
+    async def _transcribe(
+        self, transcriber: Transcribing, source: SpokenSource, transcript: TranscriptTrack
+    ) -> None:
         if source.language:
-            await self._models.load_translators(source.language)
-            self._open_translations(source)
+            for language in {source.language, *(word.language for word in self._resumed.words)}:
+                await self._models.load_translators(language)
+            self._open_spoken_tracks(transcriber, source)
         async for update in transcriber.updates():
             if update.language:
                 await self._models.load_translators(update.language)
@@ -181,10 +199,10 @@ class Session:
             source.hear(update)
             self._mark = update.mark
             if source.language and not was_known:
-                self._open_translations(source)
+                self._open_spoken_tracks(transcriber, source)
             self._changes.announce()
-            for name, track in self._repeating.items():
-                await track.catch_up([] if name else [*update.warnings])
+            await transcript.catch_up([*update.warnings])
+            self._hold_sound()
             if self._plan.realtime:
                 _check_backlog(self._backlog(), min(self._plan.max_backlog, _MOST_SPEECH_BACKLOG))
             else:
@@ -194,9 +212,20 @@ class Session:
         had_tail = bool(source.tail)
         source.finish()
         self._changes.announce()
-        for track in self._repeating.values():
-            if had_tail or track.state != TrackState(source.length):
-                await track.catch_up([])
+        if had_tail or transcript.state != TrackState(source.length):
+            await transcript.catch_up([])
+
+    def _hold_sound(self) -> None:
+        if self._transcriber and self._plan.targets:
+            self._transcriber.hold(self._first_untranslated())
+
+    def _first_untranslated(self) -> int:
+        """The sample from which the speech model may yet be asked to translate."""
+        source, sample = self._source, self._mark.sample if self._mark else 0
+        if not source or self._slowest() >= source.length:
+            return sample
+        start = source.in_input(self._slowest(), source.length)[0] - _LEAD
+        return min(max(round(start * SAMPLE_RATE), sample - MOST_HELD, self._sound_from), sample)
 
     async def _reveal_in_lulls(self, source: WrittenSource, steadiness: Steadiness) -> None:
         def has_changed() -> bool:
@@ -228,12 +257,16 @@ class Session:
         if isinstance(source, WrittenSource):
             return Checkpoint(source.offset, self._revisions, states)
         words = source.words_between(source.offset, source.length)
-        return Checkpoint(source.offset, 0, states, self._mark, words, [*source.ends])
+        tracks = (one for one in self._translations.values() if isinstance(one, SpokenTrack))
+        held = self._first_untranslated() if any(one.needs_sound for one in tracks) else None
+        checkpoint = Checkpoint(source.offset, 0, states, self._mark, words, [*source.ends], held)
+        self._sound_from = round(checkpoint.position * SAMPLE_RATE)
+        return checkpoint
 
     def _states(self) -> dict[str, TrackState]:
         waiting = {target: self._state_of(target) for target in self._plan.targets}
-        tracks = self._translations | self._repeating
-        return waiting | {name: track.state for name, track in tracks.items()}
+        states = waiting | {name: track.state for name, track in self._translations.items()}
+        return states | ({"": self._transcript.state} if self._transcript else {})
 
     def _state_of(self, name: str) -> TrackState:
         return self._resumed.tracks.get(name, TrackState())

@@ -112,6 +112,9 @@ class GrowingSource(ABC):
     def sentence_end(self, start: int, least: int) -> int | None:
         """None while it may go on. It does not end before `least` unless a pause ends it."""
 
+    def language_at(self, position: int) -> str:
+        return self.language
+
     def between(self, start: int, end: int) -> str:
         return self._text[start - self.offset : end - self.offset]
 
@@ -192,7 +195,8 @@ class WrittenSource(GrowingSource):
 
 
 class SpokenSource(GrowingSource):
-    """Its text is the transcript's settled words, which are never revised."""
+    """Its text is the transcript's settled words, which are never revised. Its `language` is the
+    latest, and a sentence ends where that changes."""
 
     def __init__(self, offset: int) -> None:
         super().__init__(offset)
@@ -214,9 +218,17 @@ class SpokenSource(GrowingSource):
         stop = max(word.end for word in words)
         return min(words[0].start, stop) if start < end else stop, stop
 
+    def language_at(self, position: int) -> str:
+        words = self.words_between(position, position + 1)
+        return words[0].language if words else self.language
+
     def words_between(self, start: int, end: int) -> list[SpokenWord]:
-        first, last = (bisect_left(self._words, at, key=itemgetter(0)) for at in (start, end))
-        return [word for _, word in self._words[first:last]]
+        """A start may lie after its word's space."""
+        first = max(bisect_right(self._words, start, key=itemgetter(0)) - 1, 0)
+        last = bisect_left(self._words, end, key=itemgetter(0))
+        return (
+            [word for _, word in self._words[first:last]] if start < min(end, self.length) else []
+        )
 
     def restore(self, words: list[SpokenWord], ends: list[int]) -> None:
         for word in words:
@@ -224,10 +236,12 @@ class SpokenSource(GrowingSource):
         self.ends, self.open_from = ends, max([self.offset, *ends])
 
     def hear(self, update: TranscriptUpdate) -> None:
-        self.language = self.language or update.language
+        if update.language != self.language:
+            self.flush()
+        self.language, given_out = update.language, self.length
         for word in update.settled:
-            self._append(word._replace(text=self._spaced(word.text)))
-            self._find_end()
+            self._append(word._replace(text=self._spaced(word.text), language=self.language))
+            self._find_end(given_out)
         self.tail = self._spaced("".join(word.text for word in update.tail))
         self.other_tails = list(map(self._spaced, update.other_tails))
         self._covered = update.covered
@@ -260,13 +274,13 @@ class SpokenSource(GrowingSource):
             self._words.append((self.length, word))
             self._text += word.text
 
-    def _find_end(self) -> None:
+    def _find_end(self, least: int) -> None:
         """A sentence ends with a word, and as a rule before the next has come."""
         sentence = self.between(self.open_from, self.length)
         spaces = len(sentence) - len(sentence.lstrip())
         if sentence.endswith(tuple(STOPS)):  # after a quotation, "he said" may follow
             sentence = probed(sentence)
-        if end := sentence_end(sentence, spaces, self.language):
+        if end := sentence_end(sentence, spaces, self.language, least=least - self.open_from):
             index = bisect_left(self._words, self.open_from + end, key=itemgetter(0))
             self._end_at(self._words[index][0] if index < len(self._words) else self.length)
 

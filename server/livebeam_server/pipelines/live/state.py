@@ -9,10 +9,11 @@ from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.pipelines.live.endings import LONGEST, LOOKAHEAD
 from livebeam_server.pipelines.transcribe.updates import SAMPLE_RATE, SpeechMark, SpokenWord
 
-_VERSION = 1
-_MOST_BYTES, _MOST_WORDS = 1 << 19, 10_000
+_VERSION = 2
+_MOST_BYTES, _MOST_WORDS, _MOST_LANGUAGES = 1 << 19, 10_000, 128
 _MOST_POSITION = 2**48
 _LONGEST_TEXT = 8192
+MOST_HELD = 600 * SAMPLE_RATE  # samples
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
@@ -38,6 +39,7 @@ class Checkpoint:
     mark: SpeechMark | None = None
     words: list[SpokenWord] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)
+    held: int | None = None  # the sample from which sound is yet to be translated
     # A text from `offset` on. The client sends it again, so it is not encoded.
     text: str = ""
 
@@ -49,18 +51,20 @@ class Checkpoint:
 
     @property
     def position(self) -> float:
-        return self.mark.sample / SAMPLE_RATE if self.mark else self.offset
+        if not self.mark:
+            return self.offset
+        return (self.mark.sample if self.held is None else self.held) / SAMPLE_RATE
 
     def encoded(self) -> bytes:
-        words = [(text, *(round(number, 4) for number in rest)) for text, *rest in self.words]
-        values = [_VERSION, self.offset, self.tracks, self.mark, words, self.ends]
+        words = [word._replace(probability=round(word.probability, 4)) for word in self.words]
+        values = [_VERSION, self.offset, self.tracks, self.mark, words, self.ends, self.held]
         return json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def decoded(state: bytes, revisions: int, targets: list[str]) -> Checkpoint:
     try:
         _require(len(state) <= _MOST_BYTES)
-        version, offset, tracks, mark, words, ends = json.loads(state)
+        version, offset, tracks, mark, words, ends, held = json.loads(state)
         _require(version == _VERSION and len(words) + len(ends) + len(tracks) <= _MOST_WORDS)
         checkpoint = Checkpoint(
             _checked(offset, int),
@@ -69,6 +73,7 @@ def decoded(state: bytes, revisions: int, targets: list[str]) -> Checkpoint:
             None if mark is None else _row(SpeechMark, mark),
             [_row(SpokenWord, word) for word in words],
             [_checked(end, int) for end in ends],
+            None if held is None else _checked(held, int),
         )
         _check_positions(checkpoint)
     except (ValueError, TypeError, AttributeError, RecursionError):
@@ -84,6 +89,9 @@ def _check_positions(checkpoint: Checkpoint) -> None:
     offset, ends = checkpoint.offset, checkpoint.ends
     edges = list(accumulate((len(word.text) for word in checkpoint.words), initial=offset))
     length = edges[-1] if checkpoint.mark else _MOST_POSITION
+    if (held := checkpoint.held) is not None:
+        _require(bool(checkpoint.mark and 0 <= checkpoint.mark.sample - held <= MOST_HELD))
+    _require(len({word.language for word in checkpoint.words}) <= _MOST_LANGUAGES)
     _require(ends == sorted(set(ends)) and set(ends) <= set(edges))
     _require(edges[-1] - max([offset, *ends]) <= _LONGEST_TEXT)
     for track in checkpoint.tracks.values():

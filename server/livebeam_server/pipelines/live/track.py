@@ -1,4 +1,4 @@
-"""A session's tracks: a translation of its growing source, or the spoken words as they are.
+"""A session's track for one language: a translation of its growing source.
 
 Sentences that have ended are translated side by side, and settle in order. Once none is left, the
 open sentence is translated again whenever it has changed, and its draft decides what to show.
@@ -7,16 +7,17 @@ open sentence is translated again whenever it has changed, and its draft decides
 import asyncio
 import re
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from livebeam_server.common.errors import Reason, RequestError, ResultWarning, WarningKind
 from livebeam_server.pipelines.live.draft import Draft, Steadiness
 from livebeam_server.pipelines.live.endings import looks_whole
-from livebeam_server.pipelines.live.source import GrowingSource, Revision, SpokenSource
+from livebeam_server.pipelines.live.source import GrowingSource, Revision
 from livebeam_server.pipelines.live.state import TrackState
-from livebeam_server.pipelines.live.translator import Translation, Translator
+from livebeam_server.pipelines.live.translator import Search, Translator
 from livebeam_server.pipelines.live.updates import Changes, Send, TrackUpdate
-from livebeam_server.text.words import is_unspaced
+from livebeam_server.text.words import ends_word
 
 _is_run = re.compile(r"[!-~]{100}").fullmatch  # such as base64, which is cut and copied
 _LATE_REVISION = ResultWarning(
@@ -28,14 +29,14 @@ _LATE_REVISION = ResultWarning(
 class _Sentence(NamedTuple):
     start: int
     end: int
-    search: "asyncio.Task[Translation | RequestError]"
+    search: Search
 
 
 class _Foreseen(NamedTuple):
     """A sentence that has its stop. Only what comes next can show that it has ended."""
 
     source: str
-    search: "asyncio.Task[Translation | RequestError]"
+    search: Search
 
 
 class TranslationTrack:
@@ -43,14 +44,14 @@ class TranslationTrack:
         self,
         language: str,
         source: GrowingSource,
-        translator: Translator,
+        translator_from: Callable[[str], Translator],
         steadiness: Steadiness | None,
         changes: Changes,
         send: Send,
         state: TrackState,
     ) -> None:
         """steadiness: None for a recording, of which only whole sentences are translated."""
-        self._language, self._source, self._translator = language, source, translator
+        self._language, self._source, self._translator_from = language, source, translator_from
         self._steadiness, self._changes, self._send = steadiness, changes, send
         self._position, self._gap, self._started = state.position, state.gap, state.started
         self._draft = Draft(state.settled, state.reported, state.basis)
@@ -112,11 +113,11 @@ class TranslationTrack:
             await self._update()
 
     def _start_next_sentence(self) -> bool:
-        source, draft, lane = self._source, self._draft, self._translator.lane
+        source, draft = self._source, self._draft
         if not self._ended:
             self._skip_spaces()
             start, least = self._position, self._position + draft.basis
-        elif lane.has_room_after(len(self._ended)):
+        elif self._has_room():
             start = least = source.skip_spaces(self._ended[-1].end)
         else:
             return False
@@ -124,17 +125,26 @@ class TranslationTrack:
             return False
         if start >= source.length or (end := source.sentence_end(start, least)) is None:
             return False
-        text = source.between(start, end)
-        if self._ended:
-            search = self._translator.start(text, is_whole=True)
-        elif self._foreseen and self._foreseen.source == text:
-            search = self._foreseen.search
-        else:
-            previous = draft.previous_for(text)
-            search = self._translator.start(text, draft.settled, previous, is_whole=True)
+        search = self._search(start, end)
         search.add_done_callback(self._changes.announce)
         self._ended.append(_Sentence(start, end, search))
         return True
+
+    def _translator_at(self, position: int) -> Translator:
+        return self._translator_from(self._source.language_at(position))
+
+    def _has_room(self) -> bool:
+        return self._translator_at(self._ended[-1].start).lane.has_room_after(len(self._ended))
+
+    def _search(self, start: int, end: int) -> Search:
+        """Of a sentence that has ended. The first of them has the draft."""
+        text, translator = self._source.between(start, end), self._translator_at(start)
+        if self._ended:
+            return translator.start(text, is_whole=True)
+        if self._foreseen and self._foreseen.source == text:
+            return self._foreseen.search
+        draft = self._draft
+        return translator.start(text, draft.settled, draft.previous_for(text), is_whole=True)
 
     async def _conclude(self) -> None:
         """Settles the first sentence that has ended, unless the source changes first."""
@@ -147,9 +157,9 @@ class TranslationTrack:
         self._skip_spaces()
         rest = found.rests[0]
         settled = self._with_gap(rest)
-        span = source.in_input(
-            min(sentence.start + self._draft.reported, sentence.end), sentence.end
-        )
+        first = min(sentence.start + self._draft.reported, sentence.end)
+        span = source.in_input(first, sentence.end)
+        origin = self._origin(sentence.start, settled, first, sentence.end)
         self._position = sentence.end
         self._close_sentence(rest)
         if (
@@ -163,7 +173,7 @@ class TranslationTrack:
         )
         self._warnings += found.warnings
         self._changes.announce()
-        await self._update(settled=settled, span=span, sentence_ended=True)
+        await self._update(settled=settled, span=span, sentence_ended=True, **origin)
 
     async def _follow(self) -> None:
         """Brings the open sentence's draft up to date, and says how far the track has come."""
@@ -171,18 +181,26 @@ class TranslationTrack:
         covered, before = source.covered, (self._covered, self._tails())
         if not (steadiness or source.finished) or source.length < self._position + draft.basis:
             return
-        settled, span = "", (0.0, 0.0)
+        settled, span, origin = "", (0.0, 0.0), {}
         if steadiness:
             await self._redraft(steadiness)
         if steadiness and self._draft is draft and not self._foreseen:
             start, reported = self._position, draft.reported
             gap = "" if draft.settled else self._gap
-            if settled := draft.settle(source.between(start, source.length), steadiness):
+            if settled := self._settle(source.between(start, source.length), steadiness):
                 settled, self._started = gap + settled, True
                 span = source.in_input(start + reported, start + draft.reported)
+                origin = self._origin(start, settled, start + reported, start + draft.reported)
         self._covered = min(covered, source.covered)
         if settled or self._warnings or before != (self._covered, self._tails()):
-            await self._update(settled=settled, span=span)
+            await self._update(settled=settled, span=span, **origin)
+
+    def _settle(self, firm: str, steadiness: Steadiness) -> str:
+        return self._draft.settle(firm, steadiness)
+
+    def _origin(self, sentence: int, settled: str, start: int, end: int) -> dict[str, Any]:
+        """An update's further fields, for text that settles from this part of a sentence."""
+        return {}
 
     async def _redraft(self, steadiness: Steadiness) -> None:
         """Only a translation of the firm text, with no provisional words, can lead to settling."""
@@ -194,10 +212,9 @@ class TranslationTrack:
             return
         self._foreseen = None
         is_whole = heard == firm and draft.trusts_stop(firm) and looks_whole(firm, source.language)
+        translator = self._translator_at(self._position)
         searches = {
-            one: self._translator.start(
-                one, draft.settled, draft.previous_for(one), is_whole=is_whole
-            )
+            one: translator.start(one, draft.settled, draft.previous_for(one), is_whole=is_whole)
             for one in dict.fromkeys(due)
         }
         for one, found in zip(searches, await asyncio.gather(*searches.values()), strict=True):
@@ -223,7 +240,7 @@ class TranslationTrack:
 
     def _close_sentence(self, rest: str) -> None:
         if text := self._draft.settled + rest:
-            self._gap, self._started = "" if is_unspaced(text[-1]) else " ", True
+            self._gap, self._started = "" if ends_word(text[-1]) else " ", True
         self._draft, self._foreseen = Draft(), None
 
     def _with_gap(self, rest: str) -> str:
@@ -239,38 +256,3 @@ class TranslationTrack:
                 self._language, self._covered, tails=self._tails(), warnings=warnings, **fields
             )
         )
-
-
-class RepeatingTrack:
-    """The transcript's track, and that of a target language that is the one being spoken."""
-
-    def __init__(self, name: str, source: SpokenSource, send: Send, state: TrackState) -> None:
-        """name: its language, or empty for the transcript."""
-        self.state = state
-        self._name, self._source, self._send = name, source, send
-
-    async def catch_up(self, warnings: list[ResultWarning]) -> None:
-        """Sends an update for each sentence, and at least one."""
-        source, is_last = self._source, False
-        while not is_last:
-            # While `started`, the sentence that the position is in has not been said to end.
-            start, is_open = self.state.position, self.state.started
-            known_end = source.sentence_end(start - is_open, start)
-            end = source.length if known_end is None else known_end
-            is_last, words = end == source.length, source.words_between(start, end)
-            self.state = TrackState(end, started=known_end is None and (is_open or bool(words)))
-            span = source.in_input(start, end) if words else (0, 0)
-            tails = [source.tail, *source.other_tails] if source.tail or source.other_tails else []
-            await self._send(
-                TrackUpdate(
-                    self._name or source.language,
-                    source.covered,
-                    transcript=not self._name,
-                    settled=source.between(start, end),
-                    tails=tails if is_last else (),
-                    span=span,
-                    words=words,
-                    sentence_ended=known_end is not None,
-                    warnings=warnings if is_last else (),
-                )
-            )

@@ -20,6 +20,9 @@ class Translation(NamedTuple):
     warnings: list[ResultWarning]
 
 
+Search = asyncio.Task[Translation | RequestError]
+
+
 @dataclass(frozen=True)
 class Translator:
     request: Request  # for a whole sentence
@@ -32,7 +35,7 @@ class Translator:
 
     def start(
         self, source: str, settled: str = "", previous: str = "", *, is_whole: bool
-    ) -> "asyncio.Task[Translation | RequestError]":
+    ) -> Search:
         """previous: the words after `settled` to lean towards."""
         steering = replace(
             self.request.steering, prefix=settled, previous=previous and settled + previous
@@ -65,6 +68,14 @@ class Translator:
                     others = [text.removesuffix(best) + other for other in rest]
                     warnings += update.result.warnings
         return [text, *others], warnings
+
+
+class Way(NamedTuple):
+    """From a spoken language into a track's. With neither step, the words are copied."""
+
+    by_speech_model: bool = False  # it first translates the sound into English
+    translator: Translator | None = None
+    is_missing: bool = False  # no model has the pair
 
 
 def _after(settled: str, text: str) -> str:

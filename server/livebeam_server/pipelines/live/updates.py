@@ -34,6 +34,7 @@ class TrackUpdate:
     words: Sequence[SpokenWord] = ()
     sentence_ended: bool = False
     warnings: Sequence[ResultWarning] = ()
+    source_language: str = ""
 
 
 # It takes the session's checkpoint, so a track calls it as soon as its state has changed.

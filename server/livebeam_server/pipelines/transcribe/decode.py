@@ -1,7 +1,7 @@
-"""The pipeline of a Decode call with audio, which is one segment."""
+"""The pipeline of a Decode call with audio, which is one segment, as the model writes it."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -9,38 +9,48 @@ from livebeam_server.engine.messages import Found, Segment
 from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, SegmentOutput
 from livebeam_server.pipelines.request import Request
-from livebeam_server.pipelines.transcribe.hearing import HeardWord, detected_in, heard_words
+from livebeam_server.pipelines.transcribe.hearing import detected_in, heard_words
+from livebeam_server.speech.spoken_words import SpokenWord
 
 
 def transcribe(
     audio: Segment, text: str, request: Request, lanes: Lanes
 ) -> Iterator[SegmentOutput]:
     """audio: from `speech_segment`. There is no text."""
-    segment = request.segment(audio.source, request.steering, audio.prompt)
-    lane = lanes[request.text_options.model]
-    yield _Transcript(replace(segment, aligned=audio.aligned), (0, 0), lane)
+    yield Transcript(audio, request, lanes)
 
 
-class _Transcript(SegmentOutput):
+class Transcript(SegmentOutput):
+    def __init__(self, audio: Segment, request: Request, lanes: Lanes) -> None:
+        segment = request.segment(audio.source, request.steering, audio.prompt)
+        lane = lanes[request.text_options.model]
+        super().__init__(replace(segment, aligned=audio.aligned), (0, 0), lane)
+
     async def read(self, found: Found) -> Result:
         result = await super().read(found)
         result.detected = detected_in(self.lane.engine, found)
         return result
 
     def _hypothesis(self, found: Found, rank: int, texts: list[str]) -> Hypothesis:
-        heard = heard_words(self.lane.engine, found.hypotheses[rank], found.times[rank])
-        return _timed(super()._hypothesis(found, rank, texts), heard)
+        engine = self.lane.engine
+        language = detected_in(engine, found)[0]
+        spoken = [
+            SpokenWord(word.text, word.start, word.end, word.probability, language)
+            for word in heard_words(engine, found.hypotheses[rank], found.times[rank])
+        ]
+        return timed(super()._hypothesis(found, rank, texts), spoken)
 
 
-def _timed(hypothesis: Hypothesis, heard: list[HeardWord]) -> Hypothesis:
-    """Each word gets the times of the heard word that it is in. Punctuation that stands alone, and
+def timed(hypothesis: Hypothesis, spoken: Sequence[SpokenWord]) -> Hypothesis:
+    """Each word gets the times of the spoken word that it is in. Punctuation that stands alone, and
     characters that share a token, are in the same one as a neighbour."""
-    whole = "".join(word.text for word in heard)
+    whole = "".join(word.text for word in spoken)
     ends = list(
-        accumulate((len(one.text) for one in heard), initial=len(whole.lstrip()) - len(whole))
+        accumulate((len(one.text) for one in spoken), initial=len(whole.lstrip()) - len(whole))
     )
-    within = (heard[bisect_right(ends, word.start) - 1] for word in hypothesis.words)
-    words = zip(hypothesis.words, within, strict=True)
-    return hypothesis._replace(
-        words=[word._replace(seconds=(at.start, at.end)) for word, at in words]
-    )
+    within = (spoken[bisect_right(ends, word.start) - 1] for word in hypothesis.words)
+    words = [
+        word._replace(seconds=(at.start, at.end), language=at.language)
+        for word, at in zip(hypothesis.words, within, strict=True)
+    ]
+    return hypothesis._replace(words=words)

@@ -17,7 +17,7 @@ from livebeam_server.engine.messages import Found, Ready, Segment
 from livebeam_server.models.card import Speech
 from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.reports import ANY_LANGUAGE_TOKEN, Finished
-from livebeam_server.speech.spoken_words import spoken_words
+from livebeam_server.speech.spoken_words import HeardWord, spoken_words
 from livebeam_server.tokenizers import Tokenizer
 
 # Seconds of silence after the audio. More brings Whisper little closer to its whole window.
@@ -26,20 +26,11 @@ _FADING_ROWS = 2  # after the audio, whose features still hold some of it
 _CHARACTERS_A_TOKEN = 8  # more than real text has, so that no more is tokenized than can be used
 
 
-class Listener(Protocol):
+class SpeechModel(Protocol):
     """A speech model, as its Engine has it."""
 
     ready: Ready
     tokenizer: Tokenizer
-
-
-class HeardWord(NamedTuple):
-    text: str  # with its leading space, if it has one, and its punctuation
-    tokens: tuple[int, ...]
-    start: float  # seconds from the start of the audio, and within it
-    end: float
-    probability: float
-    attended: float  # the latest time at which a token's attention peaked, maybe in the padding
 
 
 class HeardHypothesis(NamedTuple):
@@ -51,7 +42,7 @@ class HeardHypothesis(NamedTuple):
 
 class Heard(NamedTuple):
     language: str
-    language_probability: float
+    languages: dict[str, float]  # the probability of each
     no_speech_probability: float
     hypotheses: list[HeardHypothesis]  # best first
 
@@ -61,7 +52,7 @@ def default_window(audio_seconds: float) -> float:
 
 
 def speech_segment(
-    model: Listener,
+    model: SpeechModel,
     pcm: bytes,
     *,
     window_seconds: float,
@@ -71,6 +62,7 @@ def speech_segment(
     previous_text: str = "",
     likely_words: Sequence[str] = (),
     banned_phrases: Sequence[str] = (),
+    translate: bool = False,
 ) -> Segment:
     """The window grows to hold the audio and a second of silence, up to the model's limit. An empty
     language is detected.
@@ -79,12 +71,13 @@ def speech_segment(
     previous_text: the transcript before the audio. As much of its end is used as there is room for,
     and max_tokens is lowered only if the prefix and the likely words leave too few positions.
     """
-    speech = _speech_of(model)
+    speech = speech_of(model)
     source = _source(pcm, window_seconds, speech)
+    language = language or speech.language
     if language and language not in speech.languages:
         message = f"the model does not know the language {quoted(language)}"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "source_language")
-    start = [model.ready.card.start_token, *speech.task]
+    start = [model.ready.card.start_token, *(speech.translation if translate else speech.task)]
     if None not in speech.languages.values():
         start.insert(1, speech.languages.get(language) or ANY_LANGUAGE_TOKEN)
 
@@ -110,8 +103,11 @@ def speech_segment(
     )
 
 
-def heard(model: Listener, segment: Segment, found: Found) -> Heard:
-    language, probability, no_speech = detected_in(model, found)
+def heard(model: SpeechModel, segment: Segment, found: Found) -> Heard:
+    language, _, no_speech = detected_in(model, found)
+    assert found.detected
+    odds = found.detected.languages
+    languages = {tag: odds[token] for tag, token in speech_of(model).languages.items() if token}
     ends = model.ready.card.end_tokens
     hypotheses = [
         HeardHypothesis(
@@ -119,18 +115,18 @@ def heard(model: Listener, segment: Segment, found: Found) -> Heard:
         )
         for one, times in zip(found.hypotheses, found.times, strict=True)
     ]
-    return Heard(language, probability, no_speech, hypotheses)
+    return Heard(language, languages or {language: 1.0}, no_speech, hypotheses)
 
 
-def detected_in(model: Listener, found: Found) -> tuple[str, float, float]:
+def detected_in(model: SpeechModel, found: Found) -> tuple[str, float, float]:
     """The language, its probability, and the probability of there being no speech."""
     assert found.detected
-    token, probability, no_speech, *_ = found.detected
-    tag = next(tag for tag, own in _speech_of(model).languages.items() if own == token)
+    token, probability, no_speech, _ = found.detected
+    tag = next(tag for tag, own in speech_of(model).languages.items() if own == token)
     return tag, probability, no_speech
 
 
-def heard_words(model: Listener, hypothesis: Finished, times: TokenTimes) -> list[HeardWord]:
+def heard_words(model: SpeechModel, hypothesis: Finished, times: TokenTimes) -> list[HeardWord]:
     tokens, pieces = hypothesis.tokens, model.tokenizer.pieces
     if tokens[-1] in model.ready.card.end_tokens:
         tokens = tokens[:-1]
@@ -143,12 +139,13 @@ def heard_words(model: Listener, hypothesis: Finished, times: TokenTimes) -> lis
             end=times.ends[said][-1],
             probability=math.exp(sum(hypothesis.token_log_probs[whole])),
             attended=max(times.peaks[said]),
+            log_probabilities=tuple(hypothesis.token_log_probs[whole]),
         )
         words.append(word)
     return words
 
 
-def _speech_of(model: Listener) -> Speech:
+def speech_of(model: SpeechModel) -> Speech:
     assert model.ready.card.speech
     return model.ready.card.speech
 
@@ -169,7 +166,7 @@ def _source(pcm: bytes, window_seconds: float, speech: Speech) -> AudioSource:
     return AudioSource(pcm, rows, speech.padding)
 
 
-def _tokens(model: Listener, text: str) -> list[int]:
+def _tokens(model: SpeechModel, text: str) -> list[int]:
     """A text may spell a timestamp's name, which must not become that token."""
     if not (text := " ".join(text.split())):
         return []

@@ -9,7 +9,7 @@ from livebeam_server.pipelines.transcribe.listener import Listener
 from livebeam_server.pipelines.transcribe.realtime import Realtime
 from livebeam_server.pipelines.transcribe.recording import Recording
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions, TranscriptUpdate
-from livebeam_server.speech.passages import AudioBuffer, samples
+from livebeam_server.speech.passages import MARGIN, AudioBuffer, samples
 from livebeam_server.speech.spoken_words import HeardWord
 from livebeam_server.speech.voice import FRAME
 
@@ -20,18 +20,26 @@ _SLICE_BYTES = 2 * FRAME * _RECORDING_BLOCK
 
 
 class Transcriber:
-    def __init__(self, lane: Lane, options: SpeechOptions, mark: SpeechMark | None = None) -> None:
-        self._lane, self._options = lane, options
-        self._mark = mark or SpeechMark(0, "", "")
+    def __init__(
+        self,
+        lane: Lane,
+        options: SpeechOptions,
+        mark: SpeechMark | None = None,
+        held: int | None = None,
+    ) -> None:
+        """held: the sample that the audio starts at, if that is before the mark's."""
+        self._lane, self._options, self._listener = lane, options, Listener(lane, options)
+        self._mark = mark = mark or SpeechMark(0, "", "")
         block = _REALTIME_BLOCK if options.realtime else _RECORDING_BLOCK
         self._changed = asyncio.Event()
-        self._audio = AudioBuffer(self._mark.sample, block, self._wake)
+        self._audio = AudioBuffer(mark.sample if held is None else held, block, self._wake)
+        self._audio.needed = mark.sample
 
     async def write(self, pcm: bytes) -> None:
         """A recording waits for room. Live speech cannot, so it fails past the backlog."""
         audio = self._audio
         for at in range(0, len(pcm), _SLICE_BYTES):
-            while audio.written - audio.start > samples(BACKLOG_SECONDS):
+            while audio.written - audio.needed > samples(BACKLOG_SECONDS):
                 if self._options.realtime:
                     message = (
                         f"the transcript is more than {BACKLOG_SECONDS} s behind the audio. Send a"
@@ -52,14 +60,28 @@ class Transcriber:
 
     def updates(self) -> AsyncIterator[TranscriptUpdate]:
         """Does the work as it is read, and ends after `finish`."""
-        options, mark = self._options, self._mark
-        listener, language = Listener(self._lane, options), mark.language or options.language
+        options, mark, listener = self._options, self._mark, self._listener
+        language = mark.language or listener.language
         if not options.realtime:
             return Recording(self._audio, self._changed, listener, language).updates()
         settled, covered = self._settled_before(), max(mark.sample, mark.covered)
         return Realtime(
             self._audio, self._changed, listener, options.caution, language, settled, covered
         ).updates()
+
+    def hold(self, sample: int) -> None:
+        """Keeps the audio from here on, for `translate`."""
+        self._audio.held = sample
+
+    async def translate(self, start: float, end: float, language: str) -> str:
+        """What is said between these seconds, in English."""
+        audio, mark = self._audio, self._mark
+        while audio.written < max(mark.sample, mark.covered) and not audio.finished:
+            await self._changed.wait()  # for a resumed session's audio
+        first, last = max(samples(start) - MARGIN, audio.start), samples(end) + MARGIN
+        clip = audio.clip(first, max(min(last, audio.written), first))
+        own = clip.utterances_around(clip.between(samples(start), samples(end)))
+        return await self._listener.translate(own, language)
 
     def _wake(self) -> None:
         """Ends every wait for a change."""
