@@ -25,6 +25,7 @@ class Work:
     width: int = 4
     min_tokens: int = 0
     max_tokens: int = 256
+    target: str = "de"
 
     @property
     def name(self) -> str:
@@ -60,7 +61,7 @@ class Livebeam:
             command = [
                 *(sys.executable, "-m", "livebeam", "load", "--server", self.address, "--json"),
                 *("-i", file.name, "--requests", len(sources), "--fail-above", "failed=0"),
-                *("--to", "de", "--no-split", "--no-protect"),
+                *("--to", work.target, "--no-split", "--no-protect"),
                 *("--stop-rule", "count", "--beam-width", work.width),
                 *("--min-tokens", work.min_tokens, "--max-tokens", work.max_tokens, *flags),
             ]

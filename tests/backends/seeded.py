@@ -26,6 +26,7 @@ SHAPES = {
     "llama": {"encoder": False, "heads": Heads(9, 3, 64), "rotary": True, "gated": True},
     "qwen": {"encoder": False, "heads": Heads(4, 1, 128), "rotary": True, "windowed": True},
     "firefox": {"encoder": True, "heads": Heads(2, 2, 48), "classic": True, "recurrent": True},
+    "small heads": {"encoder": True, "heads": Heads(9, 3, 32), "biased": True},
     "everything": {"encoder": True, "heads": Heads(6, 2, 20), "rotary": True, "biased": True},
 }
 

@@ -116,6 +116,7 @@ int main(void) {
         for (int threads = 2; threads <= 4; threads++) {
             pool_resize(threads);
             exercise(all[i], (Heads){3, 1, 64}, ROWS);
+            exercise(all[i], (Heads){2, 1, 16 * (threads - 1)}, ROWS);
             exercise(all[i], (Heads){2, 2, 10}, threads + 3);
         }
         printf("\n");

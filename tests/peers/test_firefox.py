@@ -9,7 +9,9 @@ from fxtranslate import Translator
 import livebeam
 from benchmarks.firefox_weights import real_model
 from livebeam.files import read_lines
-from tests.models.tiny import ENGLISH, loaded_from, log_probs
+from livebeam_server.engine.loading import load
+from livebeam_server.engine.messages import EngineSettings
+from tests.models.tiny import CACHE_BYTES, ENGLISH, loaded_from, log_probs, search
 from tests.models.tiny_firefox import PUBLISHED, save_firefox
 from tests.servers import running_server
 
@@ -99,6 +101,18 @@ def test_a_real_model_is_protected_and_steered(real, text, options, parts):
     translation = real.translate(text, target_language="pt", **options)
     assert [part for part in parts if part not in translation.text] == []
     assert not translation.warnings
+
+
+@pytest.mark.parametrize("pair", ["enpt", "pten"])
+def test_a_quickly_fitted_screen_changes_no_translation(shared_data, pair):
+    sources = read_lines(str(shared_data / "flores" / f"dev.{pair[:2]}"))[1::10]
+    screened, whole = (
+        load(EngineSettings(str(real_model(pair)), "int8", 1, 8 * CACHE_BYTES, 64, screens=screens))
+        for screens in (True, False)
+    )
+    assert (screened.model.screen_rank, whole.model.screen_rank) == (128, None)
+    texts = [[best.text for (best,) in search(one, sources)] for one in (screened, whole)]
+    assert texts[0] == texts[1]
 
 
 def test_a_real_models_words_are_aligned(real):

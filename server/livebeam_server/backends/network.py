@@ -132,7 +132,7 @@ class Network(NamedTuple):
     alignment_layers: Sequence[int] = ()  # those whose cross-attention follows the source's words
     alignment_heads: Sequence[tuple[int, int]] = ()  # or only these: each a layer and a head
     audio_encoder: AudioEncoder | None = None  # in place of `encoder`
-    calibrated: bool = True  # if not, it must load at once, and no back end tries it out first
+    quick_start: bool = False  # it is loaded while a call waits, so calibration must be brief
 
     @property
     def padding(self) -> Padding:

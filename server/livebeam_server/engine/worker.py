@@ -1,6 +1,7 @@
 """An engine's loop, and the process of an engine that has one to itself."""
 
 import gc
+import time
 from collections.abc import Callable
 
 from livebeam_server.common.channel import Channel, serve_parent
@@ -9,6 +10,9 @@ from livebeam_server.engine.loading import load, read_card
 from livebeam_server.engine.messages import Segment, TokenizerRead
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.tokenizers import Tokenizer
+
+# Steps with no news are reported only this often, since waking the front takes a core from them.
+_QUIET_SECONDS = 0.02
 
 
 def run_engine(channel: Channel, when_loaded: Callable[[], None] = lambda: None) -> None:
@@ -29,6 +33,7 @@ def run_engine(channel: Channel, when_loaded: Callable[[], None] = lambda: None)
     scheduler = Scheduler(loaded, settings.max_rows)
     when_loaded()
     channel.send(loaded.ready)
+    reported = 0.0
     while True:
         owes_report = False  # a cancellation that leaves it idle is reported too
         while (scheduler.idle and not owes_report) or channel.has_message():
@@ -37,7 +42,11 @@ def run_engine(channel: Channel, when_loaded: Callable[[], None] = lambda: None)
                 scheduler.submit(message)
             else:
                 scheduler.cancel(message.id)
-        channel.send(scheduler.step())
+        report = scheduler.step()
+        has_news = owes_report or report.progress or report.outcomes
+        if has_news or time.monotonic() > reported + _QUIET_SECONDS:
+            channel.send(report)
+            reported = time.monotonic()
 
 
 if __name__ == "__main__":

@@ -35,6 +35,8 @@ from livebeam_server.native import _kernels
 # With a larger share of a ReLU's outputs positive, skipping the zeros costs more than it saves.
 _SPARSE_UP_TO = 0.2
 _SAMPLED = 6, 32, 20  # for a screen: rounds, sequences in each, and their tokens
+# The same for a quick start, where a screen may take about a third of a second.
+_SAMPLED_QUICKLY, _WIDEST_FITTED_QUICKLY = (1, 32, 20), 256
 _OBSERVED = 32, 48  # for the layers' statistics: sequences, and their tokens
 _ROWS_A_THREAD = 96  # two tiles of the blocked attention
 
@@ -75,7 +77,7 @@ class NativeNetwork:
     ) -> None:
         """stats: for its products in order, and then for its output layer."""
         self._network = network
-        self._recorder = Recorder(network.heads, stats[:-1], tries_sparse=network.calibrated)
+        self._recorder = Recorder(network.heads, stats[:-1], tries_sparse=not network.quick_start)
         table = self._recorder.table(network.output.weight())
         self._output = Output(table.halves, network.output.bias, stats[-1] if stats else None)
         layers = range(len(network.decoder.layers))
@@ -89,7 +91,8 @@ class NativeNetwork:
         self._choose_dense_layers()
         self.encoder = self._record_encoder()
         screen = None
-        if screens and network.calibrated and self._output.ranks and not self._audio:
+        too_slow = network.quick_start and table.halves.shape[1] > _WIDEST_FITTED_QUICKLY
+        if screens and self._output.ranks and not (self._audio or too_slow):
             screen = screens.screen(lambda: self._find_screen(screens.calibration))
         self.screen_rank = len(screen.reduce) if screen else None
         output = self._output.screened(screen) if screen else self._output.whole()
@@ -195,11 +198,12 @@ class NativeNetwork:
             one._replace(before_source=(*one.before_source, *encoded[one.text])) for one in prompts
         )
         decoder, width = self._record_decoder(self._output.whole()), self._output.table.shape[1]
-        rounds, sequences, length = _SAMPLED
+        quickly = self._network.quick_start
+        rounds, sequences, length = _SAMPLED_QUICKLY if quickly else _SAMPLED
         run = CalibrationRun(self._network, self._record_encoder(), sequences, length)
         states = [run.sample(decoder, [*islice(turns, sequences)], width) for _ in range(rounds)]
         del run, decoder  # whose memory the fitting can use
-        return find_screen(self._output, np.concatenate(states))
+        return find_screen(self._output, np.concatenate(states), quickly)
 
 
 class NativeBackend:

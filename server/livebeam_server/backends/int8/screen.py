@@ -31,6 +31,7 @@ _LEAST_VOCABULARY = 8192
 _MEAN_ERROR = 0.025  # in the log of the softmax's denominator
 _BEST_TOKEN_MISSED = 0.005
 _SCORED_IN_FULL = 0.03  # of the vocabulary, past which it would save no time
+_QUICK_STRIDE = 8  # between the tokens, and the states, that a quick fit looks at
 _CHUNK = 512  # tokens whose weights are widened at a time
 
 
@@ -98,11 +99,11 @@ class Output(NamedTuple):
         return Program(Heads(1, 1, 1), [load, *instructions])
 
 
-def find_screen(output: Output, states: Floats) -> Screen | None:
+def find_screen(output: Output, states: Floats, quickly: bool = False) -> Screen | None:
     """The screen of the least rank that holds, if any does. states: [samples, model]"""
     checked, fitted = np.split(states, [len(states) // 6])
     expected = output.alone(output.whole()).predict(len(checked), Query(1), loaded=checked)
-    for screen in fit_screens(output, fitted):
+    for screen in fit_screens(output, fitted, quickly):
         program = output.alone(output.screened(screen))
         program.start_tally()
         got = program.predict(len(checked), Query(1), loaded=checked)
@@ -115,33 +116,38 @@ def find_screen(output: Output, states: Floats) -> Screen | None:
     return None
 
 
-def fit_screens(output: Output, states: NDArray[np.floating]) -> Iterator[Screen]:
+def fit_screens(
+    output: Output, states: NDArray[np.floating], quickly: bool = False
+) -> Iterator[Screen]:
     """With the states' covariance S Sᵀ, and the weights W less their mean row, the directions that
     move the logits most are the leading eigenvectors of Sᵀ Wᵀ W S.
 
     BLAS's last bits depend on the processor. Working in float64 and keeping float16 hides them,
     so that replicas agree.
-    """
-    mean_row = output.table.mean(axis=0, dtype=np.float64).astype(np.float16)
 
-    def chunks() -> Iterator[tuple[slice, Doubles]]:
-        for start in range(0, len(output.table), _CHUNK):
+    quickly: takes its statistics from a sample, and so offers only the highest rank.
+    """
+    stride, ranks = (_QUICK_STRIDE, output.ranks[-1:]) if quickly else (1, output.ranks)
+    mean_row = output.table[::stride].mean(axis=0, dtype=np.float64).astype(np.float16)
+
+    def chunks(table: Halves) -> Iterator[tuple[slice, Doubles]]:
+        for start in range(0, len(table), _CHUNK):
             part = slice(start, start + _CHUNK)
-            yield part, output.table[part] - mean_row.astype(np.float64)
+            yield part, table[part] - mean_row.astype(np.float64)
 
     mean, covariance = states.mean(axis=0, dtype=np.float64), np.cov(states, rowvar=False)
     root = np.linalg.cholesky(covariance + np.diag(0.01 * covariance.diagonal() + 1e-12))
-    gram = sum(chunk.T @ chunk for _, chunk in chunks())
+    gram = sum(chunk.T @ chunk for _, chunk in chunks(output.table[::stride]))
     directions = np.linalg.eigh(root.T @ gram @ root).eigenvectors[:, ::-1]
     directions *= np.sign(directions[0])  # an eigenvector's sign is arbitrary
-    for rank in output.ranks:
+    for rank in ranks:
         basis = root @ directions[:, :rank]  # [model, rank]
         reduce = _halves(np.linalg.solve(root.T, directions[:, :rank]).T)
-        centered = states[:: 1 + len(states) // 256] - mean
+        centered = states[:: stride * (1 + len(states) // 256)] - mean
         lost = centered - centered @ reduce.T @ basis.T  # [some samples, model]
         size = len(output.table)
         expand, (bias, errors) = np.empty((size, rank), np.float16), np.empty((2, size))
-        for part, chunk in chunks():
+        for part, chunk in chunks(output.table):
             expand[part], bias[part] = _halves(chunk @ basis), chunk @ mean
             errors[part] = (chunk @ lost.T).std(axis=1)
         # A token whose logit is hard to estimate gets the benefit of the doubt.

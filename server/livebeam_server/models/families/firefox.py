@@ -129,7 +129,7 @@ def network(checkpoint: ModelFolder) -> Network:
         heads=Heads(heads, heads, model // heads),
         # Marian trains the first head of the last layer to align words.
         alignment_heads=[(decoder_depth - 1, 0)],
-        calibrated=False,
+        quick_start=True,
     )
 
 

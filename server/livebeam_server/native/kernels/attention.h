@@ -2,7 +2,8 @@
  *
  * Neighbouring rows are worked together, so that the entries they share are read and widened once.
  * A row's own arithmetic is the same whatever its neighbours are. Up to eight heads are taken at a
- * time, one in each lane of the softmax.
+ * time, one in each lane of the softmax. `part` is the columns of a head that are worked at a time,
+ * or 0 for a head whose size suits none.
  *
  * The cache comes from main memory. So values are fetched while keys are scored, and the next
  * group's keys while values are mixed. The values of a long source would not stay in the L2 cache,
@@ -16,13 +17,13 @@ typedef struct {
     int keys_at[8], values_at; /* where in an entry each head's key is, and its value after that */
 } Eight;
 
-INLINE void prefetch_part(const half *part) {
-    for (int i = 0; i < HEAD_PART; i += 32) __builtin_prefetch(part + i, 0, 2);
+INLINE void prefetch_part(const half *start, int part) {
+    for (int i = 0; i < part; i += 32) __builtin_prefetch(start + i, 0, 2);
 }
 
 /* Scores entry t for the `count` rows from `row` on, which share it. scores: [rows, room, 8] */
 INLINE void score_entry(const Attention *a, const Eight *eight, int row, int count, int t,
-                        bool is_fast, float *scores) {
+                        int part, float *scores) {
     const int size = a->heads.size;
     const half *const *entries = a->group.entries + row * a->group.room, *entry = entries[t];
     const half *later = entries[t + 3 < a->group.lengths[row] ? t + 3 : t];
@@ -30,23 +31,23 @@ INLINE void score_entry(const Attention *a, const Eight *eight, int row, int cou
     floats dots[ATTENDING_ROWS][8];
     for (int h = 0; h < eight->count; h++, queries += size) {
         const half *key = entry + eight->keys_at[h];
-        if (!is_fast) {
+        if (!part) {
             dots[0][h] = products(queries, key, size);
             continue;
         }
         wide totals[ATTENDING_ROWS][PARTS] = {{{0}}};
         int start = 0;
         do {
-            if (t < RUN_ENTRIES) prefetch_part(key + eight->values_at + start);
-            prefetch_part(later + eight->keys_at[h] + start);
-            for (int i = 0; i < HEAD_PART / WIDE; i++) {
-                const wide part = wide_halves(key + start + WIDE * i);
+            if (t < RUN_ENTRIES) prefetch_part(key + eight->values_at + start, part);
+            prefetch_part(later + eight->keys_at[h] + start, part);
+            for (int i = 0; i < part / WIDE; i++) {
+                const wide columns = wide_halves(key + start + WIDE * i);
                 for (int r = 0; r < count; r++)
                     totals[r][i % PARTS] =
                         wide_multiply_add(wide_load(queries + r * a->stride + start + WIDE * i),
-                                          part, totals[r][i % PARTS]);
+                                          columns, totals[r][i % PARTS]);
             }
-        } while (__builtin_expect((start += HEAD_PART) < size, 0));
+        } while (__builtin_expect((start += part) < size, 0));
         for (int r = 0; r < count; r++) dots[r][h] = fold(totals[r]);
     }
     for (int r = 0; r < count; r++) {
@@ -85,7 +86,7 @@ KERNEL void weigh(const Attention *a, const Eight *eight, int row, float *scores
 /* Adds the run of entries from `first` on to one head's weighted sums, which the last run turns into
  * means. `weights` and `totals` point at that head's lane. */
 INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h, int first,
-                       const float *weights, const float *totals) {
+                       int part, const float *weights, const float *totals) {
     const Group *group = &a->group;
     const int size = a->heads.size, room = group->room;
     const bool is_last = first + RUN_ENTRIES >= group->shared;
@@ -95,11 +96,11 @@ INLINE void mix_values(const Attention *a, const Eight *eight, int rows, int h, 
                        : a->next.rows ? a->next.lengths[0]
                                       : 0;
     const int most = ACCUMULATORS / (rows > 2 ? 4 : rows);
-    const int vectors = most < HEAD_PART / WIDE ? most : HEAD_PART / WIDE;
+    const int vectors = most < part / WIDE ? most : part / WIDE;
     for (int start = 0; start < size; start += WIDE * vectors) {
         const int key_at = eight->keys_at[h] + start, at = eight->values_at + key_at;
         float *out = a->out + (eight->first + h) * size + start;
-        wide sums[ATTENDING_ROWS][HEAD_PART / WIDE];
+        wide sums[ATTENDING_ROWS][MOST_PART / WIDE];
         for (int r = 0; r < rows; r++)
             for (int i = 0; i < vectors; i++)
                 sums[r][i] = first ? wide_load(out + r * a->out_stride + WIDE * i) : wide_splat(0);
@@ -150,28 +151,35 @@ KERNEL void add_weights(const Attention *a, int head, const float *weights, cons
 }
 
 KERNEL void score_own_entries(const Attention *a, const Eight *eight, int row, int first,
-                              float *scores) {
+                              int part, float *scores) {
     for (int t = first; t < a->group.lengths[row]; t++)
-        score_entry(a, eight, row, 1, t, true, scores);
+        if (part == MOST_PART) score_entry(a, eight, row, 1, t, MOST_PART, scores);
+        else score_entry(a, eight, row, 1, t, LEAST_PART, scores);
 }
 
-INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, bool is_fast,
-                        float *scores) {
+INLINE void attend_rows(const Attention *a, const Eight *eight, int rows, int part, float *scores) {
     const int room = a->group.room, shared = a->group.shared;
-    for (int t = 0; t < shared; t++) score_entry(a, eight, 0, rows, t, is_fast, scores);
+    for (int t = 0; t < shared; t++) score_entry(a, eight, 0, rows, t, part, scores);
     float totals[8 * ATTENDING_ROWS];
     for (int r = 0; r < rows; r++) {
-        if (rows > 1) score_own_entries(a, eight, r, shared, scores);
+        if (rows > 1) score_own_entries(a, eight, r, shared, part, scores);
         weigh(a, eight, r, scores + 8 * r * room, totals + 8 * r);
     }
     for (int h = 0; h < eight->count; h++) {
         if (a->shares && a->shares[eight->first + h] > 0)
             add_weights(a, eight->first + h, scores + h, totals + h);
-        if (!is_fast) mix_any_values(a, eight, h, scores + h, totals[h]);
+        if (!part) mix_any_values(a, eight, h, scores + h, totals[h]);
     }
-    for (int first = 0; is_fast && first < shared; first += RUN_ENTRIES)
+    for (int first = 0; part && first < shared; first += RUN_ENTRIES)
         for (int h = 0; h < eight->count; h++)
-            mix_values(a, eight, rows, h, first, scores + h, totals + h);
+            mix_values(a, eight, rows, h, first, part, scores + h, totals + h);
+}
+
+INLINE void attend_group(const Attention *a, const Eight *eight, int part, float *scores) {
+    if (a->group.rows == 1) attend_rows(a, eight, 1, part, scores);
+    else if (a->group.rows == 2) attend_rows(a, eight, 2, part, scores);
+    else if (a->group.rows == 3) attend_rows(a, eight, 3, part, scores);
+    else attend_rows(a, eight, ATTENDING_ROWS, part, scores);
 }
 
 KERNEL void attend(const Attention *given, int first_head, int end_head, float *scratch) {
@@ -183,15 +191,9 @@ KERNEL void attend(const Attention *given, int first_head, int end_head, float *
         for (int h = 0; h < eight.count; h++)
             eight.keys_at[h] = (sharing == 1 ? first + h : (first + h) / sharing) * a.heads.size;
         /* Constants let the compiler unroll, and keep the sums in registers. */
-#define ROWS(COUNT)                                                                                \
-    case COUNT:                                                                                    \
-        attend_rows(&a, &eight, COUNT, true, scratch);                                             \
-        break;
-        switch (a.heads.size % HEAD_PART ? 0 : a.group.rows) {
-            ROWS(1) ROWS(2) ROWS(3) ROWS(4)
-        default:
-            attend_rows(&a, &eight, 1, false, scratch);
-        }
-#undef ROWS
+        if (a.heads.size % MOST_PART == 0) attend_group(&a, &eight, MOST_PART, scratch);
+        else if (a.heads.size % 32 == 0) attend_group(&a, &eight, 32, scratch);
+        else if (a.heads.size % LEAST_PART == 0) attend_group(&a, &eight, LEAST_PART, scratch);
+        else attend_rows(&a, &eight, 1, 0, scratch);
     }
 }

@@ -104,9 +104,9 @@ KERNEL void attend_blocked(const Blocked *given, int head, float *scratch) {
         /* Constants let the compiler keep the sums in registers. */
 #define VECTORS(COUNT)                                                                             \
     case COUNT:                                                                                    \
-        attend_tile(&b, head, row, rows, COUNT, HEAD_PART, scratch);                               \
+        attend_tile(&b, head, row, rows, COUNT, MOST_PART, scratch);                               \
         break;
-        switch (b.heads.size == HEAD_PART ? (rows + WIDE - 1) / WIDE : 0) {
+        switch (b.heads.size == MOST_PART ? (rows + WIDE - 1) / WIDE : 0) {
             VECTORS(1) VECTORS(2) VECTORS(3)
         default:
             attend_tile(&b, head, row, rows, QUERY_VECTORS, b.heads.size, scratch);

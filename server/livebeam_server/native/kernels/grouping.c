@@ -80,7 +80,7 @@ bool attend_rows_of(const Kernels *kernels, Attention a, const half *cache, int 
                     Context context, int first, int end, int first_head, int end_head,
                     void *scratch) {
     const Source source = {cache, 2 * (size_t)a.heads.keys * a.heads.size, slot_count,
-                           a.heads.size % HEAD_PART ? 1 : ATTENDING_ROWS, context};
+                           a.heads.size % LEAST_PART ? 1 : ATTENDING_ROWS, context};
     int longest = 0;
     for (int row = first; row < end; row++) longest = greater(longest, context.lengths[row]);
     const half **entries = scratch;

@@ -30,7 +30,8 @@ enum {
 
 enum {
     ATTENDING_ROWS = 4, /* rows that attend together */
-    HEAD_PART = 64,     /* heads whose size is a multiple of this get the fast attention */
+    LEAST_PART = 16,    /* heads whose size is a multiple of this get the fast attention */
+    MOST_PART = 64,     /* of a head, that it works on at a time */
 };
 
 /* Rounding adds at most sqrt(32) / 2 to a half's norm: (200 + 2.83) * (158 + 2.83) < 2^15. */
