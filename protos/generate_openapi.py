@@ -119,6 +119,8 @@ class Schemas:
 
     def _of_option(self, field: FieldDescriptor) -> Schema:
         schema = self._of_field(field, in_body=True)
+        if field.name == "json_schema":  # the SDK takes the schema itself, or its text
+            schema = {"anyOf": [{"type": "object"}, {"type": "string"}]} | self.comment(field)
         declared = field.GetOptions().Extensions[options_pb2.declared]
         # Defaults are left out of the schema: a generated client would send them, and so override
         # a preset's and the model's.

@@ -24,9 +24,11 @@ SCALARS = {
     FieldDescriptor.TYPE_DOUBLE: float,
     FieldDescriptor.TYPE_STRING: str,
 }
-# What the SDK takes for an option that is made of messages.
-MESSAGES = {
+# What the SDK takes for an option that is made of messages, or that has another form too.
+KEYWORD_TYPES = {
     "messages": "Iterable[Mapping[str, str]]",
+    "template_variables": "str | Mapping[str, object]",
+    "json_schema": "str | Mapping[str, object]",
     "glossary": "Mapping[str, str] | Iterable[tuple[str, str] | Mapping[str, str]]",
     "segment_prefixes": "Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]]",
 }
@@ -223,8 +225,7 @@ def off_values(options: list[Option]) -> str:
 
 def keyword(option: Option) -> str:
     kind = f"Iterable[{option.type_name}]" if option.field.is_repeated else option.type_name
-    kind = MESSAGES[option.name] if option.field.message_type else kind
-    kind += " | Mapping[str, object]" * (option.declared.metavar == "JSON")
+    kind = KEYWORD_TYPES.get(option.name, kind)
     off = " | Off" if option.declared.off and option.kind is not str else ""
     return f"  {option.name}: {kind}{off} | None"
 

@@ -61,9 +61,9 @@ def readable(outcome, part, loaded):
     return done.value.value
 
 
-def run(loaded, texts, starts=None, max_rows=256):
+def run(loaded, texts, starts=None, max_rows=256, scheduler=None):
     """Submits each text before the step given in `starts`. Returns the results, and the reports."""
-    scheduler, starts = Scheduler(loaded, max_rows), starts or [0] * len(texts)
+    scheduler, starts = scheduler or Scheduler(loaded, max_rows), starts or [0] * len(texts)
     parts, outcomes, reports = [text.part(loaded) for text in texts], {}, []
     while len(outcomes) < len(texts):
         for index, start in enumerate(starts):

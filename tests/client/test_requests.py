@@ -13,7 +13,7 @@ def test_there_is_one_keyword_for_each_field_of_the_contract():
     groups = (options_pb2.TextOptions, options_pb2.SearchOptions, options_pb2.Steering)
     fields = {field.name for group in groups for field in group.DESCRIPTOR.fields}
     assert livebeam.TranslateOptions.__optional_keys__ == fields
-    of_streams = {"detail", "update_interval_ms", "start_offset"}
+    of_streams = {"detail", "update_interval_ms", "start_offset", "shown_hypotheses"}
     assert livebeam.StreamOptions.__optional_keys__ == fields | of_streams
 
 

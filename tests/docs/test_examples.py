@@ -85,8 +85,8 @@ def folder(tmp_path, monkeypatch):
         pem.write_to_path(tmp_path / name)
     for name in ("me.key", "key.pem"):
         own.private_key_pem.write_to_path(tmp_path / name)
-    shutil.copy(ROOT / "examples/custom_model.py", tmp_path)
-    shutil.copy(ROOT / "examples/next_words.csv", tmp_path)
+    for name in ("custom_model.py", "next_words.csv", "sentiments.txt", "person.json"):
+        shutil.copy(ROOT / "examples" / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 

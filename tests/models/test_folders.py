@@ -147,7 +147,7 @@ def test_a_truncated_file_is_named(marian, name, share):
         ("config", {"tie_word_embeddings": False}, "lack lm_head.weight"),
         ("generation_config", {"eos_token_id": 9999}, "in eos_token_id, 9999 is not a token"),
         ("generation_config", {"num_beams": "4"}, "num_beams must be a number"),
-        ("generation_config", {"num_beams": 500}, "beam_width must be from 1 to 64"),
+        ("generation_config", {"num_beams": 5000}, "beam_width must be from 1 to 1024"),
         ("generation_config", {"early_stopping": "yes"}, "early_stopping must be"),
     ],
 )

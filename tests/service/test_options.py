@@ -45,7 +45,12 @@ def test_a_range_holds_its_ends_and_no_more(name):
         assert getattr(resolve_options({name: allowed}, {}, 512), name) == allowed
     for refused in (low - 2, high + 1, float("nan")):
         with pytest.raises(RequestError, match=f"{name} must be from"):
-            resolve_options({name: refused}, {}, 512)
+            resolve_options({"beam_width": SearchOptions().beam_width, name: refused}, {}, 512)
+
+
+def test_n_best_widens_only_a_beam_whose_width_was_not_given():
+    widths = [resolve_options({"n_best": n}, {"beam_width": 4}, 512).beam_width for n in (2, 300)]
+    assert widths == [4, 300]
 
 
 def test_an_unspecified_enum_is_unset():
@@ -78,7 +83,7 @@ def test_the_width_fits_samples_and_groups(asked, expected):
         ({"beam_groups": 2, "preset": "live"}, "beam_groups cannot be combined with preset"),
         ({"temperature": 1, "max_lag": 2}, "temperature cannot be combined with max_lag"),
         ({"beam_groups": 4, "beam_width": 6}, "beam_groups 4 must divide beam_width, which is 6"),
-        ({"temperature": 1, "n_best": 65}, "n_best must be from 1 to 64"),
+        ({"temperature": 1, "n_best": 1025}, "n_best must be from 1 to 1024"),
     ],
 )
 def test_kinds_of_search_do_not_mix(asked, says):

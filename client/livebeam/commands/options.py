@@ -10,7 +10,9 @@ from typing import Any, cast
 
 from livebeam.commands.conversation import read_messages
 from livebeam.commands.glossary import read_glossary
-from livebeam.commands.reporting import with_flags
+from livebeam.commands.reporting import flag_for, with_flags
+from livebeam.files import FileError, display_name, read_lines, read_text
+from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.options import FLAGS, OFF_VALUES, LikelihoodOptions, TranslateOptions
 
 _TITLES = {
@@ -59,7 +61,18 @@ def translation_options(args: argparse.Namespace) -> TranslateOptions:
         options["glossary"] = read_glossary(
             args.glossary, args.encoding, args.source_language, args.target_language
         )
+    for name in options.keys() & {"choices", "json_schema", "grammar"}:
+        options[name] = _read_option(name, options[name], args)
     return cast(TranslateOptions, options)
+
+
+def _read_option(name: str, path: str, args: argparse.Namespace) -> str | list[str]:
+    if path == "-" and getattr(args, "input", None) == "-":
+        raise InvalidRequestError(f"the text and {flag_for(name)} cannot both be standard input")
+    content = (read_lines if name == "choices" else read_text)(path, args.encoding)
+    if not content:  # the server would take that for no option at all
+        raise FileError(f"{flag_for(name)}: {display_name(path)} is empty")
+    return content
 
 
 def add_option(group: argparse._ArgumentGroup, name: str) -> None:

@@ -1,4 +1,4 @@
-"""A blank text can have no prefix or required phrase, but a file that has them has blank lines."""
+"""A blank text can meet no prefix, phrase, list or grammar, but a file has blank lines."""
 
 from typing import TypeVar, cast
 
@@ -7,6 +7,8 @@ from livebeam.sdk.options import TranslateOptions
 
 _Options = TypeVar("_Options", bound=TranslateOptions)
 
+RESTRICTIONS = ("choices", "choice_list", "regex", "json_schema", "grammar")
+
 
 def refuses_blank(error: BaseException) -> bool:
     """The server says so only after it has found the options themselves valid."""
@@ -14,5 +16,5 @@ def refuses_blank(error: BaseException) -> bool:
 
 
 def for_blank(options: _Options) -> _Options:
-    steering = ("prefix", "required_phrases", "messages")
+    steering = ("prefix", "required_phrases", "messages", *RESTRICTIONS)
     return cast(_Options, {name: value for name, value in options.items() if name not in steering})

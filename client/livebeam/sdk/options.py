@@ -28,6 +28,7 @@ OFF_VALUES: dict[str, float | str] = {
     "seed": -1,
     "beam_groups": 1,
     "update_interval_ms": 0,
+    "shown_hypotheses": 0,
 }
 
 
@@ -89,6 +90,11 @@ class TranslateOptions(LikelihoodOptions, total=False):
     segment_prefixes: Mapping[tuple[int, int], str] | Iterable[Mapping[str, int | str]] | None
     likely_words: Iterable[str] | None
     stop: Iterable[str] | None
+    choices: Iterable[str] | None
+    choice_list: str | None
+    regex: str | None
+    json_schema: str | Mapping[str, object] | None
+    grammar: str | None
 
 
 class StreamOptions(TranslateOptions, total=False):
@@ -97,6 +103,7 @@ class StreamOptions(TranslateOptions, total=False):
     detail: Detail | None
     update_interval_ms: int | Off | None
     start_offset: int | None
+    shown_hypotheses: int | Off | None
 
 
 class LiveOptions(TypedDict, total=False):
@@ -384,6 +391,33 @@ FLAGS = {
         "end a segment's output where the model writes this text, and leave it out",
         metavar="TEXT",
     ),
+    "choices": Flag(
+        "--choices", "steering", str, "the output is one of these texts", metavar="FILE"
+    ),
+    "choice_list": Flag(
+        "--choice-list",
+        "steering",
+        str,
+        "the output is one of the server's list of this name",
+        metavar="NAME",
+    ),
+    "regex": Flag(
+        "--regex",
+        "steering",
+        str,
+        "the whole output matches this regular expression",
+        metavar="PATTERN",
+    ),
+    "json_schema": Flag(
+        "--json-schema",
+        "steering",
+        str,
+        "the output is JSON that is valid by this JSON schema",
+        metavar="FILE",
+    ),
+    "grammar": Flag(
+        "--grammar", "steering", str, "the output follows this Lark grammar", metavar="FILE"
+    ),
     "detail": Flag(
         "--detail",
         "stream",
@@ -400,6 +434,12 @@ FLAGS = {
     ),
     "start_offset": Flag(
         "--resume", "stream", int, "leave out the segments that end by this offset in the text"
+    ),
+    "shown_hypotheses": Flag(
+        "--shown-hypotheses",
+        "stream",
+        int,
+        "show only this many of the best hypotheses in each update",
     ),
 }
 SESSION_FLAGS = {

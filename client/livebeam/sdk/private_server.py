@@ -58,6 +58,7 @@ class PrivateServer:
             arguments.append(f"--device={device}")
         if threads is not None:
             arguments.append(f"--threads={threads}")
+        arguments += _room_for_any_width(device)
 
         too_long = len(os.fsencode(tempfile.gettempdir())) > _MAX_TEMP_PATH_BYTES
         folder = tempfile.mkdtemp(prefix="livebeam-", dir="/tmp" if too_long else None)  # mode 0700
@@ -119,6 +120,13 @@ class PrivateServer:
         if not self._line and self._stop.alive:
             _signal_group(self._process, signal.SIGTERM)  # it may be deep in a download
         self._stop()
+
+
+def _room_for_any_width(device: str | None) -> list[str]:
+    """It has nobody to be fair to. But for a GPU's, only the cache that is used takes memory."""
+    memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    cache_mb = min(max(memory_mb // 2, 2048), 8192)
+    return ["--max-beam-width=1024", *[f"--cache-mb={cache_mb}"] * (device in (None, "cpu"))]
 
 
 def _stop(process: subprocess.Popen[bytes], folder: str, owner: int) -> None:

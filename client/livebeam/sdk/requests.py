@@ -45,6 +45,9 @@ _KNOWN_ELSEWHERE = {
     "to": "target_language",
     "require": "required_phrases",
     "ban": "banned_phrases",
+    "guided_choice": "choices",
+    "guided_json": "json_schema",
+    "response_format": "json_schema",
     "num_beams": "beam_width",
     "num_beam_groups": "beam_groups",
     "do_sample": "temperature",
@@ -173,9 +176,16 @@ def _set(message: Any, name: str, value: Any) -> None:
         if not isinstance(value, Mapping):
             raise _wrong_type(name, "a mapping", value)
         message.template_variables = json.dumps(dict(value))
+    elif name == "json_schema" and isinstance(value, Mapping):
+        try:
+            message.json_schema = json.dumps(dict(value), allow_nan=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise _invalid(name, f"is not JSON: {error}") from None
     elif is_repeated(field):
         require_several(name, value)
-        getattr(message, name).extend(_text(name, phrase) for phrase in value)
+        getattr(message, name).extend([_text(name, phrase) for phrase in value])
+        if name == "choices" and not message.choices:  # the server would take it for no list
+            raise _invalid(name, "must have at least one choice")
     elif isinstance(value, str) and value == "off" and name in OFF_VALUES:
         setattr(message, name, OFF_VALUES[name])
     elif field.enum_type is not None:

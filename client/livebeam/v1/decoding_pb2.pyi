@@ -82,7 +82,7 @@ FATE_FINISHED: Fate
 FATE_DROPPED: Fate
 
 class DecodeRequest(_message.Message):
-    __slots__ = ("text", "text_options", "search", "steering", "detail", "update_interval_ms", "first_segment", "start_offset", "audio")
+    __slots__ = ("text", "text_options", "search", "steering", "detail", "update_interval_ms", "first_segment", "start_offset", "audio", "shown_hypotheses")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TEXT_OPTIONS_FIELD_NUMBER: _ClassVar[int]
     SEARCH_FIELD_NUMBER: _ClassVar[int]
@@ -92,6 +92,7 @@ class DecodeRequest(_message.Message):
     FIRST_SEGMENT_FIELD_NUMBER: _ClassVar[int]
     START_OFFSET_FIELD_NUMBER: _ClassVar[int]
     AUDIO_FIELD_NUMBER: _ClassVar[int]
+    SHOWN_HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     text: str
     text_options: _options_pb2.TextOptions
     search: _options_pb2.SearchOptions
@@ -101,7 +102,8 @@ class DecodeRequest(_message.Message):
     first_segment: int
     start_offset: int
     audio: bytes
-    def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ..., first_segment: _Optional[int] = ..., start_offset: _Optional[int] = ..., audio: _Optional[bytes] = ...) -> None: ...
+    shown_hypotheses: int
+    def __init__(self, text: _Optional[str] = ..., text_options: _Optional[_Union[_options_pb2.TextOptions, _Mapping]] = ..., search: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., steering: _Optional[_Union[_options_pb2.Steering, _Mapping]] = ..., detail: _Optional[_Union[Detail, str]] = ..., update_interval_ms: _Optional[int] = ..., first_segment: _Optional[int] = ..., start_offset: _Optional[int] = ..., audio: _Optional[bytes] = ..., shown_hypotheses: _Optional[int] = ...) -> None: ...
 
 class DecodeResponse(_message.Message):
     __slots__ = ("segment", "step", "settled", "hypotheses", "result", "trace", "seed")
@@ -196,7 +198,7 @@ class Pivot(_message.Message):
     def __init__(self, model: _Optional[str] = ..., language: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class FinishedHypothesis(_message.Message):
-    __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back", "stop")
+    __slots__ = ("text", "tokens", "log_probability", "score", "truncated", "words", "held_back", "choice_index", "stop")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     LOG_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
@@ -204,6 +206,7 @@ class FinishedHypothesis(_message.Message):
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
     HELD_BACK_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_INDEX_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
     text: str
     tokens: _containers.RepeatedCompositeFieldContainer[Token]
@@ -212,8 +215,9 @@ class FinishedHypothesis(_message.Message):
     truncated: bool
     words: _containers.RepeatedCompositeFieldContainer[Word]
     held_back: str
+    choice_index: int
     stop: str
-    def __init__(self, text: _Optional[str] = ..., tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., truncated: _Optional[bool] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., held_back: _Optional[str] = ..., stop: _Optional[str] = ...) -> None: ...
+    def __init__(self, text: _Optional[str] = ..., tokens: _Optional[_Iterable[_Union[Token, _Mapping]]] = ..., log_probability: _Optional[float] = ..., score: _Optional[float] = ..., truncated: _Optional[bool] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., held_back: _Optional[str] = ..., choice_index: _Optional[int] = ..., stop: _Optional[str] = ...) -> None: ...
 
 class Token(_message.Message):
     __slots__ = ("id", "text", "log_probability")

@@ -167,7 +167,7 @@ class SessionOptions(_message.Message):
     def __init__(self, source_language: _Optional[str] = ..., target_languages: _Optional[_Iterable[str]] = ..., models: _Optional[_Iterable[str]] = ..., caution: _Optional[float] = ..., realtime: _Optional[bool] = ..., protect: _Optional[bool] = ...) -> None: ...
 
 class Steering(_message.Message):
-    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes", "likely_words", "stop")
+    __slots__ = ("prefix", "previous", "source_incomplete", "required_phrases", "banned_phrases", "glossary", "segment_prefixes", "likely_words", "stop", "choices", "choice_list", "regex", "json_schema", "grammar")
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
@@ -177,6 +177,11 @@ class Steering(_message.Message):
     SEGMENT_PREFIXES_FIELD_NUMBER: _ClassVar[int]
     LIKELY_WORDS_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
+    CHOICES_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_LIST_FIELD_NUMBER: _ClassVar[int]
+    REGEX_FIELD_NUMBER: _ClassVar[int]
+    JSON_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    GRAMMAR_FIELD_NUMBER: _ClassVar[int]
     prefix: str
     previous: str
     source_incomplete: bool
@@ -186,7 +191,12 @@ class Steering(_message.Message):
     segment_prefixes: _containers.RepeatedCompositeFieldContainer[SegmentPrefix]
     likely_words: _containers.RepeatedScalarFieldContainer[str]
     stop: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ..., likely_words: _Optional[_Iterable[str]] = ..., stop: _Optional[_Iterable[str]] = ...) -> None: ...
+    choices: _containers.RepeatedScalarFieldContainer[str]
+    choice_list: str
+    regex: str
+    json_schema: str
+    grammar: str
+    def __init__(self, prefix: _Optional[str] = ..., previous: _Optional[str] = ..., source_incomplete: _Optional[bool] = ..., required_phrases: _Optional[_Iterable[str]] = ..., banned_phrases: _Optional[_Iterable[str]] = ..., glossary: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., segment_prefixes: _Optional[_Iterable[_Union[SegmentPrefix, _Mapping]]] = ..., likely_words: _Optional[_Iterable[str]] = ..., stop: _Optional[_Iterable[str]] = ..., choices: _Optional[_Iterable[str]] = ..., choice_list: _Optional[str] = ..., regex: _Optional[str] = ..., json_schema: _Optional[str] = ..., grammar: _Optional[str] = ...) -> None: ...
 
 class SegmentPrefix(_message.Message):
     __slots__ = ("start", "end", "prefix")

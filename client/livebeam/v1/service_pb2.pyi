@@ -66,7 +66,14 @@ class DescribeResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., presets: _Optional[_Mapping[str, _options_pb2.SearchOptions]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "revision", "architecture", "backend", "precision", "language_pairs", "defaults", "max_source_tokens", "max_output_tokens", "activity", "speech_languages", "max_audio_seconds", "generates", "chat", "state", "catalog")
+    __slots__ = ("name", "revision", "architecture", "backend", "precision", "language_pairs", "defaults", "max_source_tokens", "max_output_tokens", "activity", "speech_languages", "max_audio_seconds", "generates", "chat", "choice_lists", "state", "catalog")
+    class ChoiceListsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     ARCHITECTURE_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +88,7 @@ class ModelInfo(_message.Message):
     MAX_AUDIO_SECONDS_FIELD_NUMBER: _ClassVar[int]
     GENERATES_FIELD_NUMBER: _ClassVar[int]
     CHAT_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_LISTS_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     CATALOG_FIELD_NUMBER: _ClassVar[int]
     name: str
@@ -97,9 +105,10 @@ class ModelInfo(_message.Message):
     max_audio_seconds: float
     generates: bool
     chat: bool
+    choice_lists: _containers.ScalarMap[str, int]
     state: ModelState
     catalog: str
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., architecture: _Optional[str] = ..., backend: _Optional[str] = ..., precision: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePairs, _Mapping]]] = ..., defaults: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., max_source_tokens: _Optional[int] = ..., max_output_tokens: _Optional[int] = ..., activity: _Optional[_Union[Activity, _Mapping]] = ..., speech_languages: _Optional[_Iterable[str]] = ..., max_audio_seconds: _Optional[float] = ..., generates: _Optional[bool] = ..., chat: _Optional[bool] = ..., state: _Optional[_Union[ModelState, str]] = ..., catalog: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., architecture: _Optional[str] = ..., backend: _Optional[str] = ..., precision: _Optional[str] = ..., language_pairs: _Optional[_Iterable[_Union[LanguagePairs, _Mapping]]] = ..., defaults: _Optional[_Union[_options_pb2.SearchOptions, _Mapping]] = ..., max_source_tokens: _Optional[int] = ..., max_output_tokens: _Optional[int] = ..., activity: _Optional[_Union[Activity, _Mapping]] = ..., speech_languages: _Optional[_Iterable[str]] = ..., max_audio_seconds: _Optional[float] = ..., generates: _Optional[bool] = ..., chat: _Optional[bool] = ..., choice_lists: _Optional[_Mapping[str, int]] = ..., state: _Optional[_Union[ModelState, str]] = ..., catalog: _Optional[str] = ...) -> None: ...
 
 class LanguagePairs(_message.Message):
     __slots__ = ("source_languages", "target_languages")
@@ -128,7 +137,7 @@ class Activity(_message.Message):
     def __init__(self, queued_segments: _Optional[int] = ..., running_segments: _Optional[int] = ..., rows: _Optional[int] = ..., reserved_cache_bytes: _Optional[int] = ..., steps: _Optional[int] = ..., step_rows: _Optional[int] = ..., step_seconds: _Optional[float] = ...) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("max_beam_width", "max_text_length", "max_texts", "max_requests", "max_phrases", "max_glossary_entries", "max_exhaustive_budget", "max_score_segments", "max_message_bytes", "max_total_length", "max_phrase_length", "max_queued_rows", "max_sessions", "max_tracks", "max_session_backlog")
+    __slots__ = ("max_beam_width", "max_text_length", "max_texts", "max_requests", "max_phrases", "max_glossary_entries", "max_exhaustive_budget", "max_score_segments", "max_message_bytes", "max_total_length", "max_phrase_length", "max_queued_rows", "max_sessions", "max_tracks", "max_session_backlog", "max_choices", "max_choice_bytes", "max_grammar_length")
     MAX_BEAM_WIDTH_FIELD_NUMBER: _ClassVar[int]
     MAX_TEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_TEXTS_FIELD_NUMBER: _ClassVar[int]
@@ -144,6 +153,9 @@ class Limits(_message.Message):
     MAX_SESSIONS_FIELD_NUMBER: _ClassVar[int]
     MAX_TRACKS_FIELD_NUMBER: _ClassVar[int]
     MAX_SESSION_BACKLOG_FIELD_NUMBER: _ClassVar[int]
+    MAX_CHOICES_FIELD_NUMBER: _ClassVar[int]
+    MAX_CHOICE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_GRAMMAR_LENGTH_FIELD_NUMBER: _ClassVar[int]
     max_beam_width: int
     max_text_length: int
     max_texts: int
@@ -159,4 +171,7 @@ class Limits(_message.Message):
     max_sessions: int
     max_tracks: int
     max_session_backlog: int
-    def __init__(self, max_beam_width: _Optional[int] = ..., max_text_length: _Optional[int] = ..., max_texts: _Optional[int] = ..., max_requests: _Optional[int] = ..., max_phrases: _Optional[int] = ..., max_glossary_entries: _Optional[int] = ..., max_exhaustive_budget: _Optional[int] = ..., max_score_segments: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_total_length: _Optional[int] = ..., max_phrase_length: _Optional[int] = ..., max_queued_rows: _Optional[int] = ..., max_sessions: _Optional[int] = ..., max_tracks: _Optional[int] = ..., max_session_backlog: _Optional[int] = ...) -> None: ...
+    max_choices: int
+    max_choice_bytes: int
+    max_grammar_length: int
+    def __init__(self, max_beam_width: _Optional[int] = ..., max_text_length: _Optional[int] = ..., max_texts: _Optional[int] = ..., max_requests: _Optional[int] = ..., max_phrases: _Optional[int] = ..., max_glossary_entries: _Optional[int] = ..., max_exhaustive_budget: _Optional[int] = ..., max_score_segments: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_total_length: _Optional[int] = ..., max_phrase_length: _Optional[int] = ..., max_queued_rows: _Optional[int] = ..., max_sessions: _Optional[int] = ..., max_tracks: _Optional[int] = ..., max_session_backlog: _Optional[int] = ..., max_choices: _Optional[int] = ..., max_choice_bytes: _Optional[int] = ..., max_grammar_length: _Optional[int] = ...) -> None: ...

@@ -3,15 +3,35 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from livebeam_server.common.errors import RequestError
 from livebeam_server.common.source import Source, TokenTimes
 from livebeam_server.models.card import Card
-from livebeam_server.search.options import SearchOptions, Steering
+from livebeam_server.search.options import CHOICE_SEPARATOR, SearchOptions, Steering, check_choices
 from livebeam_server.search.reports import Detected, Finished, Shown, Stopped, StopReason, TraceStep
 from livebeam_server.text.alignment import Attention
 from livebeam_server.tokenizers import Tokenizer
+
+
+class ChoiceFile(NamedTuple):
+    """A list of the operator's, with a choice on each line."""
+
+    name: str
+    path: Path
+    size: int = 0  # its choices
+
+    def read(self) -> bytes:
+        """As a Restriction holds them. Raises ValueError."""
+        try:
+            lines = self.path.read_text("utf-8-sig").split("\n")
+            while len(lines) > 1 and not lines[-1].strip():
+                lines.pop()
+            check_choices(lines)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"--choice-list {self.name}={self.path}: {error}") from None
+        return CHOICE_SEPARATOR.join(map(str.encode, lines))
 
 
 @dataclass(frozen=True)
@@ -24,6 +44,7 @@ class EngineSettings:
     device: str = "cpu"
     kernels: str = ""  # an instruction set for int8; the fastest if empty
     screens: bool = True  # whether int8 may screen the output layer
+    choice_lists: tuple[ChoiceFile, ...] = ()
     catalog: str = ""  # the URL of Firefox's, if not the default
     card_only: bool = False  # the engine says what it would serve, and ends
 
@@ -111,6 +132,7 @@ class Found(NamedTuple):
     search_seconds: float
     trace: Sequence[TraceStep]  # since the last progress
     attention: Sequence[Attention] = ()  # for each hypothesis, if aligned and the model has any
+    choices: Sequence[tuple[int, str]] = ()  # with a list: each hypothesis's index, and its text
     # For audio.
     times: Sequence[TokenTimes] = ()  # for each hypothesis
     detected: Detected | None = None

@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from livebeam_server.engine.attention import AttentionTree
 from livebeam_server.engine.messages import Segment
 from livebeam_server.search.constraints.stop import StopStrings
+from livebeam_server.search.options import WIDEST_PLAIN_BEAM
 from livebeam_server.search.protocol import Search
 from livebeam_server.search.task import Task
 
@@ -47,6 +48,7 @@ class Entry:
 
     segment: Segment
     arrived: float
+    compiled: Any = None  # its list or its grammar, before it joins the queue
     # These come when it is prepared, at the head of its call's queue.
     task: Task = field(init=False)
     searches: list[type[Search]] = field(default_factory=list)  # that it has yet to go through
@@ -59,6 +61,7 @@ class Entry:
     started: float = 0.0
     root: int = -1  # its source's last slot, while it holds any of the cache
     attention: AttentionTree | None = None
+    shown_step: int = 0  # the latest that was reported
 
 
 class Queue:
@@ -98,6 +101,9 @@ class Queue:
             if admitted and cost + entry.segment.source.cost > _SOURCE_COST_A_STEP:
                 break
             if prepared := self._prepare(entry):
+                if entry.need.rows > self._bulk_capacity.rows > WIDEST_PLAIN_BEAM:
+                    # However wide it is, it leaves the headroom to others.
+                    entry.need = entry.need._replace(rows=self._bulk_capacity.rows)
                 entry.is_bulk = call in held.calls or not self._headroom.holds(entry.need)
                 if entry.searches[-1] in full_kinds or not self._has_share(entry, held):
                     full_kinds.add(entry.searches[-1])

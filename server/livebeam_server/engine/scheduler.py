@@ -2,26 +2,43 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.engine.batch import Batch
+from livebeam_server.engine.compiling import Compiler
 from livebeam_server.engine.encoding import Encoder
 from livebeam_server.engine.loading import LoadedModel
-from livebeam_server.engine.messages import Activity, Outcome, Progress, Segment, StepReport
+from livebeam_server.engine.messages import (
+    Activity,
+    ChoiceFile,
+    Outcome,
+    Progress,
+    Segment,
+    StepReport,
+)
 from livebeam_server.engine.queue import Entry, Queue, Resources
 from livebeam_server.engine.tasks import found_by, prepare
 from livebeam_server.search.protocol import Expansion, Search
 
 log = logging.getLogger(__name__)
 
+_IDLE_SECONDS = 0.01  # that a step with nothing to run waits for a list or a grammar
+
 
 class Scheduler:
-    def __init__(self, loaded: LoadedModel, max_rows: int) -> None:
+    def __init__(
+        self, loaded: LoadedModel, max_rows: int, choice_lists: Sequence[ChoiceFile] = ()
+    ) -> None:
         self._loaded, self._cache = loaded, loaded.cache
         self._queue = Queue(Resources(max_rows, loaded.cache.capacity), self._prepare)
+        self._compiler = Compiler(loaded, choice_lists)
         self._encoder = Encoder(loaded)
         self._batch = Batch(loaded)
         self._entries: dict[int, Entry] = {}  # waiting or running
+        self._compiling: dict[Entry, Future[Any]] = {}  # not yet in the queue
         self._running: dict[int, Entry] = {}  # with the encoder, or in the batch
         self._outcomes: dict[int, Outcome] = {}  # not yet reported
         self._reserved_rows = 0
@@ -29,16 +46,25 @@ class Scheduler:
 
     @property
     def idle(self) -> bool:
-        return not self._entries
+        return not (self._entries or self._outcomes)
 
     def submit(self, segment: Segment) -> None:
         self._entries[segment.id] = entry = Entry(segment, arrived=time.monotonic())
-        self._queue.add(entry)
+        if not segment.steering.restriction:
+            self._queue.add(entry)
+            return
+        try:
+            self._compiling[entry] = self._compiler.start(segment)
+        except Exception as error:
+            self._end(entry, _for_client(error))
 
     def cancel(self, segment_id: int) -> None:
         if not (entry := self._entries.get(segment_id)):
             return  # it ended as the cancellation was on its way
-        if not entry.started:
+        if future := self._compiling.pop(entry, None):
+            if future not in self._compiling.values():
+                future.cancel()
+        elif not entry.started:
             self._queue.remove(entry)
         self._release(entry)
 
@@ -58,6 +84,8 @@ class Scheduler:
 
     def _schedule(self) -> None:
         """Moves segments from the queue to the encoder, and from there to the batch."""
+        if self._compiling:
+            self._queue_the_compiled()
         if self._queue:
             admitted = self._queue.admit(self._running.values(), self._cache.prompts.saved)
             self._running |= {entry.segment.id: entry for entry in admitted}
@@ -68,6 +96,17 @@ class Scheduler:
             for entry, error in failures.items():
                 self._end(entry, _for_client(error))
             self._batch.join(encoded)
+
+    def _queue_the_compiled(self) -> None:
+        seconds = _IDLE_SECONDS * (len(self._compiling) == len(self._entries))
+        done, _ = wait(self._compiling.values(), seconds, FIRST_COMPLETED)
+        for entry in [entry for entry, future in self._compiling.items() if future in done]:
+            future = self._compiling.pop(entry)
+            if error := future.exception():
+                self._end(entry, _for_client(error))
+            else:
+                entry.compiled = future.result()
+                self._queue.add(entry)
 
     def _post_process(self, expansions: dict[Search, Expansion]) -> list[Progress]:
         for entry in self._batch.advance(expansions):
@@ -119,7 +158,7 @@ class Scheduler:
             self._cache.free(entry.root)
 
 
-def _for_client(error: Exception) -> RequestError:
+def _for_client(error: BaseException) -> RequestError:
     if isinstance(error, RequestError):
         return error
     log.error("the engine failed", exc_info=error)

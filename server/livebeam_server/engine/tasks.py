@@ -3,6 +3,10 @@
 import time
 import zlib
 from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.common.source import AudioSource, TokenSource
@@ -11,18 +15,21 @@ from livebeam_server.engine.messages import Found, Segment
 from livebeam_server.engine.queue import Entry, Resources
 from livebeam_server.models.card import Card
 from livebeam_server.search.beam import BeamSearch
+from livebeam_server.search.choices.search import ChoiceSearch, ExhaustiveChoiceSearch, most_rows
+from livebeam_server.search.choices.tree import ChoiceTree
 from livebeam_server.search.constraints import build_constraints
 from livebeam_server.search.constraints.stop import StopStrings
 from livebeam_server.search.exhaustive import ExhaustiveSearch
 from livebeam_server.search.groups import GroupSearch
 from livebeam_server.search.language import LanguageDetection
-from livebeam_server.search.options import SearchOptions, demand_of
+from livebeam_server.search.options import WIDEST_PLAIN_BEAM, SearchOptions, demand_of
 from livebeam_server.search.prefill import Prefill
 from livebeam_server.search.protocol import Search
 from livebeam_server.search.reports import Finished, StopReason
 from livebeam_server.search.sampling import Sampling
 from livebeam_server.search.specification import Specification
 from livebeam_server.search.task import Probe, Task
+from livebeam_server.search.wide import WideBeamSearch
 from livebeam_server.speech.word_times import Timer
 from livebeam_server.text.words import STOPS, WORD
 
@@ -33,34 +40,44 @@ def prepare(entry: Entry, loaded: LoadedModel) -> None:
     if segment.deadline <= time.monotonic():
         raise RequestError(Reason.DEADLINE_EXCEEDED, "the deadline has passed")
     if not entry.searches:
-        entry.task = task = _task_for(segment, loaded)
-        demand = demand_of(task.options)
+        entry.task = task = _task_for(segment, loaded, entry.compiled)
+        searches, demand = _searches_for(task, segment), demand_of(task.options)
+        if task.choices and issubclass(searches[-1], ChoiceSearch):
+            most = task.choices.total_tokens + task.prefilled_length
+            rows, total_rows = min(most_rows(task.options), most), min(demand.total_rows, most)
+            demand = demand._replace(rows=rows, total_rows=total_rows)
         slots = cache.slots_needed(segment.source, task.uncounted_tokens, demand)
-        entry.need = Resources(demand.rows, slots)
-        entry.searches = _searches_for(task)
+        entry.need, entry.searches = Resources(demand.rows, slots), searches
         entry.stops = next((one for one in task.constraints if isinstance(one, StopStrings)), None)
     entry.shared = cache.prompts.in_use(segment.shareable_prompt)
 
 
-def _searches_for(task: Task) -> list[type[Search]]:
+def _searches_for(task: Task, segment: Segment) -> list[type[Search]]:
     """In order. To add a kind of search, write its file and name it here."""
     searches: list[type[Search]] = [Prefill] if task.prefilled or len(task.prompt) > 1 else []
     if not task.prefilled_is_whole:
-        searches.append(_kind(task.options))
+        searches.append(_kind(task, segment))
     return [LanguageDetection, *searches] if task.probe else searches
 
 
-def _kind(options: SearchOptions) -> type[Search]:
+def _kind(task: Task, segment: Segment) -> type[Search]:
+    options, steering = task.options, segment.steering
     if options.exhaustive:
-        return ExhaustiveSearch
+        return ExhaustiveChoiceSearch if task.choices else ExhaustiveSearch
     if options.temperature:
         return Sampling
-    return GroupSearch if options.beam_groups > 1 else BeamSearch
+    if options.beam_groups > 1:
+        return GroupSearch
+    if task.choices:
+        return ChoiceSearch
+    # Where phrases are required, a candidate's sum does not say whether it gets into the beam.
+    is_by_sum = not (steering.required_phrases or steering.glossary_targets or steering.stand_ins)
+    return WideBeamSearch if options.beam_width > WIDEST_PLAIN_BEAM and is_by_sum else BeamSearch
 
 
-def _task_for(segment: Segment, loaded: LoadedModel) -> Task:
+def specification(segment: Segment, loaded: LoadedModel, compiled: Any = None) -> Specification:
     card = loaded.card
-    spec = Specification(
+    return Specification(
         options=segment.options,
         steering=segment.steering,
         vocabulary=loaded.vocabulary,
@@ -72,13 +89,19 @@ def _task_for(segment: Segment, loaded: LoadedModel) -> Task:
         prompt=segment.prompt if card.language_model else (),
         never_first=card.speech.never_first if card.speech else (),
         starts_with_space=bool(card.speech),
+        compiled=compiled,
     )
+
+
+def _task_for(segment: Segment, loaded: LoadedModel, compiled: Any) -> Task:
+    card, spec = loaded.card, specification(segment, loaded, compiled)
     if segment.given_output is not None:
         return _likelihood_task(segment, segment.given_output, spec, card)
     constraints = build_constraints(spec)
     prefilled = [token for constraint in constraints for token in constraint.prefilled]
+    choices = compiled if isinstance(compiled, ChoiceTree) else None
     return Task(
-        segment.options,
+        _fitted_to(choices, segment, loaded) if choices else segment.options,
         loaded.vocabulary,
         segment.prompt,
         constraints,
@@ -87,7 +110,18 @@ def _task_for(segment: Segment, loaded: LoadedModel) -> Task:
         traced=segment.traced,
         probe=_probe(segment, card),
         source_digest=_digest(segment) if segment.options.temperature else 0,
+        choices=choices,
+        has_grammar=bool(compiled and not choices),
+        clock=spec.clock,
     )
+
+
+def _fitted_to(choices: ChoiceTree, segment: Segment, loaded: LoadedModel) -> SearchOptions:
+    """So that it reserves no more of the cache than the list can take, or than there is."""
+    options, forced = segment.options, len(segment.forced_start)
+    choices.check_room(options.max_tokens - forced)
+    budget = min(options.exhaustive_budget, loaded.cache.capacity // 2)
+    return replace(options, max_tokens=forced + choices.longest, exhaustive_budget=budget)
 
 
 def _digest(segment: Segment) -> int:
@@ -118,7 +152,7 @@ def _likelihood_task(
 ) -> Task:
     size = spec.vocabulary.size
     if isinstance(output, str):
-        field, spelled = "translation", _spelled(output, spec)
+        field, spelled = "translation", spec.spelled(output)
         tokens = [*segment.forced_start, *spelled, card.end_tokens[0]]
     else:
         field, tokens = "token_ids", list(output)
@@ -134,19 +168,17 @@ def _likelihood_task(
     return Task(options, spec.vocabulary, segment.prompt, prefilled=tokens, prefilled_is_whole=True)
 
 
-def _spelled(output: str, spec: Specification) -> list[int]:
-    if not spec.prompt:
-        return spec.tokenizer.encode_target(output)
-    if spec.steering.verbatim:
-        return spec.continuation_of(output)
-    return spec.tokens_of(output, first=True)
-
-
 def found_by(entry: Entry) -> Found:
     task = entry.task
+    for constraint in task.constraints:
+        if constraint.failure:
+            raise constraint.failure
     if not (task.finished and task.stop_reason):
         raise _nothing_finished(task)
-    best = task.finished[: task.options.n_best]
+    best, choices = task.finished[: task.options.n_best], []
+    if task.choices:
+        chosen = list(islice(_chosen(task, task.choices), task.options.n_best))
+        best, choices = [one for one, _ in chosen], [choice for _, choice in chosen]
     holds_back = entry.segment.steering.source_incomplete
     tree, times = entry.attention, []
     if tree and isinstance(entry.segment.source, AudioSource):
@@ -168,10 +200,19 @@ def found_by(entry: Entry) -> Found:
         search_seconds=time.monotonic() - entry.started,
         trace=task.trace,
         attention=[tree.of(task.prompt, one.tokens) for one in best] if tree else (),
+        choices=choices,
         times=times,
         detected=task.detected,
         stops=stops,
     )
+
+
+def _chosen(task: Task, choices: ChoiceTree) -> Iterator[tuple[Finished, tuple[int, str]]]:
+    """Choices that have the same tokens all come, in the list's order. A sample takes the first."""
+    for hypothesis in task.finished:
+        places = choices.places_of(hypothesis.tokens[task.prefilled_length :])
+        for place in places[:1] if task.options.temperature else places:
+            yield hypothesis, choices.choice(place)
 
 
 def _required_length(hypothesis: Finished, task: Task) -> int:

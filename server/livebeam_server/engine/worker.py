@@ -30,7 +30,7 @@ def run_engine(channel: Channel, when_loaded: Callable[[], None] = lambda: None)
     except StartupError as error:
         channel.send(error)
         return
-    scheduler = Scheduler(loaded, settings.max_rows)
+    scheduler = Scheduler(loaded, settings.max_rows, settings.choice_lists)
     when_loaded()
     channel.send(loaded.ready)
     reported = 0.0

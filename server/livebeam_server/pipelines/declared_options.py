@@ -44,6 +44,11 @@ class SteeringOptions:
     segment_prefixes: Rows[tuple[int, int, str]] = ()
     likely_words: Sequence[str] = ()
     stop: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    choice_list: str = ""
+    regex: str = ""
+    json_schema: str = ""
+    grammar: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +56,7 @@ class StreamOptions:
     detail: int = 2
     update_interval_ms: int = 0
     start_offset: int = 0
+    shown_hypotheses: int = 0
     first_segment: int = 0
 
 

@@ -10,7 +10,7 @@ from livebeam_server.engine.messages import Found, Progress, Segment
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.engines.mailbox import Mailbox
 from livebeam_server.search.reports import Fate, Finished, Stopped, StopReason, Traced
-from livebeam_server.text.annotation import Word, token_texts, words_of
+from livebeam_server.text.annotation import Word, respelled, token_texts, words_of
 from livebeam_server.text.formats import Span
 from livebeam_server.text.settling import MOST_HELD_WORDS, Settler, shown_length
 from livebeam_server.tokenizers import GAP
@@ -29,6 +29,7 @@ class Hypothesis(NamedTuple):
     words: list[Word]
     held_back: str = ""
     stop: str = ""
+    choice_index: int | None = None
 
 
 @dataclass(slots=True)
@@ -122,7 +123,12 @@ class SegmentOutput:
         for rank, finished in enumerate(found.hypotheses):
             stopped = found.stops[rank] if found.stops else None
             written = await self._token_texts(finished.tokens, self._pieces(finished, stopped))
-            hypothesis = self._hypothesis(found, rank, written)
+            if found.choices:  # as it was given, whatever the tokenizer made of it
+                index, text = found.choices[rank]
+                hypothesis = self._hypothesis(found, rank, respelled(written, text))
+                hypothesis = hypothesis._replace(choice_index=index)
+            else:
+                hypothesis = self._hypothesis(found, rank, written)
             if stopped:
                 hypothesis = hypothesis._replace(stop=stopped.string, truncated=False)
             result.hypotheses.append(hypothesis)
@@ -176,7 +182,8 @@ class SegmentOutput:
     def _is_truncated(self, finished: Finished) -> bool:
         assert self.segment
         card, most = self.lane.engine.ready.card, self.segment.options.max_tokens
-        was_forced = card.forced_end is not None and finished.length == most
+        forces_end = card.forced_end is not None and not self.segment.steering.restriction
+        was_forced = forces_end and finished.length == most
         return was_forced or finished.tokens[-1] not in card.end_tokens
 
     def _warnings(self, output: str, *, truncated: bool) -> list[ResultWarning]:
@@ -187,6 +194,7 @@ class SegmentOutput:
             message = f"the output was cut at max_tokens ({self.segment.options.max_tokens})"
             warnings.append(ResultWarning(WarningKind.TRUNCATED, message))
         if GAP in output:
+            is_given |= bool(self.segment.steering.restriction)
             before, _, after = output.partition(GAP)
             before, after = before.rpartition(" ")[2], after.partition(" ")[0].replace(GAP, "")
             word = quoted(f"{before[-20:]}_{after[:20]}")

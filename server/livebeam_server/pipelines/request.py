@@ -94,6 +94,11 @@ class Request:
                 legs.setdefault(way.pivot.model, way.pivot.options)
         return legs
 
+    @property
+    def least_lane_width(self) -> int:
+        """Each segment carries its list, so those with a long one go to an engine few at a time."""
+        return len(self.steering.restriction.content) >> 14 if self.steering.restriction else 0
+
     @cached_property
     def given(self) -> tuple[GivenTranslation, GivenTranslation]:
         """The prefix and the previous translation, which all of the call's texts share."""

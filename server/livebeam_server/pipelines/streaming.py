@@ -99,8 +99,12 @@ async def _let_merge(mailbox: Mailbox, seconds: float) -> None:
 
 
 def _blank(text: str, request: Request, index: int, position: int) -> Update:
-    if not index and (request.steering.prefix.strip() or request.steering.required_phrases):
+    steering = request.steering
+    if not index and (steering.prefix.strip() or steering.required_phrases):
         message = "a blank text gives a blank output, which has no prefix or required phrase"
+        raise RequestError(Reason.UNSATISFIABLE, message, "text")
+    if not index and (restriction := steering.restriction):
+        message = f"a blank text gives a blank output, which cannot meet {restriction.field}"
         raise RequestError(Reason.UNSATISFIABLE, message, "text")
     result = Result([Hypothesis("", 0.0, 0.0, False, [], [], [], [])], StopReason.BLANK_SOURCE)
     start = min(position, len(text))

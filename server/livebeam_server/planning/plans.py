@@ -26,6 +26,7 @@ from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits, check_size
 from livebeam_server.planning.registry import ServedModel
+from livebeam_server.planning.restrictions import checked_restriction, options_for_list
 from livebeam_server.planning.routing import (
     Route,
     chat_options,
@@ -34,7 +35,7 @@ from livebeam_server.planning.routing import (
     route_speech,
     route_with_pivot,
 )
-from livebeam_server.search.options import SearchOptions, Steering, check_range
+from livebeam_server.search.options import WIDEST_PLAIN_BEAM, SearchOptions, Steering, check_range
 from livebeam_server.text.formats import InputFormat, Span
 from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.splitting import is_blank
@@ -104,6 +105,9 @@ def plan_detection(way: Route, detection: Detection, limits: Limits, asked: Aske
     """It has no directions until the texts' languages are known."""
     limits.check_options(asked.search)
     plan = _plan(way, limits, asked)
+    if restriction := plan.request.steering.restriction:  # as some sentences are only copied
+        message = f"source_language auto cannot be combined with {restriction.field}: name it"
+        raise RequestError(Reason.INVALID_FIELD, message, "source_language")
     return replace(plan, request=replace(plan.request, detection=detection))
 
 
@@ -189,17 +193,23 @@ def checked_glossary(entries: Entries, limits: Limits) -> Glossary:
 def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:
     model, languages, pivot = way
     card, given, steering = model.card, asked.text_options, asked.steering
-    steered = bool(steering.required_phrases or steering.banned_phrases or len(steering.glossary))
-    options = model.checked_options(asked.search, limits, steered=steered)
+    restriction = checked_restriction(given, steering, model.settings.choice_lists, limits)
+    phrases = steering.required_phrases or steering.banned_phrases or len(steering.glossary)
+    options = model.checked_options(asked.search, limits, steered=bool(phrases or restriction))
+    if restriction and restriction.is_list:
+        options = options_for_list(restriction.field, options, asked.search, limits)
+    elif options.exhaustive and options.beam_width > WIDEST_PLAIN_BEAM:
+        message = f"exhaustive takes a beam_width of at most {WIDEST_PLAIN_BEAM}, but for a list"
+        raise RequestError(Reason.TOO_LARGE, message, "exhaustive")
     generates, translates = bool(card.language_model and not languages), bool(languages)
     source, target = languages or ("", "")
     text_options = TextOptions(
         model=model.name,
         source_language=source,
         target_language=target,
-        split=translates and given.split,
+        split=translates and given.split and not restriction,
         raw=not (translates or (generates and _is_chat(model, given, limits))),
-        protect=translates and given.protect,
+        protect=translates and given.protect and not restriction,
         input_format=_input_format(given, translates),
         paragraphs=bool(given.paragraphs),
         alignments=bool(given.alignments),
@@ -221,6 +231,8 @@ def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:
             required_phrases=checked_phrases("required_phrases", steering.required_phrases, limits),
             banned_phrases=checked_phrases("banned_phrases", steering.banned_phrases, limits),
             stop=_stop_strings(steering.stop, limits),
+            restriction=restriction,
+            raw=bool(text_options.raw),
         ),
         messages=given.messages,
         segment_prefixes=_segment_prefixes(steering, most, limits),
@@ -257,6 +269,7 @@ def _check_stream(stream: StreamOptions, options: SearchOptions) -> None:
         message = f"detail must be from 0 to {TRACE}, not {stream.detail}"
         raise RequestError(Reason.INVALID_FIELD, message, "detail")
     check_range("update_interval_ms", stream.update_interval_ms)
+    check_range("shown_hypotheses", stream.shown_hypotheses)
     check_range("start_offset", stream.start_offset)
     traced = stream.detail == TRACE
     if traced and options.exhaustive:

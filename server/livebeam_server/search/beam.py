@@ -9,12 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from livebeam_server.common.model import Bools
+from livebeam_server.common.model import Bools, Ints
 from livebeam_server.search.candidates import Proposal
 from livebeam_server.search.protocol import Expansion, Rows, Search, View
 from livebeam_server.search.pruning import prune
 from livebeam_server.search.reports import Finished, Shown, StopReason
-from livebeam_server.search.state import Beams, Decision, Hypotheses
+from livebeam_server.search.state import Beams, Candidates, Decision, Hypotheses
 from livebeam_server.search.task import Task
 from livebeam_server.search.tracing import trace_step
 from livebeam_server.search.vocabulary import Vocabulary
@@ -50,18 +50,19 @@ class BeamSearch(Search):
         self._keep(np.arange(len(self._tasks)) != index)
 
     def rows(self) -> Rows:
-        beams, live = self._beams, self._live
-        self._proposal = Proposal(self._tasks, beams, live, self._vocabulary)
-        last_tokens = live.tokens[np.arange(len(live.beam)), beams.steps[live.beam]]
-        rows = Rows(live.state, last_tokens, self._proposal.counts)
-        return rows.constrain(self._proposal.constrained)
+        self._proposal = Proposal(self._tasks, self._beams, self._live, self._vocabulary)
+        return self._proposal.rows()
 
     def advance(self, expansion: Expansion) -> list[Task]:
+        return self._choose(self._proposal.candidates(expansion), expansion.states)
+
+    def _choose(self, candidates: Candidates, states: Ints) -> list[Task]:
+        """states: [rows], after their last tokens."""
         beams, live, vocabulary = self._beams, self._live, self._vocabulary
         beams.steps += 1
         beams.length += 1
         beams.rows += np.bincount(live.beam)
-        candidates, prunable = self._proposal.rank(self._proposal.candidates(expansion))
+        candidates, prunable = self._proposal.rank(candidates)
 
         beam = live.beam[candidates.row]
         first = beam.searchsorted(beam)  # of each candidate's beam
@@ -71,7 +72,7 @@ class BeamSearch(Search):
         rank_among_others = rank - (ends_before - ends_before[first])
         chosen = (np.where(ends, rank, rank_among_others) < beams.width[beam]).nonzero()[0]
 
-        grown = live.extended(candidates.take(chosen), expansion.states, beams.steps, vocabulary)
+        grown = live.extended(candidates.take(chosen), states, beams.steps, vocabulary)
         if self._prunes:
             survives = prune(self._tasks, beams, grown, prunable)
             grown, chosen = grown.take(survives), chosen[survives]

@@ -4,7 +4,7 @@ import numpy as np
 
 from livebeam_server.common.model import Bools
 from livebeam_server.search.constraint import Row
-from livebeam_server.search.protocol import Expansion
+from livebeam_server.search.protocol import Expansion, Rows
 from livebeam_server.search.state import Beams, Candidates, Hypotheses
 from livebeam_server.search.task import Task
 from livebeam_server.search.vocabulary import Vocabulary
@@ -26,6 +26,11 @@ class Proposal:
             beams.constrained_at[beam] = tasks[beam].next_constrained(length)
             if beams.constrained_at[beam] == length:
                 self._constrain(beam, length)
+
+    def rows(self) -> Rows:
+        live = self._live
+        last_tokens = live.tokens[np.arange(len(live.beam)), self._beams.steps[live.beam]]
+        return Rows(live.state, last_tokens, self.counts).constrain(self.constrained)
 
     def candidates(self, expansion: Expansion) -> Candidates:
         """Every allowed way of extending a row. A step within a prefix is taken off its length."""

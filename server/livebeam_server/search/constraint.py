@@ -1,5 +1,6 @@
 """How constraints reach a search. Each kind is a Constraint, in a file under constraints/."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from livebeam_server.common.errors import RequestError
 from livebeam_server.common.model import (
     NO_TOKENS,
     Doubles,
@@ -20,6 +22,17 @@ from livebeam_server.common.model import (
 from livebeam_server.search.vocabulary import Vocabulary
 
 
+@dataclass(slots=True)
+class Clock:
+    """The time that a task's costly constraint may still take before the model's next step."""
+
+    seconds_left: float = math.inf
+
+
+class OutOfTimeError(Exception):
+    """From `follow`. The search sits this step out, and keeps the states that it has so far."""
+
+
 class Constraint:
     """Each step, a row goes through `follow`, `constrain`, the model, and `rescore`."""
 
@@ -27,6 +40,7 @@ class Constraint:
     demands: Sequence[str] = ()  # for the message when no output meets them all
     prefilled: Sequence[int] = ()  # output tokens that it leaves no choice of
     uncounted_tokens = 0  # the most that it adds to an output beyond max_tokens
+    failure: RequestError | None = None  # set if it had to give up, which fails its task
 
     def follow(self, state: Any, tokens: list[int]) -> Any:
         """Returns a hypothesis's state after more tokens. Its siblings share the one that is given.

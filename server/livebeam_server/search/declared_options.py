@@ -41,7 +41,7 @@ class SearchOptions:
 
 RANGES: dict[str, tuple[float, float | str]] = {
     "input_format": (1, 4),
-    "beam_width": (1, 64),
+    "beam_width": (1, 1024),
     "n_best": (1, "beam_width"),
     "min_tokens": (0, "max_tokens"),
     "max_tokens": (1, "max_output_tokens"),
@@ -64,6 +64,7 @@ RANGES: dict[str, tuple[float, float | str]] = {
     "detail": (1, 3),
     "update_interval_ms": (0, 60000),
     "start_offset": (0, 2147483647),
+    "shown_hypotheses": (0, 1024),
     "caution": (0.0, 1.0),
 }
 OFF_VALUES: dict[str, float | str] = {
@@ -82,4 +83,5 @@ OFF_VALUES: dict[str, float | str] = {
     "seed": -1,
     "beam_groups": 1,
     "update_interval_ms": 0,
+    "shown_hypotheses": 0,
 }

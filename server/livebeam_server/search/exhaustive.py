@@ -160,14 +160,14 @@ class _Tree:
 
     def _finish(self, node: _Node) -> None:
         score = self.task.score(node.sum, node.length)
-        if score > self._score_to_beat(self._options.n_best):
+        if score > self.task.score_to_beat(self._options.n_best):
             path = node.path()[1:]
             tokens = [ancestor.token for ancestor in path]
             log_probs = [ancestor.token_log_prob for ancestor in path]
             self.task.finish(Finished(score, node.log_prob, tokens, log_probs, node.length))
 
     def _push(self, node: _Node, *, for_runners_up: bool = False) -> None:
-        if self._bound(node) > self._score_to_beat(self._options.n_best):
+        if self._bound(node) > self.task.score_to_beat(self._options.n_best):
             promise = self.task.score(node.sum + node.ceiling, node.length + bool(len(node.seen)))
             heapq.heappush(self._frontier, (for_runners_up, -promise, next(self._arrivals), node))
 
@@ -176,9 +176,9 @@ class _Tree:
         while self._frontier and len(self._batch) < EXHAUSTIVE_ROWS:
             for_runners_up, _, _, node = heapq.heappop(self._frontier)
             bound = self._bound(node)
-            if bound <= self._score_to_beat(self._options.n_best):
+            if bound <= self.task.score_to_beat(self._options.n_best):
                 continue
-            if bound <= self._score_to_beat(1) and not for_runners_up:
+            if bound <= self.task.score_to_beat(1) and not for_runners_up:
                 self._push(node, for_runners_up=True)
             elif self._budget == 0:
                 self.task.stop_reason = StopReason.BUDGET_SPENT
@@ -194,7 +194,3 @@ class _Tree:
         grows = self._options.length_penalty > 0
         length = self._options.max_tokens if grows else node.length + 1
         return self.task.score(node.sum + node.ceiling, length)
-
-    def _score_to_beat(self, place: int) -> float:
-        finished = self.task.finished
-        return finished[place - 1].score if len(finished) >= place else -np.inf

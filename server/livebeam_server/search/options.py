@@ -1,7 +1,7 @@
 """What a search is asked: its options, filled in and checked. The front needs no NumPy for it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -28,6 +28,23 @@ _CHECKED = sorted(
     (name for name in _DEFAULTS if name in RANGES), key=lambda name: RANGES[name][1] in _DEFAULTS
 )
 EXHAUSTIVE_ROWS = 16  # hypotheses that exhaustive search extends in one step
+WIDEST_PLAIN_BEAM = 64  # search/wide.py takes the wider ones
+ASKED_AGAIN = 16  # of a wide beam's rows, one in so many may go through the model twice
+
+RESTRICTIONS = ("choices", "choice_list", "regex", "json_schema", "grammar")
+CHOICE_SEPARATOR = b"\xff"  # which no UTF-8 holds
+_LONGEST_CHOICE = 10_000  # characters
+
+
+class Restriction(NamedTuple):
+    """All that an output may be. As bytes, even a long list is quick to send on and to compare."""
+
+    field: str  # the option that gave it
+    content: bytes  # the choices with separators between them, a list's name, or a grammar's text
+
+    @property
+    def is_list(self) -> bool:
+        return self.field in ("choices", "choice_list")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +62,9 @@ class Steering:
     banned_phrases: tuple[str, ...] = ()
     stop: tuple[str, ...] = ()
     unspaced: bool = False  # a required phrase in a script without spaces gets none before it
+    restriction: Restriction | None = None
     # For a language model.
+    raw: bool = False  # the output goes on from the user's own text
     verbatim: bool = False  # the output is generated text, whose white space counts
     one_line: bool = False  # the output is a translation, which a line break ends
 
@@ -63,6 +82,8 @@ def resolve_options(
         raise RequestError(Reason.INVALID_FIELD, message, "preset")
     values = {**_DEFAULTS, **defaults, **PRESETS.get(preset, {}), **asked, "preset": preset}
     _choose_kind(values, asked)
+    if "beam_width" not in asked:
+        _fit_width(values)
 
     for name in _CHECKED:
         high = RANGES[name][1]
@@ -92,7 +113,8 @@ class Demand(NamedTuple):
 
 
 def demand_of(options: SearchOptions) -> Demand:
-    width, total = options.beam_width, options.beam_width * options.max_tokens
+    width = options.beam_width
+    total = (width + width // ASKED_AGAIN * (width > WIDEST_PLAIN_BEAM)) * options.max_tokens
     if options.exhaustive:
         rows = max(width, EXHAUSTIVE_ROWS)
         return Demand(rows, total + options.exhaustive_budget, "exhaustive_budget")
@@ -100,7 +122,7 @@ def demand_of(options: SearchOptions) -> Demand:
 
 
 def _choose_kind(values: dict[str, Any], asked: Mapping[str, Any]) -> None:
-    """Leaves one kind of search on, and fits the width to it. Defaults give way to the request."""
+    """Leaves one kind of search on. Defaults give way to the request."""
 
     def is_on(name: str) -> bool:
         return bool(values[name] != _DEFAULTS[name])
@@ -122,13 +144,14 @@ def _choose_kind(values: dict[str, Any], asked: Mapping[str, Any]) -> None:
             raise RequestError(Reason.INVALID_FIELD, message, first)
         values[other] = _DEFAULTS[other]
 
-    if "beam_width" in asked or not (is_on("temperature") or is_on("beam_groups")):
-        return
-    for name in ("n_best", "beam_groups"):
-        if not 1 <= values[name] <= MAX_BEAM_WIDTH:
-            message = f"{name} must be from 1 to {MAX_BEAM_WIDTH}, not {values[name]}"
-            raise RequestError(Reason.INVALID_FIELD, message, name)
-    groups, least = values["beam_groups"], 1 if is_on("temperature") else values["beam_width"]
+
+def _fit_width(values: dict[str, Any]) -> None:
+    """To n_best, and to a whole number of groups."""
+    check_range("beam_groups", values["beam_groups"])
+    if not 1 <= values["n_best"] <= MAX_BEAM_WIDTH:
+        message = f"n_best must be from 1 to {MAX_BEAM_WIDTH}, not {values['n_best']}"
+        raise RequestError(Reason.INVALID_FIELD, message, "n_best")
+    groups, least = values["beam_groups"], 1 if values["temperature"] else values["beam_width"]
     size = min(math.ceil(max(least, values["n_best"]) / groups), MAX_BEAM_WIDTH // groups)
     values["beam_width"] = groups * size
 
@@ -145,6 +168,16 @@ def check_range(name: str, value: float, bound: float | None = None) -> None:
     if off is not None and not low <= float(off) <= bound:
         allowed += f", or {off:g} for off"
     raise RequestError(Reason.INVALID_FIELD, f"{name} must be {allowed}, not {value}", name)
+
+
+def check_choices(choices: Sequence[str]) -> None:
+    """Raises ValueError."""
+    if all(map(str.strip, choices)) and max(map(len, choices)) <= _LONGEST_CHOICE:
+        return
+    for index, choice in enumerate(choices):
+        if not choice.strip() or len(choice) > _LONGEST_CHOICE:
+            fault = f"has over {_LONGEST_CHOICE} characters" if choice.strip() else "is blank"
+            raise ValueError(f"the choice at index {index} (line {index + 1} of a file) {fault}")
 
 
 def parse_option(name: str, text: str) -> Any:

@@ -34,6 +34,7 @@ class Finished(NamedTuple):
     tokens: list[int]
     token_log_probs: list[float]
     length: int  # the tokens that count in its score
+    text: bytes | None = None  # only under a grammar, where one text counts once
 
 
 class Stopped(NamedTuple):

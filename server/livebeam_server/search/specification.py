@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.model import Ints
+from livebeam_server.search.constraint import Clock
 from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.vocabulary import Vocabulary, per_vocabulary
 from livebeam_server.text.words import is_unspaced, joins
@@ -27,6 +28,7 @@ class Phrase:
         pieces = (vocabulary.pieces[token] for token in self.tokens)
         self.stages: list[bytes] = [text.lstrip() for text in accumulate(pieces, initial=b"")]
         self.text = self.stages[-1]
+        self.is_spaced = vocabulary.text(self.tokens[:1]).startswith(b" ")
 
 
 @per_vocabulary(maxsize=1)
@@ -51,6 +53,23 @@ class Specification:
     prompt: Sequence[int] = ()  # a language model's
     never_first: Sequence[int] = ()
     starts_with_space: bool = False
+    compiled: Any = None  # the steering's restriction, as a ChoiceTree or a grammar's Matcher
+    clock: Clock = field(default_factory=Clock)
+
+    @cached_property
+    def continues_line(self) -> bool:
+        """Whether a translation follows a prompt that ends inside a line, as "German:" does."""
+        last = self.vocabulary.text(self.prompt[-1:])[-1:]
+        return bool(last.strip()) and not self.steering.verbatim
+
+    @cached_property
+    def has_own_space(self) -> bool:
+        """Whether an output starts with a space that is no part of its text."""
+        if self.steering.verbatim and self.steering.raw:
+            return False
+        word = next(filter(bytes.isalpha, map(bytes.strip, self.vocabulary.pieces)), b"a").decode()
+        encode = self.tokenizer.encode_target if self.steering.verbatim else self.spelled
+        return Phrase(encode(word), self.vocabulary).is_spaced
 
     @cached_property
     def prefix(self) -> str:
@@ -89,12 +108,16 @@ class Specification:
             raise RequestError(Reason.UNSATISFIABLE, message, field)
         return phrase
 
+    def spelled(self, output: str) -> list[int]:
+        """A whole output's tokens, for its likelihood."""
+        if self.prompt and self.steering.verbatim:
+            return self.continuation_of(output)
+        return self.tokens_of(output, first=True)
+
     def tokens_of(self, text: str, *, first: bool) -> list[int]:
         if not self.prompt:
             return self.tokenizer.encode_target(" " * (self.starts_with_space or not first) + text)
-        # After a prompt that ends inside a line, as "German:" does, a space comes first.
-        is_inside_line = self.vocabulary.text(self.prompt[-1:])[-1:].strip()
-        is_spaced = not first or (is_inside_line and not text[:1].isspace())
+        is_spaced = not first or (self.continues_line and not text[:1].isspace())
         return self.continuation_of(f" {text}" if is_spaced else text)
 
     def continuation_of(self, text: str) -> list[int]:

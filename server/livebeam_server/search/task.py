@@ -1,5 +1,6 @@
 """One segment's search: what it is asked, how far it has come, and what it has found."""
 
+import math
 import sys
 from bisect import insort
 from collections.abc import Sequence
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from livebeam_server.common.model import Doubles, Indices
-from livebeam_server.search.constraint import Constraint, Row, States
+from livebeam_server.search.choices.tree import ChoiceTree
+from livebeam_server.search.constraint import Clock, Constraint, Row, States
 from livebeam_server.search.options import SearchOptions, group_width
 from livebeam_server.search.reports import Detected, Finished, Shown, StopReason, TraceStep
 from livebeam_server.search.vocabulary import Vocabulary, is_visible
@@ -34,6 +36,9 @@ class Task:
     traced: bool = False
     probe: Probe | None = None
     source_digest: int = 0  # joins the seed, so that each source has random numbers of its own
+    choices: ChoiceTree | None = None  # its output is one of these
+    has_grammar: bool = False
+    clock: Clock = field(default_factory=Clock)
 
     # Where a search starts. Prefill moves these past the prompt and the prefilled tokens.
     state: int = -1  # the cache's, before the last token of those
@@ -83,15 +88,30 @@ class Task:
         return float(total / max(length, 1) ** self.options.length_penalty)
 
     def finish(self, hypothesis: Finished) -> bool:
-        """Sets a hypothesis aside, unless it breaks a constraint."""
+        """Sets a hypothesis aside, unless it breaks a constraint. Returns whether it is new."""
         text = self.vocabulary.text(hypothesis.tokens)
         if not self.accepts(text):
             return False
-        insort(self.finished, hypothesis, key=lambda other: -other.score)
+        is_new = True
+        if self.has_grammar and not self.options.temperature:
+            # A grammar leaves so few texts that their other spellings would fill the n best.
+            hypothesis = hypothesis._replace(text=text)
+            if twin := next((one for one in self.finished if one.text == text), None):
+                if self._rank(twin) <= self._rank(hypothesis):
+                    return False
+                self.finished.remove(twin)
+                is_new = False
+        insort(self.finished, hypothesis, key=self._rank)
         del self.finished[self.options.beam_width :]
         if self.finished[0] is hypothesis:
             self._best_text = text
-        return True
+        return is_new
+
+    def score_to_beat(self, place: int) -> float:
+        """To take this place, from 1, among the finished hypotheses."""
+        if len(self.finished) < place or self._is_invalid(self.finished[place - 1]):
+            return -math.inf
+        return self.finished[place - 1].score
 
     def show(self, live: list[Shown]) -> list[Shown]:
         """The live hypotheses and the best finished one, best score first."""
@@ -99,3 +119,10 @@ class Task:
             best = self.finished[0]
             live.append(Shown(best.score, best.log_prob, self._best_text, True))
         return sorted(live, reverse=True)
+
+    def _rank(self, hypothesis: Finished) -> tuple[bool, float]:
+        return self._is_invalid(hypothesis), -hypothesis.score
+
+    def _is_invalid(self, hypothesis: Finished) -> bool:
+        """Whether it was cut before its grammar let it end. Any whole one is better."""
+        return self.has_grammar and not self.vocabulary.is_end[hypothesis.tokens[-1]]

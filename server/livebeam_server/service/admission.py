@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.planning.limits import Limits
-from livebeam_server.search.options import MAX_BEAM_WIDTH, SearchOptions, demand_of
+from livebeam_server.search.options import WIDEST_PLAIN_BEAM, SearchOptions, demand_of
 
 
 class Admission:
@@ -84,7 +84,7 @@ class Admission:
     def _has_room(self, engine: Engine, rows: int) -> bool:
         held, most = self._rows[engine], engine.max_rows + self._limits.max_queued_rows
         # Or, in a flood, narrow beams would take each place before it had grown to fit a wide one.
-        least = min(MAX_BEAM_WIDTH, most // MAX_BEAM_WIDTH)
+        least = min(WIDEST_PLAIN_BEAM, most // WIDEST_PLAIN_BEAM)
         return not held or held + max(rows, least) <= most
 
     def _update_refusal(self) -> None:

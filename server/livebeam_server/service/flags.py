@@ -56,6 +56,13 @@ def _add_model_flags(group: argparse._ArgumentGroup) -> None:
     )
     _add_translation_flags(add)
     add(
+        "--choice-list",
+        action="append",
+        default=[],
+        metavar="NAME=FILE",
+        help="a list that requests can name, with a choice on each line; may be repeated",
+    )
+    add(
         "--precision",
         choices=["int8", "float32", "float16", "bfloat16"],
         help="on the CPU, int8 runs on the native kernels, float32 on NumPy, and the others on"

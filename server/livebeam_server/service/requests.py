@@ -31,6 +31,7 @@ def asked_in(message: Any, call: Call) -> Asked:
         stream = StreamOptions(
             detail=message.detail or BEAM,
             update_interval_ms=message.update_interval_ms,
+            shown_hypotheses=message.shown_hypotheses,
             start_offset=message.start_offset,
             first_segment=message.first_segment,
         )

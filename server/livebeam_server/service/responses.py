@@ -18,7 +18,7 @@ from livebeam_server.pipelines.streaming import Update, stream
 from livebeam_server.pipelines.translate.detection import languages_in
 from livebeam_server.planning.plans import Plan
 from livebeam_server.planning.registry import ServedModel
-from livebeam_server.search.options import SearchOptions
+from livebeam_server.search.options import RESTRICTIONS, SearchOptions
 from livebeam_server.service.status import error_message
 from livebeam_server.text.languages.identification import SAMPLE_LENGTH, text_language
 from livebeam_server.text.protection.verbatim import find_verbatim, masked
@@ -46,11 +46,12 @@ async def decode(
             if request.options.temperature:
                 message.seed = request.options.seed
             if with_beam:
-                add, beam = message.hypotheses.add, zip(update.beam, update.tails, strict=True)
+                shown = update.beam[: asked.shown_hypotheses or None]
+                add, beam = message.hypotheses.add, zip(shown, update.tails, strict=False)
                 for (score, log_prob, _, finished), tail in beam:
                     add(tail=tail, log_probability=log_prob, score=score, finished=finished)
-            for shown in update.trace:
-                _fill_trace_step(message.trace.add(step=shown.step), shown)
+            for traced in update.trace:
+                _fill_trace_step(message.trace.add(step=traced.step), traced)
             if update.result:
                 _fill_result(message.result, update, request, lanes)
             yield Reply(message.SerializeToString())
@@ -139,7 +140,8 @@ class _Items:
                 try:
                     await answer(item, reply := replies.add())
                 except RequestError as error:
-                    if error.reason in _OF_WHOLE_CALL:
+                    is_bad_option = error.field in RESTRICTIONS  # which only an engine can check
+                    if error.reason in _OF_WHOLE_CALL or is_bad_option:
                         raise
                     reply.Clear()
                     reply.error.CopyFrom(error_message(error))
@@ -169,6 +171,8 @@ def _fill_result(
     for hypothesis in result.hypotheses:
         added = message.hypotheses.add(text=hypothesis.text, truncated=hypothesis.truncated)
         added.held_back, added.stop = hypothesis.held_back, hypothesis.stop
+        if hypothesis.choice_index is not None:
+            added.choice_index = hypothesis.choice_index
         _fill_hypothesis(added, hypothesis)
     _fill_warnings(message, result)
     message.MergeFrom(
@@ -222,6 +226,7 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
         max_output_tokens=card.max_output_tokens,
         speech_languages=sorted(card.speech.languages) if card.speech else (),
         max_audio_seconds=card.speech.window_rows * ROW_SECONDS if card.speech else 0,
+        choice_lists={file.name: file.size for file in model.settings.choice_lists},
         activity=service_pb2.Activity(**engine.activity._asdict()) if engine else None,
     )
 

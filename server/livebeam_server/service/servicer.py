@@ -172,7 +172,8 @@ class Servicer(grpc.GenericRpcHandler):
                 engine = self._pool.registry.named(name).engine
                 admit = self._admission.rows if lanes else self._admission.place
                 held.enter_context(admit(engine, options))
-                lanes[name] = held.enter_context(Lane(engine, options.beam_width))
+                width = max(options.beam_width, request.least_lane_width)
+                lanes[name] = held.enter_context(Lane(engine, width))
             answer = partial(respond, plan, asked)
             replies = answer(lanes) if _is_short(request, size) else self._worker.run(answer, lanes)
             async with aclosing(replies):

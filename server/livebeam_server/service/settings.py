@@ -19,10 +19,11 @@ import livebeam
 from livebeam.gateway.settings import Settings as GatewaySettings
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.logs import tell_owner
-from livebeam_server.engine.messages import EngineSettings
+from livebeam_server.engine.messages import ChoiceFile, EngineSettings
 from livebeam_server.models.card import Pair
 from livebeam_server.models.chat.translation_prompt import TranslationPrompt
 from livebeam_server.planning.limits import Limits
+from livebeam_server.search.options import CHOICE_SEPARATOR
 from livebeam_server.service.flags import DEFAULT_MODEL, add_flags
 
 _EPILOG = """\
@@ -37,7 +38,15 @@ examples:
   livebeam serve --http-listen 127.0.0.1:8050
 """
 _TAGS = r"[A-Za-z][\w-]*(?:,[A-Za-z][\w-]*)*"
-_REPEATED = ("model", "default", "http-allow-host", "http-allow-origin", "translation_languages")
+_LONGEST_LIST = 1_000_000
+_REPEATED = (
+    "model",
+    "default",
+    "http-allow-host",
+    "http-allow-origin",
+    "translation_languages",
+    "choice-list",
+)
 
 
 @dataclass(frozen=True)
@@ -154,7 +163,7 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
         parser.error(f"--precision int8 runs only on the CPU, not on {args.device}")
     if args.kernels and precision != "int8":
         parser.error(f"--kernels is for int8, not {precision or args.device}")
-    models = {}
+    models, choice_lists = {}, _choice_lists(parser, args.choice_list)
     for given in [] if args.no_model else args.model or [DEFAULT_MODEL]:
         name, named, location = given.partition("=")
         if not named or Path(given).exists():
@@ -170,9 +179,29 @@ def _models(parser: _Parser, args: argparse.Namespace) -> dict[str, EngineSettin
             args.device,
             args.kernels or "",
             not args.no_screen,
+            choice_lists,
             catalog=args.firefox_catalog or "",
         )
     return models
+
+
+def _choice_lists(parser: _Parser, given: Sequence[str]) -> tuple[ChoiceFile, ...]:
+    """Each engine reads them again."""
+    files: dict[str, ChoiceFile] = {}
+    for one in given:
+        name, _, path = one.partition("=")
+        if not name or name in files or not Path(path).is_file():
+            parser.error(f"--choice-list {one}: each list needs a name of its own, and a file")
+        file = ChoiceFile(name, Path(path).absolute())
+        try:
+            files[name] = file._replace(size=file.read().count(CHOICE_SEPARATOR) + 1)
+        except ValueError as error:
+            parser.error(str(error))
+        if (size := files[name].size) > _LONGEST_LIST:
+            parser.error(
+                f"--choice-list {one}: it has {size} choices, and may have {_LONGEST_LIST}"
+            )
+    return tuple(files.values())
 
 
 def _translation_prompts(

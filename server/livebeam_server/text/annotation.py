@@ -42,6 +42,16 @@ def trimmed(texts: list[str]) -> list[str]:
     return texts
 
 
+def respelled(texts: list[str], text: str) -> list[str]:
+    """The same tokens' shares of another spelling. Of those that differ, the last takes it all."""
+    first, last, start, end = 0, len(texts) - 1, 0, len(text)
+    while first < last and text.startswith(texts[first], start):
+        first, start = first + 1, start + len(texts[first])
+    while first < last and text.endswith(texts[last], start, end):
+        last, end = last - 1, end - len(texts[last])
+    return [*texts[:first], *[""] * (last - first), text[start:end], *texts[last + 1 :]]
+
+
 def words_of(texts: list[str], log_probs: list[float]) -> list[Word]:
     """A word's tokens are those that overlap it, and any blank ones that lead up to it."""
     ends = list(accumulate(map(len, texts)))

@@ -35,6 +35,7 @@ def read_workload(args: argparse.Namespace) -> Workload:
         **translation_options(args),
         "detail": args.detail,
         "update_interval_ms": args.update_interval_ms,
+        "shown_hypotheses": None,
         "start_offset": None,
     }
     settings = {

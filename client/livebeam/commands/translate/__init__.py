@@ -83,6 +83,7 @@ def add_output_arguments(group: argparse._ArgumentGroup) -> None:
     add_n_best_argument(group)
     add_option(group, "detail")
     add_option(group, "update_interval_ms")
+    add_option(group, "shown_hypotheses")
 
 
 def run(args: argparse.Namespace, *, generate: bool = False) -> int:
@@ -116,6 +117,7 @@ def run(args: argparse.Namespace, *, generate: bool = False) -> int:
         **options,
         "detail": args.detail,
         "update_interval_ms": args.update_interval_ms,
+        "shown_hypotheses": args.shown_hypotheses,
         "start_offset": None,
     }
     if path is not None:

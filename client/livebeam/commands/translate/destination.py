@@ -25,7 +25,7 @@ from livebeam.files import FileError, display_name, every_line
 _RECORD_VERSION = 1
 _CHECKSUM_BYTES = 4
 # A run that sampled has told its user the seed to go on with.
-_FREE_OPTIONS = ("seed", "detail", "update_interval_ms")
+_FREE_OPTIONS = ("seed", "detail", "update_interval_ms", "shown_hypotheses")
 
 
 class _Record(NamedTuple):

@@ -21,7 +21,7 @@ from livebeam.commands.translate.output import (
     table_rows,
 )
 from livebeam.files import every_line
-from livebeam.sdk.blank import for_blank, refuses_blank
+from livebeam.sdk.blank import RESTRICTIONS, for_blank, refuses_blank
 from livebeam.sdk.errors import LivebeamError
 
 if TYPE_CHECKING:
@@ -147,6 +147,8 @@ class _LinesJob:
         try:
             return await self._translate(text)
         except LivebeamError as error:
+            if error.field in RESTRICTIONS:  # which a blank text could not check
+                raise
             return _Done(text, error=error)
 
     async def _translate(self, text: str) -> _Done:

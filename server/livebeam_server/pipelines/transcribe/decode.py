@@ -48,7 +48,8 @@ def timed(hypothesis: Hypothesis, spoken: Sequence[SpokenWord]) -> Hypothesis:
     ends = list(
         accumulate((len(one.text) for one in spoken), initial=len(whole.lstrip()) - len(whole))
     )
-    within = (spoken[bisect_right(ends, word.start) - 1] for word in hypothesis.words)
+    last = len(spoken)  # a choice, as it was given, may be longer than its tokens
+    within = (spoken[bisect_right(ends, word.start, hi=last) - 1] for word in hypothesis.words)
     words = [
         word._replace(seconds=(at.start, at.end), language=at.language)
         for word, at in zip(hypothesis.words, within, strict=True)

@@ -1,0 +1,1 @@
+"""Lists of choices: their tree of tokens, and the search within it."""

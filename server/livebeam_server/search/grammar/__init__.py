@@ -1,0 +1,1 @@
+"""Regular expressions, JSON schemas and Lark grammars, which llguidance compiles."""

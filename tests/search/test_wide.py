@@ -1,0 +1,53 @@
+"""Beams that are too wide to ask each row for a whole beam's worth of tokens."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from livebeam_server.engine import tasks
+from tests.markov import job, run, search, toy
+from tests.search.strategies import seeds
+
+MANY = [b"", b"", *(f" w{n}".encode() for n in range(298))]
+
+
+def uneven(seed):
+    """Some rows are flat, and have far more to offer than the others."""
+    loaded = toy(seed, MANY, spread=1.0, end_bonus=2.0)
+    logits = loaded.model.logits
+    loaded.model.logits = lambda source, tokens: (
+        logits(source, tokens) * (0.1, 2, 6)[tokens[-1] % 3]
+    )
+    return loaded
+
+
+@settings(max_examples=15)
+@given(
+    seeds,
+    st.sampled_from([65, 100, 256]),
+    st.sampled_from([{}, {"no_repeat_ngram_size": 1}, {"prefix": "w1"}, {"margin": 3.0}]),
+)
+def test_it_equals_asking_every_row_for_all(seed, width, options):
+    loaded = uneven(seed)
+    options = {"beam_width": width, "n_best": width, "max_tokens": 4, **options}
+    wide = search(loaded, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tasks, "WIDEST_PLAIN_BEAM", 1024)
+        plain = search(loaded, **options)
+    assert (wide.hypotheses, wide.steps, wide.rows) == (plain.hypotheses, plain.steps, plain.rows)
+
+
+def test_the_tokens_that_are_asked_for_grow_with_the_width():
+    loaded, asked = toy(0, MANY, spread=0.3), []
+    step = loaded.model.step
+    loaded.model.step = lambda *given: (asked.append(given[-1].counts), step(*given))[1]
+    _, reports = run(loaded, [job(beam_width=256, min_tokens=12, watched=True)])
+    assert max(counts.sum() for counts in asked) <= 256 * 33
+    assert len(asked) > 12, "no row was asked again"
+    assert [one.step for report in reports for one in report.progress] == list(range(1, 12))
+
+
+def test_the_widest_leaves_room_for_others():
+    jobs = [job(beam_width=1024, max_tokens=4, min_tokens=4), job(max_tokens=1)]
+    _, reports = run(toy(), jobs, [0, 1])
+    assert 1 in reports[1].outcomes
