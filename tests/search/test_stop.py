@@ -20,6 +20,7 @@ KINDS = [
     {"beam_width": 3, "temperature": 1.0, "seed": 1, "n_best": 3},
     {"beam_width": 1, "temperature": 1.0, "top_k": 4, "seed": 1},
     {"beam_width": 2, "exhaustive": True, "exhaustive_budget": 40},
+    {"beam_width": 70, "n_best": 8, "max_tokens": 5},
 ]
 seeds = st.integers(0, 10**6)
 stops = st.lists(st.text("ab .日", min_size=1, max_size=4), min_size=1, max_size=3).map(tuple)

@@ -140,6 +140,16 @@ def test_a_stop_string_cuts_an_answer(client):
     assert result.stop_reason == STOP_REASON_STOP_STRING and not result.warnings
 
 
+@pytest.mark.parametrize("kind", [{}, {"temperature": 1.0, "seed": 1}], ids=str)
+def test_a_stop_string_never_cuts_what_a_grammar_or_a_list_asks_for(client, kind):
+    options = {"messages": TURNS, "n_best": 4, "max_tokens": 40} | kind
+    for one in client.generate(regex="[ab]{9}", stop=["ab"], **options).results[0].hypotheses:
+        assert len(one.text) == 9 and "ab" not in one.text and not one.stop
+    schema = {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2}
+    assert len(json.loads(client.generate(json_schema=schema, stop=["\n\n"], **options).text)) == 2
+    assert client.generate(choices=["a. b"], stop=["."], **options).text == "a. b"
+
+
 def test_a_secret_salt_lets_a_next_turn_reuse_the_cache_on_an_open_port(client):
     def rows_of_a_second_turn(salt):
         options = {"cache_salt": salt, "beam_width": 1, "max_tokens": 1}

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from livebeam_server.common.model import NO_TOKENS, Indices, Ints
 from livebeam_server.search.constraint import Constraint, NextTokens, Row
 from livebeam_server.search.reports import Shown, Stopped
 from livebeam_server.search.specification import Specification
-from livebeam_server.search.vocabulary import Vocabulary
+from livebeam_server.search.vocabulary import Vocabulary, per_vocabulary
 from livebeam_server.tokenizers import adds_space
 
 _SEPARATOR = b"\xff"  # which no UTF-8 holds
@@ -22,7 +21,7 @@ class StopStrings(Constraint):
     """The end token that follows a stop string is certain, so it costs nothing.
 
     A hypothesis cannot complete a stop string while it may not end, or while another constraint
-    says which tokens may follow. So no cut spoils a required phrase, a choice or a grammar.
+    says which tokens may follow. So no cut spoils a required phrase or what a grammar asks for.
     """
 
     def __init__(self, spec: Specification, others: Sequence[Constraint]) -> None:
@@ -96,14 +95,14 @@ class StopStrings(Constraint):
         return self._completing[key]
 
 
-@lru_cache(maxsize=256)
+@per_vocabulary(maxsize=256)
 def _matching(vocabulary: Vocabulary, pattern: bytes) -> Ints:
     joined, ends = _joined(vocabulary)
     places = [found.start() for found in re.finditer(pattern, joined)]
     return ends.searchsorted(places, side="right").astype(np.int32)
 
 
-@lru_cache(maxsize=1)
+@per_vocabulary(maxsize=1)
 def _joined(vocabulary: Vocabulary) -> tuple[bytes, Indices]:
     """All pieces, each after a separator, and where each ends."""
     pieces = [_SEPARATOR + piece for piece in vocabulary.pieces]
