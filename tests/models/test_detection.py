@@ -102,6 +102,12 @@ def test_a_short_line_goes_by_its_file(address, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["result"]["language"] != "fr"
 
 
+def test_a_short_string_goes_by_its_catalogue(address, tmp_path, capsys):
+    (path := tmp_path / "strings.json").write_text(json.dumps({"long": FRENCH, "short": "chat"}))
+    assert main(["translate", "--server", address, "--to=en", "-i", str(path)]) == 0
+    assert json.loads(capsys.readouterr().out) == {"long": ENGLISH, "short": "cat"}
+
+
 def test_detect_names_any_language(client):
     found = client.detect([FINNISH, "42", SPANISH * 99, "你好，世界。"]).detections
     assert [one.language for one in found] == ["fi", "", "es", "zh"]

@@ -23,6 +23,7 @@ from livebeam.commands.reporting import (
     report_warning,
     write,
 )
+from livebeam.commands.translate.detecting import file_language
 from livebeam.commands.translate.output import Form, GlossaryWatch, wants_table
 from livebeam.files import FileError, display_name, read_text
 from livebeam.sdk.blank import for_blank
@@ -123,6 +124,9 @@ class _Job:
                 raise FileError(f"{name} is for the language {claimed}, and not for {self._tag}")
             self._tag = max(self._tag, claimed, key=len)  # de-CH stays so under --to de
         self._format.fill(self._source, self._earlier, self._tag, self._note)
+        if not self._options.get("likely_language"):
+            texts = [Masked(unit).text for unit in self._places]
+            self._options["likely_language"] = await file_language(client, texts, blank)
         if not (self._places or self._earlier):
             report(f"{self._source.name} has no string that needs a translation")
         for line, warning in self._source.warnings.items():

@@ -13,6 +13,7 @@ from livebeam.commands.connection import connect_async
 from livebeam.commands.progress import LineTally
 from livebeam.commands.reporting import as_line, json_line
 from livebeam.commands.translate.destination import Destination
+from livebeam.commands.translate.detecting import file_language
 from livebeam.commands.translate.output import (
     Findings,
     Form,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from livebeam.v1.decoding_pb2 import Result
 
 _MANY_LINES = 200
-_SAMPLE_LENGTH, _SURE = 1000, 0.5  # for telling a file's language
 
 
 def translate_file(
@@ -44,7 +44,6 @@ def translate_file(
     destination = Destination(args, options)
     lines = every_line(args.input, args.encoding)
     total = len(lines) if isinstance(lines, list) else None
-    start = " ".join(lines[:_MANY_LINES])[:_SAMPLE_LENGTH] if isinstance(lines, list) else ""
     rest = iter(lines)
     done = destination.skip_done(rest, by_paragraph=by_paragraph)
     texts = _paragraphs(rest) if by_paragraph else rest
@@ -55,7 +54,9 @@ def translate_file(
         async with client:
             job = _LinesJob(client, options, streaming, form, destination)
             sources = _as_they_arrive(texts) if total is None else texts
-            await job.run(sources, args.concurrency, tally, start)
+            await job.run(
+                sources, args.concurrency, tally, lines if isinstance(lines, list) else []
+            )
             if not done:  # or a term may have matched in the lines that are done
                 job.glossary.close()
 
@@ -111,16 +112,18 @@ class _LinesJob:
         texts: Iterator[str] | AsyncIterator[str],
         concurrency: int | None,
         tally: LineTally,
-        start: str,
+        lines: Sequence[str],
     ) -> None:
-        """start: of the file, if that is at hand."""
+        """lines: all of the file's, if they are at hand."""
         from livebeam.sdk.ordering import DEFAULT_CONCURRENCY, check_concurrency, in_order_async
 
         concurrency = DEFAULT_CONCURRENCY if concurrency is None else concurrency
         check_concurrency(concurrency)
         blank = await self._translate("")  # a bad option is one error, not one for each line
-        if start and any(one.text_options.source_language == "auto" for one in blank.results):
-            await self._expect_language_of(start)
+        if lines and blank.results and not self._options.get("likely_language"):
+            likely = await file_language(self._client, lines, blank.results[0])
+            self._options = {**self._options, "likely_language": likely}
+            self._streaming = {**self._streaming, "likely_language": likely}
         outcomes = in_order_async(self._attempt, texts, concurrency, return_exceptions=False)
         with tally:
             async with aclosing(outcomes):
@@ -135,13 +138,6 @@ class _LinesJob:
                     for _ in range(done.source.count("\n") + 1):
                         tally.advance()
         self._findings.close()
-
-    async def _expect_language_of(self, start: str) -> None:
-        """A short line is too little to tell a language by, so it goes by its file's."""
-        (found,) = (await self._client.detect([start])).detections
-        if found.probability >= _SURE and not self._options.get("likely_language"):
-            self._options = {**self._options, "likely_language": found.language}
-            self._streaming = {**self._streaming, "likely_language": found.language}
 
     async def _attempt(self, text: str) -> _Done:
         try:

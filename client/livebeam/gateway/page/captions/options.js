@@ -3,7 +3,14 @@
 import { failure } from "../common/api.js";
 import { byId, html, offer, showValue } from "../common/dom.js";
 import { load, remember, save } from "../common/saved.js";
-import { described, languageName, SERVE_BOTH, takesSpeech, targetsOf } from "../common/server.js";
+import {
+  byName,
+  described,
+  languageName,
+  SERVE_BOTH,
+  takesSpeech,
+  targetsOf,
+} from "../common/server.js";
 
 const [form, model, spoken, adder] = ["caption-options", "listener", "spoken", "add-target"].map(
   byId,
@@ -13,7 +20,6 @@ const CAUTIONS = ["soonest", "sooner", "balanced", "surer", "surest"];
 let models;
 let chosen = load("captions", { model: "", spoken: "", targets: [] });
 
-const byName = (tags) => tags.toSorted((a, b) => languageName(a).localeCompare(languageName(b)));
 const translators = () => models.filter((each) => !takesSpeech(each));
 
 /** Fills the controls with what the server has now, which may have been started anew. */

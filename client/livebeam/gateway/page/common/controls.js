@@ -3,16 +3,29 @@
 import { CallError, failure } from "./api.js";
 import { byId, offer, showValue } from "./dom.js";
 import { load, save } from "./saved.js";
-import { described, languageName, SERVE_BOTH, sourcesOf, takesSpeech, targetsOf } from "./server.js";
+import { searchable } from "./search.js";
+import {
+  byName,
+  described,
+  directionOf,
+  languageName,
+  SERVE_BOTH,
+  sourcesOf,
+  takesSpeech,
+  targetsOf,
+} from "./server.js";
 
 // A language model may never end its text.
 const MOST_GENERATED_STEPS = 48;
 const [model, from, to] = ["model", "from", "to"].map(byId);
+const AUTO = "auto";
+const searches = [searchable(from, "From"), searchable(to, "To")];
 const dials = ["width", "lag", "penalty", "temperature"].map(byId);
 const [width, lag, penalty, temperature] = dials;
 const WIDEST = Number(width.max);
 let server;
 let loading;
+let detected = ""; // the language that the server has found the text to be in
 
 /** Resolves once the controls are filled. After a failure, the next call asks again. */
 export function ready() {
@@ -25,7 +38,7 @@ export function ready() {
 
 /** For a server with other models. It keeps what it can of the user's choices. */
 export async function refill() {
-  const before = model.value && JSON.stringify(textOptions());
+  const before = model.length && JSON.stringify(textOptions());
   loading = undefined;
   await ready().catch(() => byId("controls").classList.remove("loaded")); // the view will say why
   const changed = before && before !== JSON.stringify(textOptions()) ? model : width;
@@ -36,13 +49,31 @@ export function onChange(listener) {
   byId("controls").addEventListener("change", listener);
 }
 
-export function textOptions() {
-  return { model: model.value, source_language: from.value, target_language: to.value };
+/** With a result, they are for its segment alone, whose language is then known. */
+export function textOptions(result) {
+  const { model: used, sourceLanguage } = result?.textOptions ?? {};
+  const source_language = from.value === AUTO && used ? sourceLanguage : from.value;
+  return { model: model.value, source_language, target_language: to.value };
 }
 
 /** Empty for a model that takes raw text. */
 export const languagePair = () =>
-  to.value && `${languageName(from.value)} to ${languageName(to.value)}`;
+  to.value &&
+  `${from.value === AUTO ? "Any language" : languageName(from.value)} to ${languageName(to.value)}`;
+
+/** Names the language in the option that asks for it to be detected. */
+export function showDetected(language = "") {
+  if (language === detected) return;
+  detected = language;
+  refresh({});
+}
+
+/** Makes the target the source, and the source the target. */
+export function swapLanguages() {
+  refresh({ from: to.value, to: knownSource() });
+}
+
+const knownSource = () => (from.value === AUTO ? detected : from.value);
 
 export function translatorOptions() {
   return { ...textOptions(), ...steadiness(), beam_width: width.valueAsNumber };
@@ -82,20 +113,29 @@ export const PLAIN_SEARCH = {
 };
 
 export const lagIsOff = () => lag.value === lag.max;
-const chosenModel = () => server.models.find(({ name }) => name === model.value);
+const takingText = () => server.models.filter((each) => !takesSpeech(each));
+const nameOf = ({ name, catalog }) => catalog || name;
+const chosenModels = () => takingText().filter((each) => ["", nameOf(each)].includes(model.value));
+const writesTarget = ({ languagePairs }) =>
+  languagePairs.some(({ targetLanguages }) => targetLanguages.includes(to.value));
+const chosenModel = () => chosenModels().find(writesTarget) ?? chosenModels()[0];
 
 async function fill() {
   server = await described(Boolean(server));
   if (!server.models.length) {
     throw new CallError({ message: "this server can only score", reason: "NO_MODEL" });
   }
-  const names = server.models.filter((each) => !takesSpeech(each)).map(({ name }) => name);
+  const names = [...new Set(takingText().map(nameOf))];
   if (!names.length) {
     const message = `use Captions, or start it with a translator too: \`${SERVE_BOTH}\``;
     throw failure("The server has only a speech model.", message);
   }
   const chosen = load("choices", {});
-  offer(model, names, String, chosen.model);
+  // With no name, the server picks by the languages. That suits a catalogue beside other models.
+  const translators = new Set(takingText().filter((one) => one.languagePairs.length).map(nameOf));
+  const hasCatalog = server.models.some(({ catalog }) => catalog);
+  if (translators.size > 1) names.splice(hasCatalog ? 0 : names.length, 0, "");
+  offer(model, names, (name) => name || "Any", chosen.model);
   width.max = Math.min(WIDEST, server.limits.maxBeamWidth);
   width.value = chosenModel().defaults.beamWidth;
   penalty.value = chosenModel().defaults.lengthPenalty;
@@ -107,14 +147,31 @@ async function fill() {
 }
 
 function refresh(chosen) {
-  const { languagePairs, architecture, backend, precision } = chosenModel();
-  offer(from, sourcesOf(languagePairs), languageName, chosen.from);
-  offer(to, targetsOf(languagePairs, from.value), languageName, chosen.to);
-  save("choices", { model: model.value, from: from.value, to: to.value });
+  const pairs = chosenModels().flatMap(({ languagePairs }) => languagePairs);
+  const sources = sourcesOf(pairs);
+  // A catalogue's first language is only the first in the alphabet.
+  const [usual] = chosenModels().flatMap((one) => (one.catalog ? [] : one.languagePairs));
+  const detect = detected ? `Detect: ${languageName(detected)}` : "Detect";
+  const froms = [...(sources.length > 1 ? [AUTO] : []), ...byName(sources)];
+  const first = usual?.sourceLanguages.length === 1 && usual.sourceLanguages[0];
+  const source = [chosen.from, from.value, first].find((tag) => froms.includes(tag));
+  offer(from, froms, (tag) => (tag === AUTO ? detect : languageName(tag)), source);
 
-  byId("backend").textContent = [architecture, precision, backend].join(" · ");
-  byId("source").lang = from.value;
+  const possible = from.value === AUTO ? pairs.flatMap((one) => one.targetLanguages) : null;
+  const tos = byName(possible ? [...new Set(possible)] : targetsOf(pairs, from.value));
+  const wanted = [chosen.to, to.value, usual?.targetLanguages[0], "en"];
+  offer(to, tos, languageName, wanted.find((tag) => tos.includes(tag)));
+  save("choices", { model: model.value, from: from.value, to: to.value });
+  for (const show of searches) show();
+  byId("swap").hidden = sources.length < 2;
+  byId("swap").disabled = !targetsOf(pairs, to.value).includes(knownSource());
+
+  const { architecture, backend, precision } = chosenModel();
+  byId("backend").textContent = [architecture, precision, backend].filter(Boolean).join(" · ");
+  byId("source").lang = knownSource();
   byId("translation").lang = byId("announcer").lang = to.value;
+  byId("source").dir = byId("mirror").dir = from.value === AUTO ? "auto" : directionOf(from.value);
+  byId("translation").dir = directionOf(to.value);
   showValue(width, width.value === "1" ? "1, greedy" : width.value);
   showValue(lag, lagIsOff() ? "off" : lag.value);
   showValue(temperature, temperature.valueAsNumber ? temperature.valueAsNumber.toFixed(1) : "off");

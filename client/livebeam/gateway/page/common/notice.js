@@ -9,6 +9,7 @@ const TITLES = {
   DEADLINE_EXCEEDED: "The server took too long.",
   INTERNAL: "The server failed.",
   UNKNOWN: "The server failed.",
+  MODEL_FAILED: "A model could not be loaded.",
   NO_MODEL: "There is no model.",
 };
 // The server's messages name the options of its API. The page has other names, and lacks most.

@@ -84,7 +84,7 @@ async function find(segment, index, signal) {
   // The terms that are still to come must fit in, however far off they belong.
   const termRoom = targets.filter((target) => !prefix.includes(target)).join(" ").length;
   const request = {
-    ...textOptions(),
+    ...textOptions(segment.result),
     ...PLAIN_SEARCH,
     text: segment.source,
     prefix,
@@ -133,7 +133,7 @@ function option({ text, after, probability, prefix }, onPick) {
   };
   const label = html(
     "span",
-    { dir: "auto" },
+    { dir: byId("translation").dir },
     html("b", {}, text),
     html("span", { class: "quiet" }, after),
   );

@@ -47,7 +47,7 @@ function row({ shared, tail, score, finished }) {
     {},
     html(
       "span",
-      { class: "text", dir: "auto" },
+      { class: "text", dir: byId("translation").dir },
       html("span", { class: "shared" }, shared),
       html("span", { class: "own" }, tail),
       ...end,

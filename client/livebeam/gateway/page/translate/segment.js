@@ -80,8 +80,10 @@ export class Segment {
 
 // Tab stops once in a sentence, and the arrow keys go from word to word.
 function onKey(event, open) {
-  const words = [...event.target.closest("#translation").querySelectorAll(".word")];
-  const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const pane = event.target.closest("#translation");
+  const words = [...pane.querySelectorAll(".word")];
+  const onward = pane.matches(":dir(rtl)") ? -1 : 1;
+  const move = { ArrowLeft: -onward, ArrowRight: onward }[event.key];
   if (move) words[words.indexOf(event.target) + move]?.focus();
   else if (event.key === "Enter" || event.key === " ") open();
   else return;

@@ -154,6 +154,7 @@ async function translate(whole, incomplete, picked, signal) {
     begin();
     cutShort = false;
     clearFailure();
+    controls.showDetected(kept[0]?.result.language);
     return clearBeam();
   }
 
@@ -161,6 +162,8 @@ async function translate(whole, incomplete, picked, signal) {
   const sent = picked.filter(({ start }) => start >= offset);
   const segment_prefixes = sent.map((pick) => picks.asSegmentPrefix(pick, whole, offset));
   const request = { text, segment_prefixes, previous, source_incomplete: incomplete };
+  // The sentences that stand are not sent, but say more of the language than a few new words do.
+  request.likely_language = kept.at(-1)?.result.language;
   const offsets = offsetsIn(text);
   let segment;
   let grown = "";
@@ -186,6 +189,7 @@ async function translate(whole, incomplete, picked, signal) {
     if (error.field !== "segment_prefixes" || !sent.length) throw error;
     return translate(whole, incomplete, picks.withoutRefused(sent, segment_prefixes, error), signal);
   }
+  controls.showDetected(output.segments[0]?.result?.language);
   output.showLeftover();
   output.showAllWarnings();
 }
@@ -202,8 +206,9 @@ function offerWords(segment, index, element) {
 
 async function pick(segment, index, prefix, signal) {
   let after;
+  const own = { ...controls.textOptions(segment.result), text: segment.source, split: false };
   try {
-    for await (const update of updates({ text: segment.source, split: false, prefix }, signal)) {
+    for await (const update of updates({ ...own, prefix }, signal)) {
       if (after === undefined) {
         after = segment.restart(prefix);
         output.markStale([]);
@@ -248,12 +253,21 @@ function addExample({ target }) {
   paste(source, own + target.value);
 }
 
+/** A finished translation becomes the source. An unfinished one would lose some of the text. */
+function swap() {
+  const translation = active && upToDate && output.segments.map(({ settled }) => settled).join("");
+  controls.swapLanguages();
+  if (translation) paste(source, translation);
+  byId("to").dispatchEvent(new Event("change", { bubbles: true }));
+}
+
 remember(source);
 source.addEventListener("input", followEdit);
 source.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey)) afresh();
 });
 examples.addEventListener("click", addExample);
+byId("swap").addEventListener("click", swap);
 byId("afresh").addEventListener("click", afresh);
 byId("slow").addEventListener("change", ({ target }) => target.checked && redo());
 controls.onChange(({ target }) => {
