@@ -1,5 +1,6 @@
 """The cache's one owner: it says what a search needs, allocates its slots, and frees them."""
 
+import mmap
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,13 @@ class Allocation(NamedTuple):
     context: Context  # the encoder's
 
 
+def _untouched(count: int) -> Ints:
+    """Zeros that take no memory until they are written. NumPy's may take it all at once, which for
+    a small model's million slots is as much as its weights."""
+    pages = mmap.mmap(-1, 4 * max(count, 1), mmap.MAP_PRIVATE)
+    return np.frombuffer(pages, np.int32, count)
+
+
 class CacheManager:
     """A slot holds one token's keys and values, for every layer, and links to the token before it.
     So a slot's number is a whole model state.
@@ -37,17 +45,17 @@ class CacheManager:
         self.capacity = capacity
         self.used = 0  # the slots that are taken, by sources that are held or by the prompt tree
         self.prompts = PromptTree()
-        self.tokens = np.zeros(capacity, np.int32)  # of the decoder's slots
+        self.tokens = _untouched(capacity)  # of the decoder's slots
         self._needed = 0  # the sum of the needs
         self._needs: dict[int, int] = {}  # by root
         self._touched = 0
         # From `used` on, a stack: freed slots go out again first, so few pages are ever touched.
-        self._free = np.arange(capacity, dtype=np.int32)
-        self._links = np.zeros(capacity, np.int32)
-        self._roots = np.zeros(capacity, np.int32)  # -1 once it is freed or shared
-        self._depths = np.zeros(capacity, np.int32)  # decoder tokens up to and including this one
-        self._source_lengths = np.zeros(capacity, np.int32)  # at roots
-        self._stands_for = np.arange(capacity, dtype=np.int32)  # itself, except at some roots
+        self._free = _untouched(capacity)
+        self._links = _untouched(capacity)
+        self._roots = _untouched(capacity)  # -1 once it is freed or shared
+        self._depths = _untouched(capacity)  # decoder tokens up to and including this one
+        self._source_lengths = _untouched(capacity)  # at roots
+        self._stands_for = _untouched(capacity)  # itself, except at some roots
 
     @property
     def reserved(self) -> int:
@@ -183,5 +191,8 @@ class CacheManager:
         if self.used + count > self.capacity:
             raise MemoryError("the searches have taken more cache than they reserved")
         self.used += count
-        self._touched = max(self._touched, self.used)
+        if self.used > self._touched:
+            new = np.arange(self._touched, self.used)
+            self._free[new] = self._stands_for[new] = new
+            self._touched = self.used
         return self._free[self.used - count : self.used].copy()
