@@ -46,6 +46,25 @@ def test_the_tree_shows_the_servers_trace(page, client):
     expect(page.locator(".answers .text")).to_have_text([best.text, greedy])
 
 
+def test_the_tree_keeps_to_a_list_of_choices(page):
+    choices = ["Das Auto ist rot.", "Das Haus ist klein.", "Das Haus", "Ein Hund bellt."]
+    grow(page, "The house is small.", 4)
+    page.get_by_text("Choices").click()
+    page.get_by_label("Choices").fill("\n\n".join(choices))
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#finished")).to_contain_text(choices[3])
+    expect(page.locator(".node.winner title").last).to_have_text(choices[1])
+    expect(page.locator("#finished button")).to_have_count(4)
+    assert sorted(page.locator("#finished button").all_text_contents()) == sorted(choices)
+
+    page.reload()
+    expect(page.locator("#tree-list summary")).to_have_text("Choices · 4 lines")
+    page.get_by_text("Choices").click()
+    page.get_by_label("Choices").fill("Haus " * 300)
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#tree-list + #notice")).to_contain_text("Haus …' has 301 tokens")
+
+
 def test_the_slider_replays_and_a_branch_can_be_traced(page):
     grow(page, "The house is small.", 3)
     page.get_by_label("Step", exact=True).fill("2")

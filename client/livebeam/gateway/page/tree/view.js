@@ -3,6 +3,7 @@
 import { decode, search } from "../common/api.js";
 import * as controls from "../common/controls.js";
 import { byId } from "../common/dom.js";
+import { count } from "../common/format.js";
 import { Latest, pause } from "../common/latest.js";
 import { clearFailure } from "../common/notice.js";
 import { remember } from "../common/saved.js";
@@ -12,7 +13,7 @@ import { showAnswers, showBranch, showFinished } from "./outcomes.js";
 const STEP_MS = 220;
 const FATES = { FATE_KEPT: "kept", FATE_FINISHED: "finished", FATE_DROPPED: "dropped" };
 const [slider, playButton, dropped] = ["step", "play", "show-dropped"].map(byId);
-const [source, penalty] = ["tree-source", "penalty"].map(byId);
+const [source, choices, penalty] = ["tree-source", "tree-choices", "penalty"].map(byId);
 const searching = new Latest();
 const playing = new Latest();
 let trace, drawing, selected;
@@ -69,6 +70,13 @@ function ancestry(node) {
   return node ? [...ancestry(node.parent), node] : [];
 }
 
+const listed = () => choices.value.split("\n").filter((line) => line.trim());
+
+function countChoices() {
+  const { length } = listed();
+  byId("choice-count").textContent = length ? `· ${count(length, "line")}` : "· any output";
+}
+
 export function enter() {
   active = true;
   if (!upToDate) grow();
@@ -96,6 +104,8 @@ function grow(replay = true) {
     await controls.ready();
     const request = { ...controls.treeOptions(), text: source.value, split: false };
     if (!request.text.trim()) return;
+    // With fewer than the whole beam's best, the search would drop the others early.
+    if (listed().length) Object.assign(request, { choices: listed(), n_best: request.beam_width });
     // The penalty is to rank the same samples anew.
     if (request.temperature > 0 && !replay) request.seed = seed;
     const fresh = new Trace();
@@ -203,6 +213,12 @@ function render(scroll = true) {
 }
 
 remember(source);
+remember(choices);
+countChoices();
+choices.addEventListener("input", () => {
+  countChoices();
+  outdate();
+});
 source.addEventListener("input", outdate);
 source.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
