@@ -1,25 +1,36 @@
 """Whether one heavy request can hold up the others, and how its cost grows.
 
-python -m benchmarks.fairness [--count N] [--seconds S] [--seed N]
+python -m benchmarks.fairness [--count N] [--seconds S] [--seed N] [--only WORD]
 
 It starts its own server on loopback, and exits 1 if a target is missed.
 """
 
 import statistics
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import grpc
 
 import livebeam
 from benchmarks.data import parser_for, print_table, processor
-from benchmarks.heavy import GERMAN, SENTENCE, Case, known_cases, seeded_cases
+from benchmarks.heavy import (
+    GERMAN,
+    LONGEST_LIST,
+    SENTENCE,
+    Case,
+    known_cases,
+    longest_list,
+    restricted_cases,
+    seeded_cases,
+)
 from tests.production.operating import SERVICE, Operated, health, operated
 
 _MOST_HEALTH_SECONDS, _MOST_FIRST_UPDATE_SECONDS = 0.25, 1.0
@@ -119,7 +130,15 @@ def growth(client: livebeam.Client) -> Iterator[tuple[str, float, float]]:
         texts = [f"e\u0301 {n} {SENTENCE * 200}" for n in range(30 * size)]
         return client.score([SENTENCE], [texts], normalize="nfc")
 
-    for work in (glossary, bans, required, text, references):
+    def choices(size: int, salt: int) -> object:
+        listed = [f"Haus {salt} {n}" for n in range(10_000 * size)]
+        return client.translate(SENTENCE, choices=listed, **few)
+
+    def width(size: int, salt: int) -> object:
+        lengths = {"min_tokens": 8, "max_tokens": 8}
+        return client.translate(SENTENCE, **GERMAN, beam_width=100 * size, **lengths)
+
+    for work in (glossary, bans, required, text, references, choices, width):
         work(1, 0)
         # Each try has its own salt, so that no cache of the server's helps.
         times = [
@@ -129,11 +148,22 @@ def growth(client: livebeam.Client) -> Iterator[tuple[str, float, float]]:
         yield work.__name__, *times
 
 
+@contextmanager
+def generous_server() -> Iterator[Operated]:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "list.txt")).write_text(longest_list(), "utf-8")
+        with operated("--max-beam-width=1024", f"--choice-list={LONGEST_LIST}={path}") as server:
+            yield server
+
+
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("--count", type=int, default=45, help="seeded requests")
     parser.add_argument("--seconds", type=float, default=3, help="that each is left to run")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--only", default="", metavar="WORD", help="the cases with this in the name"
+    )
     args = parser.parse_args()
     print(f"{processor()}\n")
     worsts: list[Worst] = []
@@ -150,9 +180,10 @@ def main() -> int:
             "" if worst.is_met() else "missed",
         ]
 
-    with operated() as server, livebeam.Client(server.address) as client:
+    cases = chain(known_cases(), restricted_cases(), seeded_cases(args.count, args.seed))
+    with generous_server() as server, livebeam.Client(server.address) as client:
         header = ["case", "request", "end", "health, ms", "first update, ms", "MiB", ""]
-        print_table(header, map(row, chain(known_cases(), seeded_cases(args.count, args.seed))))
+        print_table(header, (row(case) for case in cases if args.only in case.name))
         times = list(growth(client))
         faults = server.metric("requests_total", outcome="INTERNAL")
     print_table(

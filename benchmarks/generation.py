@@ -48,8 +48,15 @@ def prompts_of(data: Path) -> Iterator[str]:
             yield text
 
 
+def _convert() -> None:
+    if not _CONVERTED.exists():
+        converter = ctranslate2.converters.TransformersConverter(SMOLLM2)
+        converter.convert(str(_CONVERTED), quantization="int8")
+
+
 @cache
-def _generator(workers: int) -> ctranslate2.Generator:
+def converted_generator(workers: int) -> ctranslate2.Generator:
+    _convert()
     threads = usable_cores() // workers
     made = ctranslate2.Generator(
         str(_CONVERTED), compute_type="int8", inter_threads=workers, intra_threads=threads
@@ -59,7 +66,7 @@ def _generator(workers: int) -> ctranslate2.Generator:
 
 
 def peer_seconds(prompts: Sequence[str], workers: int, batch: int) -> float:
-    generator, tokenizer = _generator(workers), _tokenizer()
+    generator, tokenizer = converted_generator(workers), _tokenizer()
     start = time.perf_counter()
     results = generator.generate_batch(
         [tokenizer.tokenize(prompt) for prompt in prompts],
@@ -143,9 +150,7 @@ def main() -> None:
         names = args.accuracy or [GPT2, SMOLLM2]
         print_table(HEADER, (accuracy_row(name, args.data) for name in names))
         return
-    if not _CONVERTED.exists():
-        converter = ctranslate2.converters.TransformersConverter(SMOLLM2)
-        converter.convert(str(_CONVERTED), quantization="int8")
+    _convert()
     with livebeam.PrivateServer([SMOLLM2]) as server:
         address = server.address
         if args.rounds:

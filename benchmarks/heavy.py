@@ -1,5 +1,6 @@
 """Legal requests that cost a server as much as they can: known ones, and seeded ones."""
 
+import json
 import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ from livebeam.v1.options_pb2 import TextOptions
 from livebeam.v1.scoring_pb2 import ScoreRequest
 from livebeam.v1.service_pb2 import DescribeRequest
 from livebeam_server.planning.limits import Limits
+from livebeam_server.search.options import MAX_BEAM_WIDTH
 
 GERMAN = {"target_language": "de"}
 SENTENCE = "The old house by the river is small. "
+LONGEST_LIST = "million"
 _MAX_TOKENS = 1024  # t5-small's
 
 # Each is repeated to the length that is wanted.
@@ -71,6 +74,50 @@ def known_cases() -> Iterator[Case]:
             [translate([SENTENCE * 25] * 4096, search={"beam_width": 64, "n_best": 64})],
         ),
     )
+
+
+def restricted_cases() -> Iterator[Case]:
+    """For a server that allows the widest beams, and has the longest list as LONGEST_LIST."""
+
+    def translate(texts: int, steering: Any = None, **search: Any) -> Message:
+        fields = {"text_options": GERMAN, "search": search, "steering": steering}
+        return TranslateRequest(texts=[SENTENCE] * texts, **fields)
+
+    def longest(salt: int) -> Any:
+        return {"choices": [f"{n} {salt} {'Haus, ' * 11}" for n in range(Limits.max_choices)]}
+
+    widest, named = {"n_best": MAX_BEAM_WIDTH, "max_tokens": 128}, {"choice_list": LONGEST_LIST}
+    endless = widest | {"min_tokens": 128}
+    links = {f"d{n}": {"$ref": f"#/$defs/d{n + 1}"} for n in range(2500)}
+    schemas = {
+        "the longest schema": {"enum": [f"Haus {n}" for n in range(7000)]},
+        "a deep schema": {"$defs": links, "$ref": "#/$defs/d0"},
+        "a schema that multiplies": {
+            "allOf": [{"anyOf": [{"required": [f"a{m}{n}"]} for n in range(4)]} for m in range(14)]
+        },
+    }
+    ambiguous = {"grammar": "start: x\nx: x x x | x x | /./"}
+    yield from (
+        Case("the widest beam", [translate(8, **endless)]),
+        Case("the widest stream", [DecodeRequest(text="Hi.", text_options=GERMAN, search=endless)]),
+        Case("the widest groups", [translate(8, **endless, beam_groups=2)]),
+        Case("the most samples", [translate(8, **endless, temperature=1)]),
+        Case("the widest phrases", [translate(8, {"required_phrases": ["Wort"]}, **endless)]),
+        Case("the longest lists", [translate(64, longest(salt)) for salt in range(4)]),
+        Case("a million choices", [translate(64, named, **widest)]),
+        Case("a million, exhaustively", [translate(64, named, exhaustive=True)]),
+        Case("a million, sampled", [translate(64, named, **widest, temperature=1)]),
+        Case("the widest pattern", [translate(8, {"regex": r"(\w{1,30} ){200}"}, **widest)]),
+        Case("an ambiguous grammar", [translate(64, ambiguous, beam_width=w) for w in (1, 64)]),
+        *(
+            Case(name, [translate(64, {"json_schema": json.dumps(schema)}, beam_width=64)] * 2)
+            for name, schema in schemas.items()
+        ),
+    )
+
+
+def longest_list() -> str:
+    return "\n".join(f"Haus {n}" if n % 2 else f"{n} Häuser" for n in range(1_000_000))
 
 
 def seeded_cases(count: int, seed: int) -> Iterator[Case]:
