@@ -13,10 +13,10 @@ GENERATE = mkdir -p $(1)/client && \
 	$(BIN)/python -P protos/generate_openapi.py $(1) && \
 	$(BIN)/python -P docs/scripts/generate_settings.py $(1)
 RELEASED := protos/released.binpb
-# These need Chromium, HAProxy, curl, grpcurl, Node, espeak-ng, gettext, aapt2, an Arm compiler and
-# QEMU: .ci/run installs them.
+# These need Chromium, HAProxy, curl, grpcurl, Node, npm, espeak-ng, gettext, aapt2, an Arm compiler
+# and QEMU: .ci/run installs them.
 WITH_PROGRAMS := tests/packaging tests/gateway/browser tests/production/programs tests/native/arm tests/docs \
-	tests/client/catalogues/programs
+	tests/client/catalogues/programs tests/gateway/adapters/programs
 # Each job runs servers of its own, with about 1 GB. A file's tests share theirs, so stay together.
 JOBS ?= 2
 PYTEST := $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile

@@ -55,8 +55,9 @@ class EchoServer(service_pb2_grpc.LivebeamServiceServicer):
         yield pb.DecodeResponse(result=pb.Result(output_token_count=len(words)))
 
 
-def refuse(context, code, reason):
+def refuse(context, code, reason, field=""):
     status = status_pb2.Status(code=code.value[0], message="as scripted")
-    status.details.add().Pack(error_details_pb2.ErrorInfo(domain="livebeam", reason=reason))
+    info = error_details_pb2.ErrorInfo(domain="livebeam", reason=reason, metadata={"field": field})
+    status.details.add().Pack(info)
     context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
     context.abort(code, status.message)

@@ -94,7 +94,7 @@ def test_at_its_floors_with_the_bridge(environment, wheel, clone, server_address
         (["translate", "--to=de", HOUSE], "only livebeam-client is installed: give a running"),
         (["serve"], "serve needs the full livebeam package"),
         (["export", "a", "b"], "export needs the full livebeam package"),
-        (["web"], "pip install starlette uvicorn websockets"),
+        (["web"], "pip install babel budoux python_multipart starlette uvicorn websockets"),
     ],
 )
 def test_it_says_what_it_lacks(newest, arguments, words):

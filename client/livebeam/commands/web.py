@@ -52,7 +52,8 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
-    require_extra("web", "web", "budoux", "starlette", "uvicorn", "websockets")
+    packages = ("babel", "budoux", "python_multipart", "starlette", "uvicorn", "websockets")
+    require_extra("web", "web", *packages)
     from livebeam.gateway.serving import Gateway, listen
 
     # Without --server, --model says what the private server loads, which has only those.

@@ -1,66 +1,73 @@
-"""JSON in and out: a body of limited size with known fields, a message, and a failure."""
+"""JSON in and out: a body of limited size with known fields, and a message."""
 
 import asyncio
 import difflib
 import json
-import math
 import re
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 from google.protobuf.message import Message
 from starlette.requests import Request
-from starlette.responses import Response
 
 import livebeam
-from livebeam import InvalidRequestError, LivebeamError, TooLargeError, json_line
-from livebeam.gateway.settings import BODIES_AT_ONCE, SMALL_BYTES, Settings
+from livebeam import InvalidRequestError, TooLargeError, json_line
+from livebeam.gateway.settings import BODIES_AT_ONCE, SMALL_BYTES
 
 Body = dict[str, Any]
+Chunks = AsyncGenerator[bytes, None]
 
 SLOW_BYTES = 1 << 14  # so much JSON is read or written on a thread, to hold up no other request
 _MAX_NAME_LENGTH = 60
 # The contract nests its options in these. A body is flat, as the SDK's keywords are.
 _GROUPS = ("text_options", "search", "steering", "options")
-# The first match wins, so a subclass comes before its base.
-_STATUSES = (
-    (livebeam.UnknownModelError, 404),
-    (TooLargeError, 413),
-    (InvalidRequestError, 400),
-    (livebeam.BusyError, 429),
-    (livebeam.InternalError, 500),
-    (livebeam.StrictError, 422),
-    (livebeam.MissingExtraError, 501),
-    (livebeam.UnavailableError, 503),
-    (livebeam.DeadlineExceededError, 504),
-)
 
 
 class Bodies:
-    """Reads requests' bodies, and bounds the memory of those whose calls have not ended."""
+    """Reads requests' bodies, and bounds the room that those take whose calls have not ended."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, most_mb: int, what: str, remedy: str) -> None:
+        self._most_mb, self._what, self._remedy = most_mb, what, remedy
         self._held_bytes = 0
 
     @asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[Body]:
-        most, data = self._settings.max_body_bytes, bytearray()
+        """Gives a JSON object."""
+        async with self.chunks(request) as chunks:
+            data = await joined(chunks)
+            yield parse_object(data, "body") if request.method == "POST" else {}
+
+    @asynccontextmanager
+    async def chunks(self, request: Request) -> AsyncIterator[Chunks]:
+        most, size = self._most_mb << 20, 0
         if int(request.headers.get("content-length", 0)) > most:
-            raise too_large("body", self._settings)
-        try:
+            raise too_large(self._what, self._most_mb, self._remedy)
+
+        async def counted() -> Chunks:
+            nonlocal size
             async for chunk in request.stream():  # a chunked body declares no length
-                data += chunk
+                size += len(chunk)
                 self._held_bytes += len(chunk)
-                if len(data) > most:
-                    raise too_large("body", self._settings)
-                if len(data) > SMALL_BYTES and self._held_bytes > BODIES_AT_ONCE * most:
+                if size > most:
+                    raise too_large(self._what, self._most_mb, self._remedy)
+                if size > SMALL_BYTES and self._held_bytes > BODIES_AT_ONCE * most:
                     message = "there is no room for more large bodies; try again shortly"
                     raise livebeam.BusyError(message, reason="BUSY")
-            yield parse_object(data, "body") if request.method == "POST" else {}
+                yield chunk
+
+        try:
+            async with aclosing(counted()) as chunks:
+                yield chunks
         finally:
-            self._held_bytes -= len(data)
+            self._held_bytes -= size
+
+
+async def joined(chunks: Chunks) -> bytearray:
+    data = bytearray()
+    async for chunk in chunks:
+        data += chunk
+    return data
 
 
 def parse_object(data: bytearray | str, what: str) -> Body:
@@ -105,9 +112,8 @@ def invalid_field(message: str, field: str = "") -> InvalidRequestError:
     return InvalidRequestError(message, reason="INVALID_FIELD", field=field)
 
 
-def too_large(what: str, settings: Settings) -> TooLargeError:
-    most, flag = settings.max_body_mb, f"{settings.flag_prefix}max-body-mb"
-    message = f"the {what} is over {most} MiB: send less, or raise {flag}"
+def too_large(what: str, most_mb: int, remedy: str) -> TooLargeError:
+    message = f"the {what} is over {most_mb} MiB: send less, or {remedy}"
     return TooLargeError(message, reason="TOO_LARGE")
 
 
@@ -115,19 +121,3 @@ async def json_of(message: Message) -> str:
     if message.ByteSize() > SLOW_BYTES:
         return await asyncio.to_thread(json_line, message)
     return json_line(message)
-
-
-def error_response(error: LivebeamError, *, checks_tokens: bool) -> Response:
-    """Unless callers bring the token, one that the server refuses is the gateway's own."""
-    status, headers = next((code for kind, code in _STATUSES if isinstance(error, kind)), 502), {}
-    if checks_tokens and isinstance(error, livebeam.AuthenticationError):
-        status, headers["WWW-Authenticate"] = 401, "Bearer"
-    if isinstance(error, livebeam.BusyError):
-        headers["Retry-After"] = str(max(1, math.ceil(error.retry_after)))
-    return Response(json_line(error), status, headers, "application/json")
-
-
-def refusal(status: int, reason: str, message: str) -> Response:
-    """A failure that is the gateway's own."""
-    error = LivebeamError(message, reason=reason)
-    return Response(json_line(error), status, media_type="application/json")

@@ -35,7 +35,7 @@ async def describe(upstream: Upstream, body: Body, metadata: Metadata) -> Answer
 async def decode(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
     body = {"text": ""} | body if body.get("messages") else body
     options = _options(upstream, body, "text", StreamOptions.__optional_keys__)
-    with _blaming_the_body():
+    with blaming_the_body():
         stream = upstream.client.stream(metadata=metadata, **options)
     async with stream:
         async for update in stream:
@@ -45,7 +45,7 @@ async def decode(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
 async def translate(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
     options = _options(upstream, body, "texts", TranslateOptions.__optional_keys__)
     texts = _list_of("texts", options.pop("texts"))
-    with _blaming_the_body():
+    with blaming_the_body():
         response = await upstream.client.translate_batch(texts, metadata=metadata, **options)
     yield await json_of(response)
 
@@ -55,21 +55,21 @@ async def likelihood(upstream: Upstream, body: Body, metadata: Metadata) -> Answ
     given = _list_of("pairs", options.pop("pairs"))
     read = map(_pair_of, given)
     pairs = await asyncio.to_thread(list, read) if len(given) > _SLOW_TO_READ else list(read)
-    with _blaming_the_body():
+    with blaming_the_body():
         response = await upstream.client.likelihood_batch(pairs, metadata=metadata, **options)
     yield await json_of(response)
 
 
 async def detect(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
     texts = _list_of("texts", keywords_of(body, ["texts"], [])["texts"])
-    with _blaming_the_body():
+    with blaming_the_body():
         response = await upstream.client.detect(texts, metadata=metadata)
     yield await json_of(response)
 
 
 async def score(upstream: Upstream, body: Body, metadata: Metadata) -> Answer:
     options = keywords_of(body, ["candidates", "references"], ScoreOptions.__optional_keys__)
-    with _blaming_the_body():
+    with blaming_the_body():
         scores = await upstream.client.score(metadata=metadata, **options)
     yield await json_of(scores.message)
 
@@ -83,13 +83,13 @@ async def subtitles(upstream: Upstream, body: Body, metadata: Metadata) -> Answe
 
 def _options(upstream: Upstream, body: Body, required: str, optional: Collection[str]) -> Body:
     keywords = keywords_of(body, [required], optional)
-    options = {name: _as_the_sdk_takes(name, value) for name, value in keywords.items()}
+    options = {name: as_the_sdk_takes(name, value) for name, value in keywords.items()}
     if options.get("model") in (None, ""):
         options["model"] = upstream.settings.model
     return options
 
 
-def _as_the_sdk_takes(name: str, value: Any) -> Any:
+def as_the_sdk_takes(name: str, value: Any) -> Any:
     field = _FIELDS.get(name)
     if field is None:
         return value
@@ -137,7 +137,7 @@ def _rendered(given: Any, caption_format: Any) -> str:
 
 
 @contextmanager
-def _blaming_the_body() -> Iterator[None]:
+def blaming_the_body() -> Iterator[None]:
     """The SDK takes a wrong type for a programmer's slip. Here it is the caller's."""
     try:
         yield

@@ -2,13 +2,16 @@
 
 import ipaddress
 import re
+from collections.abc import Callable
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from livebeam.gateway.body import refusal
 from livebeam.gateway.settings import ANY, Settings
+
+# Takes the request, a status, a reason and a message.
+Refusal = Callable[[Scope, int, str, str], Response]
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -23,8 +26,8 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, settings: Settings, refusal: Refusal) -> None:
+        self._app, self._refusal = app, refusal
         self._settings = settings
         self._hosts, self._origins = {settings.host, *settings.allow_host}, {*settings.allow_origin}
         # A site that points its own name at this machine has neither a token nor the certificate.
@@ -37,22 +40,23 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        app = self._objection(Headers(scope=scope)) or self._app
+        app = self._objection(scope) or self._app
         await app(scope, receive, send_with_headers)
 
-    def _objection(self, headers: Headers) -> Response | None:
+    def _objection(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
         host, allow = headers.get("host", "").lower(), f"{self._settings.flag_prefix}allow"
         name = re.sub(r":\d+$", "", host).strip("[]")
         if not _is_unforgeable(name) and self._hosts.isdisjoint({name, ANY}):
             message = f"the bridge does not answer to {name!r:.100}: start it with {allow}-host"
-            return refusal(403, "HOST_NOT_ALLOWED", message)
+            return self._refusal(scope, 403, "HOST_NOT_ALLOWED", message)
 
         # Programs send no Origin. Browsers send one with every POST and every WebSocket.
         origin = headers.get("origin")
         own = (None, f"http://{host}", f"https://{host}")
         if origin not in own and self._origins.isdisjoint({origin, ANY}):
             message = f"pages at {origin!r:.100} may not call this: start it with {allow}-origin"
-            return refusal(403, "ORIGIN_NOT_ALLOWED", message)
+            return self._refusal(scope, 403, "ORIGIN_NOT_ALLOWED", message)
         return None
 
 

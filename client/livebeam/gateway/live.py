@@ -68,8 +68,8 @@ class LiveRelay:
     async def _next_request(self, socket: WebSocket) -> LiveRequest:
         frame = await _next_frame(socket)
         size = len(frame if isinstance(frame, bytes) else frame.encode())
-        if size > self.upstream.settings.max_body_bytes:
-            raise too_large("frame", self.upstream.settings)
+        if size > (settings := self.upstream.settings).max_body_bytes:
+            raise too_large("frame", settings.max_body_mb, settings.raising("max-body-mb"))
         if isinstance(frame, bytes):
             return LiveRequest(audio=frame)
         return await asyncio.to_thread(_parsed, frame) if size > SLOW_BYTES else _parsed(frame)

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from livebeam import LivebeamError, json_line
-from livebeam.gateway.body import Bodies, Body, error_response
+from livebeam import LivebeamError
+from livebeam.gateway.api import Api
+from livebeam.gateway.body import Body
 from livebeam.gateway.upstream import REQUEST_ID, Metadata, Upstream, first_to_end, request_id_of
 
-Answer = AsyncGenerator[str, None]
+# Pieces of text. Before the first, it may yield headers to send.
+Answer = AsyncGenerator[str | dict[str, str], None]
 
 
 @dataclass
@@ -21,25 +23,22 @@ class Relay:
     Starlette's StreamingResponse would send its status before the server has accepted the call.
     """
 
-    upstream: Upstream
-    bodies: Bodies
+    api: Api
     call: Callable[[Upstream, Body, Metadata], Answer]
     media_type: str = "application/json"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        upstream, request, has_started = self.upstream, Request(scope, receive), False
+        upstream, request, has_started = self.api.upstream, Request(scope, receive), False
         request_id = request_id_of(request)
+        # The last asks nginx not to hold a stream back.
+        headers = {"content-type": self.media_type, REQUEST_ID: request_id}
+        headers["x-accel-buffering"] = "no"
 
         async def write(text: str) -> None:
             nonlocal has_started
             if not has_started:
-                # The second asks nginx not to hold a stream back.
-                headers = [
-                    (b"content-type", self.media_type.encode()),
-                    (b"x-accel-buffering", b"no"),
-                ]
-                headers.append((REQUEST_ID.encode(), request_id.encode()))
-                await send({"type": "http.response.start", "status": 200, "headers": headers})
+                raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+                await send({"type": "http.response.start", "status": 200, "headers": raw})
                 has_started = True
             await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
 
@@ -47,11 +46,13 @@ class Relay:
             await upstream.ready()
             async with aclosing(self.call(upstream, body, metadata)) as pieces:
                 async for piece in pieces:
-                    await write(piece)
+                    if isinstance(piece, str):
+                        await write(piece)
+                    else:
+                        headers.update(piece)
 
         try:
-            metadata = await upstream.admit(request, request_id)
-            async with self.bodies.read(request) as body:
+            async with self.api.receive(request, request_id) as (body, metadata):
                 # To cancel the answer is to cancel its search.
                 endings = _fail_when_gone(receive), upstream.fail_when_stopping()
                 await first_to_end(answer(body, metadata), *endings)
@@ -59,11 +60,11 @@ class Relay:
             return
         except LivebeamError as error:
             if not has_started:
-                response = error_response(error, checks_tokens=upstream.settings.checks_tokens)
+                response = self.api.failure(error)
                 response.headers[REQUEST_ID] = request_id
                 await response(scope, receive, send)
                 return
-            await write(json_line(error))
+            await write(self.api.last_piece(error))
         if not has_started:
             await write("")
         await send({"type": "http.response.body"})

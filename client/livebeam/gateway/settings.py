@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import livebeam
@@ -16,19 +17,24 @@ _HOST = r"[\w.-]+|\[[0-9a-f:.]+\]"
 
 @dataclass(frozen=True)
 class Settings:
-    flag_prefix: str  # of the next four
+    flag_prefix: str  # of the next six
     listen: str
     allow_host: list[str]
     allow_origin: list[str]
     max_body_mb: int
+    max_upload_mb: int
+    max_upload_minutes: int
     shares_cache: bool  # the server decides who shares cached prompts; otherwise nobody does
     model: str | None = None  # for requests that name none
     checks_tokens: bool = False  # each caller brings a token of the server's
     tls: "livebeam.TLS | None" = None
+    # A server that checks tokens takes this one too, for what the gateway asks on its own behalf.
+    own_token: str = field(default_factory=secrets.token_urlsafe, repr=False, compare=False)
 
     @classmethod
     def from_flags(cls, args: argparse.Namespace, prefix: str, **others: Any) -> Self:
-        names = ("listen", "allow_host", "allow_origin", "max_body_mb")
+        names = ["listen", "allow_host", "allow_origin"]
+        names += ["max_body_mb", "max_upload_mb", "max_upload_minutes"]
         stem = prefix.lstrip("-").replace("-", "_")
         return cls(prefix, **{name: getattr(args, stem + name) for name in names}, **others)
 
@@ -39,6 +45,10 @@ class Settings:
     @property
     def max_body_bytes(self) -> int:
         return self.max_body_mb << 20
+
+    def raising(self, flag: str) -> str:
+        """The remedy for a request that is past this flag's limit."""
+        return f"raise {self.flag_prefix}{flag}"
 
 
 def add_flags(group: argparse._ArgumentGroup, prefix: str) -> None:
@@ -55,13 +65,18 @@ def add_flags(group: argparse._ArgumentGroup, prefix: str) -> None:
             metavar=metavar,
             help=f"{meaning}, or * for any; may be repeated",
         )
-    group.add_argument(
-        f"{prefix}max-body-mb",
-        type=_size,
-        default=8,
-        metavar="N",
-        help="refuse a body or a WebSocket frame of more MiB (default: %(default)s)",
-    )
+    for flag, default, meaning in (
+        ("body-mb", 8, "a body or a WebSocket frame of more MiB"),
+        ("upload-mb", 25, "an upload of sound of more MiB"),
+        ("upload-minutes", 180, "an upload whose sound lasts longer"),
+    ):
+        group.add_argument(
+            f"{prefix}max-{flag}",
+            type=_size,
+            default=default,
+            metavar="N",
+            help=f"refuse {meaning} (default: %(default)s)",
+        )
 
 
 def parse_address(text: str) -> str:

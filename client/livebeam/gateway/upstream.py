@@ -38,10 +38,11 @@ class Upstream:
         self._restart: asyncio.Future[str] | None = None
         self._accepted: set[str] = set()
 
-    async def admit(self, connection: HTTPConnection, request_id: str) -> Metadata:
+    async def admit(self, connection: HTTPConnection, request_id: str, token: str = "") -> Metadata:
         """Gives the metadata for a caller's calls, or raises AuthenticationError.
 
         The server judges the token of every call. Here, a stranger is only kept from being read.
+        `token` is one that came elsewhere than in the headers.
         """
         metadata = {REQUEST_ID: request_id}
         # By these and the token, the server decides whose cached prompts the call may share.
@@ -50,7 +51,7 @@ class Upstream:
         if certificate := connection.scope.get("state", {}).get("certificate"):
             metadata["x-client-certificate-sha256"] = hashlib.sha256(certificate).hexdigest()
         if self.settings.checks_tokens:
-            metadata["authorization"] = authorization = _authorization(connection)
+            metadata["authorization"] = authorization = _authorization(connection, token)
             if authorization not in self._accepted:
                 await self.client.describe(metadata=metadata)
                 if len(self._accepted) >= _REMEMBERED_TOKENS:
@@ -102,9 +103,9 @@ async def first_to_end(*work: Coroutine[Any, Any, None]) -> None:
     next(task for task in tasks if task in done).result()
 
 
-def _authorization(connection: HTTPConnection) -> str:
+def _authorization(connection: HTTPConnection, given: str) -> str:
     """Empty where gRPC could not carry it."""
-    value = connection.headers.get("authorization", "")
+    value = f"Bearer {given}" if given else connection.headers.get("authorization", "")
     for protocol in connection.scope.get("subprotocols", ()):
         if protocol.startswith(_TOKEN_PROTOCOL):
             try:

@@ -13,7 +13,7 @@ from livebeam.sdk.async_client import AsyncClient
 from livebeam.sdk.options import LikelihoodOptions, TranslateOptions
 from livebeam.sdk.retrying import Attempts
 from livebeam.sdk.sessions import write_request
-from livebeam.sdk.status import call_error
+from livebeam.sdk.status import call_error, item_error
 from livebeam.v1.decoding_pb2 import LikelihoodResponse, TranslateResponse
 from livebeam.v1.live_pb2 import LiveRequest, LiveResponse
 
@@ -59,6 +59,22 @@ class RelayClient(AsyncClient):
             requests.translate_request, requests.translate_template(options), texts
         )
         response: TranslateResponse = await self._unary("Translate", request, None, metadata)
+        return response
+
+    async def translate_all(
+        self,
+        texts: Sequence[str],
+        *,
+        metadata: _Metadata = None,
+        **options: Unpack[TranslateOptions],
+    ) -> TranslateResponse:
+        """As `translate_batch`, but it raises the error of the first text that has one."""
+        response = await self.translate_batch(texts, metadata=metadata, **options)
+        for number, item in enumerate(response.translations, 1):
+            if item.HasField("error"):
+                if len(texts) > 1:
+                    item.error.message = f"text {number} of {len(texts)}: {item.error.message}"
+                raise item_error(item.error, "")
         return response
 
     async def likelihood_batch(

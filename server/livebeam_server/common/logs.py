@@ -33,6 +33,13 @@ def inherit_logging() -> None:
     _install(logging.StreamHandler(), *json.loads(os.environ.get(_INHERITED, '["brief", true]')))
 
 
+def log_in_background() -> None:
+    """For a child that logs calls, so that a log which nobody reads does not stop them."""
+    root, handler = logging.getLogger(), _Background()
+    handler.setFormatter(root.handlers[0].formatter)
+    root.handlers = [handler]
+
+
 def tell_owner(line: str) -> None:
     """A private server's one line on stdout: its address, or "error: " and why it has none."""
     with suppress(OSError):  # the owner has died, which the server learns from stdin

@@ -26,7 +26,7 @@ class Access:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._digests = _digests(settings.tokens)
+        self._digests = self._digests_with_the_gateways(settings.tokens)
         self._needs_certificate = bool(settings.tls and settings.tls.ca)
         self._certificates = _read_certificates(settings)
         self._new_certificates: list[grpc.ServerCertificateConfiguration] = []
@@ -84,10 +84,14 @@ class Access:
         except (StartupError, OSError) as error:
             log.error("not reloaded", extra={"fields": {"error": str(error)}})
             return False
-        self._digests = _digests(tokens)
+        self._digests = self._digests_with_the_gateways(tokens)
         self._new_certificates = [certificates] if certificates else []
         log.info("reloaded", extra={"fields": {"tokens": len(tokens), "tls": bool(certificates)}})
         return True
+
+    def _digests_with_the_gateways(self, tokens: Sequence[str]) -> list[bytes]:
+        gateway = self._settings.gateway
+        return _digests([*tokens, gateway.own_token] if tokens and gateway else tokens)
 
     def _take_new_certificates(self) -> Any:
         """gRPC's own threads ask this before each handshake. None means that nothing is new."""

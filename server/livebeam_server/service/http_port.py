@@ -18,6 +18,7 @@ import livebeam
 from livebeam.gateway.settings import Settings
 from livebeam_server.common.channel import Channel, Child, serve_parent
 from livebeam_server.common.errors import StartupError
+from livebeam_server.common.logs import log_in_background
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ def _serve(leftovers: ExitStack, channel: Channel) -> None:
     leftovers.callback(shutil.rmtree, folder, ignore_errors=True)  # the server may be killed
     from livebeam.gateway.serving import Gateway, listen
 
+    log_in_background()
     # A stranger's bad request is no news, and a flood of them would drown the server's log.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
     # Whether to try again is the caller's choice, as it is over gRPC.
