@@ -15,13 +15,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18livebeam/v1/errors.proto\x12\x0blivebeam.v1\"E\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\r\n\x05\x66ield\x18\x04 \x01(\t*\x99\x04\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x45RROR_REASON_INVALID_FIELD\x10\x01\x12\x1e\n\x1a\x45RROR_REASON_UNKNOWN_MODEL\x10\x02\x12!\n\x1d\x45RROR_REASON_UNKNOWN_LANGUAGE\x10\x03\x12\x1a\n\x16\x45RROR_REASON_TOO_LARGE\x10\x04\x12\x1e\n\x1a\x45RROR_REASON_UNSATISFIABLE\x10\x05\x12\x15\n\x11\x45RROR_REASON_BUSY\x10\x06\x12\x1c\n\x18\x45RROR_REASON_UNAVAILABLE\x10\x07\x12\x1e\n\x1a\x45RROR_REASON_MISSING_EXTRA\x10\x08\x12\x19\n\x15\x45RROR_REASON_INTERNAL\x10\t\x12 \n\x1c\x45RROR_REASON_UNAUTHENTICATED\x10\n\x12\"\n\x1e\x45RROR_REASON_DEADLINE_EXCEEDED\x10\x0b\x12\x1f\n\x1b\x45RROR_REASON_READER_STALLED\x10\x0c\x12\x17\n\x13\x45RROR_REASON_STRICT\x10\r\x12\x1f\n\x1b\x45RROR_REASON_SESSION_BEHIND\x10\x0e\x12\x1d\n\x19\x45RROR_REASON_SESSION_IDLE\x10\x0f\x12\x1d\n\x19\x45RROR_REASON_MODEL_FAILED\x10\x10\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18livebeam/v1/errors.proto\x12\x0blivebeam.v1\"E\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\r\n\x05\x66ield\x18\x04 \x01(\t*\x99\x04\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x45RROR_REASON_INVALID_FIELD\x10\x01\x12\x1e\n\x1a\x45RROR_REASON_UNKNOWN_MODEL\x10\x02\x12!\n\x1d\x45RROR_REASON_UNKNOWN_LANGUAGE\x10\x03\x12\x1a\n\x16\x45RROR_REASON_TOO_LARGE\x10\x04\x12\x1e\n\x1a\x45RROR_REASON_UNSATISFIABLE\x10\x05\x12\x15\n\x11\x45RROR_REASON_BUSY\x10\x06\x12\x1c\n\x18\x45RROR_REASON_UNAVAILABLE\x10\x07\x12\x1e\n\x1a\x45RROR_REASON_MISSING_EXTRA\x10\x08\x12\x19\n\x15\x45RROR_REASON_INTERNAL\x10\t\x12 \n\x1c\x45RROR_REASON_UNAUTHENTICATED\x10\n\x12\"\n\x1e\x45RROR_REASON_DEADLINE_EXCEEDED\x10\x0b\x12\x1f\n\x1b\x45RROR_REASON_READER_STALLED\x10\x0c\x12\x17\n\x13\x45RROR_REASON_STRICT\x10\r\x12\x1f\n\x1b\x45RROR_REASON_SESSION_BEHIND\x10\x0e\x12\x1d\n\x19\x45RROR_REASON_SESSION_IDLE\x10\x0f\x12\x1d\n\x19\x45RROR_REASON_MODEL_FAILED\x10\x10\x42%\n\x0blivebeam.v1Z\x16livebeam/v1;livebeamv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'livebeam.v1.errors_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\013livebeam.v1Z\026livebeam/v1;livebeamv1'
   _globals['_ERRORREASON']._serialized_start=113
   _globals['_ERRORREASON']._serialized_end=650
   _globals['_ERROR']._serialized_start=41
