@@ -110,7 +110,8 @@ def test_exhaustive_search_says_whether_its_result_is_proven(translate):
 
 def test_every_option_has_a_flag(command):
     # The command's own name stands for `generate`.
-    elsewhere = {"system": "generate", "likely_words": "caption", "generate": None}
+    elsewhere = dict.fromkeys(("system", "messages", "thinking", "template_variables"), "generate")
+    elsewhere |= {"likely_words": "caption", "generate": None}
     assert elsewhere.keys() <= livebeam.StreamOptions.__optional_keys__
     for name in livebeam.StreamOptions.__optional_keys__:
         if owner := elsewhere.get(name, "translate"):

@@ -198,12 +198,14 @@ def test_no_input_is_an_output(run, name, naming):
     assert (ran.code, contents()) == (2, before) and cause in ran.err
 
 
-def test_references_and_a_models_files_are_inputs_too(run):
+def test_references_messages_and_a_models_files_are_inputs_too(run):
+    Path("chat.json").write_text('[{"role": "system", "content": "Be brief."}]')
     Path("width-4.txt").write_text(LINES)
     Path("config.json").write_text("{}")
     before = contents()
     assert "cannot be both" in run("evaluate ref width-4.txt -i in.txt --keep .").err
     assert "cannot be both" in run("translate -i in.txt --model . -o config.json").err
+    assert "cannot be both" in run("generate -i in.txt --messages chat.json -o chat.json").err
     assert contents() == before
 
 

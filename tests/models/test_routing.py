@@ -5,6 +5,7 @@ import re
 import pytest
 
 from livebeam_server.common.errors import RequestError
+from livebeam_server.engine.messages import EngineSettings
 from livebeam_server.models.card import Card, Prompt, PromptGrid
 from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.planning.registry import ServedModel
@@ -17,7 +18,7 @@ CODES = ["eng_Latn", "kor_Hang", "zho_Hans", "zho_Hant", "nob_Latn", "ace_Arab",
 
 def served(name, prompts):
     card = Card("test", 0, (1,), 8, 8, Prompt(), prompts)
-    return ServedModel(name, card, {}, settings=None)
+    return ServedModel(name, card, {}, EngineSettings(name, "float32", 1, 0, 0))
 
 
 def with_pairs(name, *pairs):

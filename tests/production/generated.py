@@ -58,7 +58,7 @@ def send_generated(address, count, seed, oversize_bytes):
     chance, codes, unclean = random.Random(seed), Counter(), []
     with grpc.insecure_channel(address) as channel:
         for number in range(count):
-            (method,) = chance.choices(list(_STARTS), [8, 4, 3, 4, 1])
+            (method,) = chance.choices(list(_STARTS), [8, 4, 3, 4, 2, 1])
             request = bytes(oversize_bytes) if number % 100 == 50 else _request(method, chance)
             code = _status(channel, method, request)
             codes[code] += 1

@@ -16,7 +16,7 @@ SMALL, LARGE = 10, 1 << 20  # bytes. The large one waits for its reader
 
 @asynccontextmanager
 async def stream_from(handler):
-    behavior = Calls(lambda: 0, log_text=False).behavior("Decode", handler)
+    behavior = Calls(lambda: 0, lambda _: None, log_text=False).behavior("Decode", handler)
     methods = {"Decode": grpc.unary_stream_rpc_method_handler(behavior)}
     server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("test", methods)])
     port = server.add_insecure_port("127.0.0.1:0")

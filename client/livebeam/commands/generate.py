@@ -50,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
         reads_input = "-" in (args.text, args.input)
         if args.messages == "-" and reads_input:
             raise InvalidRequestError("the prompts and --messages cannot both be standard input")
-        is_piped, args.messages = args.messages == "-", read_messages(args.messages, args.encoding)
-        awaits_answer = is_piped or args.messages[-1]["role"] in ("user", "tool")
+        args.turns = read_messages(args.messages, args.encoding)  # a pipe can be read only once
+        awaits_answer = args.messages == "-" or args.turns[-1]["role"] in ("user", "tool")
         if awaits_answer and args.text is None and args.input is None:
             args.text = ""
     if args.model is None and args.server is None:

@@ -135,6 +135,6 @@ def _given(args: argparse.Namespace, names: frozenset[str]) -> dict[str, Any]:
     given = {name: value for name in names if (value := getattr(args, name, None)) is not None}
     if args.server is None:
         given.pop("model", None)  # it says what the private server loads, which then has only that
-    if isinstance(given.get("messages"), str):
-        given["messages"] = read_messages(given["messages"], args.encoding)
+    if path := given.get("messages"):
+        given["messages"] = getattr(args, "turns", None) or read_messages(path, args.encoding)
     return given

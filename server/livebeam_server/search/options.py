@@ -147,7 +147,8 @@ def _choose_kind(values: dict[str, Any], asked: Mapping[str, Any]) -> None:
 
 def _fit_width(values: dict[str, Any]) -> None:
     """To n_best, and to a whole number of groups."""
-    check_range("beam_groups", values["beam_groups"])
+    for name in ("beam_width", "beam_groups"):
+        check_range(name, values[name])
     if not 1 <= values["n_best"] <= MAX_BEAM_WIDTH:
         message = f"n_best must be from 1 to {MAX_BEAM_WIDTH}, not {values['n_best']}"
         raise RequestError(Reason.INVALID_FIELD, message, "n_best")

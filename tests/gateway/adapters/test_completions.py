@@ -66,7 +66,7 @@ def test_the_pieces_joined_are_the_whole_answer_and_grpcs(port, width, steering)
     assert expected and contents(chat(port, options)) == ["".join(pieces)] == [expected]
     assert [chunk.delta.role for chunk in chunks] == ["assistant"] + [None] * (len(chunks) - 1)
     assert [bool(chunk.finish_reason) for chunk in chunks] == [False] * (len(chunks) - 1) + [True]
-    assert not steering or len(pieces) > 3
+    assert not steering or sum(map(bool, pieces)) > 1  # or the joining would prove nothing
 
     streamed = "".join(chunk.choices[0].text for chunk in complete(port, options, stream=True))
     expected = port.grpc.generate(PROMPT, raw=True, **options).text
@@ -84,7 +84,8 @@ def test_several_choices_with_their_usage_and_log_probabilities(port):
         assert [one.logprob for one in tokens] == pytest.approx(expected, abs=1e-4)
     written = sum(len(one.tokens) for one in result.hypotheses)
     counts = [result.source_token_count, written, result.source_token_count + written]
-    assert list(whole.usage.to_dict().values()) == counts
+    usage = whole.usage
+    assert [usage.prompt_tokens, usage.completion_tokens, usage.total_tokens] == counts
 
     fields = {"model": "llama", "messages": TALK, "n": 4, "logprobs": True}
     usage = {"include_usage": True}

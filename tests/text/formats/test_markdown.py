@@ -73,6 +73,7 @@ def test_the_model_sees_whole_sentences_and_no_markup():
         ("Star", "# *a_b* <i> `c`", (), "\\# \\*a_b\\* &lt;i> \\`c\\`"),
         ("a|b\n-|-", "x|y", (), "x\\|y|x\\|y\n-|-"),
         ("Thank\nyou\n===", "Danke", (), "Danke\n\u200b\n==="),
+        ("Thank\nyou. Bye.", ">Ja", (), "\\>Ja\n\u200b >Ja"),
         ("**job** *market*", "Arbeitsmarkt", (0,), "**Arbeitsmarkt** *\u200b*"),
         ("Go ![a b](c)\n\n[![d](e)](f)", "Los", (0,), "Los ![Los](c)\n\n[![Los](e)](f)"),
         ("Pay \\$5 \\(a) (b)", "$5 (a) (b)", (), "\\$5 (a) (b)"),

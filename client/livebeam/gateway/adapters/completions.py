@@ -119,14 +119,13 @@ class _Completion(ABC):
                     async for update in stream:
                         results += [update.result] if update.result else []
                         if update.settled or is_first:
-                            text = echo * is_first + update.settled
-                            piece = self.streamed_text(text, is_first=is_first)
-                            choice = {"index": first, **piece}
-                            yield self._chunk(choice | {"logprobs": None, "finish_reason": None})
+                            yield self._piece(first, echo * is_first + update.settled, is_first)
                             is_first = False
             choices = self._choices(stream.text, results, first)
             for rank, ended in enumerate(choices):
-                piece = self.streamed_text(echo + ended.text if rank else "", is_first=bool(rank))
+                if rank:  # apart from the log-probabilities, or OpenAI's client counts them twice
+                    yield self._piece(first + rank, echo + ended.text, is_first=True)
+                piece = self.streamed_text("", is_first=False)
                 is_last = (number, rank + 1) == (len(self.prompts), len(choices))
                 extra = self.warnings.report() if is_last else {}
                 yield self._chunk(self._ended(first + rank, piece, ended), **extra)
@@ -160,6 +159,10 @@ class _Completion(ABC):
     def _ended(self, index: int, text: Body, choice: _Choice) -> Body:
         logprobs = self.logprobs(choice.tokens) if self.has_logprobs else None
         return {"index": index, **text, "logprobs": logprobs, "finish_reason": choice.finish_reason}
+
+    def _piece(self, index: int, text: str, is_first: bool) -> str:
+        piece = self.streamed_text(text, is_first=is_first)
+        return self._chunk({"index": index, **piece, "logprobs": None, "finish_reason": None})
 
     def _chunk(self, choice: Body, **extra: Any) -> str:
         usage = {"usage": None} if self._streams_usage else {}

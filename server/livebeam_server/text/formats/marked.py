@@ -169,11 +169,8 @@ class MarkedBlock:
             previous, reached = mark, at + (written[at : at + 1] == [""])
         if has_moved:
             _secure_emphases(placed, before, written)
-        end = self.span_in_source(sentence)[1]
-        ends_line = not self._source[end : end + 80].lstrip(" \t")[:1].strip()
-        before[-1] += filler * (
-            bool(placed) and line_is_empty and reached >= len(written) and ends_line
-        )
+        # An empty line would end the block, and a next sentence that started it could open one.
+        before[-1] += filler * (bool(placed) and line_is_empty and reached >= len(written))
         return before
 
     def _marks_in(self, sentence: Span) -> list[Mark]:
