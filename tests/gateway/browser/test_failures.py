@@ -86,6 +86,7 @@ def test_the_page_goes_on_by_itself_when_a_server_is_back_or_has_other_models(ta
             expect(tab.locator("#translation")).to_have_text("WE STAY.")
             expect(tab.get_by_role("alert")).to_be_hidden()
 
+        tab.wait_for_event("response", lambda one: "health" in one.url and not one.ok)
         french = "tests.gateway.browser.capitals:FrenchCapitals"
         with running_server("--model", french, "--listen", first.address):
             expect(tab.locator("#to")).to_have_value("fr")

@@ -41,7 +41,9 @@ def test_lines_that_do_not_pair_up_get_no_score(scorer):
     score(scorer, "a", "a")
     expect(scorer.locator("#scores")).to_be_visible()
     score(scorer, "a\nb", "a")
-    expect(scorer.get_by_role("status")).to_contain_text("2 lines, but the references have 1 line")
+    expect(scorer.locator("#score-status")).to_contain_text(
+        "2 lines, but the references have 1 line"
+    )
     expect(scorer.locator("#scores")).to_be_hidden()
 
 
@@ -60,7 +62,7 @@ def test_the_set_that_differs_is_named_and_can_be_removed(scorer):
     expect(status).to_have_text("The candidates have 2 lines, but reference set 2 has 1 line.")
     expect(status).to_be_in_viewport()
     scorer.get_by_role("button", name="Remove set 2").click()
-    expect(scorer.get_by_role("status")).to_have_text("Scored 2 lines.")
+    expect(scorer.locator("#score-status")).to_have_text("Scored 2 lines.")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -31,6 +32,12 @@ def spoken(path, text, voice):
 @pytest.fixture(scope="module")
 def talk(tmp_path_factory):
     return spoken(tmp_path_factory.mktemp("talk") / "talk.wav", SAID, "en-us")
+
+
+def is_heard(text):
+    """whisper-tiny may mishear a word of this synthetic voice, and which depends on the kernels."""
+    said, heard = (re.findall(r"\w+", one.lower()) for one in (SAID, text))
+    return len(heard) == len(said) and sum(map(str.__ne__, said, heard)) <= 1
 
 
 def over_grpc(port, recording, **options):
@@ -68,7 +75,7 @@ def test_the_pieces_joined_are_the_whole_transcript_and_grpcs(port, talk, width)
     whole = checked(create(**fields, response_format="verbose_json"))
     expected = over_grpc(port, talk, beam_width=width)["en"]
     assert "".join(one.delta for one in deltas) == done.text == whole.text == expected
-    assert "house is small" in expected and whole.language == "english"
+    assert is_heard(expected) and whole.language == "english"
     assert all(0 <= one.start < one.end <= whole.duration for one in whole.segments)
     assert all(-1 < one.avg_logprob < 0 for one in whole.segments)
 
@@ -76,7 +83,7 @@ def test_the_pieces_joined_are_the_whole_transcript_and_grpcs(port, talk, width)
 def test_a_prompt_of_more_tokens_than_the_model_takes(port, talk):
     prompt = " ".join(f"Qzx{n}vj{n}wk" for n in range(64))
     answer = port.openai.audio.transcriptions.create(model="whisper-1", file=talk, prompt=prompt)
-    assert "house is small" in answer.text
+    assert is_heard(answer.text)
     assert "PROMPT_SHORTENED" in [one["kind"] for one in answer.warnings]
 
 
