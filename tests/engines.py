@@ -4,7 +4,6 @@ import asyncio
 import socket
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import fields, replace
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
@@ -22,6 +21,14 @@ from livebeam_server.pipelines.translate import translate
 from livebeam_server.search.options import SearchOptions, Steering
 
 
+class IdleLane:
+    def __init__(self, engine):
+        self.engine = engine
+
+    async def submit(self, segment):
+        """The test takes the segment to a scheduler itself."""
+
+
 class Text(NamedTuple):
     source: str
     request: Request
@@ -32,7 +39,9 @@ class Text(NamedTuple):
 
     def part(self, loaded):
         """Its one segment's output."""
-        (output,) = self.pipeline(*self, {"": SimpleNamespace(engine=loaded)})
+        (output,) = self.pipeline(*self, {"": IdleLane(loaded)})
+        if self.request.text_options.generate and not output.segment:
+            asyncio.run(output.submit())  # which renders the chat
         return output
 
     def updates(self, lane):
