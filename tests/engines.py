@@ -54,8 +54,9 @@ def text_with(source, languages, *, watched=False, traced=False, **settings):
     def taken(kind):
         return {f.name: settings.pop(f.name) for f in fields(kind) if f.name in settings}
 
-    options, steering = SearchOptions(**taken(SearchOptions)), Steering(**taken(Steering))
     own = {"split": False, "protect": False} | taken(TextOptions)
+    options = SearchOptions(**taken(SearchOptions))
+    steering = Steering(raw=bool(own.get("raw")), **taken(Steering))
     text_options = TextOptions("", *languages or (), **own)
     view = StreamOptions(TRACE if traced else BEAM) if watched or traced else None
     settings = {"stream": view, "cache_scope": b""} | settings

@@ -106,8 +106,8 @@ class Operated:
 @contextmanager
 def starting(*arguments, environment=None):
     own = ["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0", "--log-format=json"]
-    plain = {name: value for name, value in os.environ.items() if "LIVEBEAM" not in name}
-    plain[CATALOG_VARIABLE] = os.environ[CATALOG_VARIABLE]
+    kept = (name for name in os.environ if "LIVEBEAM" not in name or name == CATALOG_VARIABLE)
+    plain = {name: os.environ[name] for name in kept}
     with tempfile.NamedTemporaryFile() as log:
         command = [*SERVE, *own, *map(str, arguments)]
         with subprocess.Popen(command, stderr=log, env=plain | (environment or {})) as process:
