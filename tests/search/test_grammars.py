@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livebeam_server.common.errors import Reason
-from livebeam_server.engine import batch
+from livebeam_server.engine import solo
 from livebeam_server.engine.scheduler import Scheduler
 from livebeam_server.search.grammar import matching
 from livebeam_server.search.options import Restriction, StopRule
@@ -131,7 +131,7 @@ def test_results_ignore_the_batch_and_the_steps_that_are_sat_out(runner, asked, 
     jobs.append(job(source=str(seed)))
     alone = [runner(one)[0] for one in jobs]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batch, "_GRAMMAR_SECONDS", 1e-9)  # one mask a step
+        patch.setattr(solo, "_GRAMMAR_SECONDS", 1e-9)  # one mask a step
         together = runner(*jobs)
     untimed = {"queue_seconds": 0, "search_seconds": 0}
     assert [replace(a, **untimed) for a in together] == [replace(a, **untimed) for a in alone]

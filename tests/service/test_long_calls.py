@@ -1,9 +1,14 @@
 """A long call runs in a worker process, and is answered as a short one is."""
 
+import asyncio
+from contextlib import aclosing, closing
+from pathlib import Path
+
 import psutil
 import pytest
 
 import livebeam
+from livebeam_server.pipelines.worker import Worker
 from tests.servers import running_server, wait_until
 
 GERMAN = {"target_language": "de"}
@@ -70,3 +75,22 @@ def test_a_worker_that_dies_fails_only_its_calls_and_starts_again(server, client
         with pytest.raises(livebeam.UnavailableError):
             list(updates)
     assert client.translate("Thank you." + PADDING, **GERMAN).text.strip()
+
+
+async def endless(lanes):
+    yield "started"
+    while True:
+        pass
+
+
+async def brief(lanes):
+    yield "done"
+
+
+async def test_a_call_that_is_given_up_in_a_long_function_frees_its_thread(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    with closing(Worker(list, max_calls=1)) as worker:
+        async with asyncio.timeout(120):
+            async with aclosing(worker.run(endless, {})) as replies:
+                assert await anext(replies) == "started"
+            assert [reply async for reply in worker.run(brief, {})] == ["done"]

@@ -2,29 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 
 from livebeam_server.engine.attention import AttentionTree
 from livebeam_server.engine.cache import CacheManager
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Progress
 from livebeam_server.engine.queue import Entry
-from livebeam_server.search.constraint import OutOfTimeError
+from livebeam_server.engine.solo import Solos, goes_solo
 from livebeam_server.search.protocol import Expansion, Rows, Search
 from livebeam_server.search.task import Task
-from livebeam_server.search.wide import WideBeamSearch
 
 _STEPS_BETWEEN_SWEEPS = 8  # of the cache, for the slots of hypotheses that were dropped
-_GRAMMAR_SECONDS = 0.03  # that all grammars together may take before a step
-
-
-@dataclass(slots=True)
-class _Solo:
-    """The search of one task that may fall out of step with the others."""
-
-    search: Search
-    recent_seconds: float = 0.0  # that its grammar took
 
 
 class Batch:
@@ -32,7 +20,7 @@ class Batch:
         self._loaded, self._cache = loaded, loaded.cache
         self._entries: dict[Task, Entry] = {}
         self._searches: dict[type[Search], Search] = {}  # each runs all the tasks of its kind
-        self._solos: dict[Task, _Solo] = {}
+        self._solos = Solos(loaded.cache)
         self._sharing = _PromptSharing(loaded.cache)
         self.steps = self.rows = 0  # that the model has run
 
@@ -51,41 +39,42 @@ class Batch:
 
     def discard(self, entry: Entry) -> None:
         if self._entries.pop(entry.task, None):
-            if not self._solos.pop(entry.task, None):
+            if not self._solos.leave(entry.task):
                 self._searches[entry.searches[0]].leave(entry.task)
             self._sharing.leave(entry)
 
     def clear(self) -> None:
         """Safe even if a step has failed halfway."""
         self._entries, self._searches, self._sharing = {}, {}, _PromptSharing(self._cache)
-        self._solos = {}
+        self._solos = Solos(self._cache)
 
     def run(self) -> dict[Search, Expansion]:
         """One step of the model. Returns what it made of each search's rows."""
         self._sharing.skip_what_is_cached()
         asked = {search: search.rows() for search in self._searches.values() if len(search)}
-        if self._solos:
-            asked |= self._rows_of_solos()
-        if not asked:
-            return {}
-        if self.steps % _STEPS_BETWEEN_SWEEPS == 0:
+        if sweeps := self.steps % _STEPS_BETWEEN_SWEEPS == 0:
             for search, part in asked.items():
                 if not search.backtracks:
                     self._cache.free_dead_branches(part.states)
+        if self._solos:
+            asked |= self._solos.rows(sweeps=sweeps)
+        if not asked:
+            return {}
         parts = list(asked.values())
         expansion = self._expand(Rows.joined(parts))
         return dict(zip(asked, expansion.split(parts), strict=True))
 
     def advance(self, expansions: dict[Search, Expansion]) -> list[Entry]:
         """Returns the segments that have ended, which have left the batch."""
-        done = [task for search, own in expansions.items() for task in search.advance(own)]
+        done = self._solos.advance(expansions) if self._solos else []
+        done += [task for search, own in expansions.items() for task in search.advance(own)]
         self._sharing.share_what_was_read()
         ended, moving_on = [], []
         for task in done:
             entry = self._entries[task]
             if task.stop_reason:
                 del self._entries[task]
-                self._solos.pop(task, None)
+                self._solos.leave(task)
                 self._sharing.leave(entry)
                 self._sharing.share_the_answer(entry)
                 ended.append(entry)
@@ -100,8 +89,7 @@ class Batch:
         """Of the segments that are watched."""
         progress = []
         if any(entry.segment.watched for entry in self._entries.values()):
-            solos = (solo.search for solo in self._solos.values())
-            for search in (*filter(len, self._searches.values()), *solos):
+            for search in (*filter(len, self._searches.values()), *self._solos.between_tokens()):
                 for task, step, beam in search.show():
                     if (entry := self._entries[task]).segment.watched and step > entry.shown_step:
                         beam = list(map(entry.stops.certain, beam)) if entry.stops else beam
@@ -110,17 +98,6 @@ class Batch:
                         progress.append(Progress(entry.segment.id, step, beam, settles, task.trace))
                         task.trace, entry.shown_step = [], step
         return progress
-
-    def _rows_of_solos(self) -> dict[Search, Rows]:
-        """The cheapest grammars go first. Those that find the time spent sit this step out."""
-        asked, left = {}, _GRAMMAR_SECONDS
-        for task, solo in sorted(self._solos.items(), key=lambda item: item[1].recent_seconds):
-            task.clock.seconds_left = left
-            with suppress(OutOfTimeError):
-                asked[solo.search] = solo.search.rows()
-            solo.recent_seconds = 0.9 * solo.recent_seconds + left - task.clock.seconds_left
-            left = task.clock.seconds_left
-        return asked
 
     def _expand(self, rows: Rows) -> Expansion:
         trees = [one.attention for one in self._entries.values() if one.attention is not None]
@@ -140,9 +117,8 @@ class Batch:
         tasks = defaultdict(list)
         for entry in entries:
             task, (kind, *later) = entry.task, entry.searches
-            if kind is WideBeamSearch or (task.has_grammar and not later):
-                self._solos[task] = _Solo(kind(self._loaded.vocabulary))
-                self._solos[task].search.join([task])
+            if goes_solo(task) and not later:
+                self._solos.join(task, kind(self._loaded.vocabulary))
             else:
                 tasks[kind].append(task)
         for kind, joining in tasks.items():

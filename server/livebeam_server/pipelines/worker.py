@@ -5,12 +5,16 @@ lanes in the server's process, which stands in for the engines.
 """
 
 import asyncio
+import ctypes
 import gc
 import logging
+import select
 import socket
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+import threading
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from livebeam_server.common.channel import Channel, Child, Unframer, frame, serve_parent
@@ -33,6 +37,7 @@ from livebeam_server.tokenizers import Tokenizer
 log = logging.getLogger(__name__)
 
 _MOST_SOCKETS = 253  # of a call: its own, and one for each model. Linux passes no more.
+_GRACE_SECONDS = 0.5  # in which a call that was given up should end by itself
 
 Reply = TypeVar("Reply")
 Answer = Callable[[Lanes], AsyncGenerator[Reply, None]]
@@ -164,15 +169,53 @@ def _ended() -> RequestError:
     return RequestError(Reason.UNAVAILABLE, "the process for long texts has ended; try again")
 
 
+class _Watchdog:
+    """Cancels calls that were given up in the middle of a long function, such as a parser's."""
+
+    def __init__(self) -> None:
+        self._threads: dict[socket.socket, int] = {}  # by the call's socket
+        self._lock = threading.Lock()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    @contextmanager
+    def watching(self, end: socket.socket) -> Iterator[None]:
+        self._threads[end] = threading.get_ident()
+        try:
+            yield
+        finally:
+            with self._lock:  # after which this thread may serve another call
+                del self._threads[end]
+
+    def _watch(self) -> None:
+        cancel, error = ctypes.pythonapi.PyThreadState_SetAsyncExc, asyncio.CancelledError
+        given_up: set[socket.socket] = set()
+        while True:
+            time.sleep(_GRACE_SECONDS)
+            with self._lock:
+                for end in given_up & self._threads.keys():
+                    cancel(ctypes.c_ulong(self._threads[end]), ctypes.py_object(error))
+                given_up = set(filter(_is_hung_up, list(self._threads)))
+
+
+def _is_hung_up(end: socket.socket) -> bool:
+    hang_up = select.poll()
+    hang_up.register(end, select.POLLHUP)
+    return bool(hang_up.poll(0))
+
+
 def _serve(channel: Channel) -> None:
+    def serve_call(sockets: Sequence[socket.socket]) -> None:
+        with sockets[0].dup() as end, watchdog.watching(end):
+            asyncio.run(_serve_call(sockets, models))
+
     max_calls = channel.receive()
     models: dict[int, _Model] = {}  # by the engine's number
     gc.freeze()
     channel.send(None)
-    threads = ThreadPoolExecutor(max_calls)
+    threads, watchdog = ThreadPoolExecutor(max_calls), _Watchdog()
     while (received := socket.recv_fds(channel.socket, 1, _MOST_SOCKETS))[0]:
         if sockets := [socket.socket(fileno=number) for number in received[1]]:
-            threads.submit(asyncio.run, _serve_call(sockets, models))
+            threads.submit(serve_call, sockets)
 
 
 async def _serve_call(sockets: Sequence[socket.socket], models: dict[int, _Model]) -> None:

@@ -134,7 +134,8 @@ class Row:
             if self.allowed is not None:
                 extra = extra[unpacked(self.allowed, self.vocabulary.size)[extra]]
         if self.insisted:
-            extra = np.union1d(extra, np.array(self.insisted, np.int32))
+            # np.union1d takes many times as long for the thousands at a list's root.
+            extra = np.array(sorted({*extra.tolist(), *self.insisted}), np.int32)
         # The extra tokens are excluded from the best, so that none is a candidate twice.
         self.excluded, self.extra = np.concatenate((banned, extra)), extra
         return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -62,6 +62,20 @@ class Rows:
             allowed=allowed,
         )
 
+    def between(self, start: int, end: int) -> "Rows":
+        def moved(by_row: dict[int, Any]) -> dict[int, Any]:
+            return {row - start: one for row, one in by_row.items() if start <= row < end}
+
+        if not start and len(self.states) <= end:
+            return self
+        return Rows(
+            *(column[start:end].copy() for column in (self.states, self.tokens, self.counts)),
+            excluded=moved(self.excluded),
+            extra=moved(self.extra),
+            allowed=moved(self.allowed),
+            whole=[row - start for row in self.whole if start <= row < end],
+        )
+
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
@@ -107,6 +121,27 @@ class Expansion:
             if unread is not None:
                 own.whole_log_probs, unread = unread[: len(part.whole)], unread[len(part.whole) :]
             yield Expansion(self.states[rows], own)
+
+    @staticmethod
+    def joined(parts: Sequence["Expansion"]) -> "Expansion":
+        """Undoes Rows.between."""
+
+        def padded(best: Any, filler: float) -> Any:
+            return np.pad(best, ((0, 0), (0, count - best.shape[1])), constant_values=filler)
+
+        if len(parts) == 1:
+            return parts[0]
+        each = [part.prediction for part in parts]
+        count = max(one.tokens.shape[1] for one in each)
+        prediction = Prediction(
+            tokens=np.concatenate([padded(one.tokens, 0) for one in each]),
+            log_probs=np.concatenate([padded(one.log_probs, -np.inf) for one in each]),
+            extra_log_probs=np.concatenate([one.extra_log_probs for one in each]),
+            normalizers=np.concatenate([one.normalizers for one in each]),
+        )
+        if wholes := [one.whole_log_probs for one in each if one.whole_log_probs is not None]:
+            prediction.whole_log_probs = np.concatenate(wholes)
+        return Expansion(np.concatenate([part.states for part in parts]), prediction)
 
     def next_tokens(self, constrained: dict[int, Row]) -> dict[int, NextTokens]:
         following = {}

@@ -1,5 +1,6 @@
 """The calls of livebeam.v1.LivebeamService."""
 
+import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import ExitStack, aclosing
@@ -33,6 +34,7 @@ _QUEUED = ("Decode", "Translate", "Likelihood", "Live", "Detect")
 _UNARY, _STREAM = grpc.unary_unary_rpc_method_handler, grpc.unary_stream_rpc_method_handler
 _BOTH = grpc.stream_stream_rpc_method_handler
 _SHORT_BYTES, _SHORT_BEAM_TOKENS, _SHORT_RESULT_TOKENS = 640, 4096, 2048
+_LARGE_BYTES, _LARGE_BYTES_A_SECOND = 1 << 20, 24 << 20
 
 
 class Servicer(grpc.GenericRpcHandler):
@@ -45,6 +47,7 @@ class Servicer(grpc.GenericRpcHandler):
         self._admission = admission = Admission(pool.registry.models, limits)
         self._worker = Worker(lambda: [one.engine for one in pool.loaded], limits.max_requests)
         self._scorer = ScorePool(limits)
+        self._turn_of_large = asyncio.Lock()
         self.calls = calls = Calls(
             lambda: admission.retry_seconds, access.cache_scope, log_text=log_text
         )
@@ -88,6 +91,7 @@ class Servicer(grpc.GenericRpcHandler):
         call.text, options = asked.text, asked_in(asked, call)
         size = len(serialized) - len(asked.audio)
         with self._admission.call(), ExitStack() as held:
+            await self._take_turn(size)
             if asked.HasField("audio"):
                 plan = await self._planner.audio(options, asked.audio, call.text, held)
             else:
@@ -113,7 +117,8 @@ class Servicer(grpc.GenericRpcHandler):
         self._check_items("texts", len(asked.texts), map(len, asked.texts))
         call.text = asked.texts[0] if asked.texts else ""
         with self._admission.call(), ExitStack() as held:
-            survey = partial(self._survey, asked.texts, size := len(serialized))
+            await self._take_turn(size := len(serialized))
+            survey = partial(self._survey, asked.texts, size)
             plan = await self._planner.texts(asked_in(asked, call), survey, held)
             return await _only(self._replies(responses.translate, plan, asked, size, call), call)
 
@@ -146,6 +151,13 @@ class Servicer(grpc.GenericRpcHandler):
             limits=service_pb2.Limits(**{name: getattr(self._limits, name) for name in names}),
             presets={name: options_pb2.SearchOptions(**sets) for name, sets in PRESETS.items()},
         )
+
+    async def _take_turn(self, size: int) -> None:
+        """Planning a large call holds the loop for a while, so others get time between any two."""
+        if size > _LARGE_BYTES:
+            await self._turn_of_large.acquire()
+            seconds = min(size / _LARGE_BYTES_A_SECOND, 1)
+            asyncio.get_running_loop().call_later(seconds, self._turn_of_large.release)
 
     def _check_items(self, field: str, count: int, lengths: Iterable[int]) -> None:
         check_size(field, count, self._limits.max_texts, field)

@@ -10,6 +10,7 @@ from livebeam_server.pipelines.engines.handle import Engine
 from livebeam_server.pipelines.engines.mailbox import Mailbox
 
 _MOST_SEGMENTS = 64
+_MOST_LIST_BYTES = 16 << 20  # in all of them, since each carries a copy of the call's own choices
 # A text has about this many rows in the engine, or done and unread. That bounds its memory, and a
 # client that stops reading stops only its own text.
 _WINDOW_ROWS = 128
@@ -25,7 +26,7 @@ class Lane:
     def __init__(self, engine: Engine, beam_width: int) -> None:
         self.engine = engine
         self.width = beam_width
-        self._call = engine.new_call()
+        self._call, self._most_segments = engine.new_call(), _MOST_SEGMENTS
         self._open: set[Mailbox] = set()
         self._waiters: deque[asyncio.Future[None]] = deque()
 
@@ -39,7 +40,7 @@ class Lane:
     def has_room(self) -> bool:
         # Twice a step's rows, so that the next segments are there as others end.
         share = 2 * self.engine.max_rows // max(self.engine.busy_calls, 1) // self.width
-        return len(self._open) < max(min(share, _MOST_SEGMENTS), 1)
+        return len(self._open) < max(min(share, self._most_segments), 1)
 
     def has_room_after(self, started: int) -> bool:
         """Whether a text may start a segment, when it has started so many that are still unread."""
@@ -47,6 +48,8 @@ class Lane:
 
     async def submit(self, segment: Segment) -> Mailbox:
         """Waits for room."""
+        if restriction := segment.steering.restriction:
+            self._most_segments = min(_MOST_LIST_BYTES // len(restriction.content), _MOST_SEGMENTS)
         while not self.has_room():
             self._waiters.append(asyncio.get_running_loop().create_future())
             await self._waiters[-1]
