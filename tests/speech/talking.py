@@ -50,6 +50,7 @@ class Model:
         self.fault = lambda search, words: words
         self.language_of = lambda words: ("en", 1.0)
         self.spoken = lambda word: "en"  # in any other language, it writes capitals
+        self.foreign_probability = 0.2  # of such a word
         self.tokens_a_word = 1
         self.random, self.slowness = random.Random(0), 1
         monkeypatch.setattr(passages, "VoiceDetector", Detector)
@@ -95,7 +96,7 @@ class Model:
     def _written(self, word, language):
         if self.spoken(word) == language:
             return word
-        return word._replace(text=word.text.upper(), probability=0.2)
+        return word._replace(text=word.text.upper(), probability=self.foreign_probability)
 
 
 def _search_for(model, pcm, **asked):

@@ -132,6 +132,17 @@ async def test_the_language_changes_at_a_pause(model, german, pause, realtime):
 
 
 @BOTH
+async def test_a_sure_start_does_not_hide_a_later_language(model, realtime):
+    speak_german(model, 1)
+    model.language_of = lambda words: (model.spoken(words[0]) if words else "en", 0.99)
+    model.foreign_probability = 0.5
+    sentences = sentence(0, 12), sentence(1, 12)
+    transcriber = model.transcriber(realtime=realtime, language="")
+    updates = await run(transcriber, talk(*sentences, pause=0.4), patience=PATIENCE)
+    assert settled(updates) == text_in(*sentences)
+
+
+@BOTH
 @pytest.mark.parametrize(("length", "probability"), [(2, 0.99), (12, 0.6)])
 async def test_a_short_or_doubtful_passage_changes_no_language(
     model, length, probability, realtime

@@ -69,7 +69,9 @@ class Rows:
         if not start and len(self.states) <= end:
             return self
         return Rows(
-            *(column[start:end].copy() for column in (self.states, self.tokens, self.counts)),
+            states=self.states[start:end].copy(),
+            tokens=self.tokens[start:end],
+            counts=self.counts[start:end],
             excluded=moved(self.excluded),
             extra=moved(self.extra),
             allowed=moved(self.allowed),

@@ -49,8 +49,8 @@ from livebeam_server.speech.spoken_words import (
 _FULL_WINDOW = 30.0  # seconds, as the model was trained
 _LANGUAGE_SAMPLE = samples(5)
 _FIRST_TOKEN = SearchOptions(beam_width=1, max_tokens=1)
-# A clip in one language has this probability for it. In a clip with less, all utterances that the
-# model is not confident of are looked at, and not only the doubtful ones.
+# A clip that starts in one language has this probability for it, whatever follows. So any later
+# utterance is looked at, unless the model is confident of its words.
 _ONE_LANGUAGE, _CONFIDENT = 0.95, -0.4
 _MISSED_TRANSLATION = 3.0  # seconds of voice, since a translation's words do not keep its order
 
@@ -234,10 +234,10 @@ class Listener:
         is_mixed = max(reading.languages.values()) < _ONE_LANGUAGE
         expected = reading.other_language(reading.language) or reading.language
         for one in utterances:
-            confidence = reading.within(one).confidence
+            least = _CONFIDENT if is_mixed or one is not utterances[0] else DOUBTFUL_LOG_PROBABILITY
             if (
                 one.voice_seconds >= TELLING_VOICE
-                and confidence < (_CONFIDENT if is_mixed else DOUBTFUL_LOG_PROBABILITY)
+                and reading.within(one).confidence < least
                 and other_language(await self.identify(one), expected, one.voice_seconds)
             ):
                 return one
