@@ -36,6 +36,7 @@ class Attempts:
         self._deadline = None if timeout is None else time.monotonic() + timeout
 
     def start(self, method: Callable[..., Any], request: object) -> Any:
+        self.check_open()  # closing wakes a call that waits, before the channel has closed
         left = None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
         try:
             return method(request, timeout=left, metadata=self._metadata)
