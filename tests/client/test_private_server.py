@@ -108,3 +108,10 @@ def test_the_demo_translates_and_scores(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert lines[1].startswith("de  Das Haus ist klein")
     assert lines[-1].startswith("BLEU ") and float(lines[-1].split()[1]) > 30
+
+
+def test_it_has_room_for_a_whole_file_of_wide_searches():
+    options = {"target_language": "de", "n_best": 300, "max_tokens": 2}
+    with livebeam.PrivateServer() as server, livebeam.Client(server.address, retries=0) as client:
+        found = client.translate_many(["Hi."] * 40, **options)
+        assert [len(one.results[0].hypotheses) for one in found] == [300] * 40

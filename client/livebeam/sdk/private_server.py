@@ -126,7 +126,9 @@ def _room_for_any_width(device: str | None) -> list[str]:
     """It has nobody to be fair to. But for a GPU's, only the cache that is used takes memory."""
     memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     cache_mb = min(max(memory_mb // 2, 2048), 8192)
-    return ["--max-beam-width=1024", *[f"--cache-mb={cache_mb}"] * (device in (None, "cpu"))]
+    queued_rows = 1024 * 1024  # as many of the widest calls as a server takes, so none is BUSY
+    limits = "--max-beam-width=1024", f"--max-queued-rows={queued_rows}"
+    return [*limits, *[f"--cache-mb={cache_mb}"] * (device in (None, "cpu"))]
 
 
 def _stop(process: subprocess.Popen[bytes], folder: str, owner: int) -> None:
