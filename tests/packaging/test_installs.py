@@ -88,7 +88,7 @@ def write_glossary(environment):
 IMPORT_THE_SERVER = """
 import importlib, pkgutil, livebeam_server
 for module in pkgutil.walk_packages(livebeam_server.__path__, "livebeam_server."):
-    if not module.name.endswith("pytorch"):
+    if ".pytorch." not in module.name:
         importlib.import_module(module.name)
 """
 

@@ -11,6 +11,8 @@ import transformers
 
 from tests.models import tiny
 
+# With a GPU, the PyTorch back end is tested there.
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SOURCES = [
     tiny.ENGLISH[0],
     "Yes.",

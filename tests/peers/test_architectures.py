@@ -6,20 +6,20 @@ import torch
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 from livebeam_server.backends.int8.backend import NativeBackend
-from livebeam_server.backends.pytorch import TorchBackend
+from livebeam_server.backends.pytorch.backend import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.engine import loading
 from livebeam_server.text.languages.tags import fallbacks
 from tests.models import tiny
-from tests.peers.checkpoints import MAKERS, SOURCES
+from tests.peers.checkpoints import DEVICE, MAKERS, SOURCES
 
 # Each with the largest error allowed in a log-probability.
 BACKENDS = {
     "numpy": (ReferenceBackend, 1e-4),
     "native": (lambda: NativeBackend(1), 0.25),
-    "pytorch-float32": (lambda: TorchBackend("cpu", "float32", 1), 1e-4),
-    "pytorch-float16": (lambda: TorchBackend("cpu", "float16", 1), 0.02),
-    "pytorch-bfloat16": (lambda: TorchBackend("cpu", "bfloat16", 1), 0.12),
+    "pytorch-float32": (lambda: TorchBackend(DEVICE, "float32", 1), 1e-4),
+    "pytorch-float16": (lambda: TorchBackend(DEVICE, "float16", 1), 0.02),
+    "pytorch-bfloat16": (lambda: TorchBackend(DEVICE, "bfloat16", 1), 0.12),
 }
 
 

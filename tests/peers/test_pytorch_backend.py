@@ -6,13 +6,14 @@ import pytest
 import livebeam
 from livebeam_server.backends.choice import choose_backend
 from livebeam_server.backends.network import Activation, Linear
-from livebeam_server.backends.pytorch import TorchBackend
+from livebeam_server.backends.pytorch.backend import TorchBackend
 from livebeam_server.backends.reference import ReferenceBackend, predict
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Masks, Query, TokenLists
 from livebeam_server.service.settings import parse_settings
 from tests.backends.driving import CACHE_BYTES, Sequences, check_by_the_book
 from tests.backends.seeded import SHAPES, VOCABULARY, seeded_network
+from tests.peers.checkpoints import DEVICE
 from tests.servers import running_server
 
 
@@ -22,12 +23,16 @@ def ints(*values):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("float16", 0.03)])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_by_the_book(shape, precision, tolerance):
-    check_by_the_book(TorchBackend("cpu", precision, 1), shape, tolerance)
+@pytest.mark.parametrize("gathered", [0, 1 << 30], ids=["in groups", "as a graph does"])
+def test_by_the_book(shape, precision, tolerance, gathered):
+    backend = TorchBackend(DEVICE, precision, 1)
+    backend.most_gathered_bytes = gathered
+    check_by_the_book(backend, shape, tolerance)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_layers_never_read_the_device(shape, monkeypatch):
+@pytest.mark.parametrize("gathered", [0, 1 << 30], ids=["in groups", "as a graph does"])
+def test_the_layers_never_read_the_device(shape, gathered, monkeypatch):
     """The meta device has shapes and no values, and refuses tensors from another device."""
     network, seen = seeded_network(**SHAPES[shape]), []
 
@@ -36,7 +41,9 @@ def test_the_layers_never_read_the_device(shape, monkeypatch):
         return predict(np.zeros(logits.shape, np.float32), query)
 
     monkeypatch.setattr(TorchBackend, "predict", on_the_host)
-    compiled = TorchBackend("meta", "float16", 1).compile(network, CACHE_BYTES)
+    backend = TorchBackend("meta", "float16", 1)
+    backend.most_gathered_bytes = gathered
+    compiled = backend.compile(network, CACHE_BYTES)
     sequences = Sequences(compiled, ((3, 2), (64, 2)), bool(network.encoder))
     sequences.step(sequences.rows())
     assert seen == [("meta", (4, VOCABULARY))]
@@ -51,7 +58,7 @@ def test_queries_are_answered_as_by_numpy(count):
     query.allowed = Masks(ints(2), np.array([[0b110101]], np.uint8))
     ours, reference = (
         backend.predict(backend.linear(Linear(weight.copy))(backend.tensor(inputs)), query)
-        for backend in (TorchBackend("cpu", "float32", 1), ReferenceBackend())
+        for backend in (TorchBackend(DEVICE, "float32", 1), ReferenceBackend())
     )
     for name in ("log_probs", "extra_log_probs", "normalizers"):
         np.testing.assert_allclose(getattr(ours, name), getattr(reference, name), atol=1e-5)
@@ -60,7 +67,7 @@ def test_queries_are_answered_as_by_numpy(count):
 
 
 def test_t5s_large_activations_survive_float16():
-    backend, large = TorchBackend("cpu", "float16", 1), np.full((1, 4), 1000, np.float32)
+    backend, large = TorchBackend(DEVICE, "float16", 1), np.full((1, 4), 1000, np.float32)
     layer = backend.linear(Linear(lambda: large[:, :2] / 1000, None, None, Activation.RELU, True))
     assert layer(backend.table(large)(ints(0)).half()).item() == 2e6
 

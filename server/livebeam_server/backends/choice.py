@@ -19,7 +19,7 @@ def choose_backend(
 ) -> Backend:
     if device != "cpu" or precision in ("float16", "bfloat16"):
         require_torch(f"--precision {precision}" if device == "cpu" else f"--device {device}")
-        from livebeam_server.backends.pytorch import TorchBackend
+        from livebeam_server.backends.pytorch.backend import TorchBackend
 
         return TorchBackend(device, precision, threads)
     if precision == "float32":

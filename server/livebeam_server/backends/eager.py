@@ -21,7 +21,7 @@ from livebeam_server.common.source import Source
 
 
 class EagerBackend(Operations, Staging, Protocol):
-    """Its operations compute as they are called. Its Cache.weights are NumPy's."""
+    """Its operations compute as they are called."""
 
     cache_item_bytes: int
 
@@ -71,8 +71,14 @@ class EagerNetwork:
         self._forward.encode(source_tokens(self._network, sources), slots, context)
 
     def step(self, tokens: Ints, own: Context, source: Context, query: Query) -> Prediction:
-        states, weights = self._forward.decode(tokens, own, source, query.attention)
+        states, weights = self.decode(tokens, own, source, query.attention)
         prediction = predict_where_asked(self._predict, states, query)
         if weights:
             prediction.attention = np.sum(weights, axis=0)
         return prediction
+
+    def decode(
+        self, tokens: Ints, own: Context, source: Context, attention: bool
+    ) -> tuple[Tensor, list[Tensor]]:
+        """As Forward.decode, with the weights on the host."""
+        return self._forward.decode(tokens, own, source, attention)
