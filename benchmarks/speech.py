@@ -31,15 +31,15 @@ _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 Player = Callable[[Recording], Iterator[TimedUpdate]]
 
 
-def transcribe(client: livebeam.Client, recording: Recording, language: str = "") -> str:
-    with client.live(source_language=language, beam_width=peer.WIDTH, realtime=False) as session:
+def transcribe(client: livebeam.Client, recording: Recording, language: str = "", **options) -> str:
+    with client.live(source_language=language, realtime=False, **options) as session:
         session.write_audio(recording.pcm)
         session.finish()
         return "".join(update.settled for update in session)
 
 
 def play(client: livebeam.Client, recording: Recording, **options: float) -> Iterator[TimedUpdate]:
-    with client.live(source_language="en", beam_width=peer.WIDTH, **options) as session:
+    with client.live(source_language="en", **options) as session:
         began = time.monotonic()
 
         def speak() -> None:
@@ -158,7 +158,8 @@ def sessions(client: livebeam.Client, args: Namespace) -> None:
     def theirs(count: int) -> Player:
         return partial(peer.live, peer.peer(args.model, min(count, usable_cores())), language="en")
 
-    for name, player in (("faster-whisper", theirs), ("livebeam", lambda _: partial(play, client))):
+    players = {"faster-whisper": theirs} if "whisper" in args.model else {}
+    for name, player in (players | {"livebeam": lambda _: partial(play, client)}).items():
         # livebeam starts from the count that faster-whisper failed at.
         for count in [count for count in _LADDER if not rows or count >= rows[-1][1]]:
             delays = _trial(player(count), speech, count)
@@ -186,7 +187,7 @@ def silence(client: livebeam.Client, args: Namespace) -> None:
     for name, sound in sounds.items():
         pcm, texts = (32767 * sound).astype("<i2").tobytes(), []
         for realtime in (False, True):
-            with client.live(beam_width=peer.WIDTH, realtime=realtime) as session:
+            with client.live(realtime=realtime) as session:
                 session.write_audio(pcm)
                 session.finish()
                 texts.append(repr("".join(update.settled + update.tail for update in session)))

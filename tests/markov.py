@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from livebeam_server.backends.reference import predict
+from livebeam_server.backends.prediction import predict
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.messages import Ready
 from livebeam_server.models.card import Card, Prompt

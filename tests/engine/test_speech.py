@@ -40,7 +40,7 @@ def one_slice_a_step(monkeypatch):
 
 def hear(model, pcm=SOUND, **asked):
     segment = segment_of(model, pcm, **asked)
-    return heard(model, segment, *outcomes_of(model, [segment]))
+    return heard(model, *outcomes_of(model, [segment]))
 
 
 def tokens_in(hypothesis):

@@ -95,11 +95,10 @@ def sound(seconds, seed=0):
     return (3000 * chords + random.normal(0, 30, count)).astype("<i2").tobytes()
 
 
-def segment_of(loaded, pcm, *, window_seconds=0, language="en", search=None, **steering):
+def segment_of(loaded, pcm, *, language="en", search=None, **steering):
+    steering.setdefault("window_seconds", None if loaded.card.is_transducer else 0)
     options = resolve_options(search or {}, loaded.card.defaults, loaded.card.max_output_tokens)
-    return speech_segment(
-        loaded, pcm, window_seconds=window_seconds, language=language, options=options, **steering
-    )
+    return speech_segment(loaded, pcm, language=language, options=options, **steering)
 
 
 def outcomes_of(loaded, segments):

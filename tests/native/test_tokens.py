@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from livebeam_server.backends.int8.screen import fit_screens
-from livebeam_server.backends.reference import predict
+from livebeam_server.backends.prediction import predict
 from livebeam_server.common.model import Masks, Query, TokenLists
 from tests.native import operations
 from tests.native.operations import ints, output_layer, output_of, predictor

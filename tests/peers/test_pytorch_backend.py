@@ -6,8 +6,9 @@ import pytest
 import livebeam
 from livebeam_server.backends.choice import choose_backend
 from livebeam_server.backends.network import Activation, Linear
+from livebeam_server.backends.prediction import predict
 from livebeam_server.backends.pytorch.backend import TorchBackend
-from livebeam_server.backends.reference import ReferenceBackend, predict
+from livebeam_server.backends.reference import ReferenceBackend
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Masks, Query, TokenLists
 from livebeam_server.service.settings import parse_settings

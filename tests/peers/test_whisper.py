@@ -92,7 +92,7 @@ def test_the_published_model_writes_transformers_tokens():
     expected = theirs.generate(features_of(pcm), language="de", num_beams=4, max_new_tokens=8)
     search = {"max_tokens": 8, "stop_rule": 2}
     segment = segment_of(ours, pcm, window_seconds=30, language="de", search=search)
-    (result,) = heard(ours, segment, *outcomes_of(ours, [segment])).hypotheses
+    (result,) = heard(ours, *outcomes_of(ours, [segment])).hypotheses
     tokens = [token for word in result.words for token in word.tokens]
     assert tokens and tokens == [t for t in expected[0].tolist() if t < ours.card.end_tokens[0]]
 
@@ -104,7 +104,7 @@ def test_the_published_model_hears_real_speech_in_int8(shared_data):
         with Sound(str(path)) as clip:
             pcm = bytes(64000) + b"".join(clip)
         segment = segment_of(model, pcm, window_seconds=len(pcm) / 32000 + 2.5, language="")
-        result = heard(model, segment, *outcomes_of(model, [segment]))
+        result = heard(model, *outcomes_of(model, [segment]))
         words = result.hypotheses[0].words
         said = path.with_suffix(".txt").read_text().lower()
         assert result.language == language and result.no_speech_probability < 0.5

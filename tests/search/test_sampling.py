@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from livebeam_server.backends.forward import predict_where_asked
 from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.backends.int8.screen import fit_screens
+from livebeam_server.backends.prediction import predict_where_asked
 from livebeam_server.common.model import Query
 from livebeam_server.search.reports import Fate
 from tests.engines import run

@@ -49,12 +49,14 @@ def session_options(args: argparse.Namespace) -> LiveOptions:
 def private_models(args: argparse.Namespace, *, speech: bool) -> list[str]:
     """Those that --model names, and the default for each job that they leave undone."""
     models = list(args.models or ())
-    listeners = sum(map(_is_whisper, models))
+    listeners = list(filter(None, map(_speech_family, models)))
     if not args.target_languages:
         return models or [SPEECH_MODEL if speech else TRANSLATION_MODEL]
     # Whisper translates speech into English itself.
     into_english = all(one.lower().split("-")[0] == "en" for one in args.target_languages)
-    has_translator = len(models) > listeners or (speech and into_english)
+    has_translator = len(models) > len(listeners) or (
+        speech and into_english and "parakeet" not in listeners
+    )
     return (
         models
         + [SPEECH_MODEL] * (speech and not listeners)
@@ -62,9 +64,9 @@ def private_models(args: argparse.Namespace, *, speech: bool) -> list[str]:
     )
 
 
-def _is_whisper(model: str) -> bool:
+def _speech_family(model: str) -> str:
     """A hub model's config is not here before the server has fetched it, so its name must do."""
     with suppress(OSError, ValueError, AttributeError):
         config = json.loads(Path(model.rpartition("=")[2], "config.json").read_bytes())
-        return bool(config.get("model_type") == "whisper")
-    return "whisper" in model.lower()
+        model = str(config.get("model_type"))
+    return next((family for family in ("whisper", "parakeet") if family in model.lower()), "")

@@ -40,8 +40,37 @@ class Staging(Protocol):
     def tensor(self, values: Floats) -> Tensor:
         return values
 
+    def array(self, x: Tensor) -> Floats:
+        values: Floats = x
+        return values
+
+    def on_host(self, product: Any) -> Callable[[Floats], Floats]:
+        """One of its products, from NumPy's rows to NumPy's."""
+        return lambda x: self.array(product(self.tensor(x)))
+
     def context(self, context: Context, *, padding: Padding) -> Any:
         return context
+
+
+def bands_of(staging: Staging, slots: Ints, context: Context, padding: Padding) -> list[Band]:
+    """Of nearly equal size, since each reads all the weights."""
+    rows, bands = len(slots), []
+    context = context._replace(positions=np.array(padding.positions(rows), np.int32))
+    for part in np.array_split(np.arange(rows), -(-rows // staging.band_rows)):
+        own = Context(context.links, *(column[part] for column in context[1:]))
+        bands.append(Band(slots[part], own.positions, staging.context(own, padding=padding)))
+    return bands
+
+
+def run_stages(
+    stages: Sequence[Stage], states: list[Tensor], bands: Sequence[Band]
+) -> Iterator[float]:
+    """Takes each band's state through them. Yields how many rows' worth each slice did."""
+    for stage in stages:
+        for index, band in enumerate(bands):
+            if (x := stage(states[index], band)) is not None:
+                states[index] = x
+            yield len(band.slots) / len(stages)
 
 
 class SlicedEncoder:
@@ -85,25 +114,13 @@ class SlicedEncoder:
 
     def encode(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
         """As SpeechModel.encode_audio."""
-        size, rows = self._staging.band_rows, len(slots)
-        parts = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
-        context = context._replace(positions=np.array(self._padding.positions(rows), np.int32))
-        bands = []
-        for part in parts:
-            own = Context(context.links, *(column[part] for column in context[1:]))
-            bands.append(
-                Band(slots[part], own.positions, self._staging.context(own, padding=self._padding))
-            )
-        shares = [(part.stop - part.start) / (len(self._stages) + 1) for part in parts]
-        padded, states = np.pad(features, ((2, 1), (0, 0))), []
-        for part, band, share in zip(parts, bands, shares, strict=True):
-            states.append(self._embedded(padded, part, band))
-            yield share
-        for stage in self._stages:
-            for index, band in enumerate(bands):
-                if (x := stage(states[index], band)) is not None:
-                    states[index] = x
-                yield shares[index]
+        bands = bands_of(self._staging, slots, context, self._padding)
+        padded, states, end = np.pad(features, ((2, 1), (0, 0))), [], 0
+        for band in bands:
+            start, end = end, end + len(band.slots)
+            states.append(self._embedded(padded, slice(start, end), band))
+            yield 0
+        yield from run_stages(self._stages, states, bands)
 
     def _embedded(self, padded: Floats, part: slice, band: Band) -> Tensor:
         """Row t is made from the first convolution's frames 2t - 1, 2t and 2t + 1."""

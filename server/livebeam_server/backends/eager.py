@@ -6,17 +6,19 @@ from typing import Any, Protocol
 import numpy as np
 
 from livebeam_server.backends.audio_encoder import SlicedEncoder, Staging
+from livebeam_server.backends.conformer import ConformerEncoder
 from livebeam_server.backends.forward import (
     Cache,
     Forward,
     Operations,
     Table,
     Tensor,
-    predict_where_asked,
     source_tokens,
 )
-from livebeam_server.backends.network import NO_CALIBRATION, Calibration, Heads, Network
-from livebeam_server.common.model import Context, Floats, Indices, Ints, Prediction, Query
+from livebeam_server.backends.network import NO_CALIBRATION, Calibration, Heads, Network, Transducer
+from livebeam_server.backends.prediction import predict_where_asked
+from livebeam_server.backends.transducer import TransducerModel, slot_bytes
+from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
 from livebeam_server.common.source import Source
 
 
@@ -38,14 +40,11 @@ class EagerBackend(Operations, Staging, Protocol):
     ) -> "EagerNetwork":
         return EagerNetwork(self, network, cache_bytes)
 
-
-def waves(own: Context) -> Iterator[Indices]:
-    """All the rows, in groups that each follow only rows of earlier groups."""
-    left, before = np.arange(len(own.last)), np.where(own.positions, own.links[own.last], -1)
-    while len(left):
-        waits = np.isin(before[left], own.last[left])
-        yield left[~waits]
-        left = left[waits]
+    def compile_transducer(self, network: Transducer, cache_bytes: int) -> TransducerModel:
+        size = slot_bytes(network, self.cache_item_bytes)
+        slots, heads = cache_bytes // size, network.encoder.heads
+        caches = [self.cache(slots, heads) for _ in range(ConformerEncoder.CACHES)]
+        return TransducerModel(self, self, network, caches, slots, size)
 
 
 class EagerNetwork:

@@ -1,6 +1,6 @@
 """The Transformer's forward pass, written once over the few operations that a back end supplies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from livebeam_server.backends.network import (
     Recurrence,
     Stack,
 )
-from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
+from livebeam_server.common.model import Context, Floats, Indices, Ints
 from livebeam_server.common.source import NO_PADDING, Padding, Source, TokenSource
 
 # The back end's own array, [rows, width].
@@ -47,6 +47,15 @@ class Cache(Protocol):
     def recur(self, x: Tensor, own: Context, add_to: Tensor) -> Tensor:
         """Keeps each row's state, as a Recurrence makes it from the state in the slot before and
         from x's inputs and gates. Returns add_to + relu(state)."""
+
+    def attend_by_distance(self, x: Tensor, context: Any, distances: Any, shift: Floats) -> Tensor:
+        """As `attend`, for neighbouring rows of one source. Each query plus the shift [query
+        width] also meets a row of a Table [2 * reach + 1, query width]: that for its own position
+        less the key's."""
+
+    def convolve(self, context: Any, taps: Floats) -> Tensor:
+        """For the same: a depthwise convolution along the source, of each slot's keys times the
+        sigmoid of its values. taps: [an odd number + 1, key width], of which the last is a bias."""
 
 
 class Operations(Protocol):
@@ -205,31 +214,10 @@ def source_tokens(network: Network, sources: Sequence[Source]) -> Ints:
     return np.concatenate(tokens, dtype=np.int32)
 
 
-def predict_where_asked(
-    predict: Callable[[Tensor, Query], Prediction], states: Tensor, query: Query
-) -> Prediction:
-    """Spares the output layer the rows of a prompt, of which nothing is asked."""
-    if query.counts is None or query.counts.all():
-        return predict(states, query)
-    shape = len(states), query.count
-    whole = Prediction(
-        tokens=np.zeros(shape, np.int32),
-        log_probs=np.full(shape, -np.inf, np.float32),
-        extra_log_probs=np.empty(0, np.float32),
-        normalizers=np.zeros(len(states), np.float32),
-    )
-    if len(rows := np.flatnonzero(query.counts)):
-        excluded, extra = (
-            lists and lists._replace(starts=lists.starts[np.append(rows, len(states))])
-            for lists in (query.excluded, query.extra)
-        )
-        asked = Query(query.count, excluded, extra, counts=query.counts[rows])
-        if query.whole is not None:
-            asked.whole = rows.searchsorted(query.whole).astype(np.int32)
-        if masks := query.allowed:
-            asked.allowed = masks._replace(rows=rows.searchsorted(masks.rows).astype(np.int32))
-        part = predict(states[rows], asked)
-        whole.whole_log_probs = part.whole_log_probs
-        whole.tokens[rows], whole.log_probs[rows] = part.tokens, part.log_probs
-        whole.extra_log_probs, whole.normalizers[rows] = part.extra_log_probs, part.normalizers
-    return whole
+def waves(own: Context) -> Iterator[Indices]:
+    """All the rows, in groups that each follow only rows of earlier groups."""
+    left, before = np.arange(len(own.last)), np.where(own.positions, own.links[own.last], -1)
+    while len(left):
+        waits = np.isin(before[left], own.last[left])
+        yield left[~waits]
+        left = left[waits]

@@ -155,6 +155,47 @@ class Network(NamedTuple):
         return len(self.decoder.layers) * 2 * self.heads.key_width
 
 
+class ConformerLayer(NamedTuple):
+    """Its norms come before its blocks, and one more after them all."""
+
+    first_feed_forward: Block
+    keys_and_values: Linear
+    attention: Block  # enters to queries
+    distances: Reader  # as Cache.attend_by_distance takes these two
+    query_shift: Floats
+    convolution: Block  # enters to values and their gates, side by side
+    taps: Floats  # as Cache.convolve takes them
+    second_feed_forward: Block
+    norm: Norm
+
+
+class Conformer(NamedTuple):
+    # Each halves the frames and the bins, by a 3 x 3 convolution and a ReLU. That is depthwise taps
+    # [3, 3, channels] and then a product, or else a product over all nine inputs.
+    subsampling: Sequence[tuple[Floats | None, Linear]]
+    embedding: Linear  # from a row's bins, each with all its channels
+    layers: Sequence[ConformerLayer]
+    projection: Linear
+    heads: Heads
+    most_rows: int
+
+
+class Transducer(NamedTuple):
+    """joint(a frame from the encoder + projection(lstm(the tokens so far)))"""
+
+    encoder: Conformer
+    embeddings: Reader  # [vocabulary, width]
+    lstm: Sequence[Linear]  # from a layer's input and last output, to its gates in PyTorch's order
+    projection: Linear
+    joint: Linear  # to the tokens' logits, and then the durations'
+    width: int
+    blank: int
+
+    @property
+    def state_size(self) -> int:
+        return (1 + 2 * len(self.lstm)) * self.width
+
+
 class CalibrationPrompt(NamedTuple):
     """What sets a model one of its tasks. A back end may calibrate with it."""
 
@@ -183,6 +224,8 @@ class Backend(Protocol):
     def compile(
         self, network: Network, cache_bytes: int, calibration: Calibration = NO_CALIBRATION
     ) -> Model: ...
+
+    def compile_transducer(self, network: Transducer, cache_bytes: int) -> Model: ...
 
 
 def upper_layers(depth: int) -> range:

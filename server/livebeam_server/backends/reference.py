@@ -7,14 +7,16 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from livebeam_server.backends.eager import EagerBackend, waves
+from livebeam_server.backends.eager import EagerBackend
+from livebeam_server.backends.forward import waves
 from livebeam_server.backends.network import (
     Activation,
     Heads,
     Linear,
     Norm,
 )
-from livebeam_server.common.model import Context, Floats, Indices, Ints, Prediction, Query, unpacked
+from livebeam_server.backends.prediction import predict
+from livebeam_server.common.model import Context, Floats, Indices, Ints, Prediction, Query
 from livebeam_server.common.source import NO_PADDING, Padding
 
 
@@ -45,34 +47,6 @@ _ACTIVATIONS: dict[Activation, Callable[[Floats], Floats]] = {
     Activation.GELU_TANH: lambda x: x * (1 + np.tanh(0.79788456 * (x + 0.044715 * x * x * x))) / 2,
     Activation.SILU: lambda x: x * (1 + np.tanh(x / 2)) / 2,
 }
-
-
-def predict(logits: Floats, query: Query) -> Prediction:
-    """Answers a query from whole rows of logits [rows, vocabulary], which it overwrites."""
-    peaks = logits.max(axis=1)
-    normalizers = peaks + np.log(np.exp(logits - peaks[:, None]).sum(axis=1))
-    extra = np.empty(0, np.float32)
-    if query.extra:
-        rows = query.extra.rows()
-        extra = logits[rows, query.extra.tokens] - normalizers[rows]
-    whole = None if query.whole is None else logits[query.whole] - normalizers[query.whole, None]
-    if query.excluded:
-        logits[query.excluded.rows(), query.excluded.tokens] = -np.inf
-    if query.allowed:
-        rows, bits = query.allowed
-        logits[rows] = np.where(unpacked(bits, logits.shape[1]), logits[rows], -np.inf)
-
-    tokens = np.zeros((len(logits), query.count), np.int32)
-    log_probs = np.full(tokens.shape, -np.inf, np.float32)
-    count = min(query.count, logits.shape[1])
-    floors = np.partition(logits, -count, axis=1)[:, -count]
-    for row, values in enumerate(logits):
-        # Ties go to the lowest token, however many tokens were asked for.
-        best = np.flatnonzero(values >= floors[row])
-        best = best[np.argsort(-values[best], kind="stable")[:count]]
-        tokens[row, :count] = best
-        log_probs[row, :count] = values[best] - normalizers[row]
-    return Prediction(tokens, log_probs, extra, normalizers, whole_log_probs=whole)
 
 
 @dataclass
@@ -123,9 +97,32 @@ class _Cache:
     def attend(self, x: Floats, context: list[_Group], bias: Floats | None = None) -> Floats:
         out = np.empty((len(x), self._heads.queries, self._heads.size), np.float32)
         for group in context:
-            weights, values = self._weigh(x, group, bias)
+            added = None
+            if bias is not None:
+                added = bias.T.take(group.offsets + len(bias) // 2, axis=1, mode="clip")
+            weights, values = self._weigh(x, group, added)
             out[group.rows] = (weights @ values).transpose(1, 0, 2)
         return out.reshape(len(x), -1)
+
+    def attend_by_distance(
+        self, x: Floats, context: list[_Group], distances: _Table, shift: Floats
+    ) -> Floats:
+        (group,), by_head = context, (-1, self._heads.queries, self._heads.size)
+        rows = len(distances.weight) // 2 - group.offsets  # [rows, length]
+        keys = distances.weight[rows.min() : rows.max() + 1].reshape(by_head).transpose(1, 2, 0)
+        products = (x + shift).reshape(by_head).transpose(1, 0, 2) @ keys
+        added = np.take_along_axis(products, (rows - rows.min())[None], axis=2)
+        weights, values = self._weigh(x, group, added)
+        attended: Floats = (weights @ values).transpose(1, 0, 2).reshape(len(x), -1)
+        return attended
+
+    def convolve(self, context: list[_Group], taps: Floats) -> Floats:
+        (group,), reach = context, len(taps) // 2 - 1
+        values, gates = self._entries[group.slots].reshape(len(group.slots), 2, -1).swapaxes(0, 1)
+        gated = np.pad(values * (1 + np.tanh(gates / 2)) / 2, ((reach, reach), (0, 0)))
+        windows = gated[np.arange(2 * reach + 1) - group.offsets[:, :1]]  # [rows, taps, width]
+        convolved: Floats = (windows * taps[:-1]).sum(axis=1) + taps[-1]
+        return convolved
 
     def weights(self, x: Floats, context: list[_Group], shares: Floats) -> Floats:
         out = np.zeros((len(x), max(len(group.slots) for group in context)), np.float32)
@@ -145,16 +142,19 @@ class _Cache:
         total: Floats = add_to + np.maximum(states[own.last], 0)
         return total
 
-    def _weigh(self, x: Floats, group: _Group, bias: Floats | None) -> tuple[Floats, Floats]:
-        """The weights [heads, rows, length], and the values [heads, length, size]."""
+    def _weigh(self, x: Floats, group: _Group, added: Floats | None) -> tuple[Floats, Floats]:
+        """The weights [heads, rows, length], and the values [heads, length, size].
+
+        added: to the scores.
+        """
         heads, entries = self._heads, self._entries[group.slots]
         if heads.keys < heads.queries:
             entries = entries.repeat(heads.queries // heads.keys, axis=2)
         keys, values = entries.transpose(1, 2, 0, 3)
         queries = x[group.rows, : heads.query_width].reshape(-1, heads.queries, heads.size)
         scores = queries.transpose(1, 0, 2) @ keys.swapaxes(-1, -2)
-        if bias is not None:
-            scores += bias.T.take(group.offsets + len(bias) // 2, axis=1, mode="clip")
+        if added is not None:
+            scores += added
         weights = np.exp(scores - scores.max(axis=2, keepdims=True))
         length = len(group.slots)
         weights[:, :, length - group.padding.rows :] *= group.padding.times(length)

@@ -1,7 +1,7 @@
 """All that the engine knows of a model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -65,6 +65,7 @@ class Query:
     counts: Ints | None = None
     whole: Ints | None = None  # the rows that need every token scored in full, to sample from
     allowed: Masks | None = None  # for these rows, all other tokens are as if excluded
+    frames: dict[int, int] = field(default_factory=dict)  # by row: where a transducer listens
 
 
 @dataclass(slots=True)
@@ -77,6 +78,7 @@ class Prediction:
     # alignment. None unless the query asks, and the model has such heads.
     attention: Floats | None = None
     whole_log_probs: Floats | None = None  # [the query's whole rows, vocabulary], none excluded
+    durations: Floats | None = None  # [rows, a transducer's durations]: their log-probabilities
 
 
 class Context(NamedTuple):
@@ -114,6 +116,6 @@ class Model(Protocol):
 
 class SpeechModel(Model, Protocol):
     def encode_audio(self, features: Floats, slots: Ints, context: Context) -> Iterator[float]:
-        """Fills one source's slots [rows] from its features [2 * rows, mel bins], a slice for each
+        """Fills one source's slots [rows] from its features [frames, mel bins], a slice for each
         item that is taken. Each says how many rows' worth of the work it did. Other calls to the
         model may come between them."""

@@ -25,7 +25,8 @@ NO_SOURCE = TokenSource(())
 
 SAMPLE_RATE = 16000
 SAMPLE_BYTES = 2
-ROW_SAMPLES = 320  # of audio, for each row that an encoder gives
+HOP_SAMPLES = 160  # between two frames of a spectrogram
+ROW_SAMPLES = 2 * HOP_SAMPLES  # for each row that Whisper's encoder gives
 ROW_SECONDS = ROW_SAMPLES / SAMPLE_RATE
 
 
@@ -54,7 +55,7 @@ NO_PADDING = Padding()
 @dataclass(frozen=True, slots=True)
 class AudioSource:
     pcm: bytes  # mono, 16-bit little-endian
-    cost: int  # the rows of the encoder's window, which silence fills after the audio
+    cost: int  # the rows of the encoder's window. Silence fills Whisper's after the audio.
     padding: Padding = NO_PADDING  # the model's
 
     @property

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import cycle
 from typing import NamedTuple, cast
 
 from livebeam_server.common.model import SpeechModel
@@ -9,9 +10,11 @@ from livebeam_server.common.source import AudioSource
 from livebeam_server.engine.cache import Allocation
 from livebeam_server.engine.loading import LoadedModel
 from livebeam_server.engine.queue import Entry
-from livebeam_server.speech.features import log_mel
+from livebeam_server.speech.features import log_mel, normalized_log_mel
 
 SECONDS_A_STEP = 0.02  # after which no further slice starts
+# A transducer's search takes many short steps, which would each wait for that long.
+_TRANSDUCER_STEPS = 16  # between two turns of the encoder
 
 
 class _AudioJob(NamedTuple):
@@ -32,6 +35,8 @@ class Encoder:
         self._texts: list[Entry] = []
         self._audio: dict[Entry, _AudioJob] = {}
         self._clock = 0.0  # the rows of audio that each call would have had encoded
+        is_transducer = self._speech and self._speech.is_transducer
+        self._has_turn = cycle([True, *[False] * (_TRANSDUCER_STEPS - 1 if is_transducer else 0)])
 
     def __len__(self) -> int:
         return len(self._texts) + len(self._audio)
@@ -51,11 +56,14 @@ class Encoder:
         if entry in self._texts:
             self._texts.remove(entry)
 
-    def work(self) -> tuple[list[Entry], dict[Entry, Exception]]:
-        """For one step. Returns the segments that are encoded now, and those that have failed."""
+    def work(self, *, is_alone: bool) -> tuple[list[Entry], dict[Entry, Exception]]:
+        """For one step. Returns the segments that are encoded now, and those that have failed.
+
+        is_alone: no search is running.
+        """
         done, self._texts = self._texts, []
         failures = self._encode_texts(done) if done else {}
-        if self._audio:
+        if self._audio and (is_alone or next(self._has_turn)):
             entry = min(self._audio, key=lambda entry: self._audio[entry].due)
             try:
                 if self._encode_audio(entry):
@@ -77,7 +85,8 @@ class Encoder:
 
     def _slices(self, source: AudioSource, allocation: Allocation) -> Iterator[float]:
         assert self._speech
-        features, model = log_mel(source, self._speech.mel_bins), cast(SpeechModel, self._model)
+        spectrogram = normalized_log_mel if self._speech.is_transducer else log_mel
+        features, model = spectrogram(source, self._speech.mel_bins), cast(SpeechModel, self._model)
         yield 0
         yield from model.encode_audio(features, allocation.slots, allocation.context)
 

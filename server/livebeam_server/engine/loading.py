@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from livebeam_server.backends.choice import choose_backend
-from livebeam_server.backends.network import Calibration, CalibrationPrompt
+from livebeam_server.backends.network import Calibration, CalibrationPrompt, Transducer
 from livebeam_server.common.errors import RequestError, StartupError
 from livebeam_server.common.model import Model
 from livebeam_server.common.model_files import first_line
@@ -139,11 +139,11 @@ def _load_checkpoint(settings: EngineSettings, share: Share) -> LoadedModel:
     check_runnable(checkpoint)  # before the weights are read
     with ThreadPoolExecutor(1) as side:
         reading = side.submit(read_tokenizer)
-        model = backend.compile(
-            network_of(checkpoint),
-            settings.cache_bytes,
-            Calibration(lambda: _prompts_of(describe()), encode_once, files),
-        )
+        if isinstance(network := network_of(checkpoint), Transducer):
+            model = backend.compile_transducer(network, settings.cache_bytes)
+        else:
+            calibration = Calibration(lambda: _prompts_of(describe()), encode_once, files)
+            model = backend.compile(network, settings.cache_bytes, calibration)
     tokenizer, card = reading.result(), describe()
     checkpoint.readers.clear()  # a pickle's would keep its whole file mapped
     ready = Ready(

@@ -92,7 +92,7 @@ class Scheduler:
             self._reserved_rows += sum(entry.need.rows for entry in admitted)
             self._encoder.add(admitted)
         if self._encoder:
-            encoded, failures = self._encoder.work()
+            encoded, failures = self._encoder.work(is_alone=not self._batch)
             for entry, error in failures.items():
                 self._end(entry, _for_client(error))
             self._batch.join(encoded)

@@ -28,9 +28,10 @@ from livebeam_server.search.protocol import Search
 from livebeam_server.search.reports import Finished, StopReason
 from livebeam_server.search.sampling import Sampling
 from livebeam_server.search.specification import Specification
-from livebeam_server.search.task import Probe, Task
+from livebeam_server.search.task import Probe, Task, Transduction
+from livebeam_server.search.transducer import TransducerSearch, most_steps
 from livebeam_server.search.wide import WideBeamSearch
-from livebeam_server.speech.word_times import Timer
+from livebeam_server.speech.word_times import Timer, frame_times
 from livebeam_server.text.words import STOPS, WORD
 
 
@@ -46,6 +47,9 @@ def prepare(entry: Entry, loaded: LoadedModel) -> None:
             most = task.choices.total_tokens + task.prefilled_length
             rows, total_rows = min(most_rows(task.options), most), min(demand.total_rows, most)
             demand = demand._replace(rows=rows, total_rows=total_rows)
+        if task.transduction:
+            steps = most_steps(len(task.transduction.frames), task.options.max_tokens)
+            demand = demand._replace(total_rows=demand.rows * steps)
         slots = cache.slots_needed(segment.source, task.uncounted_tokens, demand)
         entry.need, entry.searches = Resources(demand.rows, slots), searches
         entry.stops = next((one for one in task.constraints if isinstance(one, StopStrings)), None)
@@ -62,6 +66,8 @@ def _searches_for(task: Task, segment: Segment) -> list[type[Search]]:
 
 def _kind(task: Task, segment: Segment) -> type[Search]:
     options, steering = task.options, segment.steering
+    if task.transduction:
+        return TransducerSearch
     if options.exhaustive:
         return ExhaustiveChoiceSearch if task.choices else ExhaustiveSearch
     if options.temperature:
@@ -109,6 +115,7 @@ def _task_for(segment: Segment, loaded: LoadedModel, compiled: Any) -> Task:
         prefilled_length=min(len(prefilled), len(segment.forced_start)),
         traced=segment.traced,
         probe=_probe(segment, card),
+        transduction=_transduction(segment, card),
         source_digest=_digest(segment) if segment.options.temperature else 0,
         choices=choices,
         has_grammar=bool(compiled and not choices),
@@ -134,17 +141,27 @@ def _digest(segment: Segment) -> int:
 def _most_tokens(segment: Segment, loaded: LoadedModel) -> int:
     """In an output. A language model's must fit its context, together with the prompt."""
     model, most = loaded.card.language_model, loaded.card.max_output_tokens
-    if speech := loaded.card.speech:
+    if (speech := loaded.card.speech) and not speech.is_transducer:
         return speech.positions - len(segment.prompt)
     return min(most, model.context - len(segment.prompt)) if model else most
 
 
 def _probe(segment: Segment, card: Card) -> Probe | None:
-    if not card.speech:
+    if not card.speech or card.speech.is_transducer:
         return None
     languages = [token for token in card.speech.languages.values() if token is not None]
     language = segment.prompt[-1 - len(card.speech.task)] if languages else None
     return Probe(card.start_token, card.speech.no_speech_token, languages, language)
+
+
+def _transduction(segment: Segment, card: Card) -> Transduction | None:
+    if not (card.speech and card.speech.is_transducer):
+        return None
+    steering, frames = segment.steering, segment.source.cost
+    first = min(steering.first_frame, frames - 1)
+    return Transduction(
+        range(first, frames), card.speech.row_seconds, card.speech.durations, steering.likely_words
+    )
 
 
 def _likelihood_task(
@@ -187,6 +204,8 @@ def found_by(entry: Entry) -> Found:
             weights = tree.weights(task.prompt, one.tokens)
             times.append(timer.times(weights, ended=is_end[one.tokens[-1]]))
         tree = None
+    elif task.transduction and isinstance(source := entry.segment.source, AudioSource):
+        times = [frame_times(one.frames, task.transduction.frame_seconds, source) for one in best]
     texts = (task.vocabulary.text(one.tokens) for one in best)
     stops = list(map(entry.stops.found_in, texts)) if entry.stops else []
     is_stopped = any(stops[:1]) and not task.options.exhaustive

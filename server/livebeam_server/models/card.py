@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from livebeam_server.common.source import Padding
+from livebeam_server.common.source import NO_PADDING, SAMPLE_RATE, Padding
 from livebeam_server.models.chat.templates import LanguageModel, Template
 
 Pair = tuple[str, str]  # BCP 47 tags: the source language, and the target language
@@ -43,20 +43,31 @@ class Speech:
     """What a model that transcribes needs around its audio."""
 
     mel_bins: int
+    row_samples: int  # of audio, for each row that its encoder gives
     window_rows: int  # the most that its encoder takes
-    padding: Padding
-    positions: int  # its decoder's, which the prompt and the output share
-    languages: Mapping[str, int | None]  # each one's token, unless the model knows only one
-    task: tuple[int, ...]  # the prompt's last tokens, which follow the language
-    previous_token: int  # comes before earlier text
-    no_speech_token: int
-    never_first: tuple[int, ...]
+    languages: Mapping[str, int | None]  # each one's token, if the model has any
+    durations: tuple[int, ...] = ()  # in rows. Only a transducer has any, and it has no prompt.
+    # The rest is Whisper's.
+    padding: Padding = NO_PADDING
+    positions: int = 0  # its decoder's, which the prompt and the output share
+    task: tuple[int, ...] = ()  # the prompt's last tokens, which follow the language
+    previous_token: int = -1  # comes before earlier text
+    no_speech_token: int = -1
+    never_first: tuple[int, ...] = ()
     translation: tuple[int, ...] = ()  # the task of translating into English, if it can
     language: str = ""  # the one that it was tuned for
 
     @property
     def always_translates(self) -> bool:
-        return self.task == self.translation
+        return bool(self.translation) and self.task == self.translation
+
+    @property
+    def is_transducer(self) -> bool:
+        return bool(self.durations)
+
+    @property
+    def row_seconds(self) -> float:
+        return self.row_samples / SAMPLE_RATE
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,10 @@ class Card:
     steered_width: int = 0
     language_model: LanguageModel | None = None  # if it has no encoder
     speech: Speech | None = None  # a model that has it takes audio, and no text
+
+    @property
+    def is_transducer(self) -> bool:
+        return bool(self.speech and self.speech.is_transducer)
 
     def prompt(self, languages: Pair | None) -> Prompt:
         return self.prompts[languages] if languages else self.raw_prompt

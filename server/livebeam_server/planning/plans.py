@@ -9,7 +9,6 @@ from hashlib import sha256
 from typing import Any
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
-from livebeam_server.common.source import AudioSource
 from livebeam_server.models.chat.sandbox import ROLES
 from livebeam_server.pipelines.declared_options import (
     Rows,
@@ -21,7 +20,7 @@ from livebeam_server.pipelines.generate import generate
 from livebeam_server.pipelines.request import TRACE, Detection, Direction, Request
 from livebeam_server.pipelines.streaming import Pipeline
 from livebeam_server.pipelines.transcribe.decode import transcribe
-from livebeam_server.pipelines.transcribe.hearing import default_window, speech_segment
+from livebeam_server.pipelines.transcribe.hearing import as_trained, speech_segment
 from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits, check_size
@@ -144,20 +143,22 @@ def plan_audio(
             why = f"{name} is for a text, and cannot be used with audio"
             raise RequestError(Reason.INVALID_FIELD, why, name)
     limits.check_options(asked.search)
+    traced = ["detail"] * bool(asked.stream and asked.stream.detail == TRACE)
+    model.check_honoured([*set_fields(steering), *traced])
     plan = _plan(Route(model), limits, asked)
-    as_trained = bool(given.raw) or not given.protect
+    is_raw = bool(given.raw) or not given.protect
     likely_words = checked_phrases("likely_words", steering.likely_words, limits)
     segment_with = partial(
         speech_segment,
         model.engine,
         pcm,
-        window_seconds=math.inf if as_trained else default_window(AudioSource(pcm, 0).seconds),
+        window_seconds=as_trained(model.engine) if is_raw else None,
         language=language,
         options=plan.request.options,
     )
     audio = segment_with(likely_words=likely_words)
-    pipeline: Pipeline = partial(transcribe, audio)
-    if not as_trained:
+    pipeline: Pipeline = partial(transcribe, audio, language)
+    if not is_raw:
         # It brings NumPy, which a server with no speech model does without.
         from livebeam_server.pipelines.transcribe.checked_decode import transcribe_checked
 
@@ -168,7 +169,7 @@ def plan_audio(
         options = SpeechOptions(language, audio.options, 0.0, False, likely_words, banned)
         pipeline = partial(transcribe_checked, audio, options, is_steered=is_steered)
     request = replace(plan.request, options=audio.options)
-    return _with(replace(plan, pipeline=pipeline, request=request), raw=as_trained)
+    return _with(replace(plan, pipeline=pipeline, request=request), raw=is_raw)
 
 
 def set_fields(*groups: Any) -> list[str]:
@@ -195,6 +196,7 @@ def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:
     card, given, steering = model.card, asked.text_options, asked.steering
     restriction = checked_restriction(given, steering, model.settings.choice_lists, limits)
     phrases = steering.required_phrases or steering.banned_phrases or len(steering.glossary)
+    phrases = phrases or (steering.likely_words if card.speech else ())
     options = model.checked_options(asked.search, limits, steered=bool(phrases or restriction))
     if restriction and restriction.is_list:
         options = options_for_list(restriction.field, options, asked.search, limits)

@@ -6,7 +6,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -25,7 +25,14 @@ from livebeam_server.pipelines.transcribe.decode import transcribe
 from livebeam_server.pipelines.transcribe.hearing import speech_segment
 from livebeam_server.pipelines.translate import translate
 from livebeam_server.planning.limits import Limits
-from livebeam_server.search.options import OFF, SearchOptions, demand_of, resolve_options
+from livebeam_server.search.declared_options import OFF_VALUES
+from livebeam_server.search.options import (
+    OFF,
+    WIDEST_PLAIN_BEAM,
+    SearchOptions,
+    demand_of,
+    resolve_options,
+)
 from livebeam_server.text.languages.tags import language_tag
 from livebeam_server.tokenizers import Tokenizer
 
@@ -34,6 +41,10 @@ log = logging.getLogger(__name__)
 Chosen = TypeVar("Chosen")
 
 _CATALOG_RETRY_SECONDS = 60
+_TRANSDUCER_OPTIONS = (
+    *("beam_width", "n_best", "max_tokens", "ban_unknown"),
+    *("banned_phrases", "likely_words"),
+)
 # What planning needs of a pair's card, which is known before its files are fetched.
 _PAIR_CARD = Card("firefox", 0, (0,), 512, 1024, Prompt(), {}, {"beam_width": 1}, steered_width=4)
 
@@ -69,12 +80,29 @@ class ServedModel:
         self, asked: Mapping[str, Any], limits: Limits, *, steered: bool = False
     ) -> SearchOptions:
         """All of a call's options. If it samples and has no seed, it gets a new one."""
+        if self.card.is_transducer:  # a value that changes nothing is no demand
+            idle = asdict(self.options({})) | OFF_VALUES
+            self.check_honoured(name for name in asked if asked[name] not in (idle[name], ""))
         wider = {"beam_width": width} if steered and (width := self.card.steered_width) else {}
         options = resolve_options(asked, self.defaults | wider, self.card.max_output_tokens)
         limits.check_options({"beam_width": options.beam_width})  # samples and groups can raise it
+        if self.card.is_transducer and options.beam_width > WIDEST_PLAIN_BEAM:
+            message = f"{self.name} takes a beam_width of at most {WIDEST_PLAIN_BEAM}"
+            raise RequestError(Reason.TOO_LARGE, message, "beam_width")
         if options.temperature and options.seed == OFF:
             return replace(options, seed=secrets.randbits(31))
         return options
+
+    def check_honoured(self, names: Iterable[str]) -> None:
+        """names: of the options that a call has set."""
+        for name in names if self.card.is_transducer else ():
+            if name not in _TRANSDUCER_OPTIONS:
+                wanted = "detail trace" if name == "detail" else name
+                message = (
+                    f"{self.name} is a transducer, which takes no {wanted}. It takes only"
+                    f" {', '.join(_TRANSDUCER_OPTIONS)}."
+                )
+                raise RequestError(Reason.INVALID_FIELD, message, name)
 
 
 class Registry:
@@ -217,7 +245,9 @@ class Registry:
         for option in ("beam_width", "exhaustive_budget"):
             default = defaults.get(option, getattr(plain, option))
             defaults[option] = min(default, getattr(self._limits, f"max_{option}"))
-        defaults |= self._defaults
+        for name, value in self._defaults.items():
+            if name in _TRANSDUCER_OPTIONS or not card.is_transducer:
+                defaults[name] = value
         try:
             self._limits.check_options(self._defaults)
             resolve_options(self._defaults, defaults, card.max_output_tokens)
@@ -243,7 +273,7 @@ async def warm_up(model: ServedModel) -> None:
     pipeline: Pipeline = generate if model.card.language_model and not target else translate
     if model.card.speech:
         silence = speech_segment(model.engine, b"", window_seconds=1, language="", options=options)
-        pipeline = partial(transcribe, silence)
+        pipeline = partial(transcribe, silence, "")
     try:
         with Lane(model.engine, options.beam_width) as lane:
             async for _ in stream(pipeline, "Hello", request, {model.name: lane}):

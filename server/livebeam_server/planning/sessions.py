@@ -147,7 +147,7 @@ class SessionModels:
 
         options = SpeechOptions(
             language=language,
-            search=model.checked_options(self._asked, self._limits),
+            search=model.checked_options(self._asked, self._limits, steered=bool(self._banned)),
             caution=self.plan.caution,
             realtime=self.plan.realtime,
             likely_words=self._likely_words,

@@ -31,6 +31,7 @@ class Rows:
     excluded: dict[int, Ints] = field(default_factory=dict)
     extra: dict[int, Ints] = field(default_factory=dict)
     allowed: dict[int, Mask] = field(default_factory=dict)
+    frames: dict[int, int] = field(default_factory=dict)
     whole: list[int] = field(default_factory=list)  # in order, as in Query
 
     def constrain(self, constrained: dict[int, Row]) -> Self:
@@ -60,6 +61,7 @@ class Rows:
             counts=self.counts,
             whole=np.array(self.whole, np.int32) if self.whole else None,
             allowed=allowed,
+            frames=self.frames,
         )
 
     def between(self, start: int, end: int) -> "Rows":
@@ -92,6 +94,7 @@ class Rows:
             joined.excluded |= {start + row: tokens for row, tokens in part.excluded.items()}
             joined.extra |= {start + row: tokens for row, tokens in part.extra.items()}
             joined.allowed |= {start + row: mask for row, mask in part.allowed.items()}
+            joined.frames |= {start + row: frame for row, frame in part.frames.items()}
             joined.whole += [start + row for row in part.whole]
             start += len(part.states)
         return joined
@@ -120,6 +123,8 @@ class Expansion:
                 extra_log_probs=joined.extra_log_probs[extra],
                 normalizers=joined.normalizers[rows],
             )
+            if joined.durations is not None:
+                own.durations = joined.durations[rows]
             if unread is not None:
                 own.whole_log_probs, unread = unread[: len(part.whole)], unread[len(part.whole) :]
             yield Expansion(self.states[rows], own)

@@ -1,6 +1,6 @@
 """What a search reports, in plain values that cross between processes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ class Finished(NamedTuple):
     token_log_probs: list[float]
     length: int  # the tokens that count in its score
     text: bytes | None = None  # only under a grammar, where one text counts once
+    frames: Sequence[range] = ()  # a transducer's: those that each token lasts
 
 
 class Stopped(NamedTuple):

@@ -24,6 +24,15 @@ class Probe(NamedTuple):
     language: int | None  # the prompt's
 
 
+class Transduction(NamedTuple):
+    """What a transducer's search goes through."""
+
+    frames: range
+    frame_seconds: float
+    durations: Sequence[int]  # that the model chooses among, in frames
+    likely_words: tuple[str, ...] = ()
+
+
 @dataclass(eq=False, slots=True)
 class Task:
     options: SearchOptions
@@ -35,6 +44,7 @@ class Task:
     prefilled_is_whole: bool = False  # it is the output, whose likelihood is wanted
     traced: bool = False
     probe: Probe | None = None
+    transduction: Transduction | None = None
     source_digest: int = 0  # joins the seed, so that each source has random numbers of its own
     choices: ChoiceTree | None = None  # its output is one of these
     has_grammar: bool = False

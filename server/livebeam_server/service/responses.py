@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from livebeam.v1 import decoding_pb2, options_pb2, service_pb2
 from livebeam_server.common.errors import Reason, RequestError
-from livebeam_server.common.source import ROW_SECONDS
 from livebeam_server.pipelines.declared_options import TextOptions
 from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, ShownStep
@@ -225,7 +224,7 @@ def model_message(model: ServedModel) -> service_pb2.ModelInfo:
         max_source_tokens=card.max_source_tokens,
         max_output_tokens=card.max_output_tokens,
         speech_languages=sorted(card.speech.languages) if card.speech else (),
-        max_audio_seconds=card.speech.window_rows * ROW_SECONDS if card.speech else 0,
+        max_audio_seconds=card.speech.window_rows * card.speech.row_seconds if card.speech else 0,
         choice_lists={file.name: file.size for file in model.settings.choice_lists},
         activity=service_pb2.Activity(**engine.activity._asdict()) if engine else None,
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
 from typing import NamedTuple, Self
 
-from livebeam_server.common.errors import ResultWarning, WarningKind
+from livebeam_server.common.errors import ResultWarning, WarningKind, quoted
 from livebeam_server.speech.passages import Clip, samples, seconds
 from livebeam_server.speech.spoken_words import HeardWord
 
@@ -101,6 +101,7 @@ class Reading(NamedTuple):
             yield ResultWarning(WarningKind.REPETITION, message)
         if not self.words and is_said(self.clip):
             yield lost_speech(self.clip)
+        yield from gaps_in(self.words)
         if other := self.other_language(self.language):
             message = f"the speech {times} seems to be in {other}, but was read as {self.language}"
             yield ResultWarning(WarningKind.OTHER_LANGUAGE, message)
@@ -113,6 +114,14 @@ def times_of(clip: Clip) -> str:
 def lost_speech(clip: Clip) -> ResultWarning:
     message = f"there is a voice {times_of(clip)}, but the model found no words for it"
     return ResultWarning(WarningKind.SPEECH_LOST, message)
+
+
+def gaps_in(words: Sequence[HeardWord]) -> Iterator[ResultWarning]:
+    for word in words:
+        if word.has_gap:
+            place = f"{quoted(word.text.strip())}, at {word.start:.1f} s"
+            message = f"the model cannot spell something in {place}, and left it out"
+            yield ResultWarning(WarningKind.UNKNOWN_OUTPUT, message)
 
 
 def with_ends(readings: Sequence[Reading], clip: Clip, language: str) -> list[tuple[Reading, int]]:

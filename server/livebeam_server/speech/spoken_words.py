@@ -29,6 +29,7 @@ class HeardWord(NamedTuple):
     attended: float  # the latest time at which a token's attention peaked, maybe in the padding
     log_probabilities: tuple[float, ...] = ()  # of its tokens
     opens: bool = False  # a search began with it, so the model knew nothing of the word before
+    has_gap: bool = False  # the model wrote its unknown token in it
 
     @property
     def middle(self) -> float:

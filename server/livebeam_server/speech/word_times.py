@@ -4,6 +4,8 @@ As in Whisper (Radford et al., 2022), dynamic time warping finds the path throug
 takes the tokens in order. That gives each pause to some token, so pauses are then taken out.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,6 +45,13 @@ class Timer:
         best = np.arange(len(starts)), (lasts - firsts).argmax(axis=1)
         first = np.minimum(firsts[best], ends)
         return first, np.maximum(lasts[best], first)
+
+
+def frame_times(frames: Sequence[range], frame_seconds: float, source: AudioSource) -> TokenTimes:
+    """A transducer says by itself which frames each token lasts."""
+    starts = [min(one.start * frame_seconds, source.seconds) for one in frames]
+    ends = [min(one.stop * frame_seconds, source.seconds) for one in frames]
+    return TokenTimes(starts, ends, starts)
 
 
 def warp(gains: Floats, *, to_the_end: bool) -> Indices:

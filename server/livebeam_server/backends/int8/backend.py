@@ -1,13 +1,14 @@
 """The native back end: int8 weights and activations, a float16 cache, and one call for a step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, cycle, islice
 from typing import Any
 
 import numpy as np
 
 from livebeam_server.backends.audio_encoder import Band, SlicedEncoder, Stage, Staging
-from livebeam_server.backends.forward import Forward, predict_where_asked, source_tokens
+from livebeam_server.backends.conformer import ConformerEncoder
+from livebeam_server.backends.forward import Forward, source_tokens
 from livebeam_server.backends.int8.calibration import CalibrationRun
 from livebeam_server.backends.int8.calibration_cache import CalibrationCache
 from livebeam_server.backends.int8.outliers import Moments, QuantizationStats, has_outliers
@@ -21,15 +22,25 @@ from livebeam_server.backends.int8.program import (
     Cache,
     Instruction,
     Kind,
+    Product,
     Program,
     Recorder,
     aligned,
 )
 from livebeam_server.backends.int8.screen import Output, Screen, find_screen
-from livebeam_server.backends.network import NO_CALIBRATION, Calibration, CalibrationPrompt, Network
+from livebeam_server.backends.network import (
+    NO_CALIBRATION,
+    Calibration,
+    CalibrationPrompt,
+    Heads,
+    Network,
+    Transducer,
+)
+from livebeam_server.backends.prediction import predict_where_asked
+from livebeam_server.backends.transducer import TransducerModel, slot_bytes
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Floats, Ints, Prediction, Query
-from livebeam_server.common.source import Padding, Source
+from livebeam_server.common.source import NO_PADDING, Padding, Source
 from livebeam_server.native import _kernels
 
 # With a larger share of a ReLU's outputs positive, skipping the zeros costs more than it saves.
@@ -50,21 +61,36 @@ class _Staging(Staging):
         self.cache: dict[str, Any] = {}  # as Program.run takes it
 
     def stage(self, stage: Stage, inputs: int, outputs: int) -> Stage:
-        result = stage(STREAM, Band(TOKENS, POSITIONS, self._shared))
+        run = self._recorded(stage(STREAM, Band(TOKENS, POSITIONS, self._shared)), inputs, outputs)
+
+        def run_band(x: Floats, band: Band) -> Floats | None:
+            out = run(x, tokens=band.positions, slots=band.slots, own=band.context, **self.cache)
+            return out if outputs else None
+
+        return run_band
+
+    def on_host(self, product: Product) -> Callable[[Floats], Floats]:
+        return self._recorded(product(STREAM), product.inputs, product.outputs)
+
+    def _recorded(self, result: int | None, inputs: int, outputs: int) -> Callable[..., Floats]:
         instructions = [Instruction(Kind.LOAD, width=inputs), *self._recorder.take()]
         if result is not None:
             instructions.append(Instruction(Kind.SAVE, result, result, outputs))
         program = Program(self._recorder.heads, instructions)
 
-        def run(x: Floats, band: Band) -> Floats | None:
-            out, own = np.empty((len(x), outputs), np.float32) if outputs else None, band.context
-            if not outputs:  # or its rows would count as one prefill, and stay in one lane
-                own = own._replace(positions=np.zeros_like(own.positions))
-            places = {"tokens": band.positions, "slots": band.slots, "own": own, **self.cache}
-            program.run(len(x), loaded=x, saved=out, **places)
+        def run(x: Floats, **places: Any) -> Floats:
+            out = np.empty((len(x), outputs), np.float32)
+            loaded = np.ascontiguousarray(x)
+            program.run(len(x), loaded=loaded, saved=out if outputs else None, **places)
             return out
 
         return run
+
+
+def _new_cache(slots: int, layers: int, heads: Heads) -> dict[str, Any]:
+    """As Program.run takes it."""
+    entries = aligned(slots * layers * 4 * heads.key_width).view(np.float16)
+    return {"cache": entries.reshape(-1, 2 * heads.key_width), "slot_count": slots}
 
 
 class NativeNetwork:
@@ -102,11 +128,7 @@ class NativeNetwork:
 
         self.vocabulary_size, self.slot_bytes = len(table.halves), 2 * network.slot_size
         slots = cache_bytes // self.slot_bytes
-        entries = aligned(slots * self.slot_bytes).view(np.float16)
-        self._cache = self._staging.cache = {
-            "cache": entries.reshape(-1, 2 * network.heads.key_width),
-            "slot_count": slots,
-        }
+        self._cache = self._staging.cache = _new_cache(slots, len(layers), network.heads)
 
     def encode(self, sources: Sequence[Source], slots: Ints, context: Context) -> None:
         tokens = source_tokens(self._network, sources)
@@ -228,3 +250,12 @@ class NativeBackend:
         compiled = NativeNetwork(network, cache_bytes, stats, kept if self._screens else None)
         _kernels.return_freed_memory()
         return compiled
+
+    def compile_transducer(self, network: Transducer, cache_bytes: int) -> TransducerModel:
+        recorder = Recorder(network.encoder.heads, tries_sparse=False)
+        staging, size = _Staging(recorder, NO_PADDING), slot_bytes(network, 2)
+        caches = [Cache(recorder, layer) for layer in range(ConformerEncoder.CACHES)]
+        staging.cache = _new_cache(cache_bytes // size, len(caches), recorder.heads)
+        model = TransducerModel(recorder, staging, network, caches, cache_bytes // size, size)
+        _kernels.return_freed_memory()
+        return model

@@ -45,6 +45,7 @@ class Kind(IntEnum):
     NORMALIZE_HEADS = 10
     GELU = 11
     RECUR = 12
+    CONVOLVE = 13
 
 
 class Instruction(NamedTuple):
@@ -188,6 +189,15 @@ class Cache:
 
     def recur(self, x: int, own: Context, add_to: int) -> int:
         return self._add(Instruction(Kind.RECUR, x, add_to, cache=self._index))
+
+    def attend_by_distance(self, x: int, context: _Reach, distances: Table, shift: Floats) -> int:
+        attend = Instruction(Kind.TOGETHER, x, ATTENDED, cache=self._index)
+        return self._add(attend._replace(table=distances.halves, numbers=shift))
+
+    def convolve(self, context: _Reach, taps: Floats) -> int:
+        return self._add(
+            Instruction(Kind.CONVOLVE, ATTENDED, ATTENDED, cache=self._index, numbers=taps)
+        )
 
 
 class Recorder:

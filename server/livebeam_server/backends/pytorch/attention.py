@@ -1,14 +1,13 @@
 """Attention over the linked cache. Each group of rows gathers a copy of its slots."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from livebeam_server.backends.eager import waves
-from livebeam_server.backends.forward import Tensor
+from livebeam_server.backends.forward import Tensor, waves
 from livebeam_server.backends.network import Heads
 from livebeam_server.backends.pytorch.device import Device
 from livebeam_server.common.model import Context, Floats, Indices, Ints
@@ -90,6 +89,24 @@ class Cache:
             by_head = attended.reshape(len(attended), self._heads.queries, -1, self._heads.size)
             outputs.append(by_head.transpose(1, 2).reshape(-1, self._heads.query_width))
         return context.in_order(outputs)
+
+    def attend_by_distance(self, x: Tensor, context: Plan, distances: Any, shift: Floats) -> Tensor:
+        (batch,), by_head = context.batches, (-1, self._heads.queries, self._heads.size)
+        queries, keys, values, mask = self._gather(x, batch, None)
+        shifted = queries + self._device.constant(shift).reshape(by_head[1], 1, -1).to(keys.dtype)
+        products = shifted @ distances.weight.reshape(by_head).permute(1, 2, 0)
+        reach, places = len(distances.weight) // 2, torch.arange(keys.shape[2], device=keys.device)
+        rows = (batch.positions - places).clamp(-reach, reach) + reach  # [1, rows, keys]
+        mask = mask + products.gather(3, rows[:, None].expand(-1, by_head[1], -1, -1))
+        attended = functional.scaled_dot_product_attention(queries, keys, values, mask, scale=1.0)
+        return attended.transpose(1, 2).reshape(len(x), -1)
+
+    def convolve(self, context: Plan, taps: Floats) -> Tensor:
+        (batch,), reach, weights = context.batches, len(taps) // 2 - 1, self._device.constant(taps)
+        gated = functional.glu(self._entries[batch.slots[0, : context.longest]].flatten(1).float())
+        places = batch.positions[0] + torch.arange(2 * reach + 1, device=gated.device)
+        windows = functional.pad(gated, (0, 0, reach, reach))[places]  # [rows, taps, width]
+        return (windows * weights[:-1]).sum(1) + weights[-1]
 
     def weights(self, x: Tensor, context: Plan, shares: Floats) -> Tensor:
         outputs, parts = [], self._device.constant(shares)[:, None, None]

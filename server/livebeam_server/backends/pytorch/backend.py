@@ -127,7 +127,11 @@ class TorchBackend(EagerBackend):
         return functional.gelu(x)
 
     def tensor(self, values: Floats) -> Tensor:
-        return self._device.floats(values)
+        return self._device.floats(values, torch.float32)
+
+    def array(self, x: Tensor) -> Floats:
+        values: Floats = x.float().cpu().numpy()
+        return values
 
     def table(self, weight: Floats) -> _Table:
         return _Table(self._device, self._device.floats(weight))

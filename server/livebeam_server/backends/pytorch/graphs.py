@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import torch
 
-from livebeam_server.backends.eager import EagerBackend, EagerNetwork, waves
-from livebeam_server.backends.forward import Tensor
+from livebeam_server.backends.eager import EagerBackend, EagerNetwork
+from livebeam_server.backends.forward import Tensor, waves
 from livebeam_server.backends.network import Network, Recurrence
 from livebeam_server.backends.pytorch.attention import StaticContext, links_in_use
 from livebeam_server.backends.pytorch.device import Device

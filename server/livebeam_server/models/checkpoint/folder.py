@@ -48,6 +48,7 @@ SMALL_FILES = sorted(
 _SIZES = """
     vocab_size decoder_vocab_size d_model d_ff d_kv n_embd n_inner hidden_size intermediate_size
     encoder_ffn_dim decoder_ffn_dim head_dim num_mel_bins
+    decoder_hidden_size conv_kernel_size subsampling_conv_channels subsampling_factor
     num_layers num_decoder_layers n_layer num_hidden_layers encoder_layers decoder_layers
     num_heads n_head num_attention_heads num_key_value_heads
     encoder_attention_heads decoder_attention_heads
@@ -79,7 +80,7 @@ _KINDS: list[tuple[str, Callable[[Any], bool], str]] = [
     (
         "an object",
         lambda value: isinstance(value, dict),
-        "rope_scaling rope_parameters task_specific_params",
+        "rope_scaling rope_parameters task_specific_params encoder_config",
     ),
 ]
 

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from livebeam_server.backends.reference import predict
+from livebeam_server.backends.prediction import predict
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Context, Ints, Prediction, Query
 from livebeam_server.common.model_files import first_line

@@ -3,20 +3,30 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from livebeam_server.backends.network import Network
+from livebeam_server.backends.network import Network, Transducer
 from livebeam_server.common.errors import StartupError
 from livebeam_server.models.card import Card
 from livebeam_server.models.checkpoint.firefox import FirefoxFolder
 from livebeam_server.models.checkpoint.folder import ModelFolder, check_config
 from livebeam_server.models.checkpoint.generation import Generation
-from livebeam_server.models.families import bart, firefox, gpt2, llama, m2m100, marian, t5, whisper
+from livebeam_server.models.families import (
+    bart,
+    firefox,
+    gpt2,
+    llama,
+    m2m100,
+    marian,
+    parakeet,
+    t5,
+    whisper,
+)
 
 
 class Architecture(Protocol):
     def describe(self, checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
         """controls: the tokenizer's control tokens by name, language codes among them."""
 
-    def network(self, checkpoint: ModelFolder) -> Network: ...
+    def network(self, checkpoint: ModelFolder) -> Network | Transducer: ...
 
 
 # By config.json's model_type.
@@ -28,6 +38,7 @@ _ARCHITECTURES: dict[str, Architecture] = {
     "marian": marian,
     "mistral": llama,
     "mt5": t5,
+    "parakeet_tdt": parakeet,
     "qwen2": llama,
     "qwen3": llama,
     "t5": t5,
@@ -51,6 +62,7 @@ def check_runnable(checkpoint: ModelFolder) -> None:
     checkpoint.tokenizer_kind()
 
 
-def network_of(checkpoint: ModelFolder) -> Network:
-    network = architecture_of(checkpoint).network(checkpoint)
+def network_of(checkpoint: ModelFolder) -> Network | Transducer:
+    if isinstance(network := architecture_of(checkpoint).network(checkpoint), Transducer):
+        return network
     return Generation(checkpoint, start=0, end=0).renormalized(network)

@@ -16,7 +16,7 @@ from livebeam_server.backends.network import (
 )
 from livebeam_server.common.errors import StartupError
 from livebeam_server.common.model import Floats
-from livebeam_server.common.source import Padding
+from livebeam_server.common.source import ROW_SAMPLES, Padding
 from livebeam_server.models.card import Card, Prompt, Speech
 from livebeam_server.models.checkpoint.folder import ModelFolder
 from livebeam_server.models.checkpoint.generation import Generation
@@ -57,6 +57,7 @@ def describe(checkpoint: ModelFolder, controls: Mapping[str, int]) -> Card:
         task = translation if translates else (control("transcribe"), *task)
     speech = Speech(
         mel_bins=config["num_mel_bins"],
+        row_samples=ROW_SAMPLES,
         window_rows=config["max_source_positions"],
         padding=_padding(checkpoint),
         positions=config["max_target_positions"],

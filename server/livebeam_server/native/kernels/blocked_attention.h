@@ -25,16 +25,55 @@ INLINE void add_outer_products(int vectors, const float *scalars, int across, in
     }
 }
 
-/* Widens one head's part of entry t, and fetches that of a later one. The last entry stands in for
- * any past the end. out: [size, rounded up to 8] */
-INLINE void widen_entry(const Blocked *b, int t, int at, int size, float *out) {
-    const int last = b->length - 1, later = t + BLOCKED_ENTRIES;
-    const half *part = b->entries[t < last ? t : last] + at;
-    for (int i = 0; i < size && later <= last; i += 32)
-        __builtin_prefetch(b->entries[later] + at + i, 0, 2);
+/* out: [size, rounded up to 8] */
+INLINE void widen_part(const half *part, int size, float *out) {
     int i = 0;
     for (; i + WIDE <= size; i += WIDE) wide_store(out + i, wide_halves(part + i));
     for (; i < size; i += 8) store(out + i, load_halves_up_to(part + i, size - i));
+}
+
+/* Widens one head's part of entry t, and fetches that of a later one. The last entry stands in for
+ * any past the end. */
+INLINE void widen_entry(const Blocked *b, int t, int at, int size, float *out) {
+    const int last = b->length - 1, later = t + BLOCKED_ENTRIES;
+    for (int i = 0; i < size && later <= last; i += 32)
+        __builtin_prefetch(b->entries[later] + at + i, 0, 2);
+    widen_part(b->entries[t < last ? t : last] + at, size, out);
+}
+
+/* lanes: [size, TILE_QUERIES]; shift: [size], or NULL */
+INLINE void fill_lanes(const Blocked *b, int head, int row, int rows, int vectors, int size,
+                       const float *shift, float *lanes) {
+    for (int r = 0; r < vectors * WIDE; r++) {
+        const float *query = b->queries + (row + (r < rows ? r : 0)) * b->stride + head * size;
+        for (int i = 0; i < size; i++)
+            lanes[i * TILE_QUERIES + r] = (shift ? query[i] + shift[i] : query[i]) * LOG2_E;
+    }
+}
+
+/* Starts the scores. One distance's key meets each query at another entry, along a diagonal. */
+KERNEL void score_distances(const Blocked *b, int head, int row, int rows, float *lanes,
+                            float *widened, float *scores) {
+    const int size = b->heads.size, padded = (size + 7) / 8 * 8;
+    fill_lanes(b, head, row, rows, QUERY_VECTORS, size, b->shift + head * size, lanes);
+    memset(scores, 0, sizeof(float) * (b->length + TILE_SCALARS) * TILE_QUERIES);
+    for (int t = 1 - rows; t < b->length; t += TILE_SCALARS) { /* the first query's entry */
+        wide sums[TILE_SCALARS][QUERY_VECTORS];
+        float products[TILE_SCALARS][TILE_QUERIES];
+        for (int s = 0; s < TILE_SCALARS; s++) {
+            int at = b->position + row - (t + s) + b->reach;
+            at = at < 0 ? 0 : at > 2 * b->reach ? 2 * b->reach : at;
+            widen_part(b->distances + ((size_t)at * b->heads.queries + head) * size, size,
+                       widened + s * padded);
+            for (int v = 0; v < QUERY_VECTORS; v++) sums[s][v] = wide_splat(0);
+        }
+        add_outer_products(QUERY_VECTORS, widened, padded, 1, lanes, size, sums);
+        for (int s = 0; s < TILE_SCALARS; s++)
+            for (int v = 0; v < QUERY_VECTORS; v++) wide_store(products[s] + v * WIDE, sums[s][v]);
+        for (int s = 0; s < TILE_SCALARS; s++)
+            for (int r = t + s < 0 ? -t - s : 0; r < rows && t + s + r < b->length; r++)
+                scores[(t + s + r) * TILE_QUERIES + r] = products[s][r];
+    }
 }
 
 /* One head, for the `rows` rows from `row` on, which fill `vectors` vectors. */
@@ -47,21 +86,21 @@ INLINE void attend_tile(const Blocked *b, int head, int row, int rows, int vecto
     float *scores = widened + BLOCKED_ENTRIES * padded; /* [length, TILE_QUERIES], in doublings */
     wide sums[TILE_SCALARS][QUERY_VECTORS], peaks[QUERY_VECTORS], totals[QUERY_VECTORS];
 
-    for (int r = 0; r < vectors * WIDE; r++) {
-        const float *query = b->queries + (row + (r < rows ? r : 0)) * b->stride + head * size;
-        for (int i = 0; i < size; i++) lanes[i * TILE_QUERIES + r] = query[i] * LOG2_E;
-    }
+    if (b->distances) score_distances(b, head, row, rows, lanes, widened, scores);
+    fill_lanes(b, head, row, rows, vectors, size, NULL, lanes);
     for (int v = 0; v < vectors; v++) peaks[v] = wide_splat(-INFINITY), totals[v] = wide_splat(0);
     for (int t = 0; t < length; t += TILE_SCALARS) {
         for (int s = 0; s < TILE_SCALARS; s++) {
             widen_entry(b, t + s, key_at, size, widened + s * padded);
-            for (int v = 0; v < vectors; v++) sums[s][v] = wide_splat(0);
+            const float *start = scores + (t + s) * TILE_QUERIES;
+            for (int v = 0; v < vectors; v++)
+                sums[s][v] = b->distances ? wide_load(start + v * WIDE) : wide_splat(0);
         }
         add_outer_products(vectors, widened, padded, 1, lanes, size, sums);
         for (int s = 0; s < TILE_SCALARS; s++)
             for (int v = 0; v < vectors; v++) {
                 wide_store(scores + (t + s) * TILE_QUERIES + v * WIDE, sums[s][v]);
-                peaks[v] = wide_maximum(peaks[v], sums[s][v]);
+                if (t + s < length) peaks[v] = wide_maximum(peaks[v], sums[s][v]);
             }
     }
 

@@ -89,6 +89,28 @@ KERNEL void gelu(const float *row, float *out, int width) {
     for (int i = 0; i < width; i += WIDE) wide_store(out + i, wide_gelu(wide_load(row + i)));
 }
 
+/* Each entry is gated once, and added to every row that it reaches. */
+KERNEL void convolve(const Convolution *given) {
+    const Convolution c = *given;
+    for (int r = 0; r < c.rows; r++)
+        memcpy(c.out + r * c.out_stride, c.taps + (2 * c.reach + 1) * c.width, sizeof(float) * c.width);
+    for (int t = -c.reach; t < c.rows + c.reach; t++) {
+        if (c.position + t < 0 || c.position + t >= c.length) continue;
+        const half *entry = c.entries[c.position + t];
+        const int first = t < c.reach ? 0 : t - c.reach;
+        const int end = t + c.reach < c.rows ? t + c.reach + 1 : c.rows;
+        for (int i = 0, left = c.width; left > 0; i += 8, left -= 8) {
+            const floats x = load_halves_up_to(entry + i, left) *
+                             sigmoid(load_halves_up_to(entry + c.width + i, left));
+            for (int r = first; r < end; r++) {
+                float *out = c.out + r * c.out_stride + i;
+                const floats tap = load_up_to(c.taps + (t - r + c.reach) * c.width + i, left, 0);
+                store_up_to(out, left, multiply_add(x, tap, load_up_to(out, left, 0)));
+            }
+        }
+    }
+}
+
 /* Any but ACT_GELU. */
 INLINE floats activate(Activation activation, floats x) {
     switch (activation) {
@@ -255,5 +277,5 @@ static const Kernels kernels = {
     KERNELS_NAME, TILE_ROWS, sizeof(Quantized), to_half, from_half, normalize, pack, quantize,
     MULTIPLY, multiply_sparse, attend,
     find_maxima, find_floor, take_from, sum_strips, dot_rows, largest, log_sum_exp,
-    .recur = recur, .gelu = gelu, .attend_blocked = attend_blocked,
+    .recur = recur, .gelu = gelu, .attend_blocked = attend_blocked, .convolve = convolve,
 };

@@ -12,7 +12,7 @@ int beam_edge(const Batch *batch, int row, int end) {
 }
 
 /* A row that follows another row of the same run must be in its lane. */
-int cut_lanes(const Batch *batch, int wanted, int *edges, int32_t *scratch) {
+int cut_lanes(const Batch *batch, bool is_ordered, int wanted, int *edges, int32_t *scratch) {
     const int rows = batch->rows;
     int32_t *ties = scratch;           /* the last row that each row must be with */
     int32_t *writers = scratch + rows; /* the row that writes each slot, where that row agrees */
@@ -20,7 +20,7 @@ int cut_lanes(const Batch *batch, int wanted, int *edges, int32_t *scratch) {
         ties[row] = row;
         if (batch->slots) writers[batch->slots[row]] = row;
     }
-    for (int row = 0; row < rows && wanted > 1 && batch->slots; row++) {
+    for (int row = 0; row < rows && wanted > 1 && is_ordered && batch->slots; row++) {
         const int before = batch->own.links[batch->slots[row]];
         if (batch->own.positions[row] == 0 || before < 0 || before >= batch->slot_count) continue;
         const int other = writers[before];
@@ -112,5 +112,15 @@ bool attend_together(const Kernels *kernels, Blocked b, const half *cache, int s
     if (!group_rows(&source, 0, 1, &group)) return false;
     b.entries = group.entries;
     for (int head = first_head; head < end_head; head++) kernels->attend_blocked(&b, head, scratch);
+    return true;
+}
+
+bool convolve_rows(const Kernels *kernels, Convolution c, const half *cache, int slot_count,
+                   Context context, void *scratch) {
+    const Source source = {cache, 2 * (size_t)c.width, slot_count, 1, context};
+    Group group = {.entries = scratch};
+    if (!group_rows(&source, 0, 1, &group)) return false;
+    c.entries = group.entries, c.length = context.lengths[0];
+    kernels->convolve(&c);
     return true;
 }

@@ -172,7 +172,20 @@ typedef struct {
     float *out;                 /* [rows, out_stride] */
     size_t stride, out_stride;
     Padding padding;
+    /* Unless NULL, a query plus `shift` also meets the key for its position less the entry's. */
+    const half *distances; /* [2 * reach + 1, query heads * head size] */
+    const float *shift;    /* [query heads * head size] */
+    int reach, position;   /* the first row's. The others follow it. */
 } Blocked;
+
+/* A depthwise convolution along the entries, for neighbouring rows. */
+typedef struct {
+    int rows, position, length, width, reach;
+    const half *const *entries; /* [length], each [2, width]: values, then their gates */
+    const float *taps;          /* [2 * reach + 2, width]. The last row is the bias. */
+    float *out;                 /* [rows, out_stride] */
+    size_t out_stride;
+} Convolution;
 
 /* The floats that attend_blocked works in. */
 static inline size_t blocked_floats(int length, int size) {
@@ -223,6 +236,7 @@ typedef struct {
     /* The audio encoder's. */
     void (*gelu)(const float *row, float *out, int width);
     void (*attend_blocked)(const Blocked *blocked, int head, float *scratch);
+    void (*convolve)(const Convolution *convolution);
 } Kernels;
 
 /* Each is NULL where this processor cannot run it. */

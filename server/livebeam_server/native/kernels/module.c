@@ -168,6 +168,17 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
         Array bias = borrow(held, numbers, "bias", 'f', false, ANY, heads.queries);
         in->numbers = bias.data, in->reach = (bias.rows - 1) / 2;
     }
+    if (kind == TOGETHER && table != Py_None) {
+        Array keys = borrow(held, table, "table", 'e', false, ANY, in->width);
+        in->table = keys.data, in->reach = (keys.rows - 1) / 2;
+        in->numbers = borrow(held, numbers, "shift", 'f', false, 0, in->width).data;
+    }
+    if (kind == CONVOLVE) {
+        in->width = heads.keys * heads.size;
+        Array taps = borrow(held, numbers, "taps", 'f', false, ANY, in->width);
+        in->numbers = taps.data, in->reach = taps.rows / 2 - 1;
+        if (taps.rows % 2) refuse(held, "taps", "has the wrong shape");
+    }
     if (kind == SELECT) {
         in->numbers = optional_vector(held, numbers, "bias", compiled->vocabulary = in->table_rows);
         if (mean_row != Py_None)
@@ -179,7 +190,7 @@ static bool read_instruction(Compiled *compiled, PyObject *fields, Instruction *
         refuse(held, "an instruction", "is wrongly repeated");
     compiled->has[kind] = true, compiled->widths[kind] = in->width,
     compiled->has_source |= in->to_source;
-    if ((kind >= STORE && kind <= TOGETHER) || kind == RECUR)
+    if ((kind >= STORE && kind <= TOGETHER) || kind == RECUR || kind == CONVOLVE)
         compiled->caches = greater(compiled->caches, in->cache + 1);
     return !held->failed;
 }
@@ -206,6 +217,7 @@ static PyObject *compile(PyObject *self, PyObject *args) {
         if (!read_instruction(compiled, PyTuple_GET_ITEM(given, i), compiled->instructions + i,
                               compiled->held + i))
             return Py_DECREF(capsule), NULL;
+    compiled->program.is_ordered = compiled->has[ATTEND] || compiled->has[RECUR];
     return capsule;
 }
 

@@ -159,9 +159,26 @@ static void attend_heads(Run *run, const Cursor *at, int task, int tasks, void *
                        .out = row_of(run, in->to, at->first),
                        .stride = run->strides[in->from],
                        .out_stride = run->strides[in->to],
-                       .padding = in->padding};
+                       .padding = in->padding,
+                       .distances = in->table,
+                       .shift = in->numbers,
+                       .reach = in->reach,
+                       .position = run->batch->own.positions[at->first]};
     if (!attend_together(run->kernels, b, cache_of(run, in), run->batch->slot_count, run->batch->own,
                          heads.queries * task / tasks, heads.queries * (task + 1) / tasks, scratch))
+        atomic_store(&run->failed, true);
+}
+
+static void convolve(Run *run, const Instruction *in, int first, int end, void *scratch) {
+    const Batch *batch = run->batch;
+    const Convolution c = {end - first,
+                           batch->own.positions[first],
+                           .width = in->width,
+                           .reach = in->reach,
+                           .taps = in->numbers,
+                           .out = row_of(run, in->to, first),
+                           .out_stride = run->strides[in->to]};
+    if (!convolve_rows(run->kernels, c, cache_of(run, in), batch->slot_count, batch->own, scratch))
         atomic_store(&run->failed, true);
 }
 
@@ -269,6 +286,9 @@ static void run_task(void *data, int lane, int task, int tasks, int thread) {
         recur(run, at);
     } else if (in->kind == TOGETHER) {
         attend_heads(run, at, task, tasks, scratch);
+    } else if (in->kind == CONVOLVE) {
+        convolve(run, in, at->first + rows * task / tasks, at->first + rows * (task + 1) / tasks,
+                 scratch);
     } else {
         for (int r = rows * task / tasks; r < rows * (task + 1) / tasks; r++)
             if (at->phase == BY_ROWS) counted += work_row(run, lane, at->first + r, scratch);
@@ -351,7 +371,7 @@ Outcome run_program(const Kernels *kernels, const Program *program, const Batch 
         if (!workspace) return NO_MEMORY;
     }
     lay_out(&run, ((uintptr_t)workspace + 63) / 64 * 64, &cutting);
-    run.lanes = cut_lanes(batch, run.lanes, run.edges, cutting);
+    run.lanes = cut_lanes(batch, program->is_ordered, run.lanes, run.edges, cutting);
     pool_run((Job){run.lanes, advance, run_task, &run});
     return atomic_load(&run.failed) ? BAD_INDEX : OK;
 }

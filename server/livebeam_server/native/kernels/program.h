@@ -36,11 +36,13 @@ typedef enum {
     ROTATE,    /* turns the first `width` columns of `to`, by the frequencies in `numbers` */
     STORE,     /* cache[slots] = from, starting at `column` */
     ATTEND,    /* to = attention for the queries in `from`, with any position bias in `numbers` */
-    TOGETHER,  /* to = attention for many queries, which all have the first row's context */
+    TOGETHER,  /* to = attention for many queries, which all have the first row's context. Any
+                  `table` has a key for each distance, and `numbers` the shift. */
     SELECT,    /* answers the query for the states in `to`: see selection.c */
     NORMALIZE_HEADS, /* each head in `width` columns of `to`, starting at `column` */
     GELU,      /* to = gelu(from) */
     RECUR,     /* an SSRU: cache[slots] = its new state, and to += relu(state). from: inputs, gates */
+    CONVOLVE,  /* to = the first row's context, gated and convolved with the taps in `numbers` */
     KINDS
 } Kind;
 
@@ -68,6 +70,7 @@ typedef struct {
     Heads heads;
     const Instruction *instructions;
     int count;
+    bool is_ordered; /* a row may read what the row before it has just stored */
 } Program;
 
 /* Row r attends to the lengths[r] cache slots that end at last[r], each linked to the one before. */
@@ -137,7 +140,7 @@ static inline int divide_up(int a, int b) { return (a + b - 1) / b; }
 
 /* Cuts the rows into at most `wanted` lanes, and returns how many.
  * edges: [wanted + 1]; scratch: [rows + slot_count], which may hold anything. */
-int cut_lanes(const Batch *batch, int wanted, int *edges, int32_t *scratch);
+int cut_lanes(const Batch *batch, bool is_ordered, int wanted, int *edges, int32_t *scratch);
 /* A row at or just after this one where a beam starts, if there is any. */
 int beam_edge(const Batch *batch, int row, int end);
 
@@ -150,6 +153,10 @@ size_t blocked_scratch(int length, int size);
 /* The same for TOGETHER. It fills in the entries. */
 bool attend_together(const Kernels *kernels, Blocked blocked, const half *cache, int slot_count,
                      Context context, int first_head, int end_head, void *scratch);
+
+/* The same for CONVOLVE. scratch: [the context's length] pointers */
+bool convolve_rows(const Kernels *kernels, Convolution convolution, const half *cache,
+                   int slot_count, Context context, void *scratch);
 
 size_t selection_scratch(int vocabulary);
 /* Returns how many tokens it scored in full. estimates: [padded_outputs], which it overwrites. */

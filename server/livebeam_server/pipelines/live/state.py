@@ -9,7 +9,7 @@ from livebeam_server.common.errors import Reason, RequestError
 from livebeam_server.pipelines.live.endings import LONGEST, LOOKAHEAD
 from livebeam_server.pipelines.transcribe.updates import SAMPLE_RATE, SpeechMark, SpokenWord
 
-_VERSION = 2
+_VERSION = 3
 _MOST_BYTES, _MOST_WORDS, _MOST_LANGUAGES = 1 << 19, 10_000, 128
 _MOST_POSITION = 2**48
 _LONGEST_TEXT = 8192

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from livebeam_server.common.errors import WarningKind
 from livebeam_server.common.source import AudioSource
 from livebeam_server.engine.messages import Found, Progress, Segment
 from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, SegmentOutput
 from livebeam_server.pipelines.request import Request
 from livebeam_server.pipelines.transcribe.decode import Transcript, timed
-from livebeam_server.pipelines.transcribe.hearing import heard
 from livebeam_server.pipelines.transcribe.listener import Listener
 from livebeam_server.pipelines.transcribe.updates import SpeechOptions
 from livebeam_server.speech.passages import clip_of
@@ -41,7 +41,7 @@ class _Checked(Transcript):
         options: SpeechOptions,
         is_steered: bool,
     ) -> None:
-        super().__init__(audio, request, lanes)
+        super().__init__(audio, request, lanes, options.language)
         self._listener, self._options = Listener(self.lane, options), options
         self._is_steered = is_steered
 
@@ -57,9 +57,10 @@ class _Checked(Transcript):
         return super().advance(progress._replace(settles=progress.settles and self._is_steered))
 
     async def read(self, found: Found) -> Result:
-        assert self.segment
         result, listener = await super().read(found), self._listener
-        first = listener.reading_of(heard(self.lane.engine, self.segment, found), self._clip)
+        # A reading warns of those too, with their times.
+        result.warnings = [one for one in result.warnings if one.kind != WarningKind.UNKNOWN_OUTPUT]
+        first = listener.reading_of(self.heard, self._clip)
         if self._is_steered:
             omission = first.first_omission(listener.missed_voice)
             result.warnings += [lost_speech(omission)] if omission else first.warnings()

@@ -9,34 +9,36 @@ from livebeam_server.engine.messages import Found, Segment
 from livebeam_server.pipelines.engines.lane import Lanes
 from livebeam_server.pipelines.output import Hypothesis, Result, SegmentOutput
 from livebeam_server.pipelines.request import Request
-from livebeam_server.pipelines.transcribe.hearing import detected_in, heard_words
+from livebeam_server.pipelines.transcribe.hearing import heard
 from livebeam_server.speech.spoken_words import SpokenWord
 
 
 def transcribe(
-    audio: Segment, text: str, request: Request, lanes: Lanes
+    audio: Segment, language: str, text: str, request: Request, lanes: Lanes
 ) -> Iterator[SegmentOutput]:
     """audio: from `speech_segment`. There is no text."""
-    yield Transcript(audio, request, lanes)
+    yield Transcript(audio, request, lanes, language)
 
 
 class Transcript(SegmentOutput):
-    def __init__(self, audio: Segment, request: Request, lanes: Lanes) -> None:
-        segment = request.segment(audio.source, request.steering, audio.prompt)
-        lane = lanes[request.text_options.model]
+    def __init__(self, audio: Segment, request: Request, lanes: Lanes, language: str) -> None:
+        steering = replace(request.steering, likely_words=audio.steering.likely_words)
+        segment = request.segment(audio.source, steering, audio.prompt)
+        lane, self._language = lanes[request.text_options.model], language
         super().__init__(replace(segment, aligned=audio.aligned), (0, 0), lane)
 
     async def read(self, found: Found) -> Result:
+        self.heard = language, languages, no_speech, _ = heard(
+            self.lane.engine, found, self._language
+        )
         result = await super().read(found)
-        result.detected = detected_in(self.lane.engine, found)
+        result.detected = language, languages[language], no_speech
         return result
 
     def _hypothesis(self, found: Found, rank: int, texts: list[str]) -> Hypothesis:
-        engine = self.lane.engine
-        language = detected_in(engine, found)[0]
         spoken = [
-            SpokenWord(word.text, word.start, word.end, word.probability, language)
-            for word in heard_words(engine, found.hypotheses[rank], found.times[rank])
+            SpokenWord(word.text, word.start, word.end, word.probability, self.heard.language)
+            for word in self.heard.hypotheses[rank].words
         ]
         return timed(super()._hypothesis(found, rank, texts), spoken)
 

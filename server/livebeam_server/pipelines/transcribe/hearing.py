@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 
 from livebeam_server.common.errors import Reason, RequestError, quoted
 from livebeam_server.common.source import (
-    ROW_SAMPLES,
-    ROW_SECONDS,
+    HOP_SAMPLES,
     SAMPLE_BYTES,
+    SAMPLE_RATE,
     AudioSource,
     TokenTimes,
 )
@@ -17,12 +17,16 @@ from livebeam_server.engine.messages import Found, Ready, Segment
 from livebeam_server.models.card import Speech
 from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.reports import ANY_LANGUAGE_TOKEN, Finished
-from livebeam_server.speech.spoken_words import HeardWord, spoken_words
+from livebeam_server.speech.spoken_words import HeardWord, spoken_words, text_of, tokens_of
+from livebeam_server.text.languages.identification import language_shares
 from livebeam_server.tokenizers import Tokenizer
 
 # Seconds of silence after the audio. More brings Whisper little closer to its whole window.
 PADDING = 2.0
 _FADING_ROWS = 2  # after the audio, whose features still hold some of it
+_TRANSDUCER_CONTEXT = 24  # tokens of a prefix, which are all that its LSTM is given
+# Seconds of silence, for a transducer's second try. It was not trained on any whole window.
+_TRANSDUCER_PADDING = 0.5
 _CHARACTERS_A_TOKEN = 8  # more than real text has, so that no more is tokenized than can be used
 
 
@@ -47,27 +51,30 @@ class Heard(NamedTuple):
     hypotheses: list[HeardHypothesis]  # best first
 
 
-def default_window(audio_seconds: float) -> float:
-    return audio_seconds + PADDING
+def as_trained(model: SpeechModel) -> float | None:
+    """The window's seconds."""
+    return None if speech_of(model).is_transducer else math.inf
 
 
 def speech_segment(
     model: SpeechModel,
     pcm: bytes,
     *,
-    window_seconds: float,
+    window_seconds: float | None = None,
     language: str,
     options: SearchOptions,
     prefix: tuple[int, ...] = (),
+    prefix_seconds: float = 0.0,
     previous_text: str = "",
     likely_words: Sequence[str] = (),
     banned_phrases: Sequence[str] = (),
     translate: bool = False,
 ) -> Segment:
-    """The window grows to hold the audio and a second of silence, up to the model's limit. An empty
+    """Whisper's window grows to hold the audio and a second of silence, up to its limit. An empty
     language is detected.
 
     prefix: the output's first tokens, which count in neither its score nor max_tokens.
+    prefix_seconds: when the last of them was heard. A transducer writes only what comes after.
     previous_text: the transcript before the audio. As much of its end is used as there is room for,
     and max_tokens is lowered only if the prefix and the likely words leave too few positions.
     """
@@ -77,6 +84,18 @@ def speech_segment(
     if language and language not in speech.languages:
         message = f"the model does not know the language {quoted(language)}"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "source_language")
+    if speech.is_transducer:
+        first_frame = round(prefix_seconds / speech.row_seconds) + 1 if prefix else 0
+        steering = Steering(
+            banned_phrases=tuple(banned_phrases),
+            likely_words=tuple(likely_words),
+            first_frame=first_frame,
+        )
+        if likely_words:
+            width = max(options.beam_width, model.ready.card.steered_width)
+            options = replace(options, beam_width=width)
+        prompt = (model.ready.card.start_token, *prefix[-_TRANSDUCER_CONTEXT:])
+        return Segment(source, options, steering, prompt)
     start = [model.ready.card.start_token, *(speech.translation if translate else speech.task)]
     if None not in speech.languages.values():
         start.insert(1, speech.languages.get(language) or ANY_LANGUAGE_TOKEN)
@@ -103,34 +122,49 @@ def speech_segment(
     )
 
 
-def heard(model: SpeechModel, segment: Segment, found: Found) -> Heard:
-    language, _, no_speech = detected_in(model, found)
-    assert found.detected
-    odds = found.detected.languages
-    languages = {tag: odds[token] for tag, token in speech_of(model).languages.items() if token}
-    ends = model.ready.card.end_tokens
-    hypotheses = [
-        HeardHypothesis(
-            heard_words(model, one, times), one.log_prob, one.score, one.tokens[-1] not in ends
+def heard(
+    model: SpeechModel, found: Found, language: str = "", prefix: Sequence[HeardWord] = ()
+) -> Heard:
+    """language, prefix: those that the search was given."""
+    speech, ends, hypotheses = speech_of(model), model.ready.card.end_tokens, []
+    for one, times in zip(found.hypotheses, found.times, strict=True):
+        whole = _after(prefix, one, times) if speech.is_transducer else (one, times)
+        words = heard_words(model, *whole)
+        hypotheses.append(
+            HeardHypothesis(words, one.log_prob, one.score, one.tokens[-1] not in ends)
         )
-        for one, times in zip(found.hypotheses, found.times, strict=True)
-    ]
+    if not found.detected:  # a transducer names no language
+        languages = language_shares(text_of(hypotheses[0].words), speech.languages)
+        language = language or max(languages, key=languages.__getitem__)
+        return Heard(language, languages, 0.0, hypotheses)
+    token, _, no_speech, odds = found.detected
+    language = next(tag for tag, own in speech.languages.items() if own == token)
+    languages = {tag: odds[token] for tag, token in speech.languages.items() if token}
     return Heard(language, languages or {language: 1.0}, no_speech, hypotheses)
 
 
-def detected_in(model: SpeechModel, found: Found) -> tuple[str, float, float]:
-    """The language, its probability, and the probability of there being no speech."""
-    assert found.detected
-    token, probability, no_speech, _ = found.detected
-    tag = next(tag for tag, own in speech_of(model).languages.items() if own == token)
-    return tag, probability, no_speech
+def _after(
+    prefix: Sequence[HeardWord], found: Finished, times: TokenTimes
+) -> tuple[Finished, TokenTimes]:
+    """With the prefix's tokens before its own, each at the time of its word."""
+    words = [word for word in prefix for _ in word.tokens]
+    log_probs = [one for word in prefix for one in word.log_probabilities or [0] * len(word.tokens)]
+    whole = found._replace(
+        tokens=[*tokens_of(prefix), *found.tokens],
+        token_log_probs=log_probs + found.token_log_probs,
+    )
+    return whole, TokenTimes(
+        [word.start for word in words] + times.starts,
+        [word.end for word in words] + times.ends,
+        [word.attended for word in words] + times.peaks,
+    )
 
 
 def heard_words(model: SpeechModel, hypothesis: Finished, times: TokenTimes) -> list[HeardWord]:
     tokens, pieces = hypothesis.tokens, model.tokenizer.pieces
     if tokens[-1] in model.ready.card.end_tokens:
         tokens = tokens[:-1]
-    words = []
+    words, unknown = [], model.tokenizer.unknown_token
     for text, whole, said in spoken_words([pieces[token] for token in tokens]):
         word = HeardWord(
             text,
@@ -140,6 +174,7 @@ def heard_words(model: SpeechModel, hypothesis: Finished, times: TokenTimes) -> 
             probability=math.exp(sum(hypothesis.token_log_probs[whole])),
             attended=max(times.peaks[said]),
             log_probabilities=tuple(hypothesis.token_log_probs[whole]),
+            has_gap=unknown in tokens[whole],
         )
         words.append(word)
     return words
@@ -150,20 +185,25 @@ def speech_of(model: SpeechModel) -> Speech:
     return model.ready.card.speech
 
 
-def _source(pcm: bytes, window_seconds: float, speech: Speech) -> AudioSource:
+def _source(pcm: bytes, window_seconds: float | None, speech: Speech) -> AudioSource:
     if len(pcm) % SAMPLE_BYTES:
         message = f"audio must be 16-bit samples, and {len(pcm)} bytes are an odd number"
         raise RequestError(Reason.INVALID_FIELD, message, "audio")
-    source = AudioSource(pcm, math.ceil(len(pcm) / (SAMPLE_BYTES * ROW_SAMPLES)))
-    if source.cost > speech.window_rows:
+    row_bytes, seconds = SAMPLE_BYTES * speech.row_samples, AudioSource(pcm, 0).seconds
+    if (rows := math.ceil(len(pcm) / row_bytes)) > speech.window_rows:
         message = (
-            f"audio must last at most {speech.window_rows * ROW_SECONDS:g} seconds at 16 kHz, not"
-            f" {source.seconds:.2f}. A live session takes any length."
+            f"audio must last at most {speech.window_rows * speech.row_seconds:g} seconds at 16"
+            f" kHz, not {seconds:.2f}. A live session takes any length."
         )
         raise RequestError(Reason.TOO_LARGE, message, "audio")
-    least = source.cost + _FADING_ROWS + speech.padding.rows
-    rows = round(min(max(window_seconds / ROW_SECONDS, least), speech.window_rows))
-    return AudioSource(pcm, rows, speech.padding)
+    if speech.is_transducer:
+        silence = SAMPLE_BYTES * int(_TRANSDUCER_PADDING * SAMPLE_RATE) * bool(window_seconds)
+        pcm = (pcm + bytes(silence)).ljust(row_bytes, b"\0")[: speech.window_rows * row_bytes]
+        whole_hops = len(pcm) - len(pcm) % (SAMPLE_BYTES * HOP_SAMPLES)
+        return AudioSource(pcm, math.ceil(whole_hops / row_bytes))
+    wanted = (seconds + PADDING if window_seconds is None else window_seconds) / speech.row_seconds
+    least = rows + _FADING_ROWS + speech.padding.rows
+    return AudioSource(pcm, round(min(max(wanted, least), speech.window_rows)), speech.padding)
 
 
 def _tokens(model: SpeechModel, text: str) -> list[int]:

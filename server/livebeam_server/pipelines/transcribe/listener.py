@@ -5,6 +5,7 @@ language, the clip is cut at the pauses around that place, and the part is read 
 """
 
 import asyncio
+import math
 from collections.abc import Coroutine, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
@@ -13,7 +14,6 @@ from typing import Any, TypeVar
 from livebeam_server.pipelines.engines.lane import Lane
 from livebeam_server.pipelines.transcribe.hearing import (
     Heard,
-    default_window,
     heard,
     speech_of,
     speech_segment,
@@ -35,7 +35,6 @@ from livebeam_server.speech.readings import (
     Languages,
     Reading,
     is_said,
-    other_language,
     well_placed,
 )
 from livebeam_server.speech.spoken_words import (
@@ -45,10 +44,10 @@ from livebeam_server.speech.spoken_words import (
     tokens_of,
     with_likely_words,
 )
+from livebeam_server.text.languages.identification import language_shares
 
-_FULL_WINDOW = 30.0  # seconds, as the model was trained
 _LANGUAGE_SAMPLE = samples(5)
-_FIRST_TOKEN = SearchOptions(beam_width=1, max_tokens=1)
+_FIRST_TOKEN, _GREEDY = SearchOptions(beam_width=1, max_tokens=1), SearchOptions(beam_width=1)
 # A clip that starts in one language has this probability for it, whatever follows. So any later
 # utterance is looked at, unless the model is confident of its words.
 _ONE_LANGUAGE, _CONFIDENT = 0.95, -0.4
@@ -111,7 +110,8 @@ class Listener:
     async def identify(self, clip: Clip) -> Languages:
         start = max(clip.spoken.start - MARGIN, clip.start)
         sample = clip.between(start, min(clip.spoken.stop + MARGIN, start + _LANGUAGE_SAMPLE))
-        return (await self._search(sample.levelled(), "", _FIRST_TOKEN)).languages
+        search = _GREEDY if self._speech.is_transducer else _FIRST_TOKEN
+        return (await self._search(sample, "", search)).languages
 
     async def translate(self, clip: Clip, language: str) -> str:
         """Into English. It is empty if the model finds nothing to say."""
@@ -177,29 +177,32 @@ class Listener:
         search = self._options.search
         if most_tokens and search.min_tokens <= most_tokens < search.max_tokens:
             search = replace(search, max_tokens=most_tokens)
-        found = await self._search(
-            clip.levelled(), language, search, prefix=tokens_of(prefix), **how
-        )
+        found = await self._search(clip, language, search, prefix, **how)
         return self.reading_of(found, clip, prefix)
 
     async def _search(
         self,
-        pcm: bytes,
+        clip: Clip,
         language: str,
         search: SearchOptions,
+        prefix: Sequence[HeardWord] = (),
         full_window: bool = False,
         **how: Any,
     ) -> Heard:
+        engine, prefix = self._lane.engine, _moved(prefix, -seconds(clip.start))
+        language = language if self.tells_languages else self._options.language
         segment = speech_segment(
-            self._lane.engine,
-            pcm,
-            window_seconds=_FULL_WINDOW if full_window else default_window(seconds(len(pcm) // 2)),
-            language=language if self.tells_languages else self._options.language,
+            engine,
+            clip.levelled(),
+            window_seconds=math.inf if full_window else None,
+            language=language,
             options=search,
+            prefix=tokens_of(prefix),
+            prefix_seconds=max(prefix[-1].attended, 0) if prefix else 0,
             banned_phrases=self._options.banned_phrases,
             **how,
         )
-        return heard(self._lane.engine, segment, await (await self._lane.submit(segment)).found())
+        return heard(engine, await (await self._lane.submit(segment)).found(), language, prefix)
 
     async def _checked(self, reading: Reading) -> list[Reading]:
         clip = reading.clip
@@ -235,11 +238,17 @@ class Listener:
         expected = reading.other_language(reading.language) or reading.language
         for one in utterances:
             least = _CONFIDENT if is_mixed or one is not utterances[0] else DOUBTFUL_LOG_PROBABILITY
-            if (
-                one.voice_seconds >= TELLING_VOICE
-                and reading.within(one).confidence < least
-                and other_language(await self.identify(one), expected, one.voice_seconds)
-            ):
+            own = reading.within(one)
+            if one.voice_seconds < TELLING_VOICE:
+                continue
+            if own.confidence < least:
+                own = own._replace(languages=await self.identify(one))
+            elif self._speech.is_transducer:  # it may change its language as it goes
+                shares = language_shares(text_of(own.words), self._speech.languages)
+                own = own._replace(languages=shares)
+            else:
+                continue
+            if own.other_language(expected):
                 return one
         return None
 

@@ -20,7 +20,7 @@ from livebeam_server.speech.passages import (
     samples,
     seconds,
 )
-from livebeam_server.speech.readings import Reading, other_language, with_ends
+from livebeam_server.speech.readings import Reading, gaps_in, other_language, with_ends
 from livebeam_server.speech.spoken_words import HeardWord, Script, text_of, tokens_of
 from livebeam_server.text.words import STOPS
 
@@ -193,7 +193,8 @@ class Realtime:
             if not (words or self._settled):
                 self._before = ""  # the same sentence may have been said again
             self._restart(cut if words else clip.start, words)
-            return [self._update(self._start, words, unsettled.words[len(words) :])]
+            tail, warnings = unsettled.words[len(words) :], [*gaps_in(words)]
+            return [self._update(self._start, words, tail, warnings=warnings)]
         # It has been read so already. The newest sound may be half a word, and is left for later.
         end = around.end
         if end == clip.end:
@@ -218,6 +219,7 @@ class Realtime:
         rivals = [text for text in reading.rivals if text.startswith(text_of(settled))]
         others = [text.removeprefix(text_of(settled)) for text in rivals]
         warnings = self._new_warnings(reading, WarningKind.OTHER_LANGUAGE) if settled else []
+        warnings += gaps_in(settled)
         return self._update(clip.end, settled, tail, others, warnings=warnings)
 
     def _count_final(self, words: Sequence[HeardWord], heard: float) -> int:
@@ -296,6 +298,8 @@ class Realtime:
         warnings: Sequence[ResultWarning] = (),
     ) -> TranscriptUpdate:
         self._covered = max(self._covered, covered)
+        heard = samples(self._settled[-1].attended) if self._settled else 0
+        text = text_of(self._settled)
         return TranscriptUpdate(
             self._language,
             settled=self._script.settle(settled),
@@ -303,7 +307,7 @@ class Realtime:
             other_tails=list(other_tails),
             covered=seconds(self._covered),
             paused=paused,
-            mark=SpeechMark(self._start, text_of(self._settled), self._language, self._covered),
+            mark=SpeechMark(self._start, text, self._language, self._covered, max(heard, 0)),
             warnings=warnings,
         )
 

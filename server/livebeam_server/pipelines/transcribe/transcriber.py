@@ -9,9 +9,10 @@ from livebeam_server.pipelines.transcribe.listener import Listener
 from livebeam_server.pipelines.transcribe.realtime import Realtime
 from livebeam_server.pipelines.transcribe.recording import Recording
 from livebeam_server.pipelines.transcribe.updates import SpeechMark, SpeechOptions, TranscriptUpdate
-from livebeam_server.speech.passages import MARGIN, AudioBuffer, samples
+from livebeam_server.speech.passages import MARGIN, AudioBuffer, samples, seconds
 from livebeam_server.speech.spoken_words import HeardWord
 from livebeam_server.speech.voice import FRAME
+from livebeam_server.tokenizers import adds_space
 
 BACKLOG_SECONDS = 90
 # The frames that the voice detector takes at once. More are cheaper, and fewer are sooner.
@@ -92,5 +93,8 @@ class Transcriber:
         """As one word, which the first search parts and times."""
         if not (text := self._mark.settled):
             return []
-        tokens = tuple(self._lane.engine.tokenizer.encode_target(text))
-        return [HeardWord(text, tokens, 0.0, 0.0, 1.0, 0.0)]
+        tokenizer = self._lane.engine.tokenizer
+        spelled = text.removeprefix(" ") if adds_space(tokenizer) else text
+        tokens = tuple(tokenizer.encode_target(spelled))
+        start, end = seconds(self._mark.sample), seconds(self._mark.last_word)
+        return [HeardWord(text, tokens, start, max(start, end), 1.0, end)]

@@ -1,6 +1,6 @@
 """Tells what language a text is in, and when a sentence is surely in another than it was said."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,6 +48,15 @@ def text_language(text: str, known: Container[str] | None = None, likely: str = 
     usable = next((one for one in guesses if known is None or one.language in known), best)
     is_plausible = best.probability < _LIKELY or usable.probability > _CLOSE * best.probability
     return usable if is_plausible or _are_alike(best.language, usable.language) else best
+
+
+def language_shares(text: str, known: Iterable[str]) -> dict[str, float]:
+    """The probability of each of these. Without words, English leads by a little."""
+    ranked = _ranked(text) if _WORD.search(text) else {"en": 0.01}
+    return {
+        tag: min(sum(p for one, p in ranked.items() if one == tag or _are_alike(one, tag)), 1.0)
+        for tag in known
+    }
 
 
 def sentence_language(text: str, main: Guess, known: Container[str] | None) -> Guess:
