@@ -38,7 +38,8 @@ def their_tokens(model: str, sounds: list[bytes]) -> list[list[int]]:
     network, extract = _peer(model)
     samples = [np.frombuffer(pcm, "<i2") / 32768 for pcm in sounds]
     with torch.inference_mode():
-        output = network.generate(**extract(samples, sampling_rate=16000, return_tensors="pt"))
+        inputs = extract(samples, sampling_rate=16000, return_tensors="pt")
+        output = network.generate(**inputs, max_new_tokens=4000)
     unwritten = network.config.blank_token_id, network.config.pad_token_id
     return [[token for token in row if token not in unwritten] for row in output.sequences.tolist()]
 

@@ -1,17 +1,23 @@
+import asyncio
+import io
 import json
+import math
 import signal
 import subprocess
 import sys
 import threading
 from argparse import Namespace
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
+import segno
 
 from livebeam.commands.session_options import SPEECH_MODEL, TRANSLATION_MODEL, private_models
 from livebeam_server.service.flags import DEFAULT_MODEL
 from tests.caption.sounds import save, save_tracks, streaming_wav_header, tone
 from tests.client.scripted import PATIENCE
+from tests.gateway.viewers import view
 from tests.servers import wait_until
 
 TEXT = "Good morning.\nIt is raining.\n"
@@ -208,7 +214,8 @@ def test_silence_is_no_failure_and_replaces_nothing(caption, folder):
         ("talk.wav -o no/a.srt", "cannot write no/a.srt"),
         ("talk.wav -o .", "cannot write ."),
         ("talk.wav --to de fr --format srt", "need a file each"),
-        ("talk.wav --to de fr --glossary terms.csv", "terms for one language"),
+        ("talk.wav --glossary terms.csv", "give --to as well"),
+        ("talk.wav --share 8060", "must be HOST:PORT"),
         ("talk.wav --track 2", "has no track '2'; it has 1 sound track"),
         ("--microphone --track 1", "the microphone has no tracks"),
         ("talk.wav --pcm 16", "--pcm takes the sample rate"),
@@ -302,10 +309,18 @@ class PortAudioError(Exception):
 def sounddevice(listener, *, has_device=True, unplugged=False):
     """Hears 2.5 seconds at 48 kHz. The last block comes as the stream stops, after Ctrl-C."""
 
-    def query_devices(kind):
+    def query_devices(device=None, kind=None):
+        names = {"Speakers": 0, "Headset": 1, "Desk mixer": 2}
+        devices = [
+            {"name": name, "index": inputs, "max_input_channels": inputs, "hostapi": 0}
+            | {"default_samplerate": 48_000.0}
+            for name, inputs in names.items()
+        ]
         if not has_device:
             raise PortAudioError("Error querying device -1")
-        return {"name": "Headset", "default_samplerate": 48_000.0}
+        if device not in (None, 2, "mixer"):
+            raise ValueError("No input device matching")
+        return devices[2 if device else 1] if kind else devices
 
     def interrupt():
         wait_until(lambda: listener.heard)
@@ -314,7 +329,8 @@ def sounddevice(listener, *, has_device=True, unplugged=False):
     class RawInputStream:
         active = not unplugged
 
-        def __init__(self, rate, _block, *, callback, **_):
+        def __init__(self, rate, _block, *, callback, device, **_):
+            listener.device = device
             status = SimpleNamespace(input_overflow=False)
             self.hear = lambda seconds: callback(tone(seconds, rate), 0, None, status)
 
@@ -328,8 +344,68 @@ def sounddevice(listener, *, has_device=True, unplugged=False):
             self.hear(0.5)
 
     return SimpleNamespace(
-        PortAudioError=PortAudioError, query_devices=query_devices, RawInputStream=RawInputStream
+        PortAudioError=PortAudioError,
+        query_devices=query_devices,
+        query_hostapis=lambda _: {"name": "ALSA"},
+        default=SimpleNamespace(device=(1, 0)),
+        RawInputStream=RawInputStream,
     )
+
+
+@pytest.mark.parametrize("choice", ["2", "mixer"])
+def test_microphones_are_listed_and_chosen(caption, listener, monkeypatch, choice):
+    monkeypatch.setitem(sys.modules, "sounddevice", sounddevice(listener))
+    assert caption("--list-microphones").out == "1\tHeadset\tALSA\tdefault\n2\tDesk mixer\tALSA\n"
+    assert caption(f"--microphone {choice}") == (0, TEXT, "")
+    assert listener.device == 2
+    assert "'tuba' does not name one input" in caption("--microphone tuba").err
+
+
+def test_a_terminal_shows_the_microphones_level(caption, listener, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", sounddevice(listener))
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr("livebeam.commands.caption.display.no_echo", nullcontext)
+    peak = max(memoryview(tone(1, 48_000)).cast("h"))
+    assert f" {20 * math.log10(peak / 2**15):3.0f} dB" in caption("--microphone").out
+
+
+def test_a_file_of_likely_words_joins_the_flags(caption, listener, folder):
+    (folder / "names.txt").write_text("Ada Lovelace\r\n\r\n  Brontë \r\ngRPC", "utf-8-sig")
+    assert caption("talk.wav --likely gRPC --likely-file names.txt").code == 0
+    assert listener.starts[0].steering.likely_words == ["gRPC", "Ada Lovelace", "Brontë"]
+
+
+def test_each_language_takes_its_own_column_of_a_glossary(caption, listener, folder):
+    (folder / "terms.csv").write_text("en,fr,de\nbeam,faisceau,Strahl\n")
+    assert caption("talk.wav --to de fr --glossary terms.csv --from en").code == 0
+    entries = listener.starts[0].steering.glossary
+    assert [(one.source, one.target, one.target_language) for one in entries] == [
+        ("beam", "Strahl", "de"),
+        ("beam", "faisceau", "fr"),
+    ]
+    (folder / "terms.csv").write_text("beam,Strahl\n")
+    assert "terms for one language" in caption("talk.wav --to de fr --glossary terms.csv").err
+
+
+def test_viewers_at_the_printed_link_get_what_the_speaker_gets(listener, folder):
+    flags = f"caption talk.wav --server {listener.address} --to de --share 127.0.0.1:0".split()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([sys.executable, "-m", "livebeam", *flags], **pipes) as speaker:
+        drawing = []
+        while "http://" not in (line := speaker.stderr.readline()):
+            drawing.append(line)
+        link = line.split()[-1]
+        segno.make(link).terminal(expected := io.StringIO(), border=2, compact=True)
+        assert "".join(drawing) == expected.getvalue()
+        assert asyncio.run(view(link, "de")) == TEXT.upper()
+        while "catch up" not in speaker.stderr.readline():
+            pass
+        assert asyncio.run(view(link)) == TEXT
+        speaker.send_signal(signal.SIGINT)
+        assert (speaker.communicate()[0], speaker.returncode) == (TEXT.upper(), 0)
+    assert listener.starts[0].session.realtime
 
 
 def test_ctrl_c_is_how_the_microphone_ends(caption, listener, folder, monkeypatch):

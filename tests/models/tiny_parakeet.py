@@ -10,7 +10,7 @@ from tests.models.tiny import write_json
 from tests.models.tiny_whisper import WORDS
 
 _MODEL, _DECODER, _CHANNELS, _BINS, _LAYERS = 40, 24, 6, 32, 2
-DURATIONS = [0, 1, 2, 4]
+DURATIONS = [0, 1, 2, 3]
 
 
 def save_parakeet(folder, *, biased=False, words=WORDS, size=0):
@@ -47,7 +47,7 @@ def save_parakeet(folder, *, biased=False, words=WORDS, size=0):
     weights = _weights(blank + 1, biased)
     bias = weights["joint.head.bias"]
     bias[[vocabulary[name] for name in (*spaced, ".")]] += 6
-    bias[[blank, durations[0]]] += 4.5, -0.5
+    bias[[blank, durations[0]]] += 5.4, 0.3
     save_file(weights, folder / "model.safetensors")
     return folder
 

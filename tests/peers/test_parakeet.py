@@ -67,9 +67,9 @@ def test_greedy_search_writes_transformers_tokens_at_its_frames(seeded, backend,
     (folder, theirs), sounds = seeded, [sound(1 + seed, seed) for seed in range(6)]
     monkeypatch.setattr(loading, "choose_backend", lambda *_: BACKENDS[backend][0]())
     loaded = tiny.loaded_from(folder)
-    segments = [segment_of(loaded, pcm, search={"max_tokens": 60}) for pcm in sounds]
+    segments = [segment_of(loaded, pcm) for pcm in sounds]
     for pcm, found in zip(sounds, outcomes_of(loaded, segments), strict=True):
-        output = theirs.generate(**inputs_of(pcm))
+        output = theirs.generate(**inputs_of(pcm), max_new_tokens=1000)
         tokens, durations = output.sequences[0], output.durations[0]
         is_written = tokens != loaded.card.start_token
         best = found.hypotheses[0]

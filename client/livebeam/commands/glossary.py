@@ -56,10 +56,37 @@ def read_glossary(
     target_language: str | None = None,
 ) -> list[tuple[str, str]]:
     """The (source, target) pairs, in the file's order. Raises FileError for a doubtful file."""
-    lines = read_lines(path, encoding)
-    path = display_name(path)
-    rows = _rows(path, "\n".join(lines))
-    start, source_column, target_column = _layout(path, rows, (source_language, target_language))
+    name, rows = _table(path, encoding)
+    return _terms(name, rows, *_layout(name, rows, (source_language, target_language)))
+
+
+def read_glossaries(
+    path: str, encoding: str | None, source_language: str | None, target_languages: list[str]
+) -> list[dict[str, str]]:
+    """Its entries for each of these languages, which need a column each."""
+    name, rows = _table(path, encoding)
+    layouts = {one: _layout(name, rows, (source_language, one)) for one in target_languages}
+    if len(set(layouts.values())) < len(set(map(_language, layouts))):
+        raise FileError(
+            f"{name} has terms for one language: give --to just one, or give the file a header "
+            "with a column for each, such as en,de,fr"
+        )
+    return [
+        {"source": source, "target": target, "target_language": language}
+        for language, layout in layouts.items()
+        for source, target in _terms(name, rows, *layout)
+    ]
+
+
+def _table(path: str, encoding: str | None) -> tuple[str, list[_Row]]:
+    """Its name for messages, and its rows."""
+    text, name = "\n".join(read_lines(path, encoding)), display_name(path)
+    return name, _rows(name, text)
+
+
+def _terms(
+    path: str, rows: list[_Row], start: int, source_column: int, target_column: int
+) -> list[tuple[str, str]]:
     width = max(rows[start - 1].filled) + 1 if start else target_column + 1
 
     entries: dict[str, tuple[str, str, int]] = {}

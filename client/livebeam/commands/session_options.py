@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from livebeam.commands.connection import TRANSLATION_MODEL, default_translators
-from livebeam.commands.glossary import read_glossary
+from livebeam.commands.glossary import read_glossaries
 from livebeam.commands.options import add_option
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.sdk.options import FLAGS, SESSION_FLAGS, LiveOptions
@@ -38,10 +38,10 @@ def session_options(args: argparse.Namespace) -> LiveOptions:
     if args.server is None:
         given.pop("models", None)  # the private server has only those
     if args.glossary is not None:
-        if len(args.target_languages) != 1:
-            raise InvalidRequestError("--glossary has terms for one language: give --to just one")
-        given["glossary"] = read_glossary(
-            args.glossary, args.encoding, args.source_language, args.target_languages[0]
+        if not args.target_languages:
+            raise InvalidRequestError("--glossary is for translations: give --to as well")
+        given["glossary"] = read_glossaries(
+            args.glossary, args.encoding, args.source_language, args.target_languages
         )
     return cast(LiveOptions, given)
 

@@ -54,13 +54,14 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 def run(args: argparse.Namespace) -> int:
     packages = ("babel", "budoux", "python_multipart", "starlette", "uvicorn", "websockets")
     require_extra("web", "web", *packages)
-    from livebeam.gateway.serving import Gateway, listen
+    from livebeam.gateway.connections import listen
+    from livebeam.gateway.serving import Gateway
 
     # Without --server, --model says what the private server loads, which has only those.
     model = args.models[-1] if args.server and args.models else None
     settings = Settings.from_flags(args, "--", model=model, shares_cache=args.share_prompt_cache)
     # The port comes first, so that a taken one is reported before a model is downloaded.
-    with listen(settings) as listener:
+    with listen(settings.listen, "--listen") as listener:
         is_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
         if not (is_loopback or args.allow_unauthenticated):
             raise InvalidRequestError(

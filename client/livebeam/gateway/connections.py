@@ -1,12 +1,17 @@
-"""Drops the connections that would only hold a file descriptor: idle, half sent, or not read."""
+"""Accepts connections, and drops those that would only hold a file descriptor: idle, half sent, or
+not read."""
 
 import asyncio
+import socket
 import ssl
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import Any, cast
 
+import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
@@ -20,6 +25,48 @@ STALL_SECONDS = 60
 ACCEPTED_AT_ONCE = 16
 _SPARE_DESCRIPTORS = 128
 _MAX_CONNECTIONS = 4096
+_STOP_SECONDS = 2  # for a client that has stalled in the middle of a request
+_TICKS_A_SECOND = 10  # uvicorn's
+
+
+def listen(address: str, flag: str) -> socket.socket:
+    """address: HOST:PORT, as this flag gave it."""
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise OSError(f"cannot listen on {address} ({cause}); change {flag}") from None
+    # Connections inherit this. Without it, small updates wait for one another.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class WatchingServer(uvicorn.Server):
+    def __init__(self, app: ASGIApp, **config: Any) -> None:
+        """config: as uvicorn takes it."""
+        usual: dict[str, Any] = {
+            "http": Connection,
+            "backlog": ACCEPTED_AT_ONCE,
+            "lifespan": "off",
+            "log_config": None,
+            "access_log": False,
+            "server_header": False,
+            "timeout_graceful_shutdown": _STOP_SECONDS,
+        }
+        super().__init__(uvicorn.Config(app, **usual | config))
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(socket.SOMAXCONN)  # asyncio has made the queue as short as its batches
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_A_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                cast(Watched, connection).drop_if_overdue()
+        return await super().on_tick(counter)
 
 
 class Watched:
@@ -153,6 +200,19 @@ class Handshake(asyncio.Protocol, Watched):
             self._next.connection_made(secure)
             if self._early:
                 self._next.data_received(b"".join(self._early))
+
+
+def make_room(calls: int) -> int:
+    """Returns how many of them can run at once, with connections to spare for short requests."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _MAX_CONNECTIONS if hard == resource.RLIM_INFINITY else min(hard, _MAX_CONNECTIONS)
+        if 0 <= soft < wanted:
+            with suppress(ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return min(calls, _capacity() * 3 // 4)
 
 
 def _capacity() -> int:

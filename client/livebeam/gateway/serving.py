@@ -8,41 +8,16 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, cast
-
-import uvicorn
+from typing import Any
 
 import livebeam
 from livebeam.gateway.app import create_app
-from livebeam.gateway.connections import (
-    ACCEPTED_AT_ONCE,
-    Connection,
-    Handshake,
-    SocketConnection,
-    Watched,
-)
+from livebeam.gateway.connections import Connection, Handshake, SocketConnection, WatchingServer
 from livebeam.gateway.settings import Settings
 from livebeam.gateway.upstream import Upstream
 
-# For a client that has stalled in the middle of a request.
-_STOP_SECONDS = 2
-_TICKS_A_SECOND = 10  # uvicorn's
 
-
-def listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    port = int(settings.listen.rpartition(":")[2])
-    try:
-        listener = socket.create_server((settings.host, port), family=family)
-    except OSError as error:
-        cause, flag = str(error.strerror).partition(" (")[0], f"{settings.flag_prefix}listen"
-        raise OSError(f"cannot listen on {settings.listen} ({cause}); change {flag}") from None
-    # Connections inherit this. Without it, small updates wait for one another.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-class Gateway(uvicorn.Server):
+class Gateway(WatchingServer):
     def __init__(
         self,
         settings: Settings,
@@ -55,23 +30,16 @@ class Gateway(uvicorn.Server):
         self._upstream = Upstream(settings, client, server)
         self.load_certificates()
         handshake: Any = partial(Handshake, lambda: self._context)
-        config = uvicorn.Config(
+        super().__init__(
             create_app(self._upstream),
             http=handshake if settings.tls else Connection,
-            backlog=ACCEPTED_AT_ONCE,
-            lifespan="off",
             ws=SocketConnection,
             # Up to here, a frame that is too large is told so in an error like any other.
             ws_max_size=2 * settings.max_body_bytes,
             ws_per_message_deflate=False,
             # A pong waits behind the caller's input, which a recording's session takes slowly.
             ws_ping_timeout=None,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_graceful_shutdown=_STOP_SECONDS,
         )
-        super().__init__(config)
 
     def load_certificates(self) -> None:
         if tls := self._settings.tls:
@@ -95,14 +63,10 @@ class Gateway(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         for listener in sockets or ():
-            listener.listen(socket.SOMAXCONN)  # asyncio has made the queue as short as its batches
             self._on_ready(_url_of(listener, "https" if self._settings.tls else "http"))
 
     async def on_tick(self, counter: int) -> bool:
         self._upstream.supervise()
-        if counter % _TICKS_A_SECOND == 0:
-            for connection in list(self.server_state.connections):
-                cast(Watched, connection).drop_if_overdue()
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -217,10 +217,14 @@ def prompt_of(prompt: str | None, options: TranslateOptions) -> str:
 def _glossary(entries: tuple[Any, ...]) -> Steering:
     steering, name = Steering(), "glossary"
     for entry in entries:
-        if isinstance(entry, Mapping) and entry.keys() == {"source", "target"}:
-            entry = entry["source"], entry["target"]
-        source, target = _pair(name, entry)
-        steering.glossary.add(source=_text(name, source), target=_text(name, target))
+        language = ""
+        if isinstance(entry, Mapping) and entry.keys() - {"target_language"} == {
+            "source",
+            "target",
+        }:
+            language, entry = entry.get("target_language", ""), (entry["source"], entry["target"])
+        source, target, language = (_text(name, one) for one in (*_pair(name, entry), language))
+        steering.glossary.add(source=source, target=target, target_language=language)
     return steering
 
 

@@ -209,9 +209,11 @@ class SegmentPrefix(_message.Message):
     def __init__(self, start: _Optional[int] = ..., end: _Optional[int] = ..., prefix: _Optional[str] = ...) -> None: ...
 
 class GlossaryEntry(_message.Message):
-    __slots__ = ("source", "target")
+    __slots__ = ("source", "target", "target_language")
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     source: str
     target: str
-    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ...) -> None: ...
+    target_language: str
+    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., target_language: _Optional[str] = ...) -> None: ...

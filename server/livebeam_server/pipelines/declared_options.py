@@ -40,7 +40,7 @@ class SteeringOptions:
     source_incomplete: bool = False
     required_phrases: Sequence[str] = ()
     banned_phrases: Sequence[str] = ()
-    glossary: Rows[tuple[str, str]] = ()
+    glossary: Rows[tuple[str, str, str]] = ()
     segment_prefixes: Rows[tuple[int, int, str]] = ()
     likely_words: Sequence[str] = ()
     stop: Sequence[str] = ()

@@ -36,11 +36,13 @@ from livebeam_server.planning.routing import (
 )
 from livebeam_server.search.options import WIDEST_PLAIN_BEAM, SearchOptions, Steering, check_range
 from livebeam_server.text.formats import InputFormat, Span
+from livebeam_server.text.languages.tags import is_same_language
 from livebeam_server.text.protection.glossary import Glossary
 from livebeam_server.text.splitting import is_blank
 
 _SHORTEST_SECRET, _LONGEST_SALT = 32, 1024
 _MAX_TRACE_CELLS = 16384
+_MOST_GLOSSARY_LANGUAGES = 256
 # Beyond any real text's ratio. It spares the front from tokenizing what it would only refuse.
 _CHARACTERS_A_TOKEN = 32
 _ONLY_FOR_TEXT = {
@@ -50,7 +52,7 @@ _ONLY_FOR_TEXT = {
 }
 _LEAVE_WORDS_FREE = {"likely_words", "banned_phrases", "previous"}
 
-Entries = Rows[tuple[str, str]]
+Entries = Rows[tuple[str, str, str]]
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Plan:
     max_output_tokens: int
 
     def with_glossary(self) -> Request:
-        return replace(self.request, glossary=checked_glossary(self.glossary, self.limits))
+        target = self.request.text_options.target_language
+        return replace(self.request, glossary=checked_glossary(self.glossary, self.limits, target))
 
     def check_text(self, text: str, field: str = "text") -> None:
         if self.request.is_whole:
@@ -184,11 +187,15 @@ def checked_phrases(field: str, phrases: Sequence[str], limits: Limits) -> tuple
 
 
 @lru_cache(maxsize=4)  # each line of a file brings the same one
-def checked_glossary(entries: Entries, limits: Limits) -> Glossary:
+def checked_glossary(entries: Entries, limits: Limits, target: str) -> Glossary:
+    """For translations into this language. Its own entries overrule those for all."""
     check_size("glossary", len(entries), limits.max_glossary_entries, "entries")
-    listed = list(entries)
-    _check_each("glossary", [term for entry in listed for term in entry], limits)
-    return Glossary(listed)
+    listed = sorted(entries, key=lambda entry: not entry[2])
+    _check_each("glossary", [term for entry in listed for term in entry[:2]], limits)
+    languages = {language for _, _, language in listed if language}
+    check_size("glossary", len(languages), _MOST_GLOSSARY_LANGUAGES, "target languages")
+    fitting = {"", *(one for one in languages if is_same_language(one, target))}
+    return Glossary(entry[:2] for entry in listed if entry[2] in fitting)
 
 
 def _plan(way: Route, limits: Limits, asked: Asked) -> Plan:

@@ -44,7 +44,7 @@ class AskedSession(NamedTuple):
     session: SessionOptions
     search: dict[str, Any]  # the options that are set, by name
     steering: SteeringOptions
-    glossary: Glossary
+    glossaries: dict[str, Glossary]  # by the target language
 
 
 class SessionModels:
@@ -60,7 +60,7 @@ class SessionModels:
     ) -> None:
         """Refuses all that would be wrong for text and for speech alike."""
         self._pool, self._limits, self._admit, self._held = pool, limits, admit, held
-        self._session, self._asked, steering, self._glossary = asked
+        self._session, self._asked, steering, self._glossaries = asked
         for name in set_fields(steering):
             if name not in _STEERING:
                 message = f"a session takes no {name}, only {', '.join(_STEERING)}"
@@ -193,7 +193,7 @@ class SessionModels:
             TextOptions(model.name, *languages, protect=session.protect),
             whole,
             Steering(banned_phrases=self._banned),
-            glossary=self._glossary,
+            glossary=self._glossaries[target],
             max_phrases=self._limits.max_phrases,
             pivot=pivot,
         )

@@ -106,12 +106,16 @@ class _Beam:
 
         reached = (one for one in table.values() if one.arrivals)
         ranked = sorted(reached, key=lambda one: -one.log_prob - one.bonus)
-        self.hypotheses = ranked[: task.options.beam_width]
+        # Only the best one ends the search by growing too long.
+        most = task.options.max_tokens
+        is_cut = bool(ranked) and len(ranked[0].tokens) == most
+        fitting = [one for one in ranked if is_cut or len(one.tokens) < most]
+        self.hypotheses = fitting[: task.options.beam_width]
         task.steps, task.rows = task.steps + 1, task.rows + len(rows)
         self.frame = min((min(one.arrivals) for one in self.hypotheses), default=self._end)
         self._stays -= self.frame == frame
         self.extended = [one for one in self.hypotheses if self.frame in one.arrivals]
-        if any(len(one.tokens) == task.options.max_tokens for one in self.hypotheses):
+        if is_cut:
             self._finish(StopReason.MAX_TOKENS)
         elif self.frame == self._end:
             self._finish(StopReason.STOP_RULE)

@@ -71,7 +71,8 @@ class HttpPort(Child):
 def _serve(leftovers: ExitStack, channel: Channel) -> None:
     settings, folder = channel.receive()
     leftovers.callback(shutil.rmtree, folder, ignore_errors=True)  # the server may be killed
-    from livebeam.gateway.serving import Gateway, listen
+    from livebeam.gateway.connections import listen
+    from livebeam.gateway.serving import Gateway
 
     log_in_background()
     # A stranger's bad request is no news, and a flood of them would drown the server's log.
@@ -79,7 +80,8 @@ def _serve(leftovers: ExitStack, channel: Channel) -> None:
     # Whether to try again is the caller's choice, as it is over gRPC.
     client = livebeam.RelayClient(f"unix:{folder}/socket", retries=0)
     try:
-        gateway, listener = Gateway(settings, client, channel.send), listen(settings)
+        gateway = Gateway(settings, client, channel.send)
+        listener = listen(settings.listen, "--http-listen")
     except (OSError, livebeam.LivebeamError) as error:
         channel.send(StartupError(str(error)))
         return

@@ -41,9 +41,12 @@ async def serve_session(call: Call, pool: ModelPool, limits: Limits, admission: 
             raise RequestError(Reason.INVALID_FIELD, message, "start")
         start, seal, checkpoint = first.start, _Seal(first.start), None
         steering = steering_in(start.steering)
-        glossary = await asyncio.to_thread(checked_glossary, steering.glossary, limits)
         options = SessionOptions(**set_in(start.session))
-        asked = AskedSession(options, set_in(start.search), steering, glossary)
+        glossaries = {
+            target: await asyncio.to_thread(checked_glossary, steering.glossary, limits, target)
+            for target in options.target_languages[: limits.max_tracks] or [""]
+        }
+        asked = AskedSession(options, set_in(start.search), steering, glossaries)
         choose = partial(SessionModels, pool, limits, asked, admission.rows, held)
         own = await pool.registry.widening(choose)
         if start.HasField("checkpoint"):

@@ -89,12 +89,18 @@ def test_the_options_reach_the_server_and_each_track_downloads(captions):
     page.get_by_label("Spoken language").select_option("en")
     page.get_by_label("Settles").fill("1")
     page.get_by_label("Likely words").fill("Ada Lovelace, gRPC,")
+    page.locator("#caption-glossaries").get_by_text("Captions in German").click()
+    page.locator("#caption-glossaries").get_by_label("Source term").fill("engine")
+    page.locator("#caption-glossaries").get_by_label("Required translation").fill("Maschine")
     choose(page, "My talk.wav", wav(NOISE, rate=48000, channels=2))
     expect_status(page, "Captioned My talk.wav")
 
     session = {"source_language": "en", "target_languages": ["de"], "caution": 1, "realtime": False}
     assert session.items() <= calls.starts[0]["session"].items()
-    assert calls.starts[0]["steering"] == {"likely_words": ["Ada Lovelace", "gRPC"]}
+    assert calls.starts[0]["steering"] == {
+        "likely_words": ["Ada Lovelace", "gRPC"],
+        "glossary": [{"source": "engine", "target": "Maschine", "target_language": "de"}],
+    }
     assert len(calls.audio[0]) == len(NOISE) // 6
     expect(page.locator("main script, #tracks img")).to_have_count(0)
 

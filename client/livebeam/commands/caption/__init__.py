@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from livebeam.commands.caption.microphone import Microphone
+from livebeam.commands.caption.audience import audience
+from livebeam.commands.caption.microphone import Microphone, list_microphones
 from livebeam.commands.caption.outputs import Outputs
 from livebeam.commands.caption.sources import Feeder, SoundSource, open_sound
 from livebeam.commands.connection import add_connection_arguments, connect
@@ -22,6 +23,8 @@ from livebeam.commands.session_options import (
     private_models,
     session_options,
 )
+from livebeam.files import read_lines
+from livebeam.gateway.settings import parse_address
 from livebeam.sdk.errors import InvalidRequestError
 from livebeam.subtitles import FORMATS
 
@@ -39,6 +42,7 @@ examples:
   livebeam caption film.mp4 -o film.srt
   livebeam caption film.mp4 --to de fr -o film.vtt      # film.de.vtt, film.fr.vtt, film.en.vtt
   livebeam caption --microphone --from en --to de
+  livebeam caption --microphone --to de fr --share 0.0.0.0:8060
   arecord -q -t raw -f S16_LE -r 16000 | livebeam caption --pcm 16000"""
 _PCM_RATES = range(4_000, 768_001)
 
@@ -54,7 +58,14 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group = parser.add_argument_group("input")
     source = group.add_mutually_exclusive_group()
     source.add_argument("file", nargs="?", metavar="FILE|-", help="sound or video, in any format")
-    source.add_argument("--microphone", action="store_true", help="listen to the default input")
+    source.add_argument(
+        "--microphone",
+        nargs="?",
+        const="",
+        metavar="N|NAME",
+        help="listen to the default input, or to the one with this number or name",
+    )
+    source.add_argument("--list-microphones", action="store_true", help="list them, and stop")
     group.add_argument(
         "--track",
         metavar="N|LANGUAGE",
@@ -69,7 +80,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "--realtime",
         action=argparse.BooleanOptionalAction,
-        help="caption it live, at speaking pace (default: the microphone, and a pipe at that pace)",
+        help="caption it live, at speaking pace (default: a microphone, a live pipe, or --share)",
     )
     group = parser.add_argument_group("captions")
     for name in ("source_language", "target_languages", "caution"):
@@ -77,45 +88,64 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     group.add_argument(
         "-o", "--output", metavar="FILE", help="write here; several languages get a file each"
     )
+    group.add_argument(
+        "--share",
+        type=parse_address,
+        metavar="HOST:PORT",
+        help="let viewers read along in a browser, at a secret link; for phones, use 0.0.0.0:8060",
+    )
     form = group.add_mutually_exclusive_group()
     form.add_argument("--format", choices=FORMATS, help="default: --output's extension, or text")
     form.add_argument(
         "--json", action="store_true", help="write each update as one line of protobuf JSON"
     )
-    add_encoding_argument(add_search_arguments(parser))
+    group = add_search_arguments(parser)
+    group.add_argument("--likely-file", metavar="FILE", help="as --likely, for each of its lines")
+    add_encoding_argument(group)
     add_connection_arguments(parser, several_models=True)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.list_microphones:
+        list_microphones()
+        return ExitCode.OK
     path = args.file = _input_path(args)
     output = None if args.output in ("-", "/dev/stdout") else args.output
     languages, spoken = list(dict.fromkeys(args.target_languages)), args.source_language
     caption_format = _format(args, output, languages)
     args.target_languages = [language for language in languages if language != spoken]
+    if args.likely_file:
+        lines = filter(None, map(str.strip, read_lines(args.likely_file, args.encoding)))
+        args.likely_words = list(dict.fromkeys([*(args.likely_words or ()), *lines]))
+    if args.share and args.realtime is None:
+        args.realtime = True
     options = session_options(args)
     args.models = private_models(args, speech=True)
 
     source: SoundSource
-    source = Microphone(args.realtime) if path is None else open_sound(path, args)
+    source = Microphone(args.microphone, args.realtime) if path is None else open_sound(path, args)
     options["realtime"] = source.realtime
     is_live = source.realtime and sys.stdout.isatty() and bool(output or caption_format == "text")
-    with Outputs(output, caption_format, languages, args, to_stdout=not is_live) as outputs:
+    with (
+        audience(args) as share,
+        Outputs(output, caption_format, languages, args, to_stdout=not is_live) as outputs,
+    ):
         with (
             connect(args) as client,
             client.live(**options) as session,
             _display(source, args.target_languages, is_live) as show,
             Feeder(source, session) as feeder,
         ):
-            lost_speech = _read(session, outputs, show)
+            lost_speech = _read(session, outputs.add, share, show)
         return _conclude(source, feeder, outputs, lost_speech)
 
 
 def _input_path(args: argparse.Namespace) -> str | None:
     """None for the microphone."""
-    if args.pcm is not None and (args.microphone or args.pcm not in _PCM_RATES):
+    if args.pcm is not None and (args.microphone is not None or args.pcm not in _PCM_RATES):
         raise InvalidRequestError("--pcm takes the sample rate of a file or pipe, such as 16000")
-    if args.microphone:
+    if args.microphone is not None:
         if args.track is not None:
             raise InvalidRequestError("--track is for a file or pipe; the microphone has no tracks")
         return None
@@ -127,8 +157,9 @@ def _input_path(args: argparse.Namespace) -> str | None:
     if path in (None, "-"):
         if os.isatty(0):
             raise InvalidRequestError("name a file, pipe sound in, or give --microphone")
-        if args.glossary == "-":
-            raise InvalidRequestError("the sound and --glossary cannot both be standard input")
+        for flag, given in (("--glossary", args.glossary), ("--likely-file", args.likely_file)):
+            if given == "-":
+                raise InvalidRequestError(f"the sound and {flag} cannot both be standard input")
     return "-" if path is None else path
 
 
@@ -147,26 +178,32 @@ def _format(args: argparse.Namespace, output: str | None, languages: list[str]) 
 def _display(
     source: SoundSource, languages: list[str], is_live: bool
 ) -> AbstractContextManager[Show]:
-    if not is_live and (source.realtime or not sys.stderr.isatty()):
+    microphone = source if isinstance(source, Microphone) else None
+    has_meter = microphone and not sys.stdout.isatty()
+    if not (is_live or (sys.stderr.isatty() and (has_meter or not source.realtime))):
         return nullcontext(lambda _: None)
-    from livebeam.commands.caption.display import live_captions, progress_bar
+    from livebeam.commands.caption.display import level_meter, live_captions, progress_bar
 
-    return live_captions(languages) if is_live else progress_bar(source.seconds)
+    if is_live:
+        return live_captions(languages, microphone)
+    return level_meter(microphone) if microphone and has_meter else progress_bar(source.seconds)
 
 
-def _read(session: Session, outputs: Outputs, show: Show) -> bool:
+def _read(session: Session, *takers: Show) -> bool:
     """Returns whether there was speech that got no words."""
     from livebeam.v1.decoding_pb2 import (
         WARNING_KIND_OTHER_LANGUAGE,
         WARNING_KIND_REPETITION,
         WARNING_KIND_SPEECH_LOST,
+        WARNING_KIND_UNKNOWN_OUTPUT,
     )
 
-    with_own_times = WARNING_KIND_OTHER_LANGUAGE, WARNING_KIND_REPETITION, WARNING_KIND_SPEECH_LOST
+    with_own_times = {WARNING_KIND_OTHER_LANGUAGE, WARNING_KIND_REPETITION}
+    with_own_times |= {WARNING_KIND_SPEECH_LOST, WARNING_KIND_UNKNOWN_OUTPUT}
     lost_speech = False
     for update in session:
-        outputs.add(update)
-        show(update)
+        for take in takers:
+            take(update)
         for warning in update.warnings:
             lost_speech |= warning.kind == WARNING_KIND_SPEECH_LOST
             has_times = update.transcript and warning.kind in with_own_times

@@ -1,17 +1,43 @@
-"""The system's default microphone, through PortAudio."""
+"""A microphone, through PortAudio."""
 
+import math
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from livebeam.commands.reporting import report
+from livebeam.commands.reporting import report, table_row, write
 from livebeam.sdk.errors import InvalidRequestError, LivebeamError, MissingExtraError
 from livebeam.sdk.sound import Resampler, require_extra
 
 _BLOCK_SECONDS = 0.05
+
+
+def list_microphones() -> None:
+    portaudio = _portaudio()
+    if not (inputs := [one for one in portaudio.query_devices() if one["max_input_channels"]]):
+        raise InvalidRequestError("there is no microphone: connect one")
+    for device in inputs:
+        system = portaudio.query_hostapis(device["hostapi"])["name"]
+        marks = ["default"] * (device["index"] == portaudio.default.device[0])
+        write(table_row(device["index"], device["name"], system, *marks))
+
+
+def _portaudio() -> Any:
+    try:
+        import sounddevice
+    except ImportError:
+        raise MissingExtraError(
+            "--microphone needs the extra `microphone`: run `pip install sounddevice`"
+        ) from None
+    except OSError:
+        raise MissingExtraError(
+            "--microphone needs the PortAudio library; on Debian or Ubuntu, run "
+            "`sudo apt install libportaudio2`"
+        ) from None
+    return sounddevice
 
 
 class Microphone:
@@ -21,27 +47,22 @@ class Microphone:
     seconds: float | None = None
     is_endless = True
 
-    def __init__(self, realtime: bool | None) -> None:
+    def __init__(self, choice: str, realtime: bool | None) -> None:
+        """choice: its number, some words of its name, or empty for the default."""
         self.realtime = realtime is not False
         require_extra()
+        self._portaudio = portaudio = _portaudio()
         try:
-            import sounddevice
-        except ImportError:
-            raise MissingExtraError(
-                "--microphone needs the extra `microphone`: run `pip install sounddevice`"
-            ) from None
-        except OSError:
-            raise MissingExtraError(
-                "--microphone needs the PortAudio library; on Debian or Ubuntu, run "
-                "`sudo apt install libportaudio2`"
-            ) from None
-        self._portaudio: Any = sounddevice
-        try:
-            self._device = sounddevice.query_devices(kind="input")
-        except (sounddevice.PortAudioError, ValueError):
+            asked = int(choice) if choice.isdecimal() else choice or None
+            self._device = portaudio.query_devices(asked, kind="input")
+        except (portaudio.PortAudioError, ValueError, OverflowError):
             raise InvalidRequestError(
-                "there is no microphone: connect one, and make it the system's default input"
+                f"--microphone {choice!r:.80} does not name one input; --list-microphones has them"
+                if choice
+                else "there is no microphone: connect one, and make it the system's default input"
             ) from None
+        # It is given each block's peak, in decibels below full scale.
+        self.on_level: Callable[[float], None] = lambda _: None
         self._overflowed = False
         self._heard_sound = False
 
@@ -56,7 +77,12 @@ class Microphone:
 
         try:
             with self._portaudio.RawInputStream(
-                rate, round(rate * _BLOCK_SECONDS), channels=1, dtype="int16", callback=hear
+                rate,
+                round(rate * _BLOCK_SECONDS),
+                device=self._device["index"],
+                channels=1,
+                dtype="int16",
+                callback=hear,
             ) as stream:
                 if sys.stderr.isatty():
                     report(f"listening to {self._device['name']}; Ctrl-C ends the captions")
@@ -80,5 +106,7 @@ class Microphone:
         return "some sound was lost, since this computer was too busy" * self._overflowed, True
 
     def _converted(self, block: bytes, rate: int, resampler: Resampler) -> bytes:
-        self._heard_sound |= any(block)
+        peak = max(map(abs, memoryview(block).cast("h")), default=0)
+        self._heard_sound |= peak > 0
+        self.on_level(20 * math.log10(max(peak, 1) / 2**15))
         return resampler.convert_mono(block, rate)

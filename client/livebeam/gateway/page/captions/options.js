@@ -1,7 +1,8 @@
-// The Captions view's controls: the speech model, the languages, the dial and the likely words.
+// The Captions view's controls: the model, the microphone, the languages, the dial and the terms.
 
 import { failure } from "../common/api.js";
 import { byId, html, offer, showValue } from "../common/dom.js";
+import { newGlossary } from "../common/glossary.js";
 import { load, remember, save } from "../common/saved.js";
 import {
   byName,
@@ -15,7 +16,8 @@ import {
 const [form, model, spoken, adder] = ["caption-options", "listener", "spoken", "add-target"].map(
   byId,
 );
-const [caution, likely] = ["caution", "likely"].map(byId);
+const [caution, likely, inputs] = ["caution", "likely", "microphone"].map(byId);
+const glossaries = new Map(); // by the target language
 const CAUTIONS = ["soonest", "sooner", "balanced", "surer", "surest"];
 let models;
 let chosen = load("captions", { model: "", spoken: "", targets: [] });
@@ -34,7 +36,18 @@ export async function fill() {
   offer(model, names, String, chosen.model);
   model.parentElement.hidden = names.length === 1;
   refresh();
+  await listMicrophones();
 }
+
+/** A browser names them only once it may use one. */
+export async function listMicrophones() {
+  const devices = (await navigator.mediaDevices?.enumerateDevices()) ?? [];
+  const named = devices.filter(({ kind, label }) => kind === "audioinput" && label);
+  const labels = new Map(named.map(({ deviceId, label }) => [deviceId, label]));
+  offer(inputs, [...labels.keys()], (id) => labels.get(id), load("microphone", ""));
+}
+
+export const microphone = () => inputs.value;
 
 export const targets = () => chosen.targets;
 
@@ -44,7 +57,7 @@ export function onChange(listener) {
 
 /** They hold for a whole session. */
 export function lock(locked) {
-  form.disabled = locked;
+  form.disabled = byId("caption-glossaries").disabled = locked;
 }
 
 export function sessionStart(realtime) {
@@ -56,7 +69,17 @@ export function sessionStart(realtime) {
     realtime,
   };
   const words = likely.value.split(/[,，、]/).map((word) => word.trim());
-  return { session, steering: { likely_words: words.filter(Boolean) } };
+  const glossary = chosen.targets.flatMap((target_language) =>
+    glossaryOf(target_language)
+      .entries()
+      .map(([source, target]) => ({ source, target, target_language })),
+  );
+  return { session, steering: { likely_words: words.filter(Boolean), glossary } };
+}
+
+function glossaryOf(tag) {
+  if (!glossaries.has(tag)) glossaries.set(tag, newGlossary(`Captions in ${languageName(tag)}`));
+  return glossaries.get(tag);
 }
 
 function refresh() {
@@ -76,6 +99,7 @@ function refresh() {
   offer(adder, ["", ...others], (tag) => (tag ? languageName(tag) : prompt), "");
   adder.disabled = !others.length;
   byId("targets").replaceChildren(...kept.map(chip));
+  byId("caption-glossaries").replaceChildren(...kept.map((tag) => glossaryOf(tag).card));
   showCaution();
 }
 
@@ -94,6 +118,8 @@ function showCaution() {
 }
 
 [caution, likely].forEach(remember);
+inputs.addEventListener("change", () => save("microphone", inputs.value));
+navigator.mediaDevices?.addEventListener("devicechange", listMicrophones);
 caution.addEventListener("input", showCaution);
 for (const select of [model, spoken, adder]) {
   select.addEventListener("change", () => {

@@ -5,7 +5,7 @@ import { pause } from "../common/latest.js";
 import { SAMPLE_RATE, toSample } from "./pcm.js";
 
 // A browser's cleaning is made for calls, and swallows the words of a distant speaker.
-const CONSTRAINTS = { audio: { echoCancellation: false, noiseSuppression: false } };
+const AS_IT_IS = { echoCancellation: false, noiseSuppression: false };
 const CAUSES = {
   NotAllowedError: [
     "The microphone was refused.",
@@ -18,15 +18,19 @@ const MOST_MIB = 512;
 const CHUNKS_A_SLICE = 100;
 const ADVICE = "`livebeam caption FILE` reads more formats, and files of any length.";
 
-/** `onSound` gets each Int16Array, and `onLost` an error. Returns a function that closes it. */
-export async function openMicrophone(onSound, onLost) {
+/**
+ * `id` is empty for the default one. `onSound` gets each Int16Array, and `onLost` an error.
+ * Returns a function that closes it.
+ */
+export async function openMicrophone(id, onSound, onLost) {
   if (!isSecureContext) {
     throw failure(
       "The microphone needs a secure page.",
       "Open this page at localhost or over https, or choose a file.",
     );
   }
-  const stream = await navigator.mediaDevices.getUserMedia(CONSTRAINTS).catch((error) => {
+  const audio = { ...AS_IT_IS, deviceId: id ? { exact: id } : undefined };
+  const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
     const other = `Another program may be using it. The browser says: ${error.message}`;
     throw failure(...(CAUSES[error.name] ?? ["The microphone cannot be opened.", other]));
   });

@@ -95,10 +95,11 @@ function speak() {
       session.write(samples);
       screen.showLevel(samples);
     };
-    const close = await openMicrophone(onSound, (error) => {
+    const close = await openMicrophone(options.microphone(), onSound, (error) => {
       stopListening();
       fail(error);
     });
+    options.listMicrophones();
     // After a file, the times would belong to neither.
     if (signal.aborted || (talk.file && !replaceTalk(""))) {
       close();

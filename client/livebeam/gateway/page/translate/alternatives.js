@@ -5,7 +5,7 @@ import { PLAIN_SEARCH, textOptions, widest } from "../common/controls.js";
 import { bar, byId, html } from "../common/dom.js";
 import { percent } from "../common/format.js";
 import { Latest } from "../common/latest.js";
-import * as glossary from "./glossary.js";
+import { glossary } from "../common/glossary.js";
 
 // Enough for a long word and a glimpse of what follows it.
 const LOOKAHEAD_TOKENS = 8;

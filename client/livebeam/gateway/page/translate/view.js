@@ -9,7 +9,7 @@ import { paste, remember } from "../common/saved.js";
 import * as alternatives from "./alternatives.js";
 import { clearBeam, showBeam } from "./beam.js";
 import { looksUnfinished, offsetsIn, survivors, unchanged, withoutOpenWord } from "./edits.js";
-import * as glossary from "./glossary.js";
+import { glossary } from "../common/glossary.js";
 import * as origin from "./origin.js";
 import * as output from "./output.js";
 import * as picks from "./picks.js";
