@@ -52,11 +52,11 @@ def test_it_goes_on_from_a_prefix(folder):
     model = loaded_from(folder)
     whole = heard(model, *outcomes_of(model, [segment_of(model, SOUND)])).hypotheses[0].words
     prefix = whole[:3]
-    given = {"prefix": tokens_of(prefix), "prefix_seconds": prefix[-1].attended}
+    given = {"prefix": tokens_of(prefix), "prefix_seconds": prefix[-1].end}
     (found,) = outcomes_of(model, [segment_of(model, SOUND, **given)])
     words = heard(model, found, prefix=prefix).hypotheses[0].words
     assert words[:2] == prefix[:2] and text_of(words).startswith(text_of(prefix))
-    assert len(words) > 3 and words[3].start > prefix[-1].attended
+    assert len(words) > 3 and words[3].start >= prefix[-1].end
 
 
 def test_a_stream_shows_its_beam_and_ends_with_distinct_timed_texts(client):

@@ -74,7 +74,7 @@ def speech_segment(
     language is detected.
 
     prefix: the output's first tokens, which count in neither its score nor max_tokens.
-    prefix_seconds: when the last of them was heard. A transducer writes only what comes after.
+    prefix_seconds: where they end. A transducer writes only what comes after.
     previous_text: the transcript before the audio. As much of its end is used as there is room for,
     and max_tokens is lowered only if the prefix and the likely words leave too few positions.
     """
@@ -85,11 +85,10 @@ def speech_segment(
         message = f"the model does not know the language {quoted(language)}"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "source_language")
     if speech.is_transducer:
-        first_frame = round(prefix_seconds / speech.row_seconds) + 1 if prefix else 0
         steering = Steering(
             banned_phrases=tuple(banned_phrases),
             likely_words=tuple(likely_words),
-            first_frame=first_frame,
+            first_frame=round(prefix_seconds / speech.row_seconds),
         )
         if likely_words:
             width = max(options.beam_width, model.ready.card.steered_width)

@@ -198,7 +198,7 @@ class Listener:
             language=language,
             options=search,
             prefix=tokens_of(prefix),
-            prefix_seconds=max(prefix[-1].attended, 0) if prefix else 0,
+            prefix_seconds=max(prefix[-1].end, 0) if prefix else 0,
             banned_phrases=self._options.banned_phrases,
             **how,
         )

@@ -298,7 +298,7 @@ class Realtime:
         warnings: Sequence[ResultWarning] = (),
     ) -> TranscriptUpdate:
         self._covered = max(self._covered, covered)
-        heard = samples(self._settled[-1].attended) if self._settled else 0
+        end = max(samples(self._settled[-1].end), 0) if self._settled else 0
         text = text_of(self._settled)
         return TranscriptUpdate(
             self._language,
@@ -307,7 +307,7 @@ class Realtime:
             other_tails=list(other_tails),
             covered=seconds(self._covered),
             paused=paused,
-            mark=SpeechMark(self._start, text, self._language, self._covered, max(heard, 0)),
+            mark=SpeechMark(self._start, text, self._language, self._covered, end),
             warnings=warnings,
         )
 

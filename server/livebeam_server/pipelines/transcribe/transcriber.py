@@ -96,5 +96,5 @@ class Transcriber:
         tokenizer = self._lane.engine.tokenizer
         spelled = text.removeprefix(" ") if adds_space(tokenizer) else text
         tokens = tuple(tokenizer.encode_target(spelled))
-        start, end = seconds(self._mark.sample), seconds(self._mark.last_word)
+        start, end = seconds(self._mark.sample), seconds(self._mark.settled_end)
         return [HeardWord(text, tokens, start, max(start, end), 1.0, end)]

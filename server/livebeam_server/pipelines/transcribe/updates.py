@@ -27,7 +27,7 @@ class SpeechMark(NamedTuple):
     settled: str  # what had settled from there on
     language: str
     covered: int = 0  # the samples that had been heard when it settled
-    last_word: int = 0  # the sample at which the last token of `settled` was heard
+    settled_end: int = 0  # the sample at which `settled` ends
 
 
 @dataclass(frozen=True)
