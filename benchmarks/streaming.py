@@ -78,7 +78,8 @@ async def translate(address: str, sources: list[str], width: int, *, streams: bo
         nonlocal count
         for source in waiting:
             if not streams:
-                count += bool(await client.translate(source, **options))
+                await client.translate(source, **options)
+                count += 1
                 continue
             async with client.stream(source, **options) as stream:
                 async for _ in stream:

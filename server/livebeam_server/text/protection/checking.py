@@ -134,18 +134,17 @@ def _is_short(source: str, output: str, languages: tuple[str, str]) -> bool:
 
 
 def _repetition(source: str, output: str) -> str:
-    theirs, ours = (WORD.findall(text.lower()) for text in (source, output))
     scale = 2 if is_unspaced(output) else 1
     # A long phrase that comes twice, unless the source repeats one too.
-    phrase, times = _commonest(ours, _ECHO_WORDS * scale)
-    if times > max(_commonest(theirs, 2)[1], 1):
+    phrase, times = _commonest(output, _ECHO_WORDS * scale)
+    if times > 1 and times > _commonest(source, 2)[1]:
         return phrase
     loop = _LOOP.search(output)
     return (loop[1] or loop[2]) if loop and not _LOOP.search(source) else ""
 
 
-def _commonest(words: list[str], size: int) -> tuple[str, int]:
-    words = [word.strip(".,;:!?") for word in words]
+def _commonest(text: str, size: int) -> tuple[str, int]:
+    words = [word.strip(".,;:!?") for word in WORD.findall(text.lower())]
     counts = Counter(zip(*(words[at:] for at in range(size)), strict=False))
     return next(((" ".join(run), count) for run, count in counts.most_common(1)), ("", 0))
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum, auto
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import regex
 
@@ -54,7 +54,9 @@ _DELIMITED = regex.compile(
 _may_be_delimited = re.compile(r"[^A-Za-z0-9 ,.'\"()?!’“”-]|[wW]{3}\.").search
 _CHUNK = regex.compile(rf"(?V1)[^\s\0\"“”„«»…—–{IDEOGRAPHS}]++")
 # Most words are only letters or only digits, which is quicker to see than that they are no code.
-_is_plain = re.compile(r"(?:(?![a-z]{2,}+[A-Z])[^\W\d_]{0,64}+|\d{1,64}+)[.,]?").fullmatch
+_PLAIN = r"(?:(?![a-z]{2,}+[A-Z])[^\W\d_]{0,64}+|\d{1,64}+)[.,]?"
+_is_plain = re.compile(_PLAIN).fullmatch
+_plain_words: Any = re.compile(rf"(?:{_PLAIN}(?: |\Z))*+", re.ASCII).match  # always matches
 _is_code = regex.compile(
     r"""
     \w@\w | ^[@\#][^\W\d] | ^\#\p{AHex}{6}$              # addresses, handles and hashtags
@@ -120,7 +122,9 @@ def prose_length(text: str, given: Iterable[tuple[int, int]] = ()) -> int:
 
 
 def _code(text: str) -> Iterator[Verbatim]:
-    for chunk in _CHUNK.finditer(text):
+    position = 0
+    while chunk := _CHUNK.search(text, _plain_words(text, position).end()):
+        position = chunk.end()
         if _is_plain(chunk[0]):
             continue
         opened = chunk[0].lstrip("([‘'¿¡")
