@@ -185,12 +185,16 @@ def main() -> int:
     parser.add_argument(
         "--scale", type=float, default=1, help="a share of the full counts and times, for a trial"
     )
+    parser.add_argument("--only-overload", action="store_true", help="stop after those two trials")
     args = parser.parse_args()
-    program("haproxy")  # now, rather than after minutes
+    if not args.only_overload:
+        program("haproxy")  # now, rather than after minutes
     print(f"{processor()}\n")
     texts = quality_set(args.data), quality_set(args.data, "de"), benchmark_set(args.data)
     met = True
-    for title, rows in _trials(*texts, args.scale):
+    for title, rows in itertools.islice(
+        _trials(*texts, args.scale), 2 if args.only_overload else None
+    ):
         print(f"### {title}\n")
         print_table(["measure", "figure", "target"], map(_cells, rows))
         met &= all(row[3] for row in rows if len(row) == 4)
