@@ -10,8 +10,7 @@ GENERATE = mkdir -p $(1)/client && \
 	$(PROTOC) --grpc_python_out=$(1)/client protos/livebeam/v1/service.proto && \
 	$(BIN)/python -P protos/remove_version_checks.py $(1)/client/livebeam/v1 && \
 	$(BIN)/python -P protos/generate_options.py $(1) && \
-	$(BIN)/python -P protos/generate_openapi.py $(1) && \
-	$(BIN)/python -P docs/scripts/generate_settings.py $(1)
+	$(BIN)/python -P protos/generate_openapi.py $(1)
 RELEASED := protos/released.binpb
 # These need Chromium, HAProxy, curl, grpcurl, Node, npm, espeak-ng, gettext, aapt2, an Arm compiler
 # and QEMU: .ci/run installs them.
