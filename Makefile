@@ -20,7 +20,7 @@ WITH_PROGRAMS := tests/packaging tests/gateway/browser tests/production/programs
 JOBS ?= 2
 PYTEST := $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile
 
-.PHONY: install demo data test test-peers test-programs lint stubs surface bench
+.PHONY: install demo data test test-peers test-programs test-benchmarks lint stubs surface bench
 
 install: $(VENV)/.base
 
@@ -39,6 +39,9 @@ test-peers: install $(VENV)/.test $(VENV)/.peers
 
 test-programs: install $(VENV)/.test $(VENV)/.programs
 	$(PYTEST) $(WITH_PROGRAMS)
+
+test-benchmarks: install $(VENV)/.test $(VENV)/.peers
+	$(PYTEST) --dist=worksteal tests/benchmarks/runs.py
 
 bench: install $(VENV)/.test $(VENV)/.peers
 	$(PYTHON) -m benchmarks.fetch ntrex

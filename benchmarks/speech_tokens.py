@@ -12,7 +12,7 @@ from pathlib import Path
 
 import livebeam
 from benchmarks.data import BUILD, parser_for, private_client
-from livebeam.sdk.sound import Sound
+from benchmarks.recordings import clips as librispeech
 
 WIDTH = 4
 SHARE = 57 / 60  # of the clips that must agree
@@ -49,8 +49,8 @@ def main() -> int:
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--kept", type=Path, help="a file for transformers' tokens, which are slow")
     args = parser.parse_args()
-    paths = sorted((args.data / "speech" / "librispeech").glob("*.flac"))
-    clips = [b"".join(Sound(str(path))) for path in paths]
+    recordings = librispeech(args.data)
+    clips = [one.pcm for one in recordings]
     kept = args.kept or BUILD / f"speech-tokens-{args.model.replace('/', '--')}.json"
     same = 0
     with private_client(args.model, "float32") as client, ThreadPoolExecutor(6) as pool:
@@ -58,10 +58,10 @@ def main() -> int:
         if not kept.exists():
             kept.parent.mkdir(parents=True, exist_ok=True)
             kept.write_text(json.dumps(tokens_of_transformers(args.model, clips)))
-        for path, ours, theirs in zip(paths, found, json.loads(kept.read_text()), strict=True):
+        for one, ours, theirs in zip(recordings, found, json.loads(kept.read_text()), strict=True):
             same += ours == theirs
             if ours != theirs:
-                print(f"{path.name}\n  ours   {ours}\n  theirs {theirs}", flush=True)
+                print(f"{one.name}\n  ours   {ours}\n  theirs {theirs}", flush=True)
     print(f"float32 gives transformers' tokens on {same} of {len(clips)} clips")
     return 0 if clips and same >= SHARE * len(clips) else 1
 

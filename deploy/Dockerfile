@@ -1,4 +1,4 @@
-# From the repository's root:  docker build -f deploy/Dockerfile -t livebeam:0.1.0 .
+# From the repository's root:  docker build -f deploy/Dockerfile -t livebeam:0.2.0 .
 
 # The full image has the C compiler that the kernels need.
 FROM python:3.12-bookworm AS build

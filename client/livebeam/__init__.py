@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from livebeam.sdk.streams import AsyncStream, Stream, Update
     from livebeam.sdk.tls import TLS
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "TLS",

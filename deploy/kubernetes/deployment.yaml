@@ -31,7 +31,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: livebeam
-          image: livebeam:0.1.0
+          image: livebeam:0.2.0
           env:
             - {name: LIVEBEAM_LISTEN, value: "0.0.0.0:50051"}
             - {name: LIVEBEAM_HTTP_LISTEN, value: "0.0.0.0:8050"}

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import argparse
 import re
 import subprocess
 from pathlib import Path
@@ -13,6 +14,7 @@ import livebeam
 from livebeam.v1.decoding_pb2 import DecodeRequest
 from livebeam.v1.service_pb2_grpc import LivebeamServiceStub
 from livebeam_server.service.calls import Calls
+from livebeam_server.service.flags import add_flags
 from livebeam_server.service.settings import parse_settings
 from tests.production.operating import SERVE, SERVICE, operated, starting
 from tests.production.traffic import GERMAN
@@ -53,9 +55,8 @@ def test_metrics_follow_the_calls_and_are_all_documented(running):
     *counts, seconds = (now - then for now, then in zip(figures(), before, strict=True))
     assert counts == [1, 1, 1, 1, result.step_count, result.row_count] and seconds > 0
     names = re.findall(r"# TYPE (\w+)", running.get("/metrics")[1])
-    assert [
-        name for name in names if f"`{name}`" not in MANUAL.read_text() and "_created" not in name
-    ] == []
+    listed = {f"livebeam_{name}" for name in re.findall(r"`(\w+)`", MANUAL.read_text())}
+    assert [name for name in names if name not in listed and "_created" not in name] == []
 
 
 def test_a_call_is_logged_under_its_id_and_without_its_text(running):
@@ -191,12 +192,16 @@ def test_a_bad_variable_is_named(name, value, capsys):
     assert name in line
 
 
-def test_every_flag_is_documented(capsys):
+def test_the_help_explains_every_flag_and_gives_its_default(capsys):
     with pytest.raises(SystemExit):
         parse_settings(["--help"], {})
-    flags = re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)
-    page = MANUAL.with_name("settings.md").read_text()
-    assert len(flags) > 30 and [flag for flag in flags if f"`{flag}" not in page] == []
+    shown = " ".join(capsys.readouterr().out.split())
+    add_flags(parser := argparse.ArgumentParser(add_help=False))
+    flags = [action for action in parser._actions if action.help != argparse.SUPPRESS]
+    assert len(flags) > 30
+    for flag in flags:
+        assert flag.help and flag.option_strings[0] in shown
+        assert not flag.default or re.search(r"default", flag.help), flag.option_strings
 
 
 def test_a_text_that_fails_in_a_good_call_is_counted(running):

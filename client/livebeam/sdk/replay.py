@@ -6,7 +6,7 @@ from livebeam.sdk.errors import ReplayError
 from livebeam.v1.decoding_pb2 import DecodeRequest, DecodeResponse
 
 
-class Checkpoint(NamedTuple):
+class Delivered(NamedTuple):
     """The end of the latest segment that has had its result."""
 
     segments: int = 0
@@ -21,14 +21,14 @@ class Checkpoint(NamedTuple):
 
 
 class Replay:
-    """Fits the updates of a call that began at `checkpoint` to those already delivered."""
+    """Fits the updates of a call that began at `delivered` to those already delivered."""
 
     def __init__(
-        self, checkpoint: Checkpoint, last: DecodeResponse, settled: str, request_id: str
+        self, delivered: Delivered, last: DecodeResponse, settled: str, request_id: str
     ) -> None:
         self._delivered = _place(last)
         self._last_step = last.segment.index, last.step
-        self._owed = settled[checkpoint.settled_length :]  # what the call must first say again
+        self._owed = settled[delivered.settled_length :]  # what the call must first say again
         self._request_id = request_id
 
     def is_news(self, message: DecodeResponse) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import grpc
 
 from livebeam.sdk.errors import ReplayError
-from livebeam.sdk.replay import Checkpoint, Replay
+from livebeam.sdk.replay import Delivered, Replay
 from livebeam.sdk.retrying import Attempts
 from livebeam.v1.decoding_pb2 import (
     DecodeRequest,
@@ -103,7 +103,7 @@ class _BaseStream:
         self._request = request
         self._attempts = attempts
         self._transcript = SettledText()
-        self._checkpoint = Checkpoint()
+        self._delivered = Delivered()
         self._last: DecodeResponse | None = None
         self._last_at_break: DecodeResponse | None = None
         self._replay: Replay | None = None
@@ -136,7 +136,7 @@ class _BaseStream:
         self._last = message
         update = Update(message, self._transcript)
         if message.HasField("result"):
-            self._checkpoint = Checkpoint(message.segment.index + 1, self._transcript.length)
+            self._delivered = Delivered(message.segment.index + 1, self._transcript.length)
         return update
 
     def _delay_after(self, failure: grpc.RpcError) -> float:
@@ -149,10 +149,10 @@ class _BaseStream:
         if self._cancelled:
             return False
         if self._last is not None:
-            self._replay = Replay(self._checkpoint, self._last, self.text, self.request_id)
+            self._replay = Replay(self._delivered, self._last, self.text, self.request_id)
             if self._last.HasField("seed"):  # the next server would choose another
                 self._request.search.seed = self._last.seed
-        self._call = self._attempts.start(self._method, self._checkpoint.request(self._request))
+        self._call = self._attempts.start(self._method, self._delivered.request(self._request))
         if self._cancelled:  # by another thread, as the call was starting
             self._call.cancel()
         return True

@@ -21,10 +21,6 @@ class Mailbox:
         self._trace: deque[TraceStep] = deque()
         self._waiter: asyncio.Future[None] | None = None
 
-    @property
-    def is_closed(self) -> bool:
-        return self._outcome is not None
-
     def post(self, progress: Progress) -> None:
         if len(self._progress) == _BACKLOG:
             self._progress.clear()
