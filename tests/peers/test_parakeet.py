@@ -53,7 +53,7 @@ def test_the_joint_networks_output_at_every_frame(seeded, backend, seconds, monk
     assert sum(work) == pytest.approx(source.cost)
     chain = np.array([*roots, *[-1] * (len(tokens) - 1)], np.int32)
     every = TokenLists.of(dict.fromkeys(frames, np.arange(size, dtype=np.int32)), len(tokens))
-    query = Query(1, extra=every, frames=dict(enumerate(frames)))
+    query = Query(1, extra=every, frames=frames)
     ours = loaded.model.step(tokens, *loaded.cache.extend(chain), query)
     tolerance = max(2 * tolerance, 2e-3)  # the spectrograms differ in their last bits
     np.testing.assert_allclose(

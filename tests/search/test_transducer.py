@@ -34,7 +34,7 @@ def joint_of(folder, source):
     def joint(tokens, frame):
         read = np.array([own.card.start_token, *tokens], np.int32)
         contexts = own.cache.extend(np.array(roots + [CHAINED] * len(tokens), np.int32))
-        query = Query(1, whole=np.array([len(tokens)]), frames={len(tokens): frame})
+        query = Query(1, whole=np.array([len(tokens)]), frames=np.full(len(read), frame))
         prediction = own.model.step(read, *contexts, query)
         own.cache.free_dead_branches(np.array(roots))
         odds = np.exp(prediction.whole_log_probs[0]) * own.vocabulary.is_allowed
@@ -79,7 +79,7 @@ def test_beams_in_one_batch_are_those_of_a_plain_version(folder, width):
 def searched(joint, pieces, frames, durations, likely=(), **options):
     """The last piece is the blank. A state is an index into the sequences that have been read."""
     vocabulary, blank, read = Vocabulary(pieces, [len(pieces) - 1]), len(pieces) - 1, [()]
-    transduction = Transduction(range(frames), 0.08, durations, likely)
+    transduction = Transduction(frames, 0.08, durations, likely)
     task = Task(SearchOptions(**options), vocabulary, [blank], transduction=transduction, state=0)
     search, shown = transducer.TransducerSearch(vocabulary), []
     search.join([task])

@@ -8,8 +8,7 @@ from livebeam_server.backends.int8.backend import NativeBackend
 from livebeam_server.common.errors import StartupError
 from livebeam_server.engine import encoding
 from livebeam_server.native import _kernels
-from livebeam_server.pipelines.transcribe.hearing import heard
-from livebeam_server.speech.spoken_words import text_of, tokens_of
+from livebeam_server.speech.spoken_words import HeardWord, spliced, text_of
 from tests.models.tiny import edit_json, loaded_from
 from tests.models.tiny_parakeet import save_parakeet
 from tests.models.tiny_whisper import outcomes_of, segment_of, sound
@@ -48,15 +47,36 @@ def test_results_ignore_the_batch_the_threads_and_the_x86_set(folder, monkeypatc
     NativeBackend(1)
 
 
-def test_it_goes_on_from_a_prefix(folder):
-    model = loaded_from(folder)
-    whole = heard(model, *outcomes_of(model, [segment_of(model, SOUND)])).hypotheses[0].words
-    prefix = whole[:3]
-    given = {"prefix": tokens_of(prefix), "prefix_seconds": prefix[-1].end}
-    (found,) = outcomes_of(model, [segment_of(model, SOUND, **given)])
-    words = heard(model, found, prefix=prefix).hypotheses[0].words
-    assert words[:2] == prefix[:2] and text_of(words).startswith(text_of(prefix))
-    assert len(words) > 3 and words[3].start >= prefix[-1].end
+def timed(text, late=0.0):
+    """Words of 0.3 s each."""
+    return [
+        HeardWord(f" {word}", (at,), 0.3 * at + late, 0.3 * at + 0.3 + late, 1.0, 0.0)
+        for at, word in enumerate(text.split())
+    ]
+
+
+@pytest.mark.parametrize("late", [-0.24, -0.08, 0, 0.08, 0.24])
+@pytest.mark.parametrize(
+    ("settled", "again", "expected"),
+    [
+        ("it was said to be", "It was said to be a lie.", "it was said to be a lie."),
+        ("she met Kathryn", "She met Catherine at noon", "she met Kathryn at noon"),
+        ("no no no", "No, no no no no way", "no no no no no way"),
+        ("and then he left", "And then he left. She stayed", "and then he left. She stayed"),
+        ("he left.", "He left, sadly", "he left. sadly"),
+        ("he had sung the old song a", "he had sung the old song a second time", None),
+        ("he had sung the old song", "he had sung the old song a second time", None),
+        ("he left", "he left", "he left"),
+        ("he left", "", "he left"),
+    ],
+)
+def test_a_new_reading_goes_on_from_the_settled_words(settled, again, expected, late):
+    assert text_of(spliced(timed(settled), timed(again, late))).strip() == (expected or again)
+
+
+def test_a_new_reading_that_lacks_the_settled_words_loses_none_of_its_own():
+    again = timed("he left he left early")[2:]
+    assert text_of(spliced(timed("he left"), again)) == " he left he left early"
 
 
 def test_a_stream_shows_its_beam_and_ends_with_distinct_timed_texts(client):

@@ -60,9 +60,7 @@ class TransducerModel:
         for rows in waves(reading):
             self._read(tokens[reads][rows], reading.last[rows], reading.positions[rows], own.links)
 
-        frames = np.zeros(len(tokens), np.intp)
-        frames[list(query.frames)] = list(query.frames.values())
-        heard = self._states[self._frame_slots[source.last, frames], 0]
+        heard = self._states[self._frame_slots[source.last, query.frames], 0]
         written = self._states[np.where(reads, own.last, own.links[own.last]), 0]
         logits, durations = np.split(_wide(self._joint(heard + written)), [self.vocabulary_size], 1)
         prediction = predict(logits, query)

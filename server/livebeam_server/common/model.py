@@ -1,7 +1,7 @@
 """All that the engine knows of a model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -65,7 +65,7 @@ class Query:
     counts: Ints | None = None
     whole: Ints | None = None  # the rows that need every token scored in full, to sample from
     allowed: Masks | None = None  # for these rows, all other tokens are as if excluded
-    frames: dict[int, int] = field(default_factory=dict)  # by row: where a transducer listens
+    frames: Ints | None = None  # [rows]: where a transducer listens
 
 
 @dataclass(slots=True)

@@ -48,7 +48,7 @@ def prepare(entry: Entry, loaded: LoadedModel) -> None:
             rows, total_rows = min(most_rows(task.options), most), min(demand.total_rows, most)
             demand = demand._replace(rows=rows, total_rows=total_rows)
         if task.transduction:
-            steps = most_steps(len(task.transduction.frames), task.options.max_tokens)
+            steps = most_steps(task.transduction.frames, task.options.max_tokens)
             demand = demand._replace(total_rows=demand.rows * steps)
         slots = cache.slots_needed(segment.source, task.uncounted_tokens, demand)
         entry.need, entry.searches = Resources(demand.rows, slots), searches
@@ -155,13 +155,10 @@ def _probe(segment: Segment, card: Card) -> Probe | None:
 
 
 def _transduction(segment: Segment, card: Card) -> Transduction | None:
-    if not (card.speech and card.speech.is_transducer):
+    if not ((speech := card.speech) and speech.is_transducer):
         return None
-    steering, frames = segment.steering, segment.source.cost
-    first = min(steering.first_frame, frames - 1)
-    return Transduction(
-        range(first, frames), card.speech.row_seconds, card.speech.durations, steering.likely_words
-    )
+    likely = segment.steering.likely_words
+    return Transduction(segment.source.cost, speech.row_seconds, speech.durations, likely)
 
 
 def _likelihood_task(

@@ -63,9 +63,7 @@ class Steering:
     stop: tuple[str, ...] = ()
     unspaced: bool = False  # a required phrase in a script without spaces gets none before it
     restriction: Restriction | None = None
-    # For a transducer.
-    likely_words: tuple[str, ...] = ()
-    first_frame: int = 0  # the prompt has accounted for those before it
+    likely_words: tuple[str, ...] = ()  # only for a transducer
     # For a language model.
     raw: bool = False  # the output goes on from the user's own text
     verbatim: bool = False  # the output is generated text, whose white space counts

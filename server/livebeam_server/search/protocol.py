@@ -31,8 +31,8 @@ class Rows:
     excluded: dict[int, Ints] = field(default_factory=dict)
     extra: dict[int, Ints] = field(default_factory=dict)
     allowed: dict[int, Mask] = field(default_factory=dict)
-    frames: dict[int, int] = field(default_factory=dict)
     whole: list[int] = field(default_factory=list)  # in order, as in Query
+    frames: Ints | None = None  # as in Query. A transducer has no other search to join rows with.
 
     def constrain(self, constrained: dict[int, Row]) -> Self:
         for index, row in constrained.items():
@@ -94,7 +94,6 @@ class Rows:
             joined.excluded |= {start + row: tokens for row, tokens in part.excluded.items()}
             joined.extra |= {start + row: tokens for row, tokens in part.extra.items()}
             joined.allowed |= {start + row: mask for row, mask in part.allowed.items()}
-            joined.frames |= {start + row: frame for row, frame in part.frames.items()}
             joined.whole += [start + row for row in part.whole]
             start += len(part.states)
         return joined
@@ -123,8 +122,6 @@ class Expansion:
                 extra_log_probs=joined.extra_log_probs[extra],
                 normalizers=joined.normalizers[rows],
             )
-            if joined.durations is not None:
-                own.durations = joined.durations[rows]
             if unread is not None:
                 own.whole_log_probs, unread = unread[: len(part.whole)], unread[len(part.whole) :]
             yield Expansion(self.states[rows], own)

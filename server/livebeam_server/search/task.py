@@ -27,7 +27,7 @@ class Probe(NamedTuple):
 class Transduction(NamedTuple):
     """What a transducer's search goes through."""
 
-    frames: range
+    frames: int
     frame_seconds: float
     durations: Sequence[int]  # that the model chooses among, in frames
     likely_words: tuple[str, ...] = ()

@@ -72,15 +72,15 @@ class _Beam:
     def __init__(self, task: Task) -> None:
         assert task.transduction
         self.task, (frames, _, self._durations, likely) = task, task.transduction
-        self.frame, self._end = frames.start, frames.stop
+        self.frame, self._end = 0, frames
         self._blank, self._likely = task.vocabulary.ends[0], likely and _LikelyWords.of(likely)
         self.count = max(task.options.beam_width, _LIKELY_TOKENS * bool(likely))  # of each row's
         start = _Hypothesis((), b"", task.state, task.prompt[-1])
-        start.arrive(frames.start, _Arrival(0.0, 0.0, ()))
+        start.arrive(0, _Arrival(0.0, 0.0, ()))
         self.hypotheses = [start]  # best first
         self.extended = [start]  # in the coming step
         # The steps that may stay on their frame. It bounds the cache that the search takes.
-        self._stays = most_steps(len(frames), task.options.max_tokens) - len(frames)
+        self._stays = most_steps(frames, task.options.max_tokens) - frames
 
     def advance(self, rows: Sequence[tuple[int, list[int], list[float], list[float]]]) -> None:
         """For each extended hypothesis: its new state, its best tokens, and the log-probabilities
@@ -183,9 +183,9 @@ class TransducerSearch(Search):
             [beam.count for beam, _ in extended],
         )
         rows = Rows(*np.array(columns, np.int32))
+        rows.frames = np.array([beam.frame for beam, _ in extended], np.int32)
         for index, (beam, one) in enumerate(extended):
-            rows.frames[index], task = beam.frame, beam.task
-            if task.next_constrained(0) == 0:  # they can only ban tokens
+            if (task := beam.task).next_constrained(0) == 0:  # they can only ban tokens
                 tokens = [task.prompt[-1], *one.tokens]
                 row = task.row(tokens, one.text, len(one.tokens), beam.count, NO_STATES)
                 rows.excluded[index] = row.constrain(task.constraints).excluded

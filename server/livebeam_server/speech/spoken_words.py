@@ -1,6 +1,7 @@
 """A transcript's words: as they are made from the model's tokens, and as they are given out."""
 
 import codecs
+import math
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,10 @@ _Decoder = codecs.getincrementaldecoder("utf-8")
 _OPENING = regex.compile(r"\s*(?:\p{Pd}+(?!\d)\s*)?")  # subtitles mark a new speaker with a dash
 _LONGEST_ENDING = 3  # letters that grammar may add to a likely word
 _LIKENESS = 0.5  # between two spellings of one word
+# Where two readings are joined: the letters that are compared, near and far, and the seconds by
+# which they may time one word differently.
+_COMPARED_LETTERS, _TIME_DOUBT = (6, 24), 0.5
+_MARKS = tuple(".,;:!?")
 _PHRASE_PAUSE = 0.2  # seconds
 _NOT_SPOKEN = regex.compile(r"[\p{P}\s]+")
 
@@ -73,6 +78,30 @@ def with_likely_words(
             if old and (is_alike or (ours and _sound_of(ours) == _sound_of(theirs))):
                 merged[before:after] = [new[0]._replace(opens=old[0].opens), *new[1:]]
     return merged
+
+
+def spliced(settled: Sequence[HeardWord], again: Sequence[HeardWord]) -> list[HeardWord]:
+    """The settled words, and then what a new reading of the same sound has after them.
+
+    It may spell and time them differently. So the join goes where the letters before it fit best,
+    and time counts for little until it is further out than a reading ever is.
+    """
+    last, ending = settled[-1], _sound_of(settled)
+
+    def misfit(count: int) -> float:
+        own = _sound_of(again[:count])
+        fits = (SequenceMatcher(None, ending[-n:], own[-n:]).ratio() for n in _COMPARED_LETTERS)
+        earliest = again[count - 1].end if count else 0.0
+        latest = max(again[count].start, earliest) if count < len(again) else math.inf
+        apart = max(earliest - last.end, last.end - latest, 0)
+        return (apart / _TIME_DOUBT) ** 4 - sum(max(fit / _LIKENESS - 1, 0) for fit in fits)
+
+    count = min(range(len(again) + 1), key=misfit)
+    joined = again[count - 1] if count else last
+    if joined.text[-1:] in _MARKS and last.text[-1:].isalnum():
+        mark = HeardWord(joined.text[-1], joined.tokens[-1:], last.end, last.end, 1.0, last.end)
+        return [*settled, mark._replace(log_probabilities=(0.0,)), *again[count:]]
+    return [*settled, *again[count:]]
 
 
 def _sound_of(words: Sequence[HeardWord]) -> str:

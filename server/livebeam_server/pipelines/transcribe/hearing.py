@@ -17,14 +17,13 @@ from livebeam_server.engine.messages import Found, Ready, Segment
 from livebeam_server.models.card import Speech
 from livebeam_server.search.options import SearchOptions, Steering
 from livebeam_server.search.reports import ANY_LANGUAGE_TOKEN, Finished
-from livebeam_server.speech.spoken_words import HeardWord, spoken_words, text_of, tokens_of
+from livebeam_server.speech.spoken_words import HeardWord, spliced, spoken_words, text_of
 from livebeam_server.text.languages.identification import language_shares
 from livebeam_server.tokenizers import Tokenizer
 
 # Seconds of silence after the audio. More brings Whisper little closer to its whole window.
 PADDING = 2.0
 _FADING_ROWS = 2  # after the audio, whose features still hold some of it
-_TRANSDUCER_CONTEXT = 24  # tokens of a prefix, which are all that its LSTM is given
 # Seconds of silence, for a transducer's second try. It was not trained on any whole window.
 _TRANSDUCER_PADDING = 0.5
 _CHARACTERS_A_TOKEN = 8  # more than real text has, so that no more is tokenized than can be used
@@ -64,7 +63,6 @@ def speech_segment(
     language: str,
     options: SearchOptions,
     prefix: tuple[int, ...] = (),
-    prefix_seconds: float = 0.0,
     previous_text: str = "",
     likely_words: Sequence[str] = (),
     banned_phrases: Sequence[str] = (),
@@ -73,8 +71,8 @@ def speech_segment(
     """Whisper's window grows to hold the audio and a second of silence, up to its limit. An empty
     language is detected.
 
-    prefix: the output's first tokens, which count in neither its score nor max_tokens.
-    prefix_seconds: where they end. A transducer writes only what comes after.
+    prefix: the output's first tokens, which count in neither its score nor max_tokens. A
+    transducer is not given them, since it makes words up when its tokens and its frames disagree.
     previous_text: the transcript before the audio. As much of its end is used as there is room for,
     and max_tokens is lowered only if the prefix and the likely words leave too few positions.
     """
@@ -85,16 +83,11 @@ def speech_segment(
         message = f"the model does not know the language {quoted(language)}"
         raise RequestError(Reason.UNKNOWN_LANGUAGE, message, "source_language")
     if speech.is_transducer:
-        steering = Steering(
-            banned_phrases=tuple(banned_phrases),
-            likely_words=tuple(likely_words),
-            first_frame=round(prefix_seconds / speech.row_seconds),
-        )
+        steering = Steering(banned_phrases=tuple(banned_phrases), likely_words=tuple(likely_words))
         if likely_words:
             width = max(options.beam_width, model.ready.card.steered_width)
             options = replace(options, beam_width=width)
-        prompt = (model.ready.card.start_token, *prefix[-_TRANSDUCER_CONTEXT:])
-        return Segment(source, options, steering, prompt)
+        return Segment(source, options, steering, (model.ready.card.start_token,))
     start = [model.ready.card.start_token, *(speech.translation if translate else speech.task)]
     if None not in speech.languages.values():
         start.insert(1, speech.languages.get(language) or ANY_LANGUAGE_TOKEN)
@@ -127,8 +120,8 @@ def heard(
     """language, prefix: those that the search was given."""
     speech, ends, hypotheses = speech_of(model), model.ready.card.end_tokens, []
     for one, times in zip(found.hypotheses, found.times, strict=True):
-        whole = _after(prefix, one, times) if speech.is_transducer else (one, times)
-        words = heard_words(model, *whole)
+        words = heard_words(model, one, times)
+        words = spliced(prefix, words) if prefix and speech.is_transducer else words
         hypotheses.append(
             HeardHypothesis(words, one.log_prob, one.score, one.tokens[-1] not in ends)
         )
@@ -140,23 +133,6 @@ def heard(
     language = next(tag for tag, own in speech.languages.items() if own == token)
     languages = {tag: odds[token] for tag, token in speech.languages.items() if token}
     return Heard(language, languages or {language: 1.0}, no_speech, hypotheses)
-
-
-def _after(
-    prefix: Sequence[HeardWord], found: Finished, times: TokenTimes
-) -> tuple[Finished, TokenTimes]:
-    """With the prefix's tokens before its own, each at the time of its word."""
-    words = [word for word in prefix for _ in word.tokens]
-    log_probs = [one for word in prefix for one in word.log_probabilities or [0] * len(word.tokens)]
-    whole = found._replace(
-        tokens=[*tokens_of(prefix), *found.tokens],
-        token_log_probs=log_probs + found.token_log_probs,
-    )
-    return whole, TokenTimes(
-        [word.start for word in words] + times.starts,
-        [word.end for word in words] + times.ends,
-        [word.attended for word in words] + times.peaks,
-    )
 
 
 def heard_words(model: SpeechModel, hypothesis: Finished, times: TokenTimes) -> list[HeardWord]:

@@ -60,6 +60,7 @@ class Listener:
     def __init__(self, lane: Lane, options: SpeechOptions) -> None:
         self._lane, self._options = lane, options
         self._speech = speech = speech_of(lane.engine)
+        self.is_transducer = speech.is_transducer
         # Tuning a model for one language or task spoils its sense of the others.
         self.tells_languages = len(speech.languages) > 1 and not (
             speech.language or speech.always_translates
@@ -110,7 +111,7 @@ class Listener:
     async def identify(self, clip: Clip) -> Languages:
         start = max(clip.spoken.start - MARGIN, clip.start)
         sample = clip.between(start, min(clip.spoken.stop + MARGIN, start + _LANGUAGE_SAMPLE))
-        search = _GREEDY if self._speech.is_transducer else _FIRST_TOKEN
+        search = _GREEDY if self.is_transducer else _FIRST_TOKEN
         return (await self._search(sample, "", search)).languages
 
     async def translate(self, clip: Clip, language: str) -> str:
@@ -175,6 +176,7 @@ class Listener:
         **how: Any,
     ) -> Reading:
         search = self._options.search
+        most_tokens += len(tokens_of(prefix)) * self.is_transducer  # which writes those again
         if most_tokens and search.min_tokens <= most_tokens < search.max_tokens:
             search = replace(search, max_tokens=most_tokens)
         found = await self._search(clip, language, search, prefix, **how)
@@ -198,7 +200,6 @@ class Listener:
             language=language,
             options=search,
             prefix=tokens_of(prefix),
-            prefix_seconds=max(prefix[-1].end, 0) if prefix else 0,
             banned_phrases=self._options.banned_phrases,
             **how,
         )
@@ -243,7 +244,7 @@ class Listener:
                 continue
             if own.confidence < least:
                 own = own._replace(languages=await self.identify(one))
-            elif self._speech.is_transducer:  # it may change its language as it goes
+            elif self.is_transducer:  # it may change its language as it goes
                 shares = language_shares(text_of(own.words), self._speech.languages)
                 own = own._replace(languages=shares)
             else:

@@ -28,6 +28,8 @@ _FREE_CLIP = samples(7.5)  # a shorter one saves too little to be worth its lost
 _NEW_AUDIO = samples(0.5)  # at least, between two searches
 _SILENCE_REPORTS = samples(1)
 _CONTEXT = samples(2)  # of settled audio, which a window keeps when it moves on
+# A transducer has no earlier text to lean on, so it gets more sound on both sides of a word.
+_TRANSDUCER_CONTEXT, _TRANSDUCER_WAIT = samples(5), 1.3
 _STUCK_VOICE = 1.5  # seconds after the last word, which show that the model will not go on
 _PREVIOUS_TEXT = 120  # code points before the window, which keep its spelling and punctuation going
 _LONGEST_PREFIX = 160  # tokens
@@ -59,6 +61,9 @@ class Realtime:
         self._audio, self._changed = audio, changed
         self._listener, self._language = listener, language
         self._wait = 0.4 * 6.25**caution  # seconds: from 0.4 to 2.5, and 1 by default
+        self._context = _CONTEXT
+        if listener.is_transducer:
+            self._wait, self._context = _TRANSDUCER_WAIT * self._wait, _TRANSDUCER_CONTEXT
         self._pause = samples(0.6 + 0.8 * caution)  # of quiet, which settles everything
         self._script = Script(seconds(audio.needed))
         self._start = audio.needed  # of the window
@@ -214,7 +219,7 @@ class Realtime:
             # The model is stuck on what the window starts with, or has no room left.
             self._restart(reading._replace(given=self._settled).after_prefix().clip.start)
             self._before = ""
-        elif clip.end + _NEW_AUDIO > clip.start + _FREE_CLIP:
+        elif clip.end + _NEW_AUDIO > clip.start + _FREE_CLIP + self._context - _CONTEXT:
             self._move_on()
         rivals = [text for text in reading.rivals if text.startswith(text_of(settled))]
         others = [text.removeprefix(text_of(settled)) for text in rivals]
@@ -265,7 +270,7 @@ class Realtime:
 
     def _move_on(self) -> None:
         """To the longest gap between settled words that leaves enough of them, and room to grow."""
-        latest = self._settled[-1].end - seconds(_CONTEXT) if self._settled else 0.0
+        latest = self._settled[-1].end - seconds(self._context) if self._settled else 0.0
         gaps = [
             (after.start - word.end + 0.2 * (word.end - latest), index)
             for index, (word, after) in enumerate(pairwise(self._settled), 1)
