@@ -16,14 +16,14 @@ from tests.models.tiny_parakeet import save_parakeet
 
 ROOT = Path(__file__).resolve().parents[2]
 RUNS = [
-    "accuracy transformers int8 batch",
+    "accuracy transformers batch",
     "adapters --lines 2 --rounds 1 --seconds 0.2",
     "audience --viewers 10 --seconds 1",
     "ceiling --sentences 2 --rounds 1",
     "choices retrieval --every 12 --widths 2",
-    "choices speed --rounds 1 --sizes 30 40 50 --widths 4",
+    "choices speed --rounds 1 --sizes 30 40 50 --widths 20",
     "conversations --model openai/whisper-tiny --turns 2",
-    "endurance --scale 0.001",
+    "endurance --scale 0.001 --only-overload",
     "fairness --count 1 --seconds 0.2 --only glossary",
     "firefox --rounds 1 --sentences 2",
     "generation --rounds 1 --requests 1 --batches 1",
@@ -33,8 +33,9 @@ RUNS = [
     "many_models --sentences 2 --rounds 1 --loads 10",
     "markup --every 4",
     "models --sentences 1 --articles 0",
-    "parakeet --model ./parakeet --clips 2 --rounds 1",
+    "parakeet tokens files likely --model ./parakeet --clips 1 --rounds 1",
     "protection --every 12",
+    "scenarios",
     "scoring --segments 20 --repeats 1",
     "speech errors files silence --model openai/whisper-tiny --rounds 1",
     "speech live --model openai/whisper-tiny",
@@ -43,9 +44,9 @@ RUNS = [
     "steadiness --languages de --searches greedy",
     "steering",
     "step --sentences 2",
-    "streaming --sentences 2 --rounds 1",
+    "streaming --sentences 16 --rounds 1",
 ]
-_LINES, _CLIPS = 24, ("1688-142285-0002", "367-130732-0000", "533-1066-0000")
+_LINES, _CLIPS = 40, ("1688-142285-0002", "367-130732-0000", "533-1066-0000")
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def checkout(shared_data, tmp_path_factory):
     (speech / "transcripts.tsv").write_text("".join(row for row in rows if row.startswith(_CLIPS)))
     for path in data.glob("speech/fleurs/*.ogg"):
         shutil.copyfile(speech / f"{_CLIPS[0]}.flac", path)
-    for name in ("tests", "examples", "deploy"):
+    for name in ("tests", "examples", "deploy", "README.md"):
         (folder / name).symlink_to(ROOT / name)
     save_parakeet(folder / "parakeet")
     return folder

@@ -1,6 +1,7 @@
 """Replays a step's layers as one CUDA graph, since launching their kernels takes longer than
 running them. A graph has fixed shapes, so rows and keys are padded to powers of two."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +15,8 @@ from livebeam_server.backends.network import Network, Recurrence
 from livebeam_server.backends.pytorch.attention import StaticContext, links_in_use
 from livebeam_server.backends.pytorch.device import Device
 from livebeam_server.common.model import Context, Floats, Ints
+
+log = logging.getLogger(__name__)
 
 _FEWEST_ROWS, _FEWEST_KEYS = 4, 64
 
@@ -98,15 +101,20 @@ class GraphedNetwork(EagerNetwork):
             return run
         graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream(self._device.name)
         self._stream.wait_stream(usual)
-        with torch.cuda.stream(self._stream):
-            run()  # what a library sets up at its first use cannot be captured
-            # Other models' threads go on working meanwhile.
-            graph.capture_begin(self._pool, capture_error_mode="thread_local")
-            try:
-                outputs = run()
-            finally:
-                graph.capture_end()
-        usual.wait_stream(self._stream)
+        try:
+            with torch.cuda.stream(self._stream):
+                run()  # what a library sets up at its first use cannot be captured
+                # Other models' threads go on working meanwhile.
+                graph.capture_begin(self._pool, capture_error_mode="thread_local")
+                try:
+                    outputs = run()
+                finally:
+                    graph.capture_end()
+        except RuntimeError as error:  # which `run` raises again if the fault is its own
+            log.warning("steps of this size run without a CUDA graph, and so slower: %s", error)
+            return run
+        finally:
+            usual.wait_stream(self._stream)
 
         def replay() -> _Decoded:
             graph.replay()
