@@ -163,14 +163,14 @@ def default_translators(args: argparse.Namespace) -> list[str]:
 
     The server asks for the catalogue only once it meets another pair.
     """
-    source = _language(getattr(args, "source_language", None))
+    source = base_language(getattr(args, "source_language", None))
     given = getattr(args, "target_languages", None) or [getattr(args, "target_language", None)]
-    targets = set(map(_language, given))
+    targets = set(map(base_language, given))
     if getattr(args, "raw", None) or getattr(args, "generate", None):
         return [TRANSLATION_MODEL]
     has_a_use = source in ("", "auto", "en", "eng") and targets & {"", *_ITS_TARGETS}
     return [TRANSLATION_MODEL, CATALOG] if has_a_use else [CATALOG]
 
 
-def _language(tag: str | None) -> str:
+def base_language(tag: str | None) -> str:
     return (tag or "").lower().replace("_", "-").partition("-")[0]

@@ -16,7 +16,7 @@ from livebeam.files import FileError, display_name
 # The arguments that name files to read.
 INPUT_ARGUMENTS = (
     *("input", "file", "references", "translations", "glossary", "sentencepiece_model"),
-    *("choices", "json_schema", "grammar", "messages"),
+    *("choices", "json_schema", "grammar", "messages", "likely_file"),
     *("token_file", "tls_ca", "tls_cert", "tls_key", "model", "models"),
 )
 # What is text in a model's folder. The rest is safe because it is not text.

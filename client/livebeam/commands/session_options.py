@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
-from livebeam.commands.connection import TRANSLATION_MODEL, default_translators
+from livebeam.commands.connection import TRANSLATION_MODEL, base_language, default_translators
 from livebeam.commands.glossary import read_glossaries
 from livebeam.commands.options import add_option
 from livebeam.sdk.errors import InvalidRequestError
@@ -53,7 +53,7 @@ def private_models(args: argparse.Namespace, *, speech: bool) -> list[str]:
     if not args.target_languages:
         return models or [SPEECH_MODEL if speech else TRANSLATION_MODEL]
     # Whisper translates speech into English itself.
-    into_english = all(one.lower().split("-")[0] == "en" for one in args.target_languages)
+    into_english = set(map(base_language, args.target_languages)) == {"en"}
     has_translator = len(models) > len(listeners) or (
         speech and into_english and "parakeet" not in listeners
     )

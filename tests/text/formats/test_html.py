@@ -165,3 +165,9 @@ def test_text_that_is_not_translated_is_named(text):
     assert "left behind" in translate(text, "html", shouting)
     (warning,) = warnings_of(text, "html")
     assert "left behind" in warning
+
+
+def test_a_text_in_an_attribute_of_other_xml_is_named():
+    text = '<menu><item id="open" a:label="Open the file"/><x translate="no" title="Key"/></menu>'
+    (warning,) = warnings_of(f'<?xml version="1.0"?>{text}', "html")
+    assert "'Open the file' was not translated" in warning

@@ -60,6 +60,13 @@ def read_texts(builder: Builder, tag: Token, excuse: str) -> None:
             _add_attribute(reading, tag, f'value="{sent}"')
 
 
+def omit_texts(reading: Reading, tag: Token) -> None:
+    """In other XML, only its own program knows whether such a value is a text or a key."""
+    for name, one in (tag.attributes or {}).items():
+        if name.rpartition(":")[2] in _ON_COMPONENTS | {"title"}:
+            reading.omit(one.span, "it is an attribute, and the file is not HTML")
+
+
 def _texts_among(tag: Token) -> Iterator[tuple[Attribute, str]]:
     """Those that people read, each with the reason why it is not translated, if there is one."""
     listed = _ON_COMPONENTS if tag.name.startswith("mdx:") else _BY_ELEMENT.get(tag.name, ())

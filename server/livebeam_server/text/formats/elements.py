@@ -241,5 +241,7 @@ class ElementReader:
             attributes.declare_charset(self._reading, tag)
         if own.is_wanted and self._is_html:
             attributes.read_texts(builder, tag, own.excuse)
+        elif own.is_translated:
+            attributes.omit_texts(self._reading, tag)
         if own.is_translated:
             attributes.declare_language(self._reading, tag, is_html=self._is_html)
