@@ -143,7 +143,11 @@ def test_all_of_the_page_is_package_data():
     package = ROOT / "client/livebeam/gateway"
     patterns = setuptools["package-data"]["livebeam.gateway"]
     shipped = {path for pattern in patterns for path in package.glob(pattern)}
-    assert shipped == {package / "openapi.json", *package.glob("page/**/*")}
+    assert shipped == {
+        package / "openapi.json",
+        *package.glob("page/**/*"),
+        *package.glob("viewer/**/*"),
+    }
 
 
 @pytest.mark.parametrize(

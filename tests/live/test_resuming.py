@@ -116,7 +116,7 @@ def test_the_sdk_sends_again_only_the_audio_since_the_checkpoint_with_its_flushe
     assert [request.flush for request in unsent(held)[1:]] == [False, True]
 
 
-VALID = [2, 5, {"it": [9, " ", True, "weo", 2, 4]}, None, [], [], None]
+VALID = [3, 5, {"it": [9, " ", True, "weo", 2, 4]}, None, [], [], None]
 
 
 @pytest.mark.parametrize(
@@ -124,13 +124,13 @@ VALID = [2, 5, {"it": [9, " ", True, "weo", 2, 4]}, None, [], [], None]
     [
         b"",
         b"[" * 100_000,
-        [1, *VALID[1:]],
-        [2, 10, *VALID[2:]],
-        [2, 5.5, *VALID[2:]],
-        [2, 5, {"ro": VALID[2]["it"]}, *VALID[3:]],
-        [2, 5, {"it": [9, "text", True, "weo", 2, 4]}, *VALID[3:]],
-        [2, 5, {"it": [9, " ", True, "\ud800", 2, 4]}, *VALID[3:]],
-        [2, 5, {"it": [9, " ", True, "weo", 2, 10**6]}, *VALID[3:]],
+        [2, *VALID[1:]],
+        [3, 10, *VALID[2:]],
+        [3, 5.5, *VALID[2:]],
+        [3, 5, {"ro": VALID[2]["it"]}, *VALID[3:]],
+        [3, 5, {"it": [9, "text", True, "weo", 2, 4]}, *VALID[3:]],
+        [3, 5, {"it": [9, " ", True, "\ud800", 2, 4]}, *VALID[3:]],
+        [3, 5, {"it": [9, " ", True, "weo", 2, 10**6]}, *VALID[3:]],
         [*VALID[:4], [["a", float("nan"), 1, 1, "en"]], [], None],
         [*VALID[:5], [7], None],
         [*VALID[:6], 16000],

@@ -96,13 +96,21 @@ static void exercise(const Kernels *k, Heads heads, int rows) {
     for (int i = 0; i < rows * MODEL; i++) printf(" %.7g", saved[i]);
 
     /* Every row now attends to all the entries that were stored. */
-    const Instruction encoder[] = {
-        instructions[0], instructions[1], {TOGETHER, 1, 2, width}, {SAVE, 2, 2, heads.size}};
+    const Instruction together[] = {
+        {TOGETHER, 1, 2, width},
+        {TOGETHER, 1, 2, width, .table = table, .numbers = seeded(width, 1), .reach = 7},
+        {CONVOLVE, 1, 2, entry / 2, .numbers = seeded(5 * entry, 1), .reach = 4},
+    };
     Batch shared = batch;
     shared.slots = NULL, shared.own.last = &slots[rows - 1];
     lengths[0] = rows;
-    if (run_program(k, &(Program){heads, encoder, 4}, &shared) != OK) exit(1);
-    for (int i = 0; i < rows * heads.size; i++) printf(" %.7g", saved[i]);
+    for (int row = 0; row < rows; row++) positions[row] = row;
+    for (int kind = 0; kind < 3; kind++) {
+        const Instruction encoder[] = {
+            instructions[0], instructions[1], together[kind], {SAVE, 2, 2, heads.size}};
+        if (run_program(k, &(Program){heads, encoder, 4}, &shared) != OK) exit(1);
+        for (int i = 0; i < rows * heads.size; i++) printf(" %.7g", saved[i]);
+    }
     for (int i = 0; i < rows * heads.queries * LENGTH; i++) printf(" %.7g", weights[i]);
     for (int i = 0; i < rows * COUNT; i++) printf(" %.7g", log_probs[i]);
 }

@@ -1,8 +1,8 @@
 """Probes, metrics, logs and settings."""
 
+import argparse
 import logging
 import math
-import argparse
 import re
 import subprocess
 from pathlib import Path

@@ -45,7 +45,7 @@ class Model:
     def __init__(self, monkeypatch):
         self.engine = self.tokenizer = self.ready = self.card = self.speech = self
         self.languages, self.language, self.always_translates = ("en", "de", "cy"), "", False
-        self.translation = (1,)
+        self.translation, self.is_transducer = (1,), False
         self.searches, self.running, self.most_running = [], 0, 0
         self.fault = lambda search, words: words
         self.language_of = lambda words: ("en", 1.0)
@@ -56,24 +56,25 @@ class Model:
         monkeypatch.setattr(passages, "VoiceDetector", Detector)
         monkeypatch.setattr(passages, "levelled", lambda pcm, voiced: pcm)
         monkeypatch.setattr(listener, "speech_segment", _search_for)
-        monkeypatch.setattr(listener, "heard", lambda _, search, found: self._hear(search))
+        monkeypatch.setattr(listener, "heard", lambda _, search, *rest: self._hear(search))
 
     def transcriber(self, mark=None, language="en", caution=0.5, realtime=True, held=None):
         options = SpeechOptions(language, SearchOptions(max_tokens=224), caution, realtime)
         return Transcriber(self, options, mark, held)
 
     def encode_target(self, text):
-        return [int(word[1:]) for word in text.split()]
+        return [int(word[1:]) for word in text.split() if word[0] == "w"]
 
     async def submit(self, search):
         self.searches.append(search)
-        return self
+        return SimpleNamespace(found=lambda: self._found(search))
 
-    async def found(self):
+    async def _found(self, search):
         self.running += 1
         self.most_running = max(self.most_running, self.running)
         await turns(self.slowness * self.random.randrange(1, 6))
         self.running -= 1
+        return search
 
     def _hear(self, search):
         samples, words, at = array("h", search.pcm)[::80], [], 0

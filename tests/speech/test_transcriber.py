@@ -1,5 +1,6 @@
 """Speech sessions, with a model that hears made-up speech perfectly unless it is told to fail."""
 
+import math
 import random
 import statistics
 from itertools import pairwise
@@ -40,7 +41,8 @@ async def test_each_word_settles_once_with_its_time(model, seed, realtime):
 
 async def test_a_live_search_reads_no_more_as_the_talk_goes_on(model):
     await run(model.transcriber(), say(range(1, 200)))
-    assert max(search.window_seconds for search in model.searches) <= 10
+    assert {search.window_seconds for search in model.searches} == {None}  # fitted to the sound
+    assert max(len(search.pcm) for search in model.searches) <= 9 * 2 * RATE
     assert max(len(search.previous_text) for search in model.searches) <= 120
     assert all(search.prefix for search in model.searches[4:])
 
@@ -113,7 +115,9 @@ def looping(words):
 
 
 async def test_a_loop_in_a_recording_is_searched_again_with_the_whole_window(model):
-    model.fault = lambda search, words: words if search.window_seconds == 30 else looping(words)
+    model.fault = lambda search, words: (
+        words if search.window_seconds == math.inf else looping(words)
+    )
     updates = await run(model.transcriber(realtime=False), say(range(1, 9)))
     assert settled(updates) == text_of(range(1, 9))
     assert not any(update.warnings for update in updates)
@@ -121,7 +125,9 @@ async def test_a_loop_in_a_recording_is_searched_again_with_the_whole_window(mod
 
 @pytest.mark.parametrize("times_said", [1, 2])
 async def test_the_whole_window_decides_whether_a_phrase_was_said_twice(model, times_said):
-    model.fault = lambda search, words: words if search.window_seconds == 30 else words[:5] * 2
+    model.fault = lambda search, words: (
+        words if search.window_seconds == math.inf else words[:5] * 2
+    )
     said = [1, 2, 3, 4, 5] * times_said
     updates = await run(model.transcriber(realtime=False), say(said))
     assert settled(updates) == text_of(said)

@@ -217,7 +217,6 @@ static PyObject *compile(PyObject *self, PyObject *args) {
         if (!read_instruction(compiled, PyTuple_GET_ITEM(given, i), compiled->instructions + i,
                               compiled->held + i))
             return Py_DECREF(capsule), NULL;
-    compiled->program.is_ordered = compiled->has[ATTEND] || compiled->has[RECUR];
     return capsule;
 }
 

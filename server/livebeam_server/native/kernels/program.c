@@ -355,6 +355,15 @@ static uintptr_t lay_out(Run *run, uintptr_t next, int32_t **cutting) {
     return next;
 }
 
+/* Whether a row may read what the row before it has just stored. */
+static bool is_ordered(const Program *program) {
+    for (int i = 0; i < program->count; i++) {
+        const Kind kind = program->instructions[i].kind;
+        if (kind == ATTEND || kind == RECUR) return true;
+    }
+    return false;
+}
+
 Outcome run_program(const Kernels *kernels, const Program *program, const Batch *batch) {
     if (batch->rows == 0 || program->count == 0) return OK;
     Run run = {kernels, program, batch};
@@ -371,7 +380,7 @@ Outcome run_program(const Kernels *kernels, const Program *program, const Batch 
         if (!workspace) return NO_MEMORY;
     }
     lay_out(&run, ((uintptr_t)workspace + 63) / 64 * 64, &cutting);
-    run.lanes = cut_lanes(batch, program->is_ordered, run.lanes, run.edges, cutting);
+    run.lanes = cut_lanes(batch, is_ordered(program), run.lanes, run.edges, cutting);
     pool_run((Job){run.lanes, advance, run_task, &run});
     return atomic_load(&run.failed) ? BAD_INDEX : OK;
 }

@@ -70,7 +70,6 @@ typedef struct {
     Heads heads;
     const Instruction *instructions;
     int count;
-    bool is_ordered; /* a row may read what the row before it has just stored */
 } Program;
 
 /* Row r attends to the lengths[r] cache slots that end at last[r], each linked to the one before. */
