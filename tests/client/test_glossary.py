@@ -1,6 +1,6 @@
 import pytest
 
-from livebeam.commands.glossary import read_glossary
+from livebeam.commands.glossary import read_glossaries, read_glossary
 from livebeam.files import FileError
 
 TERMS = [("house", "Gebäude"), ("small, tidy", "klein")]
@@ -90,6 +90,18 @@ def test_a_glossary_with_no_terms_is_reported(read, capsys):
 )
 def test_the_languages_pick_the_columns(read, content, languages):
     assert read(content, **languages) == TERMS[:1]
+
+
+def test_the_source_of_several_tracks_is_the_language_that_is_left(tmp_path):
+    path = tmp_path / "terms.csv"
+    path.write_text("de,en,fr\nHaus,house,maison")
+    assert read_glossaries(str(path), None, None, ["fr", "de"]) == [
+        {"source": "house", "target": "maison", "target_language": "fr"},
+        {"source": "house", "target": "Haus", "target_language": "de"},
+    ]
+    for tracks in (["de"], ["de", "en", "fr"]):
+        with pytest.raises(FileError, match="pick two with --from"):
+            read_glossaries(str(path), None, None, tracks)
 
 
 def test_a_glossary_for_another_language_is_refused(read):

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from livebeam.commands.reporting import report_warning
@@ -34,7 +35,11 @@ _SOURCE_HEADING = _heading("source|src|original|term|from|quelle|begriff")
 _TARGET_HEADING = _heading("target|tgt|trg|translation|translated|to|ziel|übersetzung|traduction")
 _LANGUAGE_HEADING = _heading(rf"(?P<name>{'|'.join(_LANGUAGES)}){_REGION}")
 
-_Languages = tuple[str | None, str | None]  # those of --from and --to
+
+class _Languages(NamedTuple):
+    source: str | None
+    target: str | None
+    tracks: Sequence[str] = ()  # all of --to, where it names several
 
 
 class _Row(NamedTuple):
@@ -57,7 +62,7 @@ def read_glossary(
 ) -> list[tuple[str, str]]:
     """The (source, target) pairs, in the file's order. Raises FileError for a doubtful file."""
     name, rows = _table(path, encoding)
-    return _terms(name, rows, *_layout(name, rows, (source_language, target_language)))
+    return _terms(name, rows, *_layout(name, rows, _Languages(source_language, target_language)))
 
 
 def read_glossaries(
@@ -65,7 +70,10 @@ def read_glossaries(
 ) -> list[dict[str, str]]:
     """Its entries for each of these languages, which need a column each."""
     name, rows = _table(path, encoding)
-    layouts = {one: _layout(name, rows, (source_language, one)) for one in target_languages}
+    layouts = {
+        one: _layout(name, rows, _Languages(source_language, one, target_languages))
+        for one in target_languages
+    }
     if len(set(layouts.values())) < len(set(map(_language, layouts))):
         raise FileError(
             f"{name} has terms for one language: give --to just one, or give the file a header "
@@ -172,7 +180,7 @@ def _header_columns(path: str, row: _Row, asked: _Languages) -> tuple[int, int] 
         return [column for column in row.filled if heading.fullmatch(row.cells[column].lower())]
 
     # The flags may name languages that the list above lacks.
-    tags = "|".join(re.escape(_language(tag)) for tag in asked if tag) or "en"
+    tags = "|".join(re.escape(_language(tag)) for tag in asked[:2] if tag) or "en"
     headings = _SOURCE_HEADING, _TARGET_HEADING, _LANGUAGE_HEADING, _heading(rf"({tags}){_REGION}")
     sources, targets, known, named = map(matching, headings)
     languages = sorted({*known, *named})
@@ -189,11 +197,13 @@ def _language_columns(
     if len(by_language) < 2:
         return None  # a term and its translation, such as German and Deutsch
     chosen: list[int | None] = []
-    for flag, tag in zip(("--from", "--to"), asked, strict=True):
+    for flag, tag in zip(("--from", "--to"), asked[:2], strict=True):
         if tag and _language(tag) not in by_language:
             raise FileError(f"{path}, line {row.line}: has no column for {flag} {tag}")
         chosen.append(by_language[_language(tag)] if tag else None)
     others = [column for column in by_language.values() if column not in chosen]
+    tracks = {by_language.get(_language(tag)) for tag in asked.tracks}
+    others = [column for column in others if column not in tracks] or others
     if None in chosen and len(others) > chosen.count(None):
         raise FileError(
             f"{path}, line {row.line}: has more than two languages; pick two with --from and --to"
