@@ -74,7 +74,7 @@ def read_glossaries(
         one: _layout(name, rows, _Languages(source_language, one, target_languages))
         for one in target_languages
     }
-    if len(set(layouts.values())) < len(set(map(_language, layouts))):
+    if rows and len(set(layouts.values())) < len(set(map(_language, layouts))):
         raise FileError(
             f"{name} has terms for one language: give --to just one, or give the file a header "
             "with a column for each, such as en,de,fr"
