@@ -19,6 +19,7 @@ import livebeam
 from benchmarks.data import benchmark_set, parser_for, print_table, processor, quality_set
 from benchmarks.flood import FULL_BATCH, Rates, in_turns, on_cores_of_their_own
 from livebeam.v1.scoring_pb2 import ScoreRequest
+from livebeam_server.planning.limits import Limits
 from tests.production.generated import send_generated
 from tests.production.operating import SERVICE, Operated, operated
 from tests.production.replicas import cluster, program, translate_through_mishaps
@@ -166,9 +167,11 @@ def _trials(
     by_length = sorted(dict.fromkeys(english), key=len)
     lines = by_length[: max(32, round(500 * scale))]
     usual = usual[: max(4, round(50 * scale))]
-    with on_cores_of_their_own() as pair:
+    # Filling and draining the whole queue takes minutes.
+    queue = f"--max-queued-rows={max(64, round(Limits().max_queued_rows * scale))}"
+    with on_cores_of_their_own(queue) as pair:
         yield "Overload, client on other cores", uvloop.run(overload(pair, usual, scale))
-    with operated() as one, operated() as other:
+    with operated(queue) as one, operated(queue) as other:
         yield "Overload, client on the same cores", uvloop.run(overload([one, other], usual, scale))
     with operated(f"--max-message-mb={_MESSAGE_MB}", "--stall-timeout=2") as server:
         short = _quickest(server, by_length[:60], 30)

@@ -92,7 +92,7 @@ async def in_turns(
 
 
 @contextmanager
-def on_cores_of_their_own() -> Iterator[list[Operated]]:
+def on_cores_of_their_own(*arguments: str) -> Iterator[list[Operated]]:
     """Two servers on half of the cores and this client on the rest, as if on two machines."""
 
     def move_to(cores: list[int]) -> None:
@@ -104,7 +104,7 @@ def on_cores_of_their_own() -> Iterator[list[Operated]]:
     half = len(cores) // 2
     try:
         move_to(cores[half:])
-        with operated() as one, operated() as other:
+        with operated(*arguments) as one, operated(*arguments) as other:
             move_to(cores[:half] or cores)
             yield [one, other]
     finally:

@@ -1,6 +1,6 @@
 """Every benchmark runs on a tiny input, so that none rots. No figure is judged.
 
-`make test-benchmarks` names this file, since it needs the peers and takes minutes.
+`make test-benchmarks` names this file, since it needs the peers and HAProxy, and takes minutes.
 """
 
 import os
@@ -23,7 +23,7 @@ RUNS = [
     "choices retrieval --every 12 --widths 2",
     "choices speed --rounds 1 --sizes 30 40 50 --widths 20",
     "conversations --model openai/whisper-tiny --turns 2",
-    "endurance --scale 0.001 --only-overload",
+    "endurance --scale 0.001",
     "fairness --count 1 --seconds 0.2 --only glossary",
     "firefox --rounds 1 --sentences 2",
     "generation --rounds 1 --requests 1 --batches 1",
