@@ -4,7 +4,6 @@ import string
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from tests.models.tiny import write_json
 from tests.models.tiny_whisper import WORDS
@@ -13,10 +12,9 @@ _MODEL, _DECODER, _CHANNELS, _BINS, _LAYERS = 40, 24, 6, 32, 2
 DURATIONS = [0, 1, 2, 3]
 
 
-def save_parakeet(folder, *, biased=False, words=WORDS, size=0):
-    """It writes mostly its words, in an order that depends on the sound, and can spell others.
-    With a size over 1,025, it counts as multilingual."""
-    folder.mkdir(exist_ok=True)
+def _save_tokenizer(path, words, size):
+    """Returns the vocabulary. It is written as JSON, since the library's classes for building one
+    differ between its releases."""
     spaced = [f"▁{word}" for word in words]
     merges = dict.fromkeys(
         (word[:end], word[end]) for word in spaced for end in range(1, len(word))
@@ -24,12 +22,29 @@ def save_parakeet(folder, *, biased=False, words=WORDS, size=0):
     names = ["<unk>", "<pad>", "<|pnc|>", "▁", ".", *string.ascii_letters, *map("".join, merges)]
     names += [chr(0x4E00 + index) for index in range(size - len(names))]
     vocabulary = {name: token for token, name in enumerate(names)}
-    tokenizer = Tokenizer(models.BPE(vocabulary, list(merges), unk_token="<unk>"))
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
-    tokenizer.add_tokens(["<pad>", "<|pnc|>"])
-    tokenizer.add_special_tokens(["<unk>", "<blank>"])
-    tokenizer.save(str(folder / "tokenizer.json"))
-    blank = len(names)
+    plain = dict.fromkeys(("single_word", "lstrip", "rstrip"), False)
+    added = [
+        {"id": token, "content": name, "special": special, "normalized": not special, **plain}
+        for token, name, special in [
+            (0, "<unk>", True),
+            (1, "<pad>", False),
+            (2, "<|pnc|>", False),
+            (len(names), "<blank>", True),
+        ]
+    ]
+    spaces = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+    model = {"type": "BPE", "vocab": vocabulary, "merges": list(merges), "unk_token": "<unk>"}
+    settings = {"version": "1.0", "added_tokens": added, "model": model}
+    write_json(path, settings | {"pre_tokenizer": spaces, "decoder": spaces})
+    return vocabulary
+
+
+def save_parakeet(folder, *, biased=False, words=WORDS, size=0):
+    """It writes mostly its words, in an order that depends on the sound, and can spell others.
+    With a size over 1,025, it counts as multilingual."""
+    folder.mkdir(exist_ok=True)
+    vocabulary = _save_tokenizer(folder / "tokenizer.json", words, size)
+    blank = len(vocabulary)
     encoder = {
         "model_type": "parakeet_encoder",
         **{"hidden_size": _MODEL, "intermediate_size": 56, "num_hidden_layers": _LAYERS},
@@ -46,7 +61,7 @@ def save_parakeet(folder, *, biased=False, words=WORDS, size=0):
     write_json(folder / "generation_config.json", generation)
     weights = _weights(blank + 1, biased)
     bias = weights["joint.head.bias"]
-    bias[[vocabulary[name] for name in (*spaced, ".")]] += 6
+    bias[[vocabulary["."], *(vocabulary[f"▁{word}"] for word in words)]] += 6
     bias[[blank, durations[0]]] += 5.4, 0.3
     save_file(weights, folder / "model.safetensors")
     return folder
